@@ -9,7 +9,7 @@ export { PermanentError } from '../domain/errors.ts';
 export { resourceType, SINGLETON, virtualKind } from '../domain/kubernetes.ts';
 export type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
 export type { Conclusion, Outcome, Scope } from '../domain/lifecycle.ts';
-export { duration, httpUrl, onOff, positiveInteger, text } from '../domain/settings.ts';
+export { choice, duration, httpUrl, onOff, positiveInteger, text } from '../domain/settings.ts';
 export type { Setting, Values } from '../domain/settings.ts';
 export { isSuspended } from '../domain/suspension.ts';
 export { defineController, defineReconciler } from '../starters/controller.ts';

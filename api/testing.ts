@@ -1,23 +1,15 @@
 /** `pawl/testing`: a controller on a real control plane and a real Temporal, on this machine. */
 import { execFile } from 'node:child_process';
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { loadControllers } from '../cli/launch.ts';
+import { PAWL, sandboxed } from '../cli/sandboxed.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
-import { writeKubeconfig } from '../sandbox/control-plane.ts';
 import { eventually } from '../sandbox/eventually.ts';
-import { packageRoot } from '../sandbox/programs.ts';
-import { grant } from '../sandbox/rbac.ts';
 import * as local from '../sandbox/sandbox.ts';
 import { Workspace } from '../sandbox/workspace.ts';
-import { sandboxCrds } from '../starters/controller.ts';
-import { declaredPermissions, policyRule } from '../starters/permissions.ts';
 
 export { eventually };
-
-const USER = 'pawl';
-const PAWL = join(packageRoot, 'bin', 'pawl.js');
 
 export interface Sandbox {
   /** An administrator's client. */
@@ -36,36 +28,20 @@ export interface Sandbox {
 /** Runs the controllers of `module` as a user with just the permissions that they declare under `settings`. */
 export async function startSandbox(module: URL, settings: Record<string, string> = {}): Promise<Sandbox> {
   const controllers = await loadControllers(fileURLToPath(module));
-  const rules = controllers.flatMap((each) => declaredPermissions(each, settings)).map(policyRule);
   const workspace = new Workspace();
   try {
-    const { kube, admin, ...sandbox } = await local.startSandbox(workspace, sandboxCrds(controllers));
-    const env = {
-      ...process.env,
-      ...local.withoutVariables('PAWL_', 'OTEL_'),
-      ...sandbox.env,
-      PAWL_LOAD: fileURLToPath(module),
-    };
-    await grant(kube, USER, rules);
-    const flags = [
-      `--kubeconfig=${await writeKubeconfig(workspace.path(USER), { ...admin, as: USER })}`,
-      `--config=${await workspace.write('settings.json', JSON.stringify(settings))}`,
-      '--listen=127.0.0.1:0',
-    ];
-    const start = (): ReturnType<Workspace['start']> =>
-      workspace.start('pawl', [process.execPath, PAWL, 'run', ...flags], env);
-    const ready = (): Promise<boolean> =>
-      daemon.until(() => Promise.resolve(daemon.output.includes('"ready"')));
-    let daemon = start();
-    await ready();
+    const sandbox = await local.startSandbox(workspace, controllers);
+    sandbox.env.PAWL_LOAD = fileURLToPath(module);
+    const pawl = await sandboxed(workspace, sandbox, controllers, settings);
+    const { env } = pawl;
+    let daemon = await pawl.start('run');
     return {
-      kube,
+      kube: sandbox.kube,
       env,
       pawl: async (...args) => (await promisify(execFile)(process.execPath, [PAWL, ...args], { env })).stdout,
       async crash(): Promise<void> {
         await daemon.stop('SIGKILL');
-        daemon = start();
-        await ready();
+        daemon = await pawl.start('run');
       },
       logs: () => daemon.output,
       close: () => workspace.close(),

@@ -1,11 +1,8 @@
 import { loadKubeconfig } from '../clients/kubernetes/config.ts';
 import { UsageError } from '../domain/errors.ts';
-import { offerDataPlane } from '../sandbox/cluster/data-plane.ts';
 import { startSandbox, temporalEnv } from '../sandbox/sandbox.ts';
 import { startTemporal, type TemporalServer } from '../sandbox/temporal.ts';
 import { inWorkspace } from '../sandbox/workspace.ts';
-import { cluster } from '../starters/cluster.ts';
-import { sandboxCrds } from '../starters/controller.ts';
 import { runProcess } from '../workers/process.ts';
 import type { ProcessSettings } from '../workers/settings.ts';
 
@@ -36,8 +33,7 @@ export async function runDev(settings: ProcessSettings, signal: AbortSignal): Pr
   if (kubeconfig) await loadKubeconfig(settings);
 
   await inWorkspace(signal, async (workspace) => {
-    const sandbox = kubeconfig ? undefined : await startSandbox(workspace, sandboxCrds(controllers));
-    if (sandbox && controllers.includes(cluster)) await offerDataPlane(sandbox, workspace.signal);
+    const sandbox = kubeconfig ? undefined : await startSandbox(workspace, controllers);
     const temporal = sandbox?.temporal ?? (await startTemporal(workspace));
     adopt(sandbox?.env ?? temporalEnv(temporal.address));
     process.stdout.write(`${connectionHints(temporal, sandbox?.kubeconfig ?? kubeconfig ?? '')}\n`);

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 
 /** Adds a command whose `--help` ends with examples. */
 export function addCommand(
@@ -11,4 +11,8 @@ export function addCommand(
     .command(usage)
     .description(description)
     .addHelpText('after', `\nExamples:\n${examples.map((example) => `  ${example}`).join('\n')}`);
+}
+
+export function outputOption(formats = ['json', 'yaml', 'wide']): Option {
+  return new Option('-o, --output <format>', 'the output format').choices(formats);
 }

@@ -1,11 +1,12 @@
 /** The commands that run Pawl. Each loads its code on use, so that the others start quickly. */
 import type { Command } from 'commander';
 import { stringify } from 'yaml';
+import { otherVariables } from '../domain/settings.ts';
 import type { Role } from '../workers/process.ts';
 import { allSettings, type ProcessSettings } from '../workers/settings.ts';
 import { addCommand } from './help.ts';
 import { onInterrupt } from './interrupt.ts';
-import { addSettings, forgetOtherVariables, readSettings } from './settings.ts';
+import { addSettings, readSettings } from './settings.ts';
 
 const ROLES: [name: string, roles: Role[], description: string][] = [
   ['run', ['watcher', 'worker'], 'run the watcher and the worker in one process'],
@@ -32,7 +33,8 @@ export function addRunCommands(program: Command): void {
     const signal = onInterrupt();
     const read = (): Promise<ProcessSettings> => readSettings(dev, allSettings, { listen: '127.0.0.1:0' });
     // Other programs' variables point at real systems, which a sandbox must leave alone.
-    if (!(await read()).kubeconfig) forgetOtherVariables(allSettings);
+    if (!(await read()).kubeconfig)
+      for (const name of otherVariables(allSettings)) Reflect.deleteProperty(process.env, name);
     const settings = await read();
     await (await import('./dev.ts')).runDev(settings, signal);
   });

@@ -8,7 +8,7 @@ import { onCallSettings } from './on-call/settings.ts';
 
 const MAX_FILE_MIB = 1;
 
-export const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
+const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
 const variableOf = (name: string): string => `PAWL_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
 
 export function addSettings(command: Command, settings: Settings): Command {
@@ -66,9 +66,4 @@ export async function readSettings<S extends Settings>(
     return [name, data];
   });
   return Object.fromEntries(values) as Values<S>;
-}
-
-export function forgetOtherVariables(settings: Settings): void {
-  for (const { alsoFrom } of Object.values(settings))
-    if (alsoFrom) Reflect.deleteProperty(process.env, alsoFrom);
 }

@@ -1,4 +1,5 @@
 import { once, setMaxListeners } from 'node:events';
+import PQueue from 'p-queue';
 import pRetry, { AbortError } from 'p-retry';
 import { messageOf, UsageError } from '../domain/errors.ts';
 
@@ -57,6 +58,16 @@ export async function withDeadline<T>(
 export async function allOf<T>(work: Promise<T>[]): Promise<T[]> {
   await Promise.allSettled(work);
   return Promise.all(work);
+}
+
+/** Like `allOf`, but a few at a time, so that one large resource leaves connections for the others. */
+export function eachOf<T, R>(
+  items: Iterable<T>,
+  work: (item: T) => Promise<R>,
+  concurrency = 10,
+): Promise<R[]> {
+  const queue = new PQueue({ concurrency });
+  return allOf([...items].map((item) => queue.add(() => work(item))));
 }
 
 export async function aborted(signal: AbortSignal): Promise<void> {

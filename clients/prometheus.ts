@@ -1,7 +1,7 @@
-import getStream, { MaxBufferError } from 'get-stream';
 import { z } from 'zod';
 import { messageOf } from '../domain/errors.ts';
 import { parseJson } from './json.ts';
+import { readText } from './read.ts';
 
 const MAX_REPLY_MIB = 1;
 
@@ -30,16 +30,7 @@ export async function returnsSeries(address: string, query: string, signal: Abor
       throw new Error(`${url.origin}: ${messageOf((error as Error).cause ?? error)}`);
     },
   );
-  const maxBuffer = MAX_REPLY_MIB * 1024 * 1024;
-  const text = await getStream(response.body ?? new Blob([]).stream(), { maxBuffer }).catch(
-    (error: unknown) => {
-      throw error instanceof MaxBufferError
-        ? new Error(`the reply is larger than ${MAX_REPLY_MIB} MiB`)
-        : error;
-    },
-  );
-
-  const reply = replySchema.safeParse(parseJson(text)).data;
+  const reply = replySchema.safeParse(parseJson(await readText(response.body, MAX_REPLY_MIB))).data;
   if (reply?.status === 'error') throw new Error(reply.error);
   if (!reply || !response.ok)
     throw new Error(`${url.origin} answered ${response.status} with no query result`);

@@ -1,9 +1,7 @@
 import { createReadStream } from 'node:fs';
-import getStream, { MaxBufferError } from 'get-stream';
 import { parseAllDocuments, type SchemaOptions } from 'yaml';
 import { messageOf, UsageError } from '../domain/errors.ts';
-
-const MEBIBYTE = 1024 * 1024;
+import { readText } from './read.ts';
 
 /** The mapping in a YAML or JSON file. Errors never quote the file, which may hold credentials. */
 export async function readYamlFile(
@@ -13,16 +11,9 @@ export async function readYamlFile(
   scalars: 'typed' | 'text' = 'typed',
 ): Promise<Record<string, unknown>> {
   const refuse = (problem: string): UsageError => new UsageError(`${what} ${path} ${problem}`);
-  const text = await getStream(createReadStream(path), { maxBuffer: maxMiB * MEBIBYTE }).catch(
-    (error: unknown) => {
-      throw refuse(
-        error instanceof MaxBufferError
-          ? `is larger than ${maxMiB} MiB`
-          : `cannot be read: ${messageOf(error)}`,
-      );
-    },
-  );
-
+  const text = await readText(createReadStream(path), maxMiB, 'it').catch((error: unknown) => {
+    throw refuse(`cannot be read: ${messageOf(error)}`);
+  });
   return parseYamlMapping(text, refuse, scalars);
 }
 

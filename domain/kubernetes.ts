@@ -1,5 +1,7 @@
 /** Kubernetes objects as they are on the wire, with only the fields that Pawl reads. */
 
+export type Labels = Record<string, string>;
+
 export interface Key {
   namespace?: string;
   name: string;
@@ -11,7 +13,7 @@ export interface Metadata extends Key {
   generation?: number;
   creationTimestamp: string;
   deletionTimestamp?: string;
-  labels?: Record<string, string>;
+  labels?: Labels;
   annotations?: Record<string, string>;
   managedFields?: { manager?: string; operation?: string; time?: string; fieldsV1?: object }[];
   finalizers?: string[];
@@ -51,7 +53,7 @@ export interface ResourceType<T extends KubeObject = KubeObject> {
 }
 
 export interface LabelSelector {
-  matchLabels?: Record<string, string>;
+  matchLabels?: Labels;
   matchExpressions?: {
     key: string;
     operator: 'In' | 'NotIn' | 'Exists' | 'DoesNotExist';
@@ -91,6 +93,10 @@ export interface Secret extends KubeObject {
   data?: Record<string, string>;
 }
 
+export interface Volume extends KubeObject {
+  spec: { persistentVolumeReclaimPolicy?: string; claimRef?: { namespace?: string; name?: string } };
+}
+
 export function resourceType<T extends KubeObject>(
   apiVersion: string,
   kind: string,
@@ -117,6 +123,9 @@ export const Pods = resourceType<Pod>('v1', 'Pod', 'pods');
 export const StatefulSets = resourceType<StatefulSet>('apps/v1', 'StatefulSet', 'statefulsets');
 export const Deployments = resourceType<Deployment>('apps/v1', 'Deployment', 'deployments');
 export const Secrets = resourceType<Secret>('v1', 'Secret', 'secrets');
+export const ConfigMaps = resourceType('v1', 'ConfigMap', 'configmaps');
+export const Claims = resourceType('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
+export const Volumes = resourceType<Volume>('v1', 'PersistentVolume', 'persistentvolumes', 'Cluster');
 export const ServiceAccounts = resourceType('v1', 'ServiceAccount', 'serviceaccounts');
 export const Events = resourceType('v1', 'Event', 'events');
 export const Nodes = resourceType('v1', 'Node', 'nodes', 'Cluster');
@@ -171,11 +180,29 @@ export function apiGroup({ apiVersion }: ResourceType): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
 }
 
+/** A label may be called `constructor`. */
+export function labelOf(labels: Labels, key: string): string | undefined {
+  return Object.hasOwn(labels, key) ? labels[key] : undefined;
+}
+
+export function isDeleting({ metadata }: KubeObject): boolean {
+  return metadata.deletionTimestamp !== undefined;
+}
+
+export function hasFinalizer({ metadata }: KubeObject, finalizer: string): boolean {
+  return metadata.finalizers?.includes(finalizer) ?? false;
+}
+
+export function isTrue(conditions: Condition[] | null | undefined, type: string): boolean {
+  return conditions?.some((each) => each.type === type && each.status === 'True') ?? false;
+}
+
 export function isReady({ status }: Pod): boolean {
-  return (
-    status?.phase === 'Running' &&
-    (status.conditions ?? []).some((condition) => condition.type === 'Ready' && condition.status === 'True')
-  );
+  return status?.phase === 'Running' && isTrue(status.conditions, 'Ready');
+}
+
+export function secretText({ data }: Secret, key: string): string | undefined {
+  return data?.[key] && Buffer.from(data[key], 'base64').toString();
 }
 
 /** A selector in the form that `labelSelector=` takes. */

@@ -46,6 +46,13 @@ export function onOff(help: string, defaultValue?: string): Setting<boolean> {
   return { placeholder: 'true|false', help, schema, default: defaultValue };
 }
 
+export function choice<const T extends string>(help: string, options: [T, T], defaultValue?: T): Setting<T> {
+  const known = z.enum(options, { error: `must be ${options.join(' or ')}` });
+  // Unlike a pipe from a string, this shows its options to the Helm chart, which picks permissions by them.
+  const schema = z.preprocess((given?: string) => given?.toLowerCase(), known);
+  return { placeholder: options.join('|'), help, schema, default: defaultValue };
+}
+
 export function httpUrl(help: string): Setting<string | undefined> {
   const schema = z.url({ protocol: /^https?$/, error: 'must be an http:// or https:// URL' }).optional();
   return { placeholder: 'url', help, schema };
@@ -68,4 +75,9 @@ export function defaultsOf(settings: Settings, given: Record<string, string> = {
   return Object.fromEntries(
     Object.entries(settings).map(([name, each]) => [name, each.schema.parse(given[name] ?? each.default)]),
   );
+}
+
+/** The variables of other programs that `settings` also come from. */
+export function otherVariables(settings: Settings): string[] {
+  return Object.values(settings).flatMap(({ alsoFrom }) => alsoFrom ?? []);
 }

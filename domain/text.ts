@@ -6,6 +6,10 @@ export function oneLine(text: string): string {
   return line.length > MAX_LINE ? `${line.slice(0, MAX_LINE - 1)}…` : line;
 }
 
+export function capital(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
 /** "1 pod", "4 pods". */
 export function count(amount: number, noun: string): string {
   return `${amount} ${noun}${amount === 1 ? '' : 's'}`;
@@ -33,6 +37,10 @@ export function iso(time: number): string {
 /** An ISO time without its milliseconds. */
 export function toSecond(time: string): string {
   return time.replace(/\.\d+Z$/, 'Z');
+}
+
+export function timeText(time: number): string {
+  return toSecond(iso(time));
 }
 
 /** "45s", "1h30m": the two largest units, rounded down. */

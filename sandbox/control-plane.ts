@@ -1,10 +1,9 @@
 /** A real Kubernetes control plane on loopback. */
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
-import { stringify } from 'yaml';
 import { Kube } from '../clients/kubernetes/client.ts';
 import { readClusterUid } from '../clients/kubernetes/cluster.ts';
-import { loadKubeconfig } from '../clients/kubernetes/config.ts';
+import { kubeconfigText, loadKubeconfig } from '../clients/kubernetes/config.ts';
 import { Transport } from '../clients/kubernetes/transport.ts';
 import type { Daemon } from './daemon.ts';
 import { findProgram, type Program } from './programs.ts';
@@ -23,6 +22,8 @@ const CONTROLLERS = [
   'clusterrole-aggregation',
 ];
 
+const CONTEXT = 'pawl-sandbox';
+
 /** How to reach an API server as one user. */
 export interface Access {
   server: string;
@@ -39,21 +40,8 @@ export interface ApiServer {
   daemons: Daemon[];
 }
 
-function kubeconfigText(cluster: object, user: object): string {
-  const name = 'pawl-sandbox';
-  const contexts = [{ name, context: { cluster: name, user: name } }];
-  return stringify({
-    apiVersion: 'v1',
-    kind: 'Config',
-    'current-context': name,
-    contexts,
-    clusters: [{ name, cluster }],
-    users: [{ name, user }],
-  });
-}
-
 export async function writeKubeconfig(path: string, { server, caFile, token, as }: Access): Promise<string> {
-  await writeFile(path, kubeconfigText({ server, 'certificate-authority': caFile }, { token, as }), {
+  await writeFile(path, kubeconfigText(CONTEXT, { server, 'certificate-authority': caFile }, { token, as }), {
     mode: 0o600,
   });
   return path;
@@ -61,7 +49,11 @@ export async function writeKubeconfig(path: string, { server, caFile, token, as 
 
 /** A kubeconfig that names no file of its own, as one in a Secret must. */
 export function inlineKubeconfig(server: string, authority: Buffer, user: object): string {
-  return kubeconfigText({ server, 'certificate-authority-data': authority.toString('base64') }, user);
+  return kubeconfigText(
+    CONTEXT,
+    { server, 'certificate-authority-data': authority.toString('base64') },
+    user,
+  );
 }
 
 async function run(

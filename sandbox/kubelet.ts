@@ -2,9 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { persist } from '../clients/async.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
-import { follow } from '../clients/kubernetes/follow.ts';
 import { hasCode } from '../clients/kubernetes/transport.ts';
 import { Nodes, Pods, ZONE_LABEL, type Pod } from '../domain/kubernetes.ts';
+import { react } from './react.ts';
 
 export const ZONES = ['us-east-1a', 'us-east-1b', 'us-east-1c'];
 
@@ -64,7 +64,7 @@ export function runKubelet(client: Kube, signal: AbortSignal): Promise<void> {
     await persist(write, signal);
   }
 
-  function change(pod: Pod, deleted = false): void {
+  function change(pod: Pod, deleted: boolean): void {
     const { uid, deletionTimestamp } = pod.metadata;
     const action = deletionTimestamp ? 'stop' : pod.status?.phase === 'Pending' ? 'start' : undefined;
     if (deleted) handled.delete(uid);
@@ -73,6 +73,5 @@ export function runKubelet(client: Kube, signal: AbortSignal): Promise<void> {
     act(pod, action).catch(() => undefined);
   }
 
-  const follower = { relist: () => ({ add: change, commit: () => undefined }), change };
-  return follow(kube, Pods, { watchTimeoutMs: 300_000, signal }, follower);
+  return react(kube, Pods, { signal }, change);
 }

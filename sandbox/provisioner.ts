@@ -2,15 +2,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { persist } from '../clients/async.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
-import { follow } from '../clients/kubernetes/follow.ts';
 import { unlessAbsent } from '../clients/kubernetes/transport.ts';
-import type { KubeObject, ResourceType } from '../domain/kubernetes.ts';
+import type { KubeObject, Labels, ResourceType } from '../domain/kubernetes.ts';
 import { KINDS } from '../domain/provisioner/facts.ts';
 import { isActive, podFacts, staysWithNode } from '../domain/provisioner/pod.ts';
 import { GENERATIONS, INITIALIZED_LABEL, KARPENTER_TAINT, V1 } from '../domain/provisioner/resource.ts';
 import type { ClaimObject, Generation } from '../domain/provisioner/resource.ts';
-import { tolerates, type Labels } from '../domain/provisioner/selectors.ts';
-import { iso, toSecond } from '../domain/text.ts';
+import { tolerates } from '../domain/provisioner/selectors.ts';
+import { timeText } from '../domain/text.ts';
+import { react } from './react.ts';
 
 const FINALIZER = 'karpenter.sh/termination';
 const [Nodes, Pods] = [KINDS.nodes.type, KINDS.pods.type];
@@ -49,7 +49,7 @@ export async function launchNode(
   const initialized = {
     type: generation === V1 ? 'Initialized' : 'MachineInitialized',
     status: 'True',
-    lastTransitionTime: toSecond(iso(Date.now() - 3_600_000)),
+    lastTransitionTime: timeText(Date.now() - 3_600_000),
   };
   const claim = {
     metadata: { name, labels: { [generation.poolLabel]: pool }, finalizers: [FINALIZER] },
@@ -132,15 +132,14 @@ export async function runKarpenter(client: Kube, signal: AbortSignal): Promise<v
     terminate: (object: T) => Promise<void>,
   ): Promise<void> {
     const begun = new Set<string>();
-    function change(object: T, deleted = false): void {
+    function change(object: T, deleted: boolean): void {
       const { uid, deletionTimestamp, finalizers = [] } = object.metadata;
       if (deleted) begun.delete(uid);
       if (deleted || !deletionTimestamp || !finalizers.includes(FINALIZER) || begun.has(uid)) return;
       begun.add(uid);
       persist(() => terminate(object), signal).catch(() => undefined);
     }
-    const follower = { relist: () => ({ add: change, commit: () => undefined }), change };
-    return follow(kube, type, { watchTimeoutMs: 300_000, signal }, follower);
+    return react(kube, type, { signal }, change);
   }
   await Promise.all([
     finalize(Nodes, (node) => terminateNode(kube, node, signal)),

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import { hasCode } from '../clients/kubernetes/transport.ts';
-import { Crds, type Key } from '../domain/kubernetes.ts';
-import { runCni } from './calico-node/cni.ts';
+import type { Crd } from '../domain/crd.ts';
+import { Crds, isTrue, type Key } from '../domain/kubernetes.ts';
+import { otherVariables, type Settings } from '../domain/settings.ts';
 import { startApiServer, startControllers, type ApiServer } from './control-plane.ts';
 import { createNode, runKubelet, ZONES } from './kubelet.ts';
 import { findProgram } from './programs.ts';
-import { runKarpenter } from './provisioner.ts';
+import { SIMULATIONS } from './simulations.ts';
 import { startTemporal, type TemporalOptions, type TemporalServer } from './temporal.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -23,9 +24,6 @@ export const NO_CLOUD = {
   AWS_EC2_METADATA_DISABLED: 'true',
   GOOGLE_APPLICATION_CREDENTIALS: '/nonexistent/google.json',
   METADATA_SERVER_DETECTION: 'none',
-  // Against the sandbox's Nodes, every node in the user's own Calico would look deleted.
-  DATASTORE_TYPE: undefined,
-  ETCD_ENDPOINTS: undefined,
 };
 
 /** Unsets the variables that start with any of `prefixes`. */
@@ -50,17 +48,25 @@ export interface Sandbox extends ApiServer {
   env: NodeJS.ProcessEnv;
 }
 
+/** As much of a controller's declaration as a sandbox goes by. */
+interface Guest {
+  name: string;
+  crds: Crd[];
+  borrowedCrds?: Crd[];
+  settings: Settings;
+}
+
+export function sandboxCrds(controllers: Guest[]): Crd[] {
+  return controllers.flatMap(({ crds, borrowedCrds = [] }) => [...crds, ...borrowedCrds]);
+}
+
 /** Creates the CRDs that are absent, and waits until all are served. */
 export async function installCrds(kube: Kube, crds: { metadata: Key }[]): Promise<void> {
   for (const crd of crds) {
     await kube.create(Crds, crd).catch((error: unknown) => {
       if (!hasCode(error, 409)) throw error;
     });
-    const established = async (): Promise<boolean | undefined> =>
-      (await kube.get(Crds, crd.metadata))?.status?.conditions?.some(
-        ({ type, status }) => type === 'Established' && status === 'True',
-      );
-    while (!(await established())) await sleep(50);
+    while (!isTrue((await kube.get(Crds, crd.metadata))?.status?.conditions, 'Established')) await sleep(50);
   }
 }
 
@@ -68,12 +74,14 @@ interface SandboxOptions {
   apiServer?: Record<string, string>;
   administrators?: Record<string, string>;
   temporal?: TemporalOptions;
+  /** Controllers whose simulated parts the caller starts itself. */
+  unsimulated?: string[];
 }
 
 /** Kubernetes with two nodes in each of three zones, and Temporal. It lasts until `workspace` closes. */
 export async function startSandbox(
   workspace: Workspace,
-  crds: { metadata: Key }[],
+  controllers: Guest[],
   options: SandboxOptions = {},
 ): Promise<Sandbox> {
   // One after another, since installers share a package cache.
@@ -85,13 +93,15 @@ export async function startSandbox(
     startTemporal(workspace, options.temporal),
   ]);
   // Before the garbage collector starts, or it would take half a minute to learn of these kinds.
-  await installCrds(api.kube, crds);
+  await installCrds(api.kube, sandboxCrds(controllers));
   await Promise.all(ZONES.flatMap((zone) => [1, 2].map((n) => createNode(api.kube, `${zone}-${n}`, zone))));
-  const controllers = await startControllers(workspace, api);
+  const components = await startControllers(workspace, api);
   void runKubelet(api.kube, workspace.signal);
-  void runCni(api.kube, workspace.signal);
-  void runKarpenter(api.kube, workspace.signal);
+  for (const { name } of controllers)
+    if (!options.unsimulated?.includes(name)) await SIMULATIONS[name]?.(api, workspace.signal);
 
-  const env = { ...NO_CLOUD, ...temporalEnv(temporal.address), KUBECONFIG: api.kubeconfig };
-  return { ...api, temporal, env, daemons: [...api.daemons, ...controllers, temporal.daemon] };
+  // Other programs' variables point at real systems, where all that the sandbox lacks would look deleted.
+  const others = withoutVariables(...controllers.flatMap(({ settings }) => otherVariables(settings)));
+  const env = { ...others, ...NO_CLOUD, ...temporalEnv(temporal.address), KUBECONFIG: api.kubeconfig };
+  return { ...api, temporal, env, daemons: [...api.daemons, ...components, temporal.daemon] };
 }

@@ -1,10 +1,7 @@
 /** A StatefulSet for rollouts to work on. */
 import type { Kube } from '../clients/kubernetes/client.ts';
-import { resourceType, StatefulSets, ZONE_LABEL, type Key } from '../domain/kubernetes.ts';
+import { Claims, StatefulSets, Volumes, ZONE_LABEL, type Key } from '../domain/kubernetes.ts';
 import { ZONES } from './kubelet.ts';
-
-const Volumes = resourceType('v1', 'PersistentVolume', 'persistentvolumes', 'Cluster');
-const Claims = resourceType('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
 
 export interface SetOptions extends Key {
   namespace: string;

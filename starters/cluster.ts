@@ -8,14 +8,13 @@ import {
   Clusters,
   FINALIZER,
   GROUP,
-  isDeleting,
   Networks,
   Revisions,
   TOKEN_AUTH_LABELS,
   type Target,
 } from '../domain/cluster/resource.ts';
 import { clusterSettings } from '../domain/cluster/settings.ts';
-import { keyText, Secrets, selectorText, type Key } from '../domain/kubernetes.ts';
+import { isDeleting, keyText, Secrets, selectorText, type Key } from '../domain/kubernetes.ts';
 import { defineController, defineReconciler, type Digester, type Watches } from './controller.ts';
 
 export const cluster = defineController({

@@ -2,6 +2,7 @@
 import type { Steps, Tools } from '../activities/step.ts';
 import type { Follower } from '../clients/kubernetes/follow.ts';
 import type { Crd } from '../domain/crd.ts';
+import { UsageError } from '../domain/errors.ts';
 import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
 import type { Scope } from '../domain/lifecycle.ts';
 import type { Settings, Values } from '../domain/settings.ts';
@@ -126,7 +127,10 @@ export function inScope({ reconcilers }: Controller, { namespace }: Scope): bool
   return namespace === undefined || reconcilers.every(({ resource }) => resource.namespaced);
 }
 
-/** The CRDs that a sandbox needs for these controllers. */
-export function sandboxCrds(controllers: Controller[]): Crd[] {
-  return controllers.flatMap(({ crds, borrowedCrds = [] }) => [...crds, ...borrowedCrds]);
+/** The controllers that a process with these settings runs. */
+export function controllersInScope(settings: Scope & { controllers: Controller[] }): Controller[] {
+  const kept = settings.controllers.filter((controller) => inScope(controller, settings));
+  if (kept.length === 0)
+    throw new UsageError('--namespace cannot narrow cluster-scoped resources: use --selector');
+  return kept;
 }

@@ -2,6 +2,8 @@ import type { Registry } from 'prom-client';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import type { Logger } from '../clients/log.ts';
 import type { Temporal } from '../clients/temporal/connection.ts';
+import { listRunning } from '../clients/temporal/workflows.ts';
+import { taskQueue } from '../domain/identity.ts';
 import type { Scope } from '../domain/lifecycle.ts';
 import type { Controller } from './controller.ts';
 
@@ -38,4 +40,19 @@ export function foreignClusterProblem(clusterName: string, taskQueue: string): s
     'give each cluster its own --cluster-name, or if that cluster is gone, run: ' +
     `temporal workflow terminate --query 'TaskQueue="${taskQueue}"'`
   );
+}
+
+/** The problem, if a sample of the workflows under this cluster's name shows that another cluster uses it. */
+export async function findForeignWorkflows(
+  installation: Pick<Installation, 'temporal' | 'controllers' | 'clusterName' | 'clusterUid'>,
+): Promise<string | undefined> {
+  const { temporal, controllers, clusterName, clusterUid } = installation;
+  const problems = controllers.map(async ({ name }) => {
+    const queue = taskQueue(clusterName, name);
+    const foreign = (await listRunning(temporal, queue, 100)).some(
+      ({ memo }) => memo.target.clusterUid !== clusterUid,
+    );
+    return foreign ? foreignClusterProblem(clusterName, queue) : undefined;
+  });
+  return (await Promise.all(problems)).find(Boolean);
 }

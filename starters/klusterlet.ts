@@ -1,5 +1,4 @@
 import { klusterletSteps } from '../activities/klusterlet/steps.ts';
-import { controlPlaneSelectors, type KlusterletSettings } from '../activities/klusterlet/survey.ts';
 import { replicasFor } from '../domain/klusterlet/agents.ts';
 import { AGENT_CRDS, crd } from '../domain/klusterlet/crd.ts';
 import { fingerprint, isExpected, type Digest } from '../domain/klusterlet/digest.ts';
@@ -17,6 +16,7 @@ import {
   Klusterlets,
   PULL_SECRET,
 } from '../domain/klusterlet/resource.ts';
+import { controlPlaneSelectors, settings, type KlusterletSettings } from '../domain/klusterlet/settings.ts';
 import { isUsedBy, tenantOf } from '../domain/klusterlet/shared.ts';
 import {
   ClusterRoles,
@@ -30,7 +30,6 @@ import {
   type KubeObject,
 } from '../domain/kubernetes.ts';
 import { objectName } from '../domain/objects.ts';
-import { dnsLabel, duration, optional, positiveInteger, text } from '../domain/settings.ts';
 import { defineController, defineReconciler, type Digester, type Watches } from './controller.ts';
 
 /** Server-side apply needs `create` as well as `patch` to make an object. */
@@ -49,33 +48,11 @@ export const klusterlet = defineController({
     { type: Nodes, verbs: ['list'] },
     { type: AppliedWorks, verbs: ['list', 'patch'] },
   ],
-  settings: {
-    operatorNamespace: {
-      placeholder: 'name',
-      help: 'the namespace that a Klusterlet’s image pull secret is copied from',
-      schema: dnsLabel,
-      default: 'open-cluster-management',
-    },
-    agentReplicas: optional(
-      positiveInteger(
-        'replicas of each Klusterlet agent; otherwise 3 with several control-plane nodes, or 1',
-      ),
-    ),
-    controlPlaneSelector: text(
-      'labels',
-      'selects the control-plane nodes that decide Klusterlet agents’ replicas',
-    ),
-    hubResync: duration('how often a Klusterlet’s access to its hub is checked', '5m'),
-    hubRecheck: duration('how often it is checked while the hub refuses or fails', '30s'),
-    klusterletDeadline: duration(
-      'how long a Klusterlet may wait for one cause before it counts as Stuck',
-      '15m',
-    ),
-  },
+  settings,
   workflows: new URL('../workflows/klusterlet.js', import.meta.url),
 });
 
-function watch(watches: Watches, settings: KlusterletSettings): Digester<Digest> {
+function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
   // A cluster has few Klusterlets, so a change to anything shared recomputes the digests of all.
   const everyone = (): Key[] => klusterlets.values();
   const klusterlets = watches.watch(Klusterlets, {
@@ -118,7 +95,7 @@ function watch(watches: Watches, settings: KlusterletSettings): Digester<Digest>
   );
   const present = { keep: keyOf, affects: everyone };
   const crds = AGENT_CRDS.map(({ metadata: { name } }) => watches.watch(Crds, { name, ...present }));
-  const nodes = controlPlaneSelectors(settings).map((labelSelector) =>
+  const nodes = controlPlaneSelectors(given).map((labelSelector) =>
     watches.watch(Nodes, { labelSelector, ...present }),
   );
 
@@ -142,7 +119,7 @@ function watch(watches: Watches, settings: KlusterletSettings): Digester<Digest>
         shared.map((each) => [each, each.holders.map((holder) => stillUses(each.name, holder))]),
         secrets
           .flatMap((cache) => cache.values())
-          .filter(({ namespace }) => [...homes, settings.operatorNamespace].includes(namespace)),
+          .filter(({ namespace }) => [...homes, given.klusterletOperatorNamespace].includes(namespace)),
         crds.map((cache) => cache.values()),
         replicasFor(new Set(nodes.flatMap((cache) => cache.values().map((node) => node.name))).size),
       ];

@@ -60,3 +60,19 @@ export function policyRule({ type, subresource, verbs, name }: Permission): obje
   const resource = subresource ? `${type.plural}/${subresource}` : type.plural;
   return { apiGroups: [apiGroup(type)], resources: [resource], resourceNames: name && [name], verbs };
 }
+
+/** The rules for a process with both roles, less one permission such as "delete pods". */
+export function declaredRules(
+  controllers: Controller[],
+  given?: Record<string, string>,
+  without?: string,
+): object[] {
+  return controllers
+    .flatMap((controller) => declaredPermissions(controller, given))
+    .map((each) => ({
+      ...each,
+      verbs: each.verbs.filter((verb) => `${verb} ${each.type.plural}` !== without),
+    }))
+    .filter(({ verbs }) => verbs.length > 0)
+    .map(policyRule);
+}

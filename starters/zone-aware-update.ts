@@ -1,8 +1,8 @@
 import { rolloutSteps } from '../activities/zone-aware-update/steps.ts';
 import { keyText, Nodes, Pods, StatefulSets, ZONE_LABEL, type Key } from '../domain/kubernetes.ts';
-import { duration, httpUrl } from '../domain/settings.ts';
 import { digest, isExpected, type Digest } from '../domain/zone-aware-update/digest.ts';
 import { crd, ZoneAwareUpdates } from '../domain/zone-aware-update/resource.ts';
+import { settings } from '../domain/zone-aware-update/settings.ts';
 import {
   podFacts,
   setFacts,
@@ -23,11 +23,7 @@ export const zoneAwareUpdate = defineController({
     { type: Pods, verbs: ['list', 'delete'] },
     { type: Nodes, verbs: ['get'] },
   ],
-  settings: {
-    prometheusUrl: httpUrl('the Prometheus that answers pawl.dev/pause-query annotations'),
-    gateInterval: duration('how often a paused rollout checks its alarm and query', '10s'),
-    rolloutDeadline: duration('how long a rollout may wait for one cause before it counts as Stuck', '15m'),
-  },
+  settings,
   workflows: new URL('../workflows/zone-aware-update.js', import.meta.url),
 });
 

@@ -10,12 +10,10 @@ import { loadKubeconfig } from '../clients/kubernetes/config.ts';
 import { hasCode, Transport } from '../clients/kubernetes/transport.ts';
 import { createLogger } from '../clients/log.ts';
 import { loadTemporalConfig, Temporal } from '../clients/temporal/connection.ts';
-import { listRunning } from '../clients/temporal/workflows.ts';
 import { messageOf, UsageError } from '../domain/errors.ts';
-import { taskQueue } from '../domain/identity.ts';
 import { FIELD_MANAGER } from '../domain/kubernetes.ts';
-import { inScope } from '../starters/controller.ts';
-import { foreignClusterProblem, type Installation } from '../starters/installation.ts';
+import { controllersInScope } from '../starters/controller.ts';
+import { findForeignWorkflows, type Installation } from '../starters/installation.ts';
 import { runWatcher } from '../starters/watcher/watcher.ts';
 import { Health } from './health.ts';
 import { serve } from './http.ts';
@@ -77,7 +75,11 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
       readiness: health,
     };
     await checkSelector(installation);
-    await checkClusterName(installation);
+    const foreign = await persist(
+      () => health.during('temporal', () => findForeignWorkflows(installation)),
+      signal,
+    );
+    if (foreign) throw new UsageError(foreign);
 
     // Loaded only for the role that needs it: the worker's native core is large.
     const workers = roles.includes('worker') ? await import('./worker.ts') : undefined;
@@ -109,13 +111,6 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
   });
   await Promise.race([untilAborted(signal, start), overdue]);
   log.info('stopped');
-}
-
-function controllersInScope(settings: ProcessSettings): ProcessSettings['controllers'] {
-  const kept = settings.controllers.filter((controller) => inScope(controller, settings));
-  if (kept.length === 0)
-    throw new UsageError('--namespace cannot narrow cluster-scoped resources: use --selector');
-  return kept;
 }
 
 function addProcessMetrics(
@@ -161,18 +156,4 @@ async function checkSelector({ kube, controllers, scope }: Installation): Promis
     if (hasCode(error, 400))
       throw new UsageError(`--selector must be a label selector such as team=db: ${error.message}`);
   });
-}
-
-async function checkClusterName(installation: Installation): Promise<void> {
-  const { temporal, controllers, clusterName, clusterUid, readiness, signal } = installation;
-  for (const { name } of controllers) {
-    const queue = taskQueue(clusterName, name);
-    const running = await persist(
-      () => readiness.during('temporal', () => listRunning(temporal, queue, 100)),
-      signal,
-    );
-    if (running.some(({ memo }) => memo.target.clusterUid !== clusterUid)) {
-      throw new UsageError(foreignClusterProblem(clusterName, queue));
-    }
-  }
 }

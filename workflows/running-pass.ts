@@ -17,6 +17,7 @@ import {
   type StepReply,
   type Target,
 } from '../domain/lifecycle.ts';
+import { capital } from '../domain/text.ts';
 import { label, show } from './display.ts';
 import type { Calls, Pass, StepOptions } from './pass.ts';
 
@@ -129,7 +130,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
     delete this.state.reported?.waitingSince;
     // A failing resource stays Stuck while it is retried, or alerts on it would flap.
     if (this.state.failures > 0) return;
-    show({ state: 'Progressing', reason: summary.charAt(0).toUpperCase() + summary.slice(1) });
+    show({ state: 'Progressing', reason: capital(summary) });
   }
 
   #begin(summary: string): void {

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { eachOf } from '../../clients/async.ts';
 import { allocationId, type Allocation, type Block } from '../../domain/calico-node/block.ts';
 import type { Clocks } from '../../domain/calico-node/clocks.ts';
 import { lowered, type Lowering } from '../../domain/calico-node/handle.ts';
@@ -7,7 +8,7 @@ import { planNode } from '../../domain/calico-node/plan.ts';
 import { blockName, handleName } from '../../domain/calico-node/resources.ts';
 import { releaseIfDeselected, writeReleased } from './blocks.ts';
 import { survey, type Survey } from './survey.ts';
-import { each, untilWritten, type World } from './world.ts';
+import { untilWritten, type World } from './world.ts';
 
 /** `blocks` are as they now stand, by CIDR. */
 async function lowerHandles(
@@ -16,7 +17,7 @@ async function lowerHandles(
   released: Allocation[],
   blocks: Map<string, Block | undefined>,
 ): Promise<void> {
-  await each(new Set(released.map(({ handle }) => handle)), async (id) => {
+  await eachOf(new Set(released.map(({ handle }) => handle)), async (id) => {
     const handle = stored.handle.get(handleName(store.type, id));
     if (!handle || state.unsure?.has(id)) return;
     const cidrs = released.filter((one) => one.handle === id).map(({ cidr }) => cidr);
@@ -60,7 +61,7 @@ export function releaseAddresses(
         isOwnerless(state, one),
     );
 
-    await each(state.blocks, async ({ name, cidr, allocations }) => {
+    await eachOf(state.blocks, async ({ name, cidr, allocations }) => {
       const leaving = confirmed.filter((one) => allocations.includes(one));
       const block = stored.block.get(name);
       if (!block || leaving.length === 0) return;

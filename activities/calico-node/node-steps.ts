@@ -1,4 +1,5 @@
 /** The steps of one node's workflow. Each reads the node's state afresh, and plans again before it writes. */
+import { eachOf } from '../../clients/async.ts';
 import type { Allocation } from '../../domain/calico-node/block.ts';
 import type { Clocks } from '../../domain/calico-node/clocks.ts';
 import { withLabels } from '../../domain/calico-node/node.ts';
@@ -15,7 +16,7 @@ import { blockName, type Kind, type Stored } from '../../domain/calico-node/reso
 import { releaseAddresses } from './addresses.ts';
 import { releaseAffinity, releaseIfDeselected, writeReleased } from './blocks.ts';
 import { survey, type Survey } from './survey.ts';
-import { each, readAll, readRules, untilWritten, type Inspection, type World } from './world.ts';
+import { readAll, readRules, untilWritten, type Inspection, type World } from './world.ts';
 
 /** Claims travel in a payload. The next round takes the rest. */
 const MAX_CLAIMS = 250;
@@ -68,7 +69,7 @@ function releaseClaim(world: World, { state, stored }: Survey, cidr: string, for
 
 export async function freeCooledAddresses(world: World, name: string): Promise<void> {
   await carryOut(world, name, { ipam: true }, ({ cooled }, { state: { rules }, stored }) =>
-    each(cooled, async (block) => {
+    eachOf(cooled, async (block) => {
       const object = stored.block.get(block.name);
       if (object) await releaseIfDeselected(world, rules, await writeReleased(world, rules, object, []));
     }),
@@ -85,7 +86,7 @@ export async function releaseBlocks(world: World, name: string, clocks: Clocks):
         // A lost node's blocks go after its addresses. A living node's are counted again after each.
         const lost = presence === 'gone';
         if (lost && addresses.length > 0) return false;
-        await each(lost ? blocks : blocks.slice(0, 1), (cidr) => releaseClaim(world, found, cidr, false));
+        await eachOf(lost ? blocks : blocks.slice(0, 1), (cidr) => releaseClaim(world, found, cidr, false));
         return !lost && blocks.length > 1;
       },
     );
@@ -118,7 +119,7 @@ export async function deleteNode(
 ): Promise<void> {
   const { store, directory, log } = world;
   const deleteAll = (kind: Kind, objects: Iterable<Stored>): Promise<unknown> =>
-    each(
+    eachOf(
       [...objects].filter(({ problem }) => !problem),
       (object) => store.delete(kind, object),
     );
@@ -134,7 +135,7 @@ export async function deleteNode(
 
     await deleteAll('workload', stored.workload.values());
     const claimed = [...state.affinities, ...state.blocks.filter(({ host }) => host === name)];
-    await each(new Set(claimed.map(({ cidr }) => cidr)), (cidr) => releaseClaim(world, found, cidr, true));
+    await eachOf(new Set(claimed.map(({ cidr }) => cidr)), (cidr) => releaseClaim(world, found, cidr, true));
     await deleteAll('affinity', (await read('affinity', name)).values());
     await deleteAll(
       'peer',
@@ -161,7 +162,7 @@ export async function syncEndpoints(world: World, node: string): Promise<void> {
   const { store } = world;
   await carryOut(world, node, { endpoints: true }, async ({ endpoints }, { stored }) => {
     // Those that are wanted first: a host with no endpoint has no policy.
-    await each(endpoints, async (change) => {
+    await eachOf(endpoints, async (change) => {
       if (change.action === 'delete') return;
       const { spec, ...metadata } = change.content;
       const before = stored.endpoint.get(change.name);
@@ -169,7 +170,7 @@ export async function syncEndpoints(world: World, node: string): Promise<void> {
         await store.update('endpoint', { ...before, metadata: { ...before.metadata, ...metadata }, spec });
       else await store.create('endpoint', { metadata: { name: change.name, ...metadata }, spec });
     });
-    await each(endpoints, async ({ action, name }) => {
+    await eachOf(endpoints, async ({ action, name }) => {
       const before = stored.endpoint.get(name);
       if (action === 'delete' && before) await store.delete('endpoint', before);
     });

@@ -1,4 +1,5 @@
 /** The steps of the one workflow that looks after what belongs to no node. */
+import { eachOf } from '../../clients/async.ts';
 import { Conflict } from '../../clients/calico-node/datastore.ts';
 import { readBlock } from '../../domain/calico-node/block.ts';
 import type { Clocks } from '../../domain/calico-node/clocks.ts';
@@ -17,7 +18,7 @@ import {
   type SharedTask,
 } from '../../domain/calico-node/shared-plan.ts';
 import { writeReleased } from './blocks.ts';
-import { each, readAll, readOne, readRules, untilWritten, type Inspection, type World } from './world.ts';
+import { readAll, readOne, readRules, untilWritten, type Inspection, type World } from './world.ts';
 
 export interface SharedMemory {
   clocks: Clocks;
@@ -111,7 +112,7 @@ export async function deleteHandles(world: World, clocks: Clocks): Promise<Clock
   const began = world.now();
   const { rules, plan } = await surveyShared(world, clocks);
   if (rules.readOnly) return plan.clocks;
-  await each(plan.handles, (handle) => deleteHandle(world, rules, handle));
+  await eachOf(plan.handles, (handle) => deleteHandle(world, rules, handle));
   return Object.fromEntries(Object.entries(plan.clocks).filter(([, since]) => since + rules.graceMs > began));
 }
 
@@ -119,7 +120,7 @@ export function tidyBlocks(world: World): Promise<void> {
   return untilWritten(async () => {
     const { rules, plan, blocks } = await surveyShared(world, {});
     const cooled = rules.readOnly ? [] : plan.cooled.flatMap(({ name }) => blocks.get(name) ?? []);
-    await each(cooled, (block) => writeReleased(world, rules, block, []));
+    await eachOf(cooled, (block) => writeReleased(world, rules, block, []));
   });
 }
 
@@ -127,7 +128,7 @@ export function deleteStrayEndpoints(world: World): Promise<void> {
   return untilWritten(async () => {
     const { rules, plan, endpoints } = await surveyShared(world, {});
     const strays = rules.readOnly ? [] : plan.strays.flatMap((name) => endpoints.get(name) ?? []);
-    await each(strays, (endpoint) => world.store.delete('endpoint', endpoint));
+    await eachOf(strays, (endpoint) => world.store.delete('endpoint', endpoint));
   });
 }
 

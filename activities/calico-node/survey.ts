@@ -5,6 +5,7 @@
  * afterwards, so an owner that is missing has gone and is not merely yet to come. Handles are read before both,
  * so a write to one fails if its owner has returned since.
  */
+import { eachOf } from '../../clients/async.ts';
 import { readBlock, type Allocation } from '../../domain/calico-node/block.ts';
 import { isValidName, readEndpoint } from '../../domain/calico-node/endpoints.ts';
 import { readHandle } from '../../domain/calico-node/handle.ts';
@@ -22,7 +23,7 @@ import {
 import { blocksAround, presenceOf, type NodeState } from '../../domain/calico-node/state.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { keyText, Nodes, Pods } from '../../domain/kubernetes.ts';
-import { each, readAll, readRules, type World } from './world.ts';
+import { readAll, readRules, type World } from './world.ts';
 
 export interface Survey {
   state: NodeState;
@@ -115,7 +116,7 @@ async function readPods(
   const suspected = uses.filter(({ pod, address }) => evidenceOfLeak({ address }, node, cached.get(pod)));
 
   const pods = new Map<string, PodFacts | Error | undefined>(cached);
-  await each(new Set(suspected.map(({ pod }) => pod)), async (key) => {
+  await eachOf(new Set(suspected.map(({ pod }) => pod)), async (key) => {
     try {
       const pod = await kube.get(Pods, podKey(key));
       pods.set(key, pod && readPod(pod));

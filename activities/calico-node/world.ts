@@ -1,6 +1,5 @@
 /** What this controller's steps work with, and the ways of reading and writing that they share. */
-import PQueue from 'p-queue';
-import { allOf } from '../../clients/async.ts';
+import { eachOf } from '../../clients/async.ts';
 import { Conflict, type Datastore } from '../../clients/calico-node/datastore.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import type { Logger } from '../../clients/log.ts';
@@ -16,7 +15,6 @@ import type { CalicoSettings } from '../../domain/calico-node/settings.ts';
 import type { BlockLookup } from '../../domain/calico-node/state.ts';
 import type { Outcome } from '../../domain/lifecycle.ts';
 
-const REQUESTS_AT_ONCE = 8;
 const CONFLICT_ROUNDS = 8;
 
 /**
@@ -49,12 +47,6 @@ export interface World {
 /** What a look found. The workflow keeps the clocks for the next. */
 export type Inspection<Work> = { clocks: Clocks } & ({ work: Work } | { outcome: Outcome });
 
-/** A few at a time, so that one large node leaves connections for the others. All settle before it rejects. */
-export function each<T, R>(items: Iterable<T>, work: (item: T) => Promise<R>): Promise<R[]> {
-  const queue = new PQueue({ concurrency: REQUESTS_AT_ONCE });
-  return allOf([...items].map((item) => queue.add(() => work(item))));
-}
-
 /** Runs `round`, which must read all that it relies on, again for as long as someone else writes first. */
 export async function untilWritten<T>(round: () => Promise<T>): Promise<T> {
   for (let rounds = 1; ; rounds++) {
@@ -69,7 +61,7 @@ export async function untilWritten<T>(round: () => Promise<T>): Promise<T> {
 export async function readRules({ store, settings, rules }: World): Promise<Rules> {
   if (rules) return rules;
   const kinds = ['configuration', 'information', 'ipamConfiguration'] as const;
-  const [configuration, information, ipam] = await each(kinds, (kind) => store.get(kind, DEFAULT));
+  const [configuration, information, ipam] = await eachOf(kinds, (kind) => store.get(kind, DEFAULT));
   return rulesOf(
     readConfiguration(configuration, settings),
     information && readInformation(information),
@@ -84,7 +76,7 @@ export async function readAll(
   kind: Kind,
   names: string[],
 ): Promise<Map<string, Stored>> {
-  const found = await each(new Set(names), async (name): Promise<[string, Stored][]> => {
+  const found = await eachOf(new Set(names), async (name): Promise<[string, Stored][]> => {
     const object = await store.get(kind, name);
     if (!object || rules.etcd || !isFlagged(object)) return object ? [[name, object]] : [];
     if (!rules.readOnly && !rules.paused) await store.delete(kind, object);

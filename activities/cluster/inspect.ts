@@ -8,7 +8,7 @@ import {
   type TaskName,
   type Work,
 } from '../../domain/cluster/graph.ts';
-import { isDeleting, phaseOf, type Cluster, type Status } from '../../domain/cluster/resource.ts';
+import { phaseOf, type Cluster, type Status } from '../../domain/cluster/resource.ts';
 import {
   hasShrunk,
   newlyReady,
@@ -20,6 +20,7 @@ import {
   type Pacing,
 } from '../../domain/cluster/status.ts';
 import { ignoredWarnings } from '../../domain/cluster/storage.ts';
+import { isDeleting } from '../../domain/kubernetes.ts';
 import type { Conclusion } from '../../domain/lifecycle.ts';
 import { oneLine } from '../../domain/text.ts';
 import type { Step } from '../step.ts';

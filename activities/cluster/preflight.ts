@@ -8,8 +8,6 @@ import {
   AWAKE_TIME,
   Clusters,
   FINALIZER,
-  hasFinalizer,
-  isDeleting,
   Networks,
   phaseOf,
   PROVIDERS,
@@ -21,8 +19,9 @@ import {
   type Target,
 } from '../../domain/cluster/resource.ts';
 import { statusUnchecked } from '../../domain/cluster/status.ts';
+import { hasFinalizer, isDeleting } from '../../domain/kubernetes.ts';
 import { objectName } from '../../domain/objects.ts';
-import { toSecond } from '../../domain/text.ts';
+import { timeText } from '../../domain/text.ts';
 import { setFinalizer } from '../finalizer.ts';
 import { Survey, type Means } from './survey.ts';
 import { findTarget, resolveAccess, type Found } from './target.ts';
@@ -158,7 +157,7 @@ async function enter(
 function waking({ metadata }: Network, { control }: Means): Write {
   return write(`wake ${objectName(Networks, metadata)}`, async () => {
     // In a request of its own, since the status subresource drops changes to annotations.
-    const annotations = { [AWAKE_TIME]: toSecond(new Date().toISOString()) };
+    const annotations = { [AWAKE_TIME]: timeText(Date.now()) };
     const patch = { metadata: { resourceVersion: metadata.resourceVersion, annotations } };
     await control.patchStatus(Networks, await control.patch(Networks, metadata, patch), { phase: 'WakeUp' });
   });

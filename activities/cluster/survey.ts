@@ -130,14 +130,19 @@ export class Survey implements Blueprint {
 
   async #askPd(): Promise<PdReport> {
     const { settings, signal } = this.means;
-    const { pdRoute, pdGatewayCaFile: caFile, pdGatewayTokenFile: tokenFile, tidbGates } = settings;
+    const {
+      tidbPdRoute,
+      tidbPdGatewayCaFile: caFile,
+      tidbPdGatewayTokenFile: tokenFile,
+      tidbGates,
+    } = settings;
     const { namespace } = this.names;
-    if (pdRoute === 'api-server')
+    if (tidbPdRoute === 'api-server')
       return askPd(this.plane, { namespace, name: this.operator.pdService }, signal);
     if (!caFile || !tokenFile) {
       throw new Refusal(
         'Invalid',
-        '--pd-route gateway needs --pd-gateway-ca-file and --pd-gateway-token-file',
+        '--tidb-pd-route gateway needs --tidb-pd-gateway-ca-file and --tidb-pd-gateway-token-file',
       );
     }
     const kong = isOpen(tidbGates, 'UseProxyGatewayIngress', this.stored);

@@ -11,7 +11,7 @@ import {
   type Network,
   type Target,
 } from '../../domain/cluster/resource.ts';
-import { Secrets, type Secret } from '../../domain/kubernetes.ts';
+import { Secrets, secretText, type Secret } from '../../domain/kubernetes.ts';
 import { objectName, type Live } from '../../domain/objects.ts';
 import type { Inputs, Means } from './survey.ts';
 
@@ -52,10 +52,10 @@ export async function resolveAccess(
     );
   }
   const name = objectName(Secrets, { namespace: cluster.metadata.namespace, name: reference.name });
-  const data = secret?.data?.[reference.key];
   if (!secret) return waitFor('KubeconfigMissing', `${name} does not exist`);
-  if (!data) return waitFor('KubeconfigMissing', `${name} has no key ${reference.key}`);
-  return { address: { via: 'kubeconfig', secret: name, text: Buffer.from(data, 'base64').toString() } };
+  const text = secretText(secret, reference.key);
+  if (!text) return waitFor('KubeconfigMissing', `${name} has no key ${reference.key}`);
+  return { address: { via: 'kubeconfig', secret: name, text } };
 }
 
 async function cloudAccess(

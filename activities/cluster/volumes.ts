@@ -1,9 +1,9 @@
 /** A deleted Cluster's PersistentVolumes: the only data that Pawl ever destroys. */
 import { marked } from '../../domain/cluster/compare.ts';
-import { Claims, Volumes, type Volume } from '../../domain/cluster/kinds.ts';
 import { isOurs, tagsOf } from '../../domain/cluster/names.ts';
 import type { Retention } from '../../domain/cluster/resource.ts';
 import { isOurVolume } from '../../domain/cluster/storage.ts';
+import { Claims, Volumes, type Volume } from '../../domain/kubernetes.ts';
 import { awaitAbsence, deleting, namespaceIsAnothers } from './objects.ts';
 import type { Survey } from './survey.ts';
 import { later, write, type Removal, type Write } from './task.ts';

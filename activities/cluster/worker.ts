@@ -11,9 +11,10 @@ import type {
   Wait,
   Work,
 } from '../../domain/cluster/graph.ts';
-import { isDeleting, phaseOf, type Cluster } from '../../domain/cluster/resource.ts';
+import { phaseOf, type Cluster } from '../../domain/cluster/resource.ts';
 import type { ClusterSettings } from '../../domain/cluster/settings.ts';
 import { PermanentError } from '../../domain/errors.ts';
+import { isDeleting } from '../../domain/kubernetes.ts';
 import type { Conclusion } from '../../domain/lifecycle.ts';
 import type { Step, Tools } from '../step.ts';
 import { inspect } from './inspect.ts';

@@ -1,6 +1,6 @@
 /** Tries the agents' credentials on the hub. They never leave this file. */
-import { allOf, withDeadline } from '../../clients/async.ts';
-import { isAllowed } from '../../clients/kubernetes/access.ts';
+import { withDeadline } from '../../clients/async.ts';
+import { deniedOf } from '../../clients/kubernetes/access.ts';
 import { Kube } from '../../clients/kubernetes/client.ts';
 import { loadSecretKubeconfig } from '../../clients/kubernetes/secret-config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
@@ -8,12 +8,14 @@ import { messageOf } from '../../domain/errors.ts';
 import { clusterNameOf } from '../../domain/klusterlet/agents.ts';
 import { BOOTSTRAP_ACTIONS, hubActions, hubCondition, type Access } from '../../domain/klusterlet/hub.ts';
 import { agentNamespace, BOOTSTRAP_SECRET, HUB_SECRET } from '../../domain/klusterlet/resource.ts';
-import { actionText, type Action, type Condition } from '../../domain/kubernetes.ts';
+import { actionText, secretText, type Action, type Condition } from '../../domain/kubernetes.ts';
 import { some } from '../../domain/text.ts';
-import { secretText, type Survey } from './survey.ts';
+import type { Survey } from './survey.ts';
 
 /** Short, because a repair waits behind a pass that is waiting for the hub. */
 const HUB_TIMEOUT_MS = 5_000;
+/** A review is a few hundred bytes, and some thirty are asked for at once. */
+const MAX_REPLY_MIB = 1;
 
 async function tryAccess(
   survey: Survey,
@@ -33,14 +35,14 @@ async function tryAccess(
   let transport: Transport | undefined;
   try {
     const files = { certificate: secret.data?.['tls.crt'], key: secret.data?.['tls.key'] };
-    const hub = new Kube((transport = new Transport(await loadSecretKubeconfig(kubeconfig, files))));
+    transport = new Transport(await loadSecretKubeconfig(kubeconfig, files), undefined, MAX_REPLY_MIB);
+    const hub = new Kube(transport);
     if (!actions) return says('NameMissing', 'has no cluster-name yet');
-    const allowed = await withDeadline(signal, HUB_TIMEOUT_MS, (soon) =>
-      allOf(actions.map((action) => isAllowed(hub.withSignal(soon), action))),
+    const denied = await withDeadline(signal, HUB_TIMEOUT_MS, (soon) =>
+      deniedOf(hub.withSignal(soon), actions),
     );
-    const denied = actions.filter((_, index) => !allowed[index]).map(actionText);
     return denied.length > 0
-      ? says('Unauthorized', `may not ${some(denied)} on the hub`)
+      ? says('Unauthorized', `may not ${some(denied.map(actionText))} on the hub`)
       : says('Functional', 'works');
   } catch (error) {
     signal.throwIfAborted();

@@ -82,8 +82,8 @@ export async function concludeWithHealth(step: Step<Klusterlet>, survey: Survey)
 
   const problem = firstProblem(status.conditions ?? []);
   const recheckMs = hub.failsOnHub
-    ? settings.hubRecheck
-    : Math.round(settings.hubResync * (1 - Math.random() / 5));
+    ? settings.klusterletHubRecheck
+    : Math.round(settings.klusterletHubResync * (1 - Math.random() / 5));
   const outcome: Outcome = problem
     ? waiting(survey, CAUSES[problem.type] ?? 'WaitingForAgents', problem.message ?? '', recheckMs)
     : {

@@ -31,7 +31,7 @@ export const STAGES = {
     return pullSecretChanges(
       survey.klusterlet,
       secrets,
-      survey.settings.operatorNamespace,
+      survey.settings.klusterletOperatorNamespace,
       tenants,
       terminating,
     );
@@ -72,5 +72,10 @@ export async function liveDeployments(survey: Survey): Promise<Live[]> {
 
 export async function namespacesToDelete(survey: Survey): Promise<Live[]> {
   const [labelled, everyone] = await Promise.all([survey.namespacesWithEitherLabel(), survey.klusterlets()]);
-  return abandonedNamespaces(survey.klusterlet, labelled, everyone, survey.settings.operatorNamespace);
+  return abandonedNamespaces(
+    survey.klusterlet,
+    labelled,
+    everyone,
+    survey.settings.klusterletOperatorNamespace,
+  );
 }

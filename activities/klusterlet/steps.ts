@@ -10,6 +10,7 @@ import {
   Klusterlets,
   type Klusterlet,
 } from '../../domain/klusterlet/resource.ts';
+import type { KlusterletSettings } from '../../domain/klusterlet/settings.ts';
 import { Deployments } from '../../domain/kubernetes.ts';
 import type { Conclusion } from '../../domain/lifecycle.ts';
 import { changedNames, objectName, type Changes } from '../../domain/objects.ts';
@@ -20,7 +21,7 @@ import type { Step } from '../step.ts';
 import { CLEANUP, CLEANUP_ORDER, type CleanupStage } from './cleanup.ts';
 import { agentsApplied, concludeWithHealth, notApplied, waiting } from './report.ts';
 import { STAGE_ORDER, STAGES, type Stage } from './stages.ts';
-import { Survey, type KlusterletSettings } from './survey.ts';
+import { Survey } from './survey.ts';
 
 type KlusterletStep = Step<Klusterlet>;
 type Findings = { tasks: Task[]; objects: string } | Conclusion;

@@ -11,6 +11,7 @@ import {
   PULL_SECRET,
   type Klusterlet,
 } from '../../domain/klusterlet/resource.ts';
+import { controlPlaneSelectors, type KlusterletSettings } from '../../domain/klusterlet/settings.ts';
 import { tenantOf, type Tenant } from '../../domain/klusterlet/shared.ts';
 import {
   Crds,
@@ -18,6 +19,7 @@ import {
   Namespaces,
   Nodes,
   Secrets,
+  secretText,
   ServiceAccounts,
   type Deployment,
   type KubeObject,
@@ -25,23 +27,6 @@ import {
   type Secret,
 } from '../../domain/kubernetes.ts';
 import type { Live } from '../../domain/objects.ts';
-
-export interface KlusterletSettings {
-  operatorNamespace: string;
-  agentReplicas?: number;
-  controlPlaneSelector?: string;
-  hubResync: number;
-  hubRecheck: number;
-  klusterletDeadline: number;
-}
-
-/** Kubernetes has used both labels, and a selector cannot say "either". */
-export function controlPlaneSelectors({ agentReplicas, controlPlaneSelector }: KlusterletSettings): string[] {
-  if (agentReplicas !== undefined) return [];
-  return controlPlaneSelector
-    ? [controlPlaneSelector]
-    : ['master', 'control-plane'].map((role) => `node-role.kubernetes.io/${role}`);
-}
 
 /** One step's live reads. Each is made when first needed and then shared, so a step pays only for what it uses. */
 export class Survey {
@@ -121,7 +106,7 @@ export class Survey {
     );
     const [nodes, secret] = await Promise.all([allOf(lists), this.secret(HUB_SECRET)]);
     const replicas =
-      this.settings.agentReplicas ??
+      this.settings.klusterletReplicas ??
       replicasFor(new Set(nodes.flat().map(({ metadata }) => metadata.name)).size);
     return { replicas, hubSecret: secret && { clusterName: secretText(secret, 'cluster-name')?.trim() } };
   }
@@ -134,8 +119,4 @@ export class Survey {
     if (!this.#reads.has(id)) this.#reads.set(id, read());
     return this.#reads.get(id) as Promise<T>;
   }
-}
-
-export function secretText({ data }: Secret, key: string): string | undefined {
-  return data?.[key] && Buffer.from(data[key], 'base64').toString();
 }

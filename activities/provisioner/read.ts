@@ -1,19 +1,10 @@
 /** Reads what consolidation needs from the API server, keeping only the facts of each page. */
-import PQueue from 'p-queue';
 import { allOf } from '../../clients/async.ts';
 import type { Kube, Selection } from '../../clients/kubernetes/client.ts';
 import { unlessAbsent } from '../../clients/kubernetes/transport.ts';
 import { KINDS, type ClaimFacts, type Kind, type Listed } from '../../domain/provisioner/facts.ts';
 import { readPool, type Pool, type Rules } from '../../domain/provisioner/pool.ts';
 import { GENERATIONS } from '../../domain/provisioner/resource.ts';
-
-const CONCURRENCY = 10;
-
-/** Does `work` for each item, a few at a time, and tries them all before it fails. */
-export function forEach<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  const queue = new PQueue({ concurrency: CONCURRENCY });
-  return allOf(items.map((item) => queue.add(() => work(item))));
-}
 
 export async function readKind<F>(kube: Kube, kind: Kind<F>, selection: Selection = {}): Promise<F[]> {
   const facts: F[] = [];

@@ -1,5 +1,6 @@
 /** The steps that carry out a command. Each reads live what justifies it, and none deletes a Pod or a Node. */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { eachOf } from '../../clients/async.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { keyText, Nodes } from '../../domain/kubernetes.ts';
 import type { Conclusion } from '../../domain/lifecycle.ts';
@@ -20,7 +21,7 @@ import { some } from '../../domain/text.ts';
 import { compute } from './compute.ts';
 import type { Context, Step } from './context.ts';
 import { release } from './planning.ts';
-import { forEach, readClaims, readCluster, readKind } from './read.ts';
+import { readClaims, readCluster, readKind } from './read.ts';
 import { setTaint } from './taint.ts';
 
 const FIRST_PAUSE_MS = 100;
@@ -35,7 +36,7 @@ type Progress =
   | ({ next: 'rest'; claims: string[] } & Conclusion);
 
 async function readNodes({ kube }: Step, names: string[]): Promise<NodeFacts[]> {
-  const nodes = await forEach(names, (name) => kube.get(KINDS.nodes.type, { name }));
+  const nodes = await eachOf(names, (name) => kube.get(KINDS.nodes.type, { name }));
   return nodes.flatMap((node) => (node ? nodeFacts(node) : []));
 }
 
@@ -47,7 +48,7 @@ async function announce(
   message: string,
 ): Promise<void> {
   step.log.info(message);
-  await forEach(nodes, ({ name, uid }) =>
+  await eachOf(nodes, ({ name, uid }) =>
     step.event(type, reason, message, { type: Nodes, metadata: { name, uid } }),
   );
 }
@@ -59,7 +60,7 @@ export async function taint(context: Context, step: Step, command: Command): Pro
   );
   // One that is left out here fails the recheck, which says why.
   const nodes = found.filter(({ poolTitle = '' }) => acting.includes(poolTitle));
-  await forEach(nodes, ({ name }) => setTaint(step.kube, name, true));
+  await eachOf(nodes, ({ name }) => setTaint(step.kube, name, true));
   await announce(step, nodes, 'Normal', 'ConsolidationStarted', `Removing ${commandText(command)}`);
   const now = Date.now();
   const { consolidationTaintWait, consolidationDeadline } = context.settings;
@@ -81,7 +82,7 @@ export async function recheck(
   if (!command) return { next: 'abort', why: failure };
 
   const dropped = nodes.filter((name) => !command.nodes.includes(name));
-  await forEach(dropped, (name) => setTaint(step.kube, name, false));
+  await eachOf(dropped, (name) => setTaint(step.kube, name, false));
   const next = command.method === 'empty' ? 'handOver' : 'drain';
   return { next, underway: { ...underway, command, checkedAt: Date.now() } };
 }
@@ -106,7 +107,7 @@ async function decide(
   const [pools, nodes] = await Promise.all([context.pools(step), readNodes(step, underway.command.nodes)]);
   const claimsOf = claimLookup(claims);
   // Pods are read last: a protected one that lands late is what must not be missed.
-  const draining = await forEach(nodes, async (node): Promise<Draining> => ({
+  const draining = await eachOf(nodes, async (node): Promise<Draining> => ({
     node,
     claims: claimsOf(node),
     pdbs,
@@ -126,7 +127,7 @@ export async function drain(context: Context, step: Step, given: Underway): Prom
     if (due.type === 'abort') return { next: 'abort', why: due.why, overdue: due.overdue };
     if (due.type === 'handOver') return { next: 'handOver', underway };
 
-    await forEach(due.pods, (pod) =>
+    await eachOf(due.pods, (pod) =>
       step.kube.evict(pod).catch((error: unknown) => {
         if (!hasCode(error, 429)) throw error;
       }),
@@ -146,7 +147,7 @@ export async function handOver(context: Context, step: Step, underway: Underway)
   if (due.type === 'abort') return { next: 'abort', why: due.why, overdue: due.overdue };
   if (due.type === 'evict') return { next: 'drain', underway: { ...underway, checkedAt: Date.now() } };
 
-  await forEach(due.claims, (claim) => step.kube.delete(claim.generation.claims, claim));
+  await eachOf(due.claims, (claim) => step.kube.delete(claim.generation.claims, claim));
   const { command } = underway;
   context.metrics.decided(command);
   await announce(

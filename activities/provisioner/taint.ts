@@ -1,10 +1,11 @@
 /** The only writes that Pawl makes to a Node. */
+import { eachOf } from '../../clients/async.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { KINDS } from '../../domain/provisioner/facts.ts';
 import { strandedNodes } from '../../domain/provisioner/handover.ts';
 import { OUR_TAINT, TAINT_KEY } from '../../domain/provisioner/resource.ts';
-import { forEach, readClaims, readKind } from './read.ts';
+import { readClaims, readKind } from './read.ts';
 
 /** A kubelet's own updates cause conflicts that are not worth a step's attempt. */
 const WRITE_ATTEMPTS = 5;
@@ -31,6 +32,6 @@ export async function setTaint(kube: Kube, name: string, present: boolean): Prom
 export async function releaseNodes(kube: Kube): Promise<string[]> {
   const held = (await readKind(kube, KINDS.nodes)).filter((node) => node.held);
   const stranded = held.length === 0 ? [] : strandedNodes(held, await readClaims(kube));
-  await forEach(stranded, (name) => setTaint(kube, name, false));
+  await eachOf(stranded, (name) => setTaint(kube, name, false));
   return stranded;
 }

@@ -43,7 +43,7 @@ export class Gates {
         name: `the query in ${PAUSE_QUERY_ANNOTATION}`,
         closedWhen: 'returns a series',
         isClosed: async (signal) => {
-          if (!this.prometheusUrl) throw new Error('the worker has no --prometheus-url');
+          if (!this.prometheusUrl) throw new Error('the worker has no --rollout-prometheus-url');
           return returnsSeries(this.prometheusUrl, pauseQuery, signal);
         },
       });

@@ -12,6 +12,7 @@ import {
 } from '../../domain/zone-aware-update/batch.ts';
 import { plan } from '../../domain/zone-aware-update/plan.ts';
 import type { RolloutStatus, ZoneAwareUpdate } from '../../domain/zone-aware-update/resource.ts';
+import type { RolloutSettings } from '../../domain/zone-aware-update/settings.ts';
 import { updateFacts } from '../../domain/zone-aware-update/snapshot.ts';
 import {
   batchStatus,
@@ -28,12 +29,6 @@ const REPLAN_MS = 500;
 
 type RolloutStep = Step<ZoneAwareUpdate>;
 
-export interface RolloutSettings {
-  prometheusUrl?: string;
-  gateInterval: number;
-  rolloutDeadline: number;
-}
-
 export type RolloutSteps = {
   /** Fixes the next batch, or ends the pass with the reason why there is none. Deletes nothing. */
   planBatch: (step: RolloutStep) => Promise<{ batch: Batch; description: string } | Conclusion>;
@@ -43,7 +38,7 @@ export type RolloutSteps = {
 
 export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
   const observer = new Observer();
-  const gates = new Gates(settings.prometheusUrl);
+  const gates = new Gates(settings.rolloutPrometheusUrl);
 
   function waiting({ cause, reason }: { cause: string; reason: string }, recheckMs?: number): Outcome {
     return { state: 'Waiting', cause, reason, recheckMs, deadlineMs: settings.rolloutDeadline };
@@ -72,7 +67,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       const pause = next.repair ? undefined : await findPause(gates.of(rollout.update), step.signal);
       if (pause) {
         return step.conclude(
-          waiting(pause, settings.gateInterval),
+          waiting(pause, settings.rolloutGateInterval),
           ifChanged(rollout, pausedStatus(rollout)),
         );
       }

@@ -10,13 +10,13 @@ import { packageRoot } from '../../dist/sandbox/programs.js';
 import {
   installCrds,
   NO_CLOUD,
+  sandboxCrds,
   startSandbox,
   temporalEnv,
   withoutVariables,
 } from '../../dist/sandbox/sandbox.js';
 import { startTemporal } from '../../dist/sandbox/temporal.js';
 import { freePort } from '../../dist/sandbox/workspace.js';
-import { sandboxCrds } from '../../dist/starters/controller.js';
 import { controllers } from '../../dist/starters/controllers.js';
 
 export const PAWL = [process.execPath, `${packageRoot}/bin/pawl.js`];
@@ -53,7 +53,7 @@ export class Rig {
   /** With `bare`, nothing acts on objects: there is no controller manager, scheduler or kubelet. */
   static async open(workspace, controller, { command, bare = false }) {
     const rig = Object.assign(new Rig(), { workspace, controller, command, metricsPort: await freePort() });
-    const crds = sandboxCrds(controllers.filter(({ name }) => name === controller));
+    const chosen = controllers.filter(({ name }) => name === controller);
     const policy = {
       ...{ apiVersion: 'audit.k8s.io/v1', kind: 'Policy', omitStages: ['RequestReceived'] },
       rules: [{ level: 'Metadata', users: [USER] }],
@@ -74,11 +74,12 @@ export class Rig {
           ...(await startApiServer(workspace, options.apiServer, options.administrators)),
           temporal: await startTemporal(workspace, options.temporal),
         }
-      : await startSandbox(workspace, crds, options);
-    await installCrds(api.kube, crds);
+      : await startSandbox(workspace, chosen, options);
+    await installCrds(api.kube, sandboxCrds(chosen));
     const KUBECONFIG = await writeKubeconfig(workspace.path(USER), { ...api.admin, token });
     const env = {
       ...withoutVariables('PAWL_', 'OTEL_'),
+      ...api.env,
       ...NO_CLOUD,
       ...temporalEnv(api.temporal.address),
       KUBECONFIG,

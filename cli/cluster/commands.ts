@@ -1,8 +1,8 @@
-import { Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { checkSettings } from '../../domain/cluster/settings.ts';
 import type { Values } from '../../domain/settings.ts';
 import { processSettings } from '../../workers/settings.ts';
-import { addCommand } from '../help.ts';
+import { addCommand, outputOption } from '../help.ts';
 import type { Format } from '../on-call/output.ts';
 import { addSettings, readSettings } from '../settings.ts';
 
@@ -30,7 +30,7 @@ export function addClusterCommands(program: Command): void {
       'pawl dry-run --selector cloud.pawl.dev/tenant=42 -o json --metrics-file dry-run.prom',
     ],
   )
-    .addOption(new Option('-o, --output <format>', 'the format').choices(['json', 'yaml']))
+    .addOption(outputOption(['json', 'yaml']))
     .option('--metrics-file <file>', 'also write the results there, as Prometheus metrics');
   addSettings(command, dryRunSettings).action(async () => {
     const settings = await readSettings(command, dryRunSettings);

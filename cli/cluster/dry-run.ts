@@ -4,12 +4,11 @@
  */
 import { writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import PQueue from 'p-queue';
 import { Gauge, Registry } from 'prom-client';
 import { tryDry } from '../../activities/cluster/dry-run.ts';
 import type { Means } from '../../activities/cluster/survey.ts';
 import { findTarget } from '../../activities/cluster/target.ts';
-import { withDeadline } from '../../clients/async.ts';
+import { eachOf, withDeadline } from '../../clients/async.ts';
 import { DataPlanes } from '../../clients/cluster/data-planes.ts';
 import { ReadOnlyTransport } from '../../clients/cluster/read-only.ts';
 import { Kube } from '../../clients/kubernetes/client.ts';
@@ -108,9 +107,7 @@ export async function runDryRun(options: DryRunOptions): Promise<void> {
     });
   // A Cluster that is Synced has settled already.
   const shared = { control, planes: new DataPlanes(true), settings: { ...options, tidbSettleTime: 0 } };
-  const checked = await new PQueue({ concurrency }).addAll(
-    clusters.map((cluster) => () => check(cluster, shared)),
-  );
+  const checked = await eachOf(clusters, (cluster) => check(cluster, shared), concurrency);
 
   const rows = checked.map(({ cluster: { metadata }, ...rehearsal }) => ({
     namespace: metadata.namespace ?? '',

@@ -1,5 +1,4 @@
 import { Clusters, Revisions } from '../../domain/cluster/resource.ts';
-import { offerDataPlane } from '../../sandbox/cluster/data-plane.ts';
 import { SCRIPT } from '../../sandbox/cluster/simulation.ts';
 import { colors } from '../colors.ts';
 import type { Stage } from './stage.ts';
@@ -27,7 +26,6 @@ export async function clusterScene(stage: Stage): Promise<void> {
       service: { type: 'Internal', allowedCIDRs: ['10.0.0.0/8'] },
     },
   };
-  await offerDataPlane(stage.sandbox, stage.signal);
   await kube.create(Revisions, revision);
   await kube.create(Clusters, cluster);
 

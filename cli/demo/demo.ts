@@ -1,7 +1,6 @@
 import { aborted } from '../../clients/async.ts';
 import { startSandbox } from '../../sandbox/sandbox.ts';
 import { inWorkspace } from '../../sandbox/workspace.ts';
-import { sandboxCrds } from '../../starters/controller.ts';
 import { controllers } from '../../starters/controllers.ts';
 import { connectionHints } from '../dev.ts';
 import { calicoScene } from './calico-node.ts';
@@ -26,7 +25,7 @@ export async function runDemo(signal: AbortSignal): Promise<void> {
   process.exitCode = 1;
   await inWorkspace(signal, async (workspace) => {
     process.stdout.write('Starting Kubernetes and Temporal on this machine. The kubelet is simulated.\n\n');
-    const sandbox = await startSandbox(workspace, sandboxCrds(controllers));
+    const sandbox = await startSandbox(workspace, controllers);
     const stage = await Stage.open(workspace, sandbox);
     const hints = connectionHints(sandbox.temporal, sandbox.kubeconfig);
     stage.say(hints);

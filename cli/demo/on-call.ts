@@ -1,4 +1,4 @@
-import { Pods } from '../../domain/kubernetes.ts';
+import { isTrue } from '../../domain/kubernetes.ts';
 import { ZoneAwareUpdates } from '../../domain/zone-aware-update/resource.ts';
 import { setImage } from '../../sandbox/zone-aware-update.ts';
 import { colors } from '../colors.ts';
@@ -10,7 +10,7 @@ export async function onCallScene(stage: Stage): Promise<void> {
   const { kube } = stage.sandbox;
   stage.say(colors.bold('A stuck rollout, and the way out'));
   stage.say('Taking away the worker’s permission to delete pods, then changing the image to app:v3.');
-  await stage.grant(({ type, verbs }) => verbs.filter((verb) => type !== Pods || verb !== 'delete'));
+  await stage.pawl.grant('delete pods');
   const { metadata } = await kube.patch(ZoneAwareUpdates, WEB, {
     spec: { maxUnavailable: 4, exponentialFactor: '0' },
   });
@@ -20,14 +20,13 @@ export async function onCallScene(stage: Stage): Promise<void> {
   );
   await setImage(kube, WEB, 'app:v3');
   stage.say('The step is tried five times, and then the resource counts as Stuck.');
-  await stage.until('the rollout to get stuck', async () => {
-    const conditions = (await kube.get(ZoneAwareUpdates, WEB))?.status?.conditions ?? [];
-    return conditions.some(({ type }) => type === 'Stalled');
-  });
+  await stage.until('the rollout to get stuck', async () =>
+    isTrue((await kube.get(ZoneAwareUpdates, WEB))?.status?.conditions, 'Stalled'),
+  );
 
   await stage.command('describe zau/web');
   stage.say('Giving the permission back.');
-  await stage.grant();
+  await stage.pawl.grant();
   await stage.command('retry zau/web --wait');
   await followRollout(stage, 'app:v3');
   stage.say('Rollout complete: all pods run app:v3.');

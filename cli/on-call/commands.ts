@@ -1,15 +1,14 @@
 /** The commands for whoever is on call. Each loads its code on use, so that the others start quickly. */
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { duration, positiveInteger, type Setting, type Settings } from '../../domain/settings.ts';
+import { duration, positiveInteger, type Setting } from '../../domain/settings.ts';
+import { controllersInScope } from '../../starters/controller.ts';
 import { allSettings } from '../../workers/settings.ts';
-import { addCommand } from '../help.ts';
+import { addCommand, outputOption } from '../help.ts';
 import { addSettings, readSettings } from '../settings.ts';
 import type { DoctorOptions } from './doctor.ts';
 import type { Session } from './session.ts';
-import { onCallSettings } from './settings.ts';
+import { onCallSettings, type OnCallSettings } from './settings.ts';
 import type { SignalOptions } from './signal.ts';
-
-const RESOURCE = '[resource...]';
 
 /** A flag of one command alone, read like a setting but not from the environment or a file. */
 function flag(name: string, { placeholder, help, schema, default: fallback }: Setting<unknown>): Option {
@@ -21,38 +20,33 @@ function flag(name: string, { placeholder, help, schema, default: fallback }: Se
   return new Option(`${name} <${placeholder}>`, help).argParser(parse).default(parse(fallback), fallback);
 }
 
-const output = (): Option =>
-  new Option('-o, --output <format>', 'the output format').choices(['json', 'yaml', 'wide']);
 const allNamespaces = (): Option => new Option('-A, --all-namespaces', 'in every namespace');
 const waitOptions = (): Option[] => [
   new Option('--wait', 'follow the pass that this causes, and exit 1 if it ends Stuck'),
   flag('--timeout', duration('how long --wait waits', '2m')),
 ];
 
+async function openSession(settings: OnCallSettings): Promise<Session> {
+  return new (await import('./session.ts')).Session(settings);
+}
+
 export function addOnCallCommands(program: Command): void {
   function add(
     [name, usage, description]: [string, string, string],
     examples: string[],
     options: Option[],
-    action: (session: Session, args: string[], options: never, command: Command) => Promise<void>,
-    extra: Settings = {},
+    action: (session: Session, args: string[], options: never) => Promise<void>,
   ): void {
-    const command = addCommand(program, usage ? `${name} ${RESOURCE}` : name, description, examples);
-    command.usage(`${usage} [options]`.trim());
+    const command = addCommand(program, `${name} [resource...]`, description, examples);
+    command.usage(`${usage} [options]`);
     for (const option of options) command.addOption(option);
-    addSettings(command, { ...extra, ...onCallSettings }).action(async () => {
-      const settings = await readSettings(command, onCallSettings);
-      const { Session } = await import('./session.ts');
-      await action(
-        new Session(settings),
+    addSettings(command, onCallSettings).action(async () =>
+      action(
+        await openSession(await readSettings(command, onCallSettings)),
         command.args,
-        {
-          ...command.opts<Record<string, unknown>>(),
-          ...(await readSettings(command, extra)),
-        } as never,
-        command,
-      );
-    });
+        command.opts<never>(),
+      ),
+    );
   }
 
   program.commandsGroup('On call:');
@@ -60,7 +54,7 @@ export function addOnCallCommands(program: Command): void {
     ['get', '[KIND[/NAME]]', 'list resources with their states and reasons'],
     ['pawl get -A --stuck', 'pawl get zau -n db --watch', 'pawl get -A -o json'],
     [
-      output(),
+      outputOption(),
       allNamespaces(),
       new Option('--stuck', 'only resources that are Stuck'),
       new Option('-w, --watch', 'go on to print each change'),
@@ -70,13 +64,13 @@ export function addOnCallCommands(program: Command): void {
   add(
     ['describe', 'KIND/NAME', 'show what a resource is doing, or why it is stuck'],
     ['pawl describe zau/web -n db', 'pawl describe zoneawareupdate web -o yaml'],
-    [output()],
+    [outputOption()],
     async (session, args, options) => (await import('./describe.ts')).describe(session, args, options),
   );
   add(
     ['history', 'KIND/NAME', 'show a resource’s passes and steps, and what triggered each'],
     ['pawl history zau/web -n db', 'pawl history zau/web --limit 100 -o json'],
-    [output(), flag('--limit', positiveInteger('how many of the latest passes to show', '20'))],
+    [outputOption(), flag('--limit', positiveInteger('how many of the latest passes to show', '20'))],
     async (session, args, options) => (await import('./history.ts')).history(session, args, options),
   );
   add(
@@ -110,18 +104,30 @@ export function addOnCallCommands(program: Command): void {
       (await import('./suspend.ts')).setSuspension(session, intent, args),
     );
   }
-  add(
-    ['doctor', '', 'check Temporal, workers, the API server, CRDs and permissions'],
+  addDoctor(program);
+}
+
+function addDoctor(program: Command): void {
+  const command = addCommand(
+    program,
+    'doctor',
+    'check Temporal, workers, the API server, CRDs and permissions',
     ['pawl doctor', 'pawl doctor --as system:serviceaccount:pawl:worker --role worker'],
-    [
-      output(),
-      new Option('--as <user>', 'check this user’s permissions in place of your own'),
+  )
+    .addOption(outputOption())
+    .option('--as <user>', 'check this user’s permissions in place of your own')
+    .addOption(
       new Option('--role <role>', 'check the permissions of one role only').choices(['watcher', 'worker']),
-    ],
-    async (session, _, options: DoctorOptions, command) => {
-      const settings = await readSettings(command, allSettings);
-      await (await import('./doctor.ts')).doctor(session, { ...options, settings });
-    },
-    { controllers: { ...allSettings.controllers, help: 'the controllers to check' } },
-  );
+    );
+  const controllers = { ...allSettings.controllers, help: 'the controllers to check' };
+  addSettings(command, { controllers, ...onCallSettings }).action(async (options: DoctorOptions) => {
+    // A worker's settings too, since some of them change what it needs.
+    const settings = await readSettings(command, { ...allSettings, ...onCallSettings });
+    const { doctor } = await import('./doctor.ts');
+    await doctor(await openSession(settings), {
+      ...options,
+      settings,
+      controllers: controllersInScope(settings),
+    });
+  });
 }

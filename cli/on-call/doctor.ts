@@ -1,5 +1,5 @@
 import { withDeadline } from '../../clients/async.ts';
-import { isAllowed } from '../../clients/kubernetes/access.ts';
+import { deniedOf } from '../../clients/kubernetes/access.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { hasSearchAttributes, registrationCommand } from '../../clients/temporal/search-attributes.ts';
@@ -8,10 +8,9 @@ import { listRunning } from '../../clients/temporal/workflows.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { actionText, Namespaces, type ResourceType } from '../../domain/kubernetes.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
-import type { Running } from '../../domain/sweep.ts';
 import { count } from '../../domain/text.ts';
 import type { Controller, Permission } from '../../starters/controller.ts';
-import { foreignClusterProblem } from '../../starters/installation.ts';
+import { findForeignWorkflows } from '../../starters/installation.ts';
 import { policyRule, watcherPermissions, workerPermissions } from '../../starters/permissions.ts';
 import { colors } from '../colors.ts';
 import { printAs, type Format } from './output.ts';
@@ -34,7 +33,6 @@ interface Check extends Finding {
 export interface DoctorOptions {
   output: Format;
   controllers: Controller[];
-  /** Those of a worker, since some of them change what it needs. */
   settings: Values<Settings>;
   as?: string;
   role?: 'watcher' | 'worker';
@@ -138,9 +136,10 @@ async function findDenied(
   user?: string,
   namespace?: string,
 ): Promise<Finding> {
-  const single = needs.flatMap((need) => need.verbs.map((verb) => ({ ...need, verb, verbs: [verb] })));
-  const allowed = await Promise.all(single.map((need) => isAllowed(kube, { ...need, user, namespace })));
-  const denied = single.filter((_, index) => !allowed[index]);
+  const single = needs.flatMap((need) =>
+    need.verbs.map((verb) => ({ ...need, namespace, verb, verbs: [verb] })),
+  );
+  const denied = await deniedOf(kube, single, user);
   const who = user ?? 'your own identity';
   if (denied.length === 0)
     return { detail: `${who} has all ${single.length}${user ? '' : '; check Pawl’s with --as'}` };
@@ -154,28 +153,16 @@ async function findDenied(
 
 /** Shown only when it fails. If either side cannot be read, another check has said so. */
 async function checkClusterName(
-  session: Session,
+  { temporal, clusterName }: Session,
   kube: Kube,
   { controllers }: DoctorOptions,
 ): Promise<Check[]> {
-  const queues = controllers.map((controller) => session.taskQueue(controller));
-  const [clusterUid, lists] = await Promise.all([
-    readClusterUid(kube),
-    Promise.all(queues.map((queue) => listRunning(session.temporal, queue, 100))),
-  ]).catch((): [string, Running[][]] => ['', []]);
-  const shared = queues.find((_, index) =>
-    lists[index]?.some(({ memo }) => memo.target.clusterUid !== clusterUid),
-  );
-  if (!shared) return [];
-  const fix = `check --context; otherwise ${foreignClusterProblem(session.clusterName, shared)}`;
-  return [
-    {
-      check: 'Cluster name',
-      ok: false,
-      detail: `the workflows on ${shared} are not those of ${kube.server}`,
-      fix,
-    },
-  ];
+  const problem = await readClusterUid(kube)
+    .then((clusterUid) => findForeignWorkflows({ temporal, clusterName, clusterUid, controllers }))
+    .catch(() => undefined);
+  if (!problem) return [];
+  const detail = `its workflows are not those of ${kube.server}`;
+  return [{ check: 'Cluster name', ok: false, detail, fix: `check --context; otherwise ${problem}` }];
 }
 
 export async function doctor(session: Session, options: DoctorOptions): Promise<void> {

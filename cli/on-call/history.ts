@@ -1,5 +1,5 @@
 import { readTimeline } from '../../clients/temporal/history.ts';
-import { count, iso, some, toSecond } from '../../domain/text.ts';
+import { count, iso, some, timeText } from '../../domain/text.ts';
 import type { PassRecord, StepRecord, Trigger } from '../../domain/timeline.ts';
 import { colors } from '../colors.ts';
 import { duration, paint, printAs, remark, table, type Format } from './output.ts';
@@ -53,7 +53,7 @@ function toRows(pass: PassRecord, wide: boolean): string[][] {
   const explained = pass.steps.some(({ outcome }) => outcome === 'Failed');
   return [
     [
-      toSecond(iso(pass.startedAt)),
+      timeText(pass.startedAt),
       took(pass),
       paint(pass.outcome),
       `Pass triggered by ${triggersOf(pass, wide)}`,

@@ -6,6 +6,7 @@ import { Transport } from '../../clients/kubernetes/transport.ts';
 import { loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
 import { recentPollers } from '../../clients/temporal/workers.ts';
 import { listRunning, toRunning } from '../../clients/temporal/workflows.ts';
+import { UsageError } from '../../domain/errors.ts';
 import { taskQueue, workflowId } from '../../domain/identity.ts';
 import { keyText } from '../../domain/kubernetes.ts';
 import type { Signal, State } from '../../domain/lifecycle.ts';
@@ -158,4 +159,12 @@ export class Session {
 /** Cluster-scoped resources show in every namespace, as with kubectl. */
 export function inNamespace(entries: Entry[], namespace: string | undefined): Entry[] {
   return entries.filter((entry) => namespace === undefined || (entry.namespace ?? namespace) === namespace);
+}
+
+/** A command that reads Temporal and Kubernetes must find the same cluster in both. */
+export function assertSameCluster(clusterUid: string, workflows: { clusterUid: string }[]): void {
+  if (workflows.every((each) => each.clusterUid === clusterUid)) return;
+  throw new UsageError(
+    'Temporal’s workflows belong to another cluster than the kubeconfig’s: check --context and --cluster-name',
+  );
 }

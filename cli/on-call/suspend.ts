@@ -2,11 +2,11 @@
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { unstoredIntent } from '../../clients/temporal/history.ts';
-import { messageOf, UsageError } from '../../domain/errors.ts';
+import { messageOf } from '../../domain/errors.ts';
 import { suspensionPatch, type Intent } from '../../domain/suspension.ts';
 import { print, remark } from './output.ts';
 import { title, type Resource } from './resources.ts';
-import type { Entry, Session } from './session.ts';
+import { assertSameCluster, type Entry, type Session } from './session.ts';
 
 /** A Temporal that hangs must not hold up a suspension for long. */
 const LOOKUP_TIMEOUT_MS = 2_000;
@@ -31,11 +31,8 @@ export async function setSuspension(session: Session, intent: Intent, args: stri
   ]);
   const running = workflow.status === 'fulfilled' && workflow.value.description.status.name === 'RUNNING';
   // People who may annotate a resource may still not read kube-system, so an unknown uid is no objection.
-  if (running && clusterUid.status === 'fulfilled' && clusterUid.value !== workflow.value.entry.clusterUid) {
-    throw new UsageError(
-      `the workflow of ${title(resource)} belongs to another cluster than ${kube.server}: check --context and --cluster-name`,
-    );
-  }
+  if (running && clusterUid.status === 'fulfilled')
+    assertSameCluster(clusterUid.value, [workflow.value.entry]);
 
   await kube
     .patch(resource.type, resource, { metadata: suspensionPatch(intent, new Date()) })

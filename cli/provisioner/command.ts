@@ -1,7 +1,7 @@
-import { Option, type Command } from 'commander';
+import type { Command } from 'commander';
 import { settings } from '../../domain/provisioner/settings.ts';
 import { connectionSettings } from '../../workers/settings.ts';
-import { addCommand } from '../help.ts';
+import { addCommand, outputOption } from '../help.ts';
 import { addSettings, readSettings } from '../settings.ts';
 import type { ConsolidationOptions } from './consolidation.ts';
 
@@ -16,7 +16,7 @@ export function addConsolidationCommand(program: Command): void {
     'show which of Karpenter’s nodes could go, and what keeps each of the others',
     ['pawl consolidation', 'pawl consolidation --standalone --context staging', 'pawl consolidation -o json'],
   )
-    .addOption(new Option('-o, --output <format>', 'the output format').choices(['json', 'yaml', 'wide']))
+    .addOption(outputOption())
     .option('--standalone', 'evaluate and validate here, with no Temporal and no running Pawl');
   addSettings(command, { ...connectionSettings, ...standaloneSettings }).action(async () => {
     const given = await readSettings(command, { ...connectionSettings, ...standaloneSettings });

@@ -19,7 +19,7 @@ import { report } from '../../domain/provisioner/report.ts';
 import type { ConsolidationSettings } from '../../domain/provisioner/settings.ts';
 import { oneLine, spanText } from '../../domain/text.ts';
 import { printAs, remark, type Format } from '../on-call/output.ts';
-import { Session } from '../on-call/session.ts';
+import { assertSameCluster, Session } from '../on-call/session.ts';
 import type { OnCallSettings } from '../on-call/settings.ts';
 import { reportLines, type Shown } from './table.ts';
 
@@ -70,10 +70,7 @@ async function fromWorkflow(kube: Kube, options: ConsolidationOptions): Promise<
     .catch((error: unknown) => {
       throw new Error(`cannot find the consolidation workflow (${HINT}): ${messageOf(error)}`);
     });
-  if (entry.clusterUid !== (await readClusterUid(kube)))
-    throw new Error(
-      'the consolidation workflow is for another cluster than the kubeconfig’s: check --context and --cluster-name',
-    );
+  assertSameCluster(await readClusterUid(kube), [entry]);
   const status =
     description.status.name === 'RUNNING'
       ? await queryStatus(session.temporal, entry.workflowId)

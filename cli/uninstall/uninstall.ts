@@ -1,18 +1,16 @@
 /** `pawl uninstall`. It deletes no object, and one part failing never stops the other. */
-import PQueue from 'p-queue';
+import { eachOf } from '../../clients/async.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { queryStatus } from '../../clients/temporal/workers.ts';
 import { listRunning, terminate } from '../../clients/temporal/workflows.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import type { Values } from '../../domain/settings.ts';
 import { count, oneLine } from '../../domain/text.ts';
-import { inScope, type Controller } from '../../starters/controller.ts';
+import { controllersInScope, type Controller } from '../../starters/controller.ts';
 import { print, remark } from '../on-call/output.ts';
-import { Session } from '../on-call/session.ts';
+import { assertSameCluster, Session } from '../on-call/session.ts';
 import type { Consent, uninstallSettings } from './command.ts';
 import { choresFor, marksOf, type Chore } from './leftovers.ts';
-
-const CONCURRENCY = 8;
 
 function fail(what: string, error: unknown): [] {
   remark(`pawl: cannot ${what}: ${messageOf(error)}`);
@@ -29,11 +27,10 @@ async function workflowChores(
   const { temporal, settings } = session;
   const running = await listRunning(temporal, session.taskQueue(controller));
   // Before anything is changed: with the wrong --context, the Kubernetes part would strip a working cluster.
-  if (running.some(({ memo }) => memo.target.clusterUid !== clusterUid)) {
-    throw new UsageError(
-      `the workflows of ${controller.name} belong to another cluster: check --context and --cluster-name`,
-    );
-  }
+  assertSameCluster(
+    clusterUid,
+    running.map(({ memo }) => memo.target),
+  );
   const ours = running.filter(
     ({ memo }) => (settings.namespace ?? memo.target.namespace) === memo.target.namespace,
   );
@@ -57,7 +54,7 @@ export async function uninstall(
   const session = new Session(settings);
   const kube = await session.kube();
   const clusterUid = await readClusterUid(kube);
-  const controllers = settings.controllers.filter((controller) => inScope(controller, settings));
+  const controllers = controllersInScope(settings);
 
   const workflows = await Promise.all(
     controllers.map((each) => workflowChores(session, each, clusterUid, confirmed)),
@@ -91,14 +88,10 @@ export async function uninstall(
     );
     return;
   }
-  const queue = new PQueue({ concurrency: CONCURRENCY });
-  const done = await queue.addAll(
-    chores.map(
-      (chore) => () =>
-        chore.run().then(
-          () => (print(`Done: ${oneLine(chore.what)}`), [chore]),
-          (error: unknown) => fail(oneLine(chore.what), error),
-        ),
+  const done = await eachOf(chores, (chore) =>
+    chore.run().then(
+      () => (print(`Done: ${oneLine(chore.what)}`), [chore]),
+      (error: unknown) => fail(oneLine(chore.what), error),
     ),
   );
   remark(`Made ${count(done.flat().length, 'change')} on ${kube.server}.`);

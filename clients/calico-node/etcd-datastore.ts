@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { CRDS, DEFAULT, type Draft, type Kind, type Stored } from '../../domain/calico-node/resources.ts';
-import { iso, toSecond } from '../../domain/text.ts';
+import { timeText } from '../../domain/text.ts';
 import type { Entry, Etcd } from '../etcd.ts';
 import { jsonText, parseJson } from '../json.ts';
 import type { Follower } from '../kubernetes/follow.ts';
@@ -96,7 +96,7 @@ export class EtcdDatastore implements Datastore {
   }
 
   create(kind: Kind, draft: Draft): Promise<Stored> {
-    const birth = { uid: randomUUID(), creationTimestamp: toSecond(iso(Date.now())), resourceVersion: '' };
+    const birth = { uid: randomUUID(), creationTimestamp: timeText(Date.now()), resourceVersion: '' };
     const header = { kind: LAYOUTS[kind].whole, apiVersion: 'projectcalico.org/v3' };
     return this.#put(kind, { ...header, ...draft, metadata: { ...draft.metadata, ...birth } });
   }

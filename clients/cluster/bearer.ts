@@ -1,5 +1,5 @@
 import type { KubeConfig } from '@kubernetes/client-node';
-import { emptyKubeconfig } from '../kubernetes/config.ts';
+import { kubeconfigOf } from '../kubernetes/config.ts';
 
 export interface Bearer {
   server: string;
@@ -9,9 +9,6 @@ export interface Bearer {
 }
 
 /** How a Transport reaches a server with a token, and with its certificate verified. */
-export async function bearerConfig({ server, authority, token }: Bearer): Promise<KubeConfig> {
-  const config = await emptyKubeconfig();
-  const name = 'bearer';
-  config.loadFromClusterAndUser({ name, server, caData: authority, skipTLSVerify: false }, { name, token });
-  return config;
+export function bearerConfig({ server, authority, token }: Bearer): Promise<KubeConfig> {
+  return kubeconfigOf('bearer', { server, 'certificate-authority-data': authority }, { token });
 }

@@ -1,4 +1,5 @@
 import { apiGroup, resourceType, type Action, type KubeObject } from '../../domain/kubernetes.ts';
+import { allOf } from '../async.ts';
 import type { Kube } from './client.ts';
 
 type Review = KubeObject & { status: { allowed: boolean } };
@@ -21,10 +22,10 @@ function groupsOf(user: string): string[] {
   ];
 }
 
-/** Without a `user`, the question is about ourselves. */
-export async function isAllowed(
+async function isAllowed(
   kube: Kube,
-  { verb, type, subresource, namespace, name, user }: Action & { user?: string },
+  { verb, type, subresource, namespace, name }: Action,
+  user?: string,
 ): Promise<boolean> {
   const resourceAttributes = {
     ...{ verb, group: apiGroup(type), resource: type.plural, subresource, name },
@@ -35,4 +36,10 @@ export async function isAllowed(
     spec: { resourceAttributes, ...(user && { user, groups: groupsOf(user) }) },
   };
   return (await kube.create(user ? Reviews : SelfReviews, review)).status.allowed;
+}
+
+/** Those of `actions` that RBAC refuses. Without a `user`, the question is about ourselves. */
+export async function deniedOf<A extends Action>(kube: Kube, actions: A[], user?: string): Promise<A[]> {
+  const allowed = await allOf(actions.map((action) => isAllowed(kube, action, user)));
+  return actions.filter((_, index) => !allowed[index]);
 }

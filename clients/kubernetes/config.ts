@@ -47,21 +47,39 @@ function readFiles({ kubeconfig }: KubeconfigChoice): Promise<File[]> {
 }
 
 /** client-node is loaded late and in part, since it takes longer than a whole `pawl get`. */
-export async function emptyKubeconfig(): Promise<KubeConfig> {
+async function emptyKubeconfig(): Promise<KubeConfig> {
   return new (await import('@kubernetes/client-node/dist/config.js')).KubeConfig();
+}
+
+/** The text of a kubeconfig with one context. `cluster` and `user` have the fields that the file would. */
+export function kubeconfigText(name: string, cluster: object, user: object): string {
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    'current-context': name,
+    contexts: [{ name, context: { cluster: name, user: name } }],
+    clusters: [{ name, cluster }],
+    users: [{ name, user }],
+  });
+}
+
+export async function kubeconfigOf(...context: Parameters<typeof kubeconfigText>): Promise<KubeConfig> {
+  const config = await emptyKubeconfig();
+  config.loadFromString(kubeconfigText(...context));
+  return config;
 }
 
 export async function loadKubeconfig(choice: KubeconfigChoice): Promise<KubeConfig> {
   const files = await readFiles(choice);
+  if (files.length > 0) return select(files, choice.context);
   const inCluster = process.env.KUBERNETES_SERVICE_HOST && !process.env.KUBECONFIG && !choice.context;
-  if (files.length === 0 && !inCluster) {
+  if (!inCluster) {
     throw new UsageError(
       `no kubeconfig at ${candidatePaths().join(' or ')}: set KUBECONFIG or --kubeconfig, or try "pawl dev"`,
     );
   }
   const config = await emptyKubeconfig();
-  if (files.length > 0) config.loadFromString(JSON.stringify(select(files, choice.context)));
-  else config.loadFromCluster();
+  config.loadFromCluster();
   return config;
 }
 
@@ -118,7 +136,7 @@ function locate(file: File, field: string, value: string | undefined): string | 
 }
 
 /** A kubeconfig with the chosen context alone, in the form that client-node understands. */
-function select(files: File[], contextName: string | undefined): object {
+function select(files: File[], contextName: string | undefined): Promise<KubeConfig> {
   const { name, context } = findContext(files, contextName);
   const [{ cluster }, clusterFile] = find(files, 'cluster', (file) => file.clusters, context.cluster);
   const { server = '' } = cluster;
@@ -146,10 +164,5 @@ function select(files: File[], contextName: string | undefined): object {
   // client-node knows tokenFile only in this form, in which it also rereads a rotated token.
   if (user.tokenFile) user['auth-provider'] = { name: 'tokenFile', config: { tokenFile: user.tokenFile } };
 
-  return {
-    'current-context': name,
-    contexts: [{ name, context: { cluster: name, user: name } }],
-    clusters: [{ name, cluster }],
-    users: [{ name, user }],
-  };
+  return kubeconfigOf(name, cluster, user);
 }

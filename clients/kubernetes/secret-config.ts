@@ -5,7 +5,7 @@
 import type { KubeConfig } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { parseYamlMapping } from '../yaml-file.ts';
-import { emptyKubeconfig } from './config.ts';
+import { kubeconfigOf } from './config.ts';
 
 const text = z.string().optional();
 const named = <T extends z.ZodType>(
@@ -64,15 +64,5 @@ export async function loadSecretKubeconfig(
 
   const refused = REFUSED.find((field) => user[field] || cluster[field]);
   if (refused) throw new Error(`it uses ${refused}, and only credentials inside the Secret are allowed`);
-  const name = 'secret';
-  const config = await emptyKubeconfig();
-  config.loadFromString(
-    JSON.stringify({
-      'current-context': name,
-      contexts: [{ name, context: { cluster: name, user: name } }],
-      clusters: [{ name, cluster: parse(inlineCluster, cluster) }],
-      users: [{ name, user: parse(inlineUser, user) }],
-    }),
-  );
-  return config;
+  return kubeconfigOf('secret', parse(inlineCluster, cluster), parse(inlineUser, user));
 }

@@ -3,11 +3,11 @@ import { once } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
-import getStream, { MaxBufferError } from 'get-stream';
 import { messageOf } from '../../domain/errors.ts';
 import { FIELD_MANAGER } from '../../domain/kubernetes.ts';
 import { oneLine } from '../../domain/text.ts';
 import { jsonText, parseJson } from '../json.ts';
+import { readText } from '../read.ts';
 
 const MAX_REPLY_MIB = 128;
 const MAX_RETRY_AFTER_MS = 300_000;
@@ -56,6 +56,7 @@ export class Transport {
   constructor(
     config: KubeConfig,
     private readonly userAgent = FIELD_MANAGER,
+    private readonly maxReplyMiB = MAX_REPLY_MIB,
   ) {
     const cluster = config.getCurrentCluster();
     this.#config = config;
@@ -146,9 +147,8 @@ export class Transport {
   }
 
   async #read(response: IncomingMessage, request: Request): Promise<string> {
-    return getStream(response, { maxBuffer: MAX_REPLY_MIB * 1024 * 1024 }).catch((error: unknown) => {
-      const tooLarge = error instanceof MaxBufferError;
-      throw this.#unanswered(request, tooLarge ? `the reply is larger than ${MAX_REPLY_MIB} MiB` : error);
+    return readText(response, this.maxReplyMiB).catch((error: unknown) => {
+      throw this.#unanswered(request, error);
     });
   }
 

@@ -29,7 +29,7 @@ settings: {}
 #   klusterlet:
 #     enabled: true
 #     installCrds: false # leaves the CRD to the project that it comes from
-#     settings: { hubResync: 10m }
+#     settings: { klusterletHubResync: 10m }
 #     worker: { replicas: 1 } # overrides "worker" below
 controllers: {}
 

@@ -1,6 +1,6 @@
 /** An IPAM block: what it says, and how addresses leave it. */
 import { z } from 'zod';
-import { iso, toSecond } from '../text.ts';
+import { timeText } from '../text.ts';
 import { addressAt, parseNetwork, type Network } from './address.ts';
 import { faultOf, field, isFlagged, textField, withSpec, type Stored } from './resources.ts';
 
@@ -170,7 +170,7 @@ export function withReleased(stored: Stored, ordinals: number[], cooldownMs: num
   const [freed, cooling] = cooldownMs > 0 ? [cooled, ordinals] : [[...cooled, ...ordinals], []];
 
   const slots = [...spec.allocations];
-  const attributes = [...(spec.attributes ?? []), { releasedAt: toSecond(iso(now)) }];
+  const attributes = [...(spec.attributes ?? []), { releasedAt: timeText(now) }];
   const sequences = new Map(Object.entries(spec.sequenceNumberForAllocation ?? {}));
   for (const ordinal of freed) {
     slots[ordinal] = null;

@@ -1,6 +1,6 @@
 /** How long each suspect has been one. */
 import { shortHash } from '../identity.ts';
-import { iso, toSecond } from '../text.ts';
+import { timeText } from '../text.ts';
 
 /** They travel in workflow payloads. Suspects past this many wait their turn. */
 const MAX_CLOCKS = 2_000;
@@ -43,10 +43,6 @@ export function timeSuspects<S extends Suspect>(
 export function nextTime(times: number[], now: number): number | undefined {
   const next = times.reduce((first, time) => (time > now && time < first ? time : first), Infinity);
   return next === Infinity ? undefined : next;
-}
-
-export function timeText(time: number): string {
-  return toSecond(iso(time));
 }
 
 /** A line for `pawl describe`. */

@@ -1,7 +1,7 @@
 /** KubeControllersConfiguration, merged with the settings that override it. */
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { goDurationMs } from './duration.ts';
+import { parseDuration } from '../units.ts';
 import type { EndpointPolicy } from './endpoints.ts';
 import { DEFAULT, faultOf, field, type Draft, type Stored } from './resources.ts';
 import { datastoreType, type CalicoSettings } from './settings.ts';
@@ -33,7 +33,7 @@ export const DEFAULT_CONFIGURATION: Draft = {
 const toggle = z.enum(['Enabled', 'Disabled', '']).nullish();
 const duration = z
   .string()
-  .refine((given) => goDurationMs(given) !== undefined)
+  .refine((given) => parseDuration(given) !== undefined)
   .nullish();
 const hostEndpoint = z
   .object({
@@ -147,9 +147,9 @@ export function readConfiguration(stored: Stored | undefined, given: CalicoSetti
   const ours = !upstreams && !readOnly;
 
   return {
-    ...{ etcd, graceMs: goDurationMs(grace) ?? 0, syncLabels, readOnly, missing: !stored },
+    ...{ etcd, graceMs: parseDuration(grace) ?? 0, syncLabels, readOnly, missing: !stored },
     endpoints: known ? endpoints : undefined,
-    compactionMs: etcd && ours ? (goDurationMs(compaction) ?? 0) : 0,
+    compactionMs: etcd && ours ? (parseDuration(compaction) ?? 0) : 0,
     status: ours && !isDeepStrictEqual(ourPart(stored?.status), ourPart(status)) ? status : undefined,
     problems: unreadable ? [unreadable] : problems,
   };

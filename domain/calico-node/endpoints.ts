@@ -4,10 +4,11 @@ import { createRequire } from 'node:module';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { messageOf } from '../errors.ts';
+import type { Labels } from '../kubernetes.ts';
 import { addressesIn, contains, parseNetwork } from './address.ts';
 import { labelsSchema, type CalicoNode } from './node.ts';
 import { faultOf, textField, type Stored } from './resources.ts';
-import { parseSelector, type Labels } from './selector.ts';
+import { parseSelector } from './selector.ts';
 
 const OWNER = { 'projectcalico.org/created-by': 'calico-kube-controllers' };
 const MAX_NAME = 253;

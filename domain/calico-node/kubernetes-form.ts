@@ -1,9 +1,9 @@
 /** Where Calico's data in Kubernetes differs from its plain form: nodes, and the metadata of host endpoints. */
 import { z } from 'zod';
+import type { Labels } from '../kubernetes.ts';
 import { addressAt, parseNetwork } from './address.ts';
 import { interfacesSchema, labelsSchema } from './node.ts';
 import { field, parseAnnotation, textField, type Draft, type Kind, type Stored } from './resources.ts';
-import type { Labels } from './selector.ts';
 
 const PREFIX = 'projectcalico.org/';
 const METADATA = `${PREFIX}metadata`;

@@ -1,9 +1,9 @@
 /** A Calico Node, and the labels that it takes from Kubernetes. */
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import type { Labels } from '../kubernetes.ts';
 import { addressesIn } from './address.ts';
 import { faultOf, parseAnnotation, type Stored } from './resources.ts';
-import type { Labels } from './selector.ts';
 
 const SYNCED_LABELS = 'projectcalico.org/kube-labels';
 

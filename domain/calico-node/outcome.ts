@@ -1,7 +1,7 @@
 /** What people are told once a pass has done all that it may. */
 import type { Outcome } from '../lifecycle.ts';
-import { count, oneLine } from '../text.ts';
-import { nextTime, suspectText, timeText } from './clocks.ts';
+import { capital, count, oneLine, timeText } from '../text.ts';
+import { nextTime, suspectText } from './clocks.ts';
 import type { NodePlan } from './plan.ts';
 import type { Rules } from './rules.ts';
 import type { SharedPlan } from './shared-plan.ts';
@@ -24,8 +24,6 @@ function firstOf(lines: string[]): string {
   const [first = ''] = lines;
   return lines.length > 1 ? `${first} (and ${lines.length - 1} more)` : first;
 }
-
-const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 function outcomeOf({ readOnly, paused }: Rules, findings: Findings, now: number): Outcome {
   const { problems, undone, otherwise, wakeAt } = findings;

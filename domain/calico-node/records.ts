@@ -1,8 +1,9 @@
 /** The small kinds: block affinities, pools, and what else names a node. */
 import { messageOf } from '../errors.ts';
+import type { Labels } from '../kubernetes.ts';
 import { addressesIn, contains, parseNetwork } from './address.ts';
 import { blockName, field, textField, type DatastoreType, type Stored } from './resources.ts';
-import { parseSelector, type Labels } from './selector.ts';
+import { parseSelector } from './selector.ts';
 
 export interface Affinity {
   name: string;

@@ -1,5 +1,6 @@
 /** Calico's label selectors. */
-export type Labels = Record<string, string>;
+import { labelOf, type Labels } from '../kubernetes.ts';
+
 type Selector = (labels: Labels) => boolean;
 
 /** This also bounds how deep the parser recurses. */
@@ -14,10 +15,6 @@ const COMPARISONS: [RegExp, (value: string | undefined, operand: string) => bool
   [/starts\s*with\b/y, (value, operand) => value?.startsWith(operand) ?? false],
   [/ends\s*with\b/y, (value, operand) => value?.endsWith(operand) ?? false],
 ];
-
-/** A label may be called `constructor`. */
-const valueOf = (labels: Labels, key: string): string | undefined =>
-  Object.hasOwn(labels, key) ? labels[key] : undefined;
 
 class Parser {
   #at = 0;
@@ -55,11 +52,11 @@ class Parser {
     const comparison = COMPARISONS.find(([operator]) => this.#accept(operator))?.[1];
     if (comparison) {
       const operand = this.#string();
-      return (labels) => comparison(valueOf(labels, key), operand);
+      return (labels) => comparison(labelOf(labels, key), operand);
     }
     const wanted = this.#expect(/(not\s*)?in\b/y, 'an operator') === 'in';
     const set = this.#set();
-    return (labels) => set.has(valueOf(labels, key)) === wanted;
+    return (labels) => set.has(labelOf(labels, key)) === wanted;
   }
 
   #set(): Set<string | undefined> {

@@ -1,17 +1,10 @@
 import { z } from 'zod';
-import { onOff, optional, text, type Setting, type Values } from '../settings.ts';
-import { goDurationMs } from './duration.ts';
+import { choice, onOff, optional, text, type Setting, type Values } from '../settings.ts';
+import { parseDuration } from '../units.ts';
 import type { DatastoreType } from './resources.ts';
 
 function also<T>(alsoFrom: string, setting: Setting<T>): Setting<T> {
   return { ...setting, alsoFrom };
-}
-
-function choice<const T extends string>(help: string, options: [T, T]): Setting<T | undefined> {
-  const known = z.enum(options, { error: `must be ${options.join(' or ')}` });
-  // Unlike a pipe from a string, this shows its choices to the Helm chart, which picks permissions by them.
-  const schema = z.preprocess((given: string) => given.toLowerCase(), known).optional();
-  return { placeholder: options.join('|'), help, schema };
 }
 
 const endpoints = z
@@ -24,7 +17,7 @@ const endpoints = z
     error: 'must be all https:// or all http://',
   });
 
-const period = z.string().refine((given) => goDurationMs(given) !== undefined, {
+const period = z.string().refine((given) => parseDuration(given) !== undefined, {
   error: 'must be a duration such as 10m or 1h30m, or 0',
 });
 
@@ -32,7 +25,9 @@ export const settings = {
   calicoReportOnly: onOff('only report what Calico’s node controller would change', 'false'),
   calicoDatastore: also(
     'DATASTORE_TYPE',
-    choice('where Calico’s data is; otherwise etcdv3 if endpoints are given', ['kubernetes', 'etcdv3']),
+    optional(
+      choice('where Calico’s data is; otherwise etcdv3 if endpoints are given', ['kubernetes', 'etcdv3']),
+    ),
   ),
   calicoEtcdEndpoints: also('ETCD_ENDPOINTS', {
     placeholder: 'url,url',
@@ -48,7 +43,7 @@ export const settings = {
   calicoSyncLabels: also('SYNC_NODE_LABELS', optional(onOff('overrides Calico’s syncLabels'))),
   calicoAutoHostEndpoints: also(
     'AUTO_HOST_ENDPOINTS',
-    choice('overrides all of Calico’s hostEndpoint section', ['enabled', 'disabled']),
+    optional(choice('overrides all of Calico’s hostEndpoint section', ['enabled', 'disabled'])),
   ),
   calicoCompactionPeriod: also(
     'COMPACTION_PERIOD',

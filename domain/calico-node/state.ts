@@ -1,10 +1,10 @@
+import type { Labels } from '../kubernetes.ts';
 import type { Block } from './block.ts';
 import type { Endpoint } from './endpoints.ts';
 import type { CalicoNode } from './node.ts';
 import type { PodFacts } from './pod.ts';
 import type { Affinity } from './records.ts';
 import type { Rules } from './rules.ts';
-import type { Labels } from './selector.ts';
 
 /** All that bears on one node. The watcher fills it from its caches, and a step from live reads. */
 export interface NodeState {

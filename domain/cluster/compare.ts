@@ -6,22 +6,12 @@ import { parse } from 'smol-toml';
 import { shortHash } from '../identity.ts';
 import type { Key, ResourceType } from '../kubernetes.ts';
 import { fieldOf, type Desired } from '../objects.ts';
+import { parseQuantity } from '../units.ts';
 import type { Names } from './names.ts';
 import { GROUP, ID, OWNER } from './resource.ts';
 
 /** A hash of what was last applied. It reveals a field that is no longer wanted, which no comparison would. */
 const APPLIED = `${GROUP}/applied`;
-
-const UNITS: Partial<Record<string, number>> = {
-  ...{ '': 1, m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15 },
-  ...{ Ki: 2 ** 10, Mi: 2 ** 20, Gi: 2 ** 30, Ti: 2 ** 40, Pi: 2 ** 50 },
-};
-
-/** In thousandths, or NaN, which equals nothing. */
-function amountOf(quantity: unknown): number {
-  const [, number, unit = ''] = /^([\d.]+)(\D*)$/.exec(String(quantity)) ?? [];
-  return Math.round(Number(number) * (UNITS[unit] ?? NaN) * 1000);
-}
 
 function isEmpty(value: unknown): boolean {
   return typeof value === 'object' && value !== null
@@ -56,7 +46,8 @@ export function covers(live: unknown, wanted: unknown, field = ''): boolean {
   }
   if (field === 'config' && typeof live === 'string' && typeof wanted === 'string')
     return coversToml(live, wanted);
-  return ['cpu', 'memory', 'storage'].includes(field) && amountOf(live) === amountOf(wanted);
+  const amount = ['cpu', 'memory', 'storage'].includes(field) ? parseQuantity(wanted) : undefined;
+  return amount !== undefined && amount === parseQuantity(live);
 }
 
 type Metadata = Desired['metadata'] & { ownerReferences?: object[] };

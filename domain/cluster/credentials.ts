@@ -1,9 +1,8 @@
 /** What the data plane is told of a Cluster's secrets: a hash and a public key. */
 import { createHash, createPublicKey } from 'node:crypto';
-import { Secrets } from '../kubernetes.ts';
+import { ConfigMaps, Secrets } from '../kubernetes.ts';
 import type { Desired } from '../objects.ts';
 import { inNamespace, owned } from './compare.ts';
-import { ConfigMaps } from './kinds.ts';
 import type { Names } from './names.ts';
 
 export const BOOTSTRAP_CONFIG = 'db-bootstrap';

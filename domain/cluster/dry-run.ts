@@ -1,6 +1,6 @@
+import { isDeleting, isTrue } from '../kubernetes.ts';
 import { isSuspended } from '../suspension.ts';
-import { isTrue } from './kinds.ts';
-import { isDeleting, phaseOf, type Cluster } from './resource.ts';
+import { phaseOf, type Cluster } from './resource.ts';
 
 export interface Rehearsal {
   result: 'passed' | 'failed' | 'skipped';

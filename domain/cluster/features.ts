@@ -1,13 +1,12 @@
 /** Feature flags: annotations that get their defaults from a Cluster's phase and the installation's gates. */
 import { z } from 'zod';
+import { hasFinalizer, isDeleting } from '../kubernetes.ts';
 import { idOf } from './names.ts';
 import {
   AUDIT_TAG,
   FINALIZER,
   GROUP,
-  hasFinalizer,
   ID,
-  isDeleting,
   phaseOf,
   PROJECT,
   TENANT,

@@ -7,10 +7,6 @@ export interface Service extends KubeObject {
   status?: { loadBalancer?: { ingress?: { hostname?: string; ip?: string }[] } };
 }
 
-export interface Volume extends KubeObject {
-  spec: { persistentVolumeReclaimPolicy?: string; claimRef?: { namespace?: string; name?: string } };
-}
-
 export interface TidbCluster extends KubeObject {
   spec: { version: string } & PerComponent<{ replicas: number; volumeAttributesClassName?: string }>;
   status?: { conditions?: Condition[] | null } & Partial<
@@ -39,9 +35,6 @@ export interface NodePool extends KubeObject {
 }
 
 export const Services = resourceType<Service>('v1', 'Service', 'services');
-export const ConfigMaps = resourceType('v1', 'ConfigMap', 'configmaps');
-export const Claims = resourceType('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
-export const Volumes = resourceType<Volume>('v1', 'PersistentVolume', 'persistentvolumes', 'Cluster');
 export const StorageClasses = resourceType('storage.k8s.io/v1', 'StorageClass', 'storageclasses', 'Cluster');
 export const PriorityClasses = resourceType(
   'scheduling.k8s.io/v1',
@@ -75,10 +68,6 @@ export const NodePools = resourceType<NodePool>(
   'nodepools',
   'Cluster',
 );
-
-export function isTrue(conditions: Condition[] | null | undefined, type: string): boolean {
-  return conditions?.some((each) => each.type === type && each.status === 'True') ?? false;
-}
 
 export function loadBalancerAddress(service: Service | undefined): string | undefined {
   const [ingress] = service?.status?.loadBalancer?.ingress ?? [];

@@ -1,10 +1,10 @@
 /** TiDB Operator 1.6: one TidbCluster. */
-import { ZONE_LABEL } from '../kubernetes.ts';
+import { isTrue, ZONE_LABEL } from '../kubernetes.ts';
 import type { Blueprint } from './blueprint.ts';
 import { inNamespace, owned } from './compare.ts';
 import { BOOTSTRAP_CONFIG } from './credentials.ts';
 import type { LiveDatabase, Size } from './holds.ts';
-import { isTrue, TidbClusters, type TidbCluster } from './kinds.ts';
+import { TidbClusters, type TidbCluster } from './kinds.ts';
 import { DATABASE, type Operator } from './operator.ts';
 import { podSettings } from './pods.ts';
 import { COMPONENTS, perComponent, type Component } from './resource.ts';

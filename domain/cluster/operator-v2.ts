@@ -1,11 +1,11 @@
 /** TiDB Operator 2.0: a Cluster, and a group for each component. */
-import { ZONE_LABEL } from '../kubernetes.ts';
+import { isTrue, ZONE_LABEL } from '../kubernetes.ts';
 import type { Blueprint } from './blueprint.ts';
 import { inNamespace, owned } from './compare.ts';
 import { BOOTSTRAP_CONFIG, JWKS_SECRET } from './credentials.ts';
 import { isOn } from './features.ts';
 import type { LiveDatabase, Size } from './holds.ts';
-import { CoreClusters, GROUPS, isTrue, type Group } from './kinds.ts';
+import { CoreClusters, GROUPS, type Group } from './kinds.ts';
 import { DATABASE, type Operator, type OperatorObjects } from './operator.ts';
 import { podSettings, type PodSettings } from './pods.ts';
 import { COMPONENTS, perComponent, type Component } from './resource.ts';

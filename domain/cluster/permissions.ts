@@ -1,15 +1,21 @@
-import { Crds, Namespaces, Pods, Secrets, type ResourceType } from '../kubernetes.ts';
 import {
-  attributesClasses,
   Claims,
   ConfigMaps,
+  Crds,
+  Namespaces,
+  Pods,
+  Secrets,
+  Volumes,
+  type ResourceType,
+} from '../kubernetes.ts';
+import {
+  attributesClasses,
   CoreClusters,
   GROUPS,
   PriorityClasses,
   Services,
   StorageClasses,
   TidbClusters,
-  Volumes,
 } from './kinds.ts';
 
 /** Server-side apply needs `create` as well as `patch` to make an object. */

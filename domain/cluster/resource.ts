@@ -168,11 +168,3 @@ export const TOKEN_AUTH_LABELS = {
 export function phaseOf({ status }: Cluster): Phase {
   return status?.phase ?? 'Pending';
 }
-
-export function isDeleting({ metadata }: KubeObject): boolean {
-  return metadata.deletionTimestamp !== undefined;
-}
-
-export function hasFinalizer({ metadata }: KubeObject, finalizer: string): boolean {
-  return metadata.finalizers?.includes(finalizer) ?? false;
-}

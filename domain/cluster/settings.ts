@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { duration, onOff, text, type Setting, type Values } from '../settings.ts';
+import { choice, duration, onOff, text, type Setting, type Values } from '../settings.ts';
 import { gatesSchema } from './features.ts';
 import { IMAGE_TAG } from './resource.ts';
 
@@ -7,13 +7,6 @@ const gates: Setting<string[]> = {
   placeholder: 'gate=scope,...',
   help: 'opens feature gates for TiDB Clusters, each for all, tenant:ID or project:ID',
   schema: gatesSchema,
-};
-
-const pdRoute: Setting<'api-server' | 'gateway'> = {
-  placeholder: 'route',
-  help: 'how PD is reached: api-server, or gateway, which needs a certificate authority and a token',
-  schema: z.enum(['api-server', 'gateway'], { error: 'must be api-server or gateway' }),
-  default: 'api-server',
 };
 
 /** Those that decide what a pass finds, and so also what a dry run does. */
@@ -28,9 +21,13 @@ export const checkSettings = {
     'lets any Cluster run TiDB on this very Kubernetes cluster, with Pawl’s own permissions',
     'false',
   ),
-  pdRoute,
-  pdGatewayCaFile: text('file', 'the certificate authority of the gateways to PD'),
-  pdGatewayTokenFile: text('file', 'the bearer token for the gateways to PD'),
+  tidbPdRoute: choice(
+    'how PD is reached; a gateway needs a certificate authority and a token',
+    ['api-server', 'gateway'],
+    'api-server',
+  ),
+  tidbPdGatewayCaFile: text('file', 'the certificate authority of the gateways to PD'),
+  tidbPdGatewayTokenFile: text('file', 'the bearer token for the gateways to PD'),
 };
 
 export const clusterSettings = {

@@ -1,19 +1,11 @@
 /** What a pass makes of its tasks' verdicts: the status, and how the pass ends. */
-import type { Condition } from '../kubernetes.ts';
+import { isDeleting, type Condition } from '../kubernetes.ts';
 import type { Outcome } from '../lifecycle.ts';
 import { setConditions } from '../report.ts';
 import { oneLine, toSecond } from '../text.ts';
 import { TASK_NAMES, type Failure, type TaskName, type Verdict, type Wait } from './graph.ts';
 import { sizeOf } from './holds.ts';
-import {
-  COMPONENTS,
-  isDeleting,
-  phaseOf,
-  type Cluster,
-  type Phase,
-  type Status,
-  type TaskStatus,
-} from './resource.ts';
+import { COMPONENTS, phaseOf, type Cluster, type Phase, type Status, type TaskStatus } from './resource.ts';
 
 export interface TaskResult {
   verdict: Verdict;

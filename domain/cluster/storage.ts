@@ -1,10 +1,10 @@
 /** Storage classes, and what becomes of volumes. */
-import type { ResourceType } from '../kubernetes.ts';
+import type { ResourceType, Volume } from '../kubernetes.ts';
 import { fieldOf, type Desired } from '../objects.ts';
 import type { Blueprint } from './blueprint.ts';
 import { covers, owned } from './compare.ts';
 import { annotationOf, isOn, type Flag } from './features.ts';
-import { StorageClasses, type Volume } from './kinds.ts';
+import { StorageClasses } from './kinds.ts';
 import type { Names } from './names.ts';
 import { OWNER, type Component, type Warning } from './resource.ts';
 

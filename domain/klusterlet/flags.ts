@@ -1,17 +1,13 @@
 /** The agents' command lines. The order is upstream's, so that a takeover need not restart them. */
+import { parseDuration } from '../units.ts';
 import { gateFlags } from './features.ts';
 import type { Klusterlet, Rate } from './resource.ts';
 
 export type AgentKind = 'registration' | 'work' | 'singleton';
 
-const SECONDS: Record<string, number> = { h: 3600, m: 60, s: 1 };
-
 /** A duration as Go prints it: `5m` is `5m0s`, and `90s` is `1m30s`. */
 export function goDuration(text: string): string {
-  const total = [...text.matchAll(/(\d+)([hms])/g)].reduce(
-    (sum, [, amount, unit = '']) => sum + Number(amount) * (SECONDS[unit] ?? 0),
-    0,
-  );
+  const total = Math.round((parseDuration(text) ?? 0) / 1000);
   const [hours, minutes] = [Math.floor(total / 3600), Math.floor(total / 60) % 60];
   return `${hours ? `${hours}h` : ''}${total >= 60 ? `${minutes}m` : ''}${total % 60}s`;
 }

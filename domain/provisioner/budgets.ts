@@ -1,8 +1,9 @@
 /** A NodePool's disruption budgets: how many of its nodes may be going at once. */
 import { Cron } from 'croner';
 import { z } from 'zod';
+import { parseDuration } from '../units.ts';
 import type { Reason } from './resource.ts';
-import { parseDuration, Unparsable } from './units.ts';
+import { Unparsable } from './units.ts';
 
 export interface Budget {
   /** As people wrote it, for the report. */

@@ -1,6 +1,7 @@
 /** What consolidation keeps of each kind other than pools and Pods, and the snapshot that holds them all. */
-import { Namespaces, Nodes, Pods, resourceType, ZONE_LABEL } from '../kubernetes.ts';
-import type { Condition, KubeObject, LabelSelector, ResourceType } from '../kubernetes.ts';
+import { Claims, isTrue, Namespaces, Nodes, Pods, resourceType, Volumes, ZONE_LABEL } from '../kubernetes.ts';
+import type { Condition, KubeObject, Labels, LabelSelector, ResourceType } from '../kubernetes.ts';
+import { parseDuration } from '../units.ts';
 import { needsOf, type Needs, type PodSpec } from './needs.ts';
 import { podFacts, type PodFacts, type PodObject } from './pod.ts';
 import type { Pool } from './pool.ts';
@@ -16,8 +17,8 @@ import {
   type ClaimObject,
   type Generation,
 } from './resource.ts';
-import type { Labels, NodeTerm, Taint } from './selectors.ts';
-import { parseDuration, parseResources, parseTime, rounded, Unparsable } from './units.ts';
+import type { NodeTerm, Taint } from './selectors.ts';
+import { parseResources, parseTime, rounded, Unparsable } from './units.ts';
 import type { ResourceList, Resources } from './units.ts';
 
 export interface NodeObject extends KubeObject {
@@ -63,7 +64,7 @@ export function nodeFacts({ metadata, spec = {}, status = {} }: NodeObject): Nod
     poolTitle: generation && poolTitle(generation, labels[generation.poolLabel] ?? ''),
     providerId: spec.providerID,
     initialized: !generation || labels[INITIALIZED_LABEL] === 'true',
-    ready: status.conditions?.find(({ type }) => type === 'Ready')?.status === 'True',
+    ready: isTrue(status.conditions, 'Ready'),
     cordoned: spec.unschedulable ?? false,
     deleted: metadata.deletionTimestamp !== undefined,
     held: taints.some(({ key }) => key === TAINT_KEY),
@@ -221,13 +222,13 @@ export const KINDS = {
     }),
   ),
   volumeClaims: kind(
-    resourceType('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims'),
+    Claims,
     ({ metadata: { namespace, name }, spec }: KubeObject & { spec: { volumeName?: string } }) => ({
       ...{ namespace, name },
       volume: spec.volumeName,
     }),
   ),
-  volumes: kind(resourceType('v1', 'PersistentVolume', 'persistentvolumes', 'Cluster'), volumeFacts),
+  volumes: kind(Volumes, volumeFacts),
   csiNodes: kind(
     resourceType('storage.k8s.io/v1', 'CSINode', 'csinodes', 'Cluster'),
     (

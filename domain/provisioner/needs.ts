@@ -1,6 +1,6 @@
 /** What a pod's spec asks of a node. Preferences are left out: they never make a pod unschedulable. */
-import type { LabelSelector } from '../kubernetes.ts';
-import { requirementsOf, type Labels, type NodeTerm, type Toleration } from './selectors.ts';
+import type { Labels, LabelSelector } from '../kubernetes.ts';
+import { requirementsOf, type NodeTerm, type Toleration } from './selectors.ts';
 import {
   add,
   parseResources,

@@ -1,5 +1,6 @@
+import { labelOf } from '../kubernetes.ts';
 import type { PodFacts } from './pod.ts';
-import { labelOf, meetsAll, type Requirement } from './selectors.ts';
+import { meetsAll, type Requirement } from './selectors.ts';
 
 export function append<K, V>(groups: Map<K, V[]>, key: K, value: V): void {
   const group = groups.get(key);

@@ -1,9 +1,9 @@
 /** What consolidation keeps of a Pod, and the kinds of pod that it tells apart. */
-import type { Condition, KubeObject } from '../kubernetes.ts';
+import type { Condition, KubeObject, Labels } from '../kubernetes.ts';
+import { parseDuration } from '../units.ts';
 import { needsOf, type ContainerStatus, type Needs, type PodSpec } from './needs.ts';
 import { DO_NOT_DISRUPT, DO_NOT_EVICT, V1ALPHA5, type Generation } from './resource.ts';
-import type { Labels } from './selectors.ts';
-import { parseDuration, parseTime, Unparsable } from './units.ts';
+import { parseTime, Unparsable } from './units.ts';
 
 export interface PodObject extends KubeObject {
   metadata: KubeObject['metadata'] & { deletionGracePeriodSeconds?: number };

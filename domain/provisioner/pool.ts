@@ -1,10 +1,11 @@
 /** What a pool of either generation allows, and whether Pawl may act on it or only report. */
 import { z } from 'zod';
 import { isSuspended } from '../suspension.ts';
+import { MAX_DURATION_MS, parseDuration } from '../units.ts';
 import { parseBudgets, type Budget } from './budgets.ts';
 import { ACT_ANNOTATION, POLICY_ANNOTATION, poolTitle, QUIET_ANNOTATION, V1 } from './resource.ts';
 import type { Generation, PoolObject } from './resource.ts';
-import { MAX_DURATION_MS, parseDuration, Unparsable } from './units.ts';
+import { Unparsable } from './units.ts';
 
 /** The settings that decisions depend on. */
 export interface Rules {

@@ -1,7 +1,5 @@
 /** Label selectors, node selectors and tolerations, as the scheduler reads them. */
-import type { LabelSelector } from '../kubernetes.ts';
-
-export type Labels = Record<string, string>;
+import { labelOf, type Labels, type LabelSelector } from '../kubernetes.ts';
 
 export interface Requirement {
   key: string;
@@ -22,11 +20,6 @@ export interface Taint {
 
 export interface Toleration extends Partial<Taint> {
   operator?: string;
-}
-
-/** A label may be called `constructor`. */
-export function labelOf(labels: Labels, key: string): string | undefined {
-  return Object.hasOwn(labels, key) ? labels[key] : undefined;
 }
 
 function integer(text = ''): bigint | undefined {

@@ -1,16 +1,10 @@
 /** The constraints between pods: affinity, anti-affinity and topology spread. */
+import { labelOf } from '../kubernetes.ts';
 import type { Cluster, NodeState, Work } from './cluster.ts';
 import type { PodTerm, Spread } from './needs.ts';
 import { append, memo } from './pod-index.ts';
 import type { PodFacts } from './pod.ts';
-import {
-  labelOf,
-  meetsAll,
-  meetsAnyTerm,
-  requirementsOf,
-  untolerated,
-  type Requirement,
-} from './selectors.ts';
+import { meetsAll, meetsAnyTerm, requirementsOf, untolerated, type Requirement } from './selectors.ts';
 
 /** Says why a node will not do, if it will not. */
 export type Check = (node: NodeState) => string | undefined;

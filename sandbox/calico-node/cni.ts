@@ -3,9 +3,9 @@ import PQueue from 'p-queue';
 import { Conflict, type Datastore } from '../../clients/calico-node/datastore.ts';
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
-import { follow } from '../../clients/kubernetes/follow.ts';
 import { DEFAULT } from '../../domain/calico-node/resources.ts';
 import { Pods, type Pod } from '../../domain/kubernetes.ts';
+import { react } from '../react.ts';
 import { SimulatedIpam } from './ipam.ts';
 
 /** A pod with this label gets an address. If its value is `leak`, the address is never given back. */
@@ -39,7 +39,7 @@ export function runCni(client: Kube, signal: AbortSignal): Promise<void> {
     if (ip) await kube.patch(Pods, pod.metadata, { status: { podIP: ip, podIPs: [{ ip }] } }, 'status');
   }
 
-  function change(pod: Pod, deleted = false): void {
+  function change(pod: Pod, deleted: boolean): void {
     const { uid, labels } = pod.metadata;
     const node = pod.spec.nodeName;
     // A call that fails leaks, as with the real plugin.
@@ -52,6 +52,5 @@ export function runCni(client: Kube, signal: AbortSignal): Promise<void> {
     }
   }
 
-  const follower = { relist: () => ({ add: change, commit: () => undefined }), change };
-  return follow(kube, Pods, { labelSelector: CNI_LABEL, watchTimeoutMs: 300_000, signal }, follower);
+  return react(kube, Pods, { labelSelector: CNI_LABEL, signal }, change);
 }

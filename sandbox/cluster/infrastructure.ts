@@ -1,17 +1,15 @@
 /** Stands in for a CSI driver, a load balancer controller and Crossplane. */
 import { hasCode } from '../../clients/kubernetes/transport.ts';
+import { loadBalancerAddress, NodePools, Services, StorageClasses } from '../../domain/cluster/kinds.ts';
 import {
   Claims,
+  isDeleting,
   isTrue,
-  loadBalancerAddress,
-  NodePools,
-  Services,
-  StorageClasses,
   Volumes,
+  type Key,
+  type ResourceType,
   type Volume,
-} from '../../domain/cluster/kinds.ts';
-import { isDeleting } from '../../domain/cluster/resource.ts';
-import type { Key, ResourceType } from '../../domain/kubernetes.ts';
+} from '../../domain/kubernetes.ts';
 import { fieldOf } from '../../domain/objects.ts';
 import type { Simulation } from './simulation.ts';
 

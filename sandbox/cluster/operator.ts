@@ -6,7 +6,6 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parse, stringify } from 'smol-toml';
 import { covers } from '../../domain/cluster/compare.ts';
 import {
-  Claims,
   CoreClusters,
   GROUPS,
   Services,
@@ -14,8 +13,8 @@ import {
   type Group,
   type TidbCluster,
 } from '../../domain/cluster/kinds.ts';
-import { COMPONENTS, isDeleting, perComponent, type Component } from '../../domain/cluster/resource.ts';
-import { resourceType, type KubeObject } from '../../domain/kubernetes.ts';
+import { COMPONENTS, perComponent, type Component } from '../../domain/cluster/resource.ts';
+import { Claims, isDeleting, resourceType, type KubeObject } from '../../domain/kubernetes.ts';
 import { createIfAbsent, provision } from './infrastructure.ts';
 import type { Simulation } from './simulation.ts';
 

@@ -1,10 +1,10 @@
 /** What the simulated parts of a data plane share. */
 import { persist } from '../../clients/async.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
-import { follow } from '../../clients/kubernetes/follow.ts';
 import { unlessAbsent } from '../../clients/kubernetes/transport.ts';
 import { Clusters, OWNER } from '../../domain/cluster/resource.ts';
 import { keyText, type KubeObject, type ResourceType } from '../../domain/kubernetes.ts';
+import { react } from '../react.ts';
 
 /** Annotations on a Cluster that script what its simulated parts do. */
 export const SCRIPT = {
@@ -23,7 +23,7 @@ export class Simulation {
     readonly signal: AbortSignal,
     private readonly prefix: string,
   ) {
-    this.#follow(Clusters, ({ metadata }, deleted) => {
+    void react(kube, Clusters, { signal }, ({ metadata }, deleted) => {
       if (deleted) this.#scripts.delete(keyText(metadata));
       else this.#scripts.set(keyText(metadata), metadata.annotations);
     });
@@ -49,7 +49,7 @@ export class Simulation {
       }
       latest.delete(key);
     };
-    this.#follow(type, (object, deleted) => {
+    void react(this.kube, type, { signal: this.signal }, (object, deleted) => {
       const owner = object.metadata.annotations?.[annotation];
       if (!owner?.startsWith(this.prefix)) return;
       const key = keyText(object.metadata);
@@ -57,13 +57,5 @@ export class Simulation {
       latest.set(key, () => act(object, owner, deleted));
       if (idle) drain(key).catch(() => undefined);
     });
-  }
-
-  #follow<T extends KubeObject>(type: ResourceType<T>, change: (object: T, deleted: boolean) => void): void {
-    const relist = (): { add: (object: T) => void; commit: () => void } => ({
-      add: (object) => change(object, false),
-      commit: () => undefined,
-    });
-    void follow(this.kube, type, { watchTimeoutMs: 300_000, signal: this.signal }, { relist, change });
   }
 }

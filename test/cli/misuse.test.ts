@@ -30,7 +30,12 @@ test.concurrent.each([
     {},
     /cannot listen .*EADDRINUSE.*--listen/,
   ],
-  ['a bad variable', ['run'], { PAWL_GATE_INTERVAL: '10' }, /PAWL_GATE_INTERVAL must be a duration/],
+  [
+    'a bad variable',
+    ['run'],
+    { PAWL_ROLLOUT_GATE_INTERVAL: '10' },
+    /PAWL_ROLLOUT_GATE_INTERVAL must be a duration/,
+  ],
   [
     'a bad selector',
     ['watcher', '--listen=127.0.0.1:0', '--cluster-name=misuse', '--selector=a b'],

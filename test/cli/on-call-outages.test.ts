@@ -143,7 +143,7 @@ test.concurrent(
     const elsewhere = (line) => nobody.cli(`${line} -n many --cluster-name ${clusterName}`);
     expect(await elsewhere('suspend zau/r1')).toMatchObject({
       code: 2,
-      stderr: oneLine('belongs to another cluster'),
+      stderr: oneLine('belong to another cluster'),
     });
     expect((await elsewhere('doctor')).stdout).toMatch(/✗ Cluster name/);
     expect(await elsewhere('retry zau/r1 --wait')).toMatchObject({

@@ -1,11 +1,9 @@
 import { join } from 'node:path';
-import { Nodes, resourceType } from '../../domain/kubernetes.ts';
+import { ConfigMaps, Nodes } from '../../domain/kubernetes.ts';
 import { packageRoot } from '../../sandbox/programs.ts';
 import { Installation } from '../support/pawl.ts';
 import { Rollout } from '../support/rollout.ts';
 import { createNamespace, kube, sandbox, unique } from '../support/stack.ts';
-
-const ConfigMaps = resourceType('v1', 'ConfigMap', 'configmaps');
 
 test.concurrent(
   'it ends this cluster’s workflows, but only when confirmed and with no worker running',

@@ -26,9 +26,9 @@ const [caFile, tokenFile] = [workspace.path('gateway.crt'), workspace.path('gate
 const site = await startSite({
   inCluster: true,
   flags: [
-    '--pd-route=gateway',
-    `--pd-gateway-ca-file=${caFile}`,
-    `--pd-gateway-token-file=${tokenFile}`,
+    '--tidb-pd-route=gateway',
+    `--tidb-pd-gateway-ca-file=${caFile}`,
+    `--tidb-pd-gateway-token-file=${tokenFile}`,
     '--tidb-gates=UseProxyGatewayIngress=project:kong',
   ],
   env: { OTEL_EXPORTER_OTLP_ENDPOINT: `http://${collector.address}`, OTEL_BSP_SCHEDULE_DELAY: '100' },

@@ -69,9 +69,12 @@ const credentials = (user) => ({
 
 const source = { namespace: await createNamespace(), name: PULL_SECRET };
 const api = await chartProxy('klusterlet');
-const installation = new Installation([`--operator-namespace=${source.namespace}`, '--hub-recheck=1s'], {
-  KUBECONFIG: api.kubeconfig,
-});
+const installation = new Installation(
+  [`--klusterlet-operator-namespace=${source.namespace}`, '--klusterlet-hub-recheck=1s'],
+  {
+    KUBECONFIG: api.kubeconfig,
+  },
+);
 installation.controller = 'klusterlet';
 let [worker, watcher] = await Promise.all([installation.start('worker'), installation.start('watcher')]);
 const edge = () => new Edge(installation);

@@ -1,7 +1,8 @@
 // The simulation against the real kube-scheduler. SCHEDULER_CLUSTERS=500 makes a longer run of it.
 import fc from 'fast-check';
-import { forEach, readCluster } from '../../activities/provisioner/read.ts';
+import { readCluster } from '../../activities/provisioner/read.ts';
 import { setTaint } from '../../activities/provisioner/taint.ts';
+import { eachOf } from '../../clients/async.ts';
 import { Pods } from '../../domain/kubernetes.ts';
 import { assess } from '../../domain/provisioner/assessment.ts';
 import { KINDS } from '../../domain/provisioner/facts.ts';
@@ -39,7 +40,7 @@ test('the scheduler accepts each placement, and also finds no node for a pod tha
     .sample(randomCluster, { seed: 7, numRuns: CLUSTERS, unbiased: true })
     .map((each, n) => objectsOf(`c${n}`, each));
   for (const kind of Object.keys(clusters[0])) {
-    await forEach(
+    await eachOf(
       clusters.flatMap((objects) => objects[kind]),
       (object) => {
         if (kind === 'pods')
@@ -70,8 +71,8 @@ test('the scheduler accepts each placement, and also finds no node for a pod tha
     return { ...trials.sort((a, b) => b.moves.length - a.moves.length)[0], object };
   });
   const leaving = removals.flatMap((removal) => removal.leaving);
-  await forEach(leaving, ({ name }) => setTaint(kube, name, true));
-  await forEach(
+  await eachOf(leaving, ({ name }) => setTaint(kube, name, true));
+  await eachOf(
     leaving.flatMap(({ pods }) => pods),
     (pod) => kube.delete(Pods, pod, 0),
   );

@@ -39,7 +39,7 @@ const [{ endpoint, cloudWatch }, prometheus, api] = await Promise.all([
   apiProxy(),
 ]);
 const installation = new Installation(
-  ['--gate-interval=500ms', `--prometheus-url=http://${prometheus.address}`],
+  ['--rollout-gate-interval=500ms', `--rollout-prometheus-url=http://${prometheus.address}`],
   { AWS_ENDPOINT_URL: endpoint, KUBECONFIG: api.kubeconfig },
 );
 await installation.start('run');
@@ -163,7 +163,9 @@ describe('a CloudWatch alarm', () => {
           );
         }),
       );
-      await own.start('run', ['--gate-interval=500ms'], { AWS_ENDPOINT_URL: `http://${aws.address}` });
+      await own.start('run', ['--rollout-gate-interval=500ms'], {
+        AWS_ENDPOINT_URL: `http://${aws.address}`,
+      });
       const rollout = await Rollout.create(own, { replicas: 1, spec: { pauseRolloutAlarm: 'all' } });
       await rollout.roll();
       await rollout.workflow.reaches('Waiting', /is in ALARM/);
@@ -171,7 +173,7 @@ describe('a CloudWatch alarm', () => {
       // This worker was also given no Prometheus.
       await rollout.annotate({ [QUERY]: 'up == 0' });
       StateValue = 'OK';
-      await rollout.workflow.reaches('Waiting', /no --prometheus-url/);
+      await rollout.workflow.reaches('Waiting', /no --rollout-prometheus-url/);
       await rollout.annotate({ [QUERY]: null });
       await rollout.finished();
     }),
@@ -221,8 +223,8 @@ describe('a Prometheus query', () => {
       const proxy = await tcpProxy(prometheus.address);
       proxy.down();
       const pawl = await own.start('run', [
-        '--gate-interval=500ms',
-        `--prometheus-url=http://me:hunter2@${proxy.address}/`,
+        '--rollout-gate-interval=500ms',
+        `--rollout-prometheus-url=http://me:hunter2@${proxy.address}/`,
       ]);
       const rollout = await Rollout.create(own, {
         replicas: 1,

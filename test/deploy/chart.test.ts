@@ -94,7 +94,7 @@ test('a controller’s values reach its worker and the watcher, as settings that
   const objects = await render({
     settings: { concurrency: 7, suspendSignals: false },
     controllers: {
-      klusterlet: { enabled: true, installCrds: false, settings: { hubResync: '10m' } },
+      klusterlet: { enabled: true, installCrds: false, settings: { klusterletHubResync: '10m' } },
       'zone-aware-update': { enabled: true, worker: { replicas: 0, serviceAccountAnnotations: irsa } },
     },
   });
@@ -106,7 +106,7 @@ test('a controller’s values reach its worker and the watcher, as settings that
     );
     return { ...values, controllers: values.controllers.map((each) => each.name) };
   }
-  const shared = { concurrency: 7, suspendSignals: false, hubResync: 600_000 };
+  const shared = { concurrency: 7, suspendSignals: false, klusterletHubResync: 600_000 };
   expect(settingsOf('klusterlet')).toMatchObject({ ...shared, controllers: ['klusterlet'] });
   expect(settingsOf('watcher')).toMatchObject({
     ...shared,
@@ -124,7 +124,7 @@ test('a controller’s values reach its worker and the watcher, as settings that
 
 test.each([
   [{ controllers: { klusterlets: { enabled: true } } }, /klusterlets/],
-  [{ controllers: { klusterlet: { settings: { hubResync: '10' } } } }, /hubResync/],
+  [{ controllers: { klusterlet: { settings: { klusterletHubResync: '10' } } } }, /klusterletHubResync/],
   [{ settings: { namespace: 'db' }, controllers: { klusterlet: { enabled: true } } }, /settings\.namespace/],
   [{ controllers: { 'calico-node': { settings: { calicoDatastore: 'etcd' } } } }, /calicoDatastore/],
   [{ settings: { logLevel: 'loud' } }, /logLevel/],

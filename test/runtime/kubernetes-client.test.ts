@@ -3,12 +3,11 @@ import { Kube } from '../../clients/kubernetes/client.ts';
 import { loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { follow } from '../../clients/kubernetes/follow.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
-import { resourceType } from '../../domain/kubernetes.ts';
+import { ConfigMaps, resourceType } from '../../domain/kubernetes.ts';
 import { eventually } from '../support/eventually.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { createNamespace, kube, sandbox, unique, workspace } from '../support/stack.ts';
 
-const ConfigMaps = resourceType('v1', 'ConfigMap', 'configmaps');
 const Policies = resourceType('networking.k8s.io/v1', 'NetworkPolicy', 'networkpolicies');
 const WATCH = /watch=true/;
 

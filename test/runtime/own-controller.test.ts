@@ -1,7 +1,7 @@
 // A user's controller, loaded from a module. Its process reaches Temporal by mutual TLS, through a payload codec.
 import { join } from 'node:path';
 import { Temporal } from '../../clients/temporal/connection.ts';
-import { resourceType } from '../../domain/kubernetes.ts';
+import { ConfigMaps } from '../../domain/kubernetes.ts';
 import { packageRoot } from '../../sandbox/programs.ts';
 import codec from '../fixtures/codec.js';
 import { eventually } from '../support/eventually.ts';
@@ -10,7 +10,6 @@ import { createNamespace, kube, sandbox, temporal, workspace } from '../support/
 import { mutualTls } from '../support/tls.ts';
 import { Workflow } from '../support/workflow.ts';
 
-const ConfigMaps = resourceType('v1', 'ConfigMap', 'configmaps');
 const fixture = (name) => join(packageRoot, 'test/fixtures', name);
 
 const namespace = await createNamespace();

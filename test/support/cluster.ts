@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { Services, TidbClusters, GROUPS, Volumes } from '../../domain/cluster/kinds.ts';
+import { Services, TidbClusters, GROUPS } from '../../domain/cluster/kinds.ts';
 import { Clusters, Networks } from '../../domain/cluster/resource.ts';
-import { Events, Namespaces, Secrets } from '../../domain/kubernetes.ts';
+import { Events, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
 import { eventually } from './eventually.ts';
 import { createNamespace, kube, unique } from './stack.ts';
 import { Workflow } from './workflow.ts';

@@ -3,9 +3,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { findProgram } from '../../dist/sandbox/programs.js';
-import { startSandbox } from '../../dist/sandbox/sandbox.js';
+import { sandboxCrds, startSandbox } from '../../dist/sandbox/sandbox.js';
 import { Workspace } from '../../dist/sandbox/workspace.js';
-import { sandboxCrds } from '../../dist/starters/controller.js';
 import { controllers } from '../../dist/starters/controllers.js';
 
 /** With TEST_CRD_DIR, a CRD of the same name anywhere under that folder replaces Pawl's own. */
@@ -27,8 +26,16 @@ export default async function setup() {
     await findProgram(program);
   const workspace = (globalThis.workspace = new Workspace());
   try {
-    const crds = sandboxCrds(controllers).map(chooseCrd);
-    const { admin, kubeconfig, temporal } = await startSandbox(workspace, crds);
+    const guests = controllers.map((each) => ({
+      ...each,
+      crds: sandboxCrds([each]).map(chooseCrd),
+      borrowedCrds: [],
+    }));
+    // Each file of Cluster tests has a data plane of its own.
+    const { admin, kubeconfig, temporal, env } = await startSandbox(workspace, guests, {
+      unsimulated: ['cluster'],
+    });
+    for (const name of Object.keys(env)) if (env[name] === undefined) delete process.env[name];
     process.env.TEST_SANDBOX = JSON.stringify({
       admin,
       kubeconfig,

@@ -3,8 +3,8 @@ import { addSettings, readSettings } from '../../cli/settings.ts';
 import { etcdOptions } from '../../clients/calico-node/connect.ts';
 import { readConfiguration } from '../../domain/calico-node/configuration.ts';
 import { isExpected, watchNode } from '../../domain/calico-node/digest.ts';
-import { goDurationMs } from '../../domain/calico-node/duration.ts';
 import { datastoreType, settings } from '../../domain/calico-node/settings.ts';
+import { parseDuration } from '../../domain/units.ts';
 import { podOwner } from '../support/calico.ts';
 import { block, GONE, pod, rules, state, stored } from '../support/calico-state.ts';
 
@@ -67,7 +67,7 @@ describe('the configuration', () => {
       ['0', 0],
     ],
     ...['15', '-1m', '1d', '1m ', 'x1m', ''].map((text) => [text, undefined]),
-  ])('reads the duration %j as %s', (text, ms) => expect(goDurationMs(text)).toBe(ms));
+  ])('reads the duration %j as %s', (text, ms) => expect(parseDuration(text)).toBe(ms));
 
   test('takes no field that is not valid for its default', () =>
     expect(rules({ leakGracePeriod: '15 minutes', hostEndpoint: { autoCreate: 'enabled' } })).toMatchObject({

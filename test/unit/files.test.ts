@@ -35,12 +35,12 @@ describe('settings', () => {
   test.each(AS_SAVED)('are read from a file %s', async (_, save) => {
     const settings = await read(
       save(
-        'controllers: [zone-aware-update]\nsignalRate: 7\ngateInterval: 1.5s\nlisten: "[::1]:0"\nselector:\n',
+        'controllers: [zone-aware-update]\nsignalRate: 7\nrolloutGateInterval: 1.5s\nlisten: "[::1]:0"\nselector:\n',
       ),
     );
     expect(settings).toMatchObject({
       signalRate: 7,
-      gateInterval: 1500,
+      rolloutGateInterval: 1500,
       listen: { host: '::1', port: 0 },
       selector: undefined,
     });
@@ -62,7 +62,7 @@ describe('settings', () => {
   test.each([
     ['sweepInterval: 30', /settings: sweepInterval must be a duration/],
     ['selector: {team: db}', /selector must be a plain value, written as for --selector/],
-    ['prometheusUrl: prometheus:9090', /prometheusUrl must be an http/],
+    ['rolloutPrometheusUrl: prometheus:9090', /rolloutPrometheusUrl must be an http/],
     ['namespace: a\nnamespace: b', /fix line 2 \(duplicate key\)/],
     ['namespace: a\n---\nnamespace: b', /several YAML documents/],
     ['- a', /must hold "key: value" lines/],

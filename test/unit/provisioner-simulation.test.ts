@@ -1,5 +1,6 @@
 import { needsOf } from '../../domain/provisioner/needs.ts';
-import { parseDuration, parseResources, rounded } from '../../domain/provisioner/units.ts';
+import { parseResources, rounded } from '../../domain/provisioner/units.ts';
+import { parseDuration } from '../../domain/units.ts';
 import { ago, container, ownedBy, REQUIRED, World } from '../support/karpenter-objects.ts';
 
 const term = (app, topologyKey = 'host', rest = {}) => ({

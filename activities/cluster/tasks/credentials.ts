@@ -9,11 +9,16 @@ import {
   jwksSecretOf,
 } from '../../../domain/cluster/credentials.ts';
 import { READY } from '../../../domain/cluster/graph.ts';
-import { ConfigMaps } from '../../../domain/cluster/kinds.ts';
 import { assertOurs, tagsOf } from '../../../domain/cluster/names.ts';
 import { Refusal } from '../../../domain/cluster/refusal.ts';
 import { Clusters, ID, OWNER, TOKEN_AUTH_LABELS } from '../../../domain/cluster/resource.ts';
-import { Secrets, type Key, type KubeObject, type ResourceType } from '../../../domain/kubernetes.ts';
+import {
+  ConfigMaps,
+  Secrets,
+  type Key,
+  type KubeObject,
+  type ResourceType,
+} from '../../../domain/kubernetes.ts';
 import { objectName, type Desired } from '../../../domain/objects.ts';
 import { applyDiffering, applying } from '../objects.ts';
 import type { Survey } from '../survey.ts';

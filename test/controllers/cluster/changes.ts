@@ -1,13 +1,7 @@
 // Changes to a running Cluster.
-import {
-  ConfigMaps,
-  NodePools,
-  Services,
-  StorageClasses,
-  TidbClusters,
-} from '../../../domain/cluster/kinds.ts';
+import { NodePools, Services, StorageClasses, TidbClusters } from '../../../domain/cluster/kinds.ts';
 import { Revisions } from '../../../domain/cluster/resource.ts';
-import { Secrets } from '../../../domain/kubernetes.ts';
+import { ConfigMaps, Secrets } from '../../../domain/kubernetes.ts';
 import { REVISION } from '../../support/cluster-site.ts';
 import { flag, on, PD, Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
