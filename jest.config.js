@@ -32,6 +32,12 @@ export default {
       testPathIgnorePatterns: LONG,
     },
     { ...stack, displayName: 'long', testRegex: LONG },
+    {
+      ...project,
+      displayName: 'faults',
+      testMatch: ['<rootDir>/test/faults/*.test.ts'],
+      setupFiles: ['<rootDir>/test/faults/harness/own-sandbox.js'],
+    },
     // Apart, because it needs a browser.
     { ...stack, displayName: 'ui', testMatch: ['<rootDir>/test/ui/*.test.ts'] },
     // Apart, because it needs the npm registry.

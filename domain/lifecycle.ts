@@ -74,6 +74,11 @@ export interface Conclusion extends Report {
   details?: string[];
 }
 
+export function isConclusion(value: unknown): value is Conclusion {
+  const { state, reason } = Object(value) as Partial<Conclusion>;
+  return STATES.some((each) => each === state) && typeof reason === 'string';
+}
+
 /** The version of a resource that a step saw. */
 export interface Seen {
   uid: string;

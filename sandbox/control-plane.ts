@@ -29,6 +29,7 @@ export interface Access {
   server: string;
   caFile?: string;
   token?: string;
+  tokenFile?: string;
   /** A user to impersonate, so that RBAC applies. */
   as?: string;
 }
@@ -40,8 +41,8 @@ export interface ApiServer {
   daemons: Daemon[];
 }
 
-export async function writeKubeconfig(path: string, { server, caFile, token, as }: Access): Promise<string> {
-  await writeFile(path, kubeconfigText(CONTEXT, { server, 'certificate-authority': caFile }, { token, as }), {
+export async function writeKubeconfig(path: string, { server, caFile, ...user }: Access): Promise<string> {
+  await writeFile(path, kubeconfigText(CONTEXT, { server, 'certificate-authority': caFile }, user), {
     mode: 0o600,
   });
   return path;

@@ -25,7 +25,7 @@ export class Daemon {
   readonly #child: ChildProcess;
   running = true;
 
-  constructor(private readonly options: DaemonOptions) {
+  constructor(readonly options: DaemonOptions) {
     const output = openSync(options.logFile, 'a');
     this.#child = spawn('/bin/sh', ['-c', TETHER, options.name, ...options.command], {
       detached: true,

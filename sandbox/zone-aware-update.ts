@@ -38,7 +38,7 @@ async function createVolume(kube: Kube, { namespace, name }: SetOptions, ordinal
     metadata: { namespace, name: claimName, annotations: { 'pv.kubernetes.io/bind-completed': 'yes' } },
     spec: { ...claimSpec, volumeName },
   };
-  await Promise.all([kube.create(Volumes, volume), kube.create(Claims, claim)]);
+  await Promise.all([kube.apply(Volumes, volume), kube.apply(Claims, claim)]);
 }
 
 /** An OnDelete StatefulSet at image `app:v1`, whose pods take the zones in turn. */

@@ -3,6 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { controllers } from '../dist/starters/controllers.js';
 import { buildBundle, bundlePath } from '../dist/workers/bundle.js';
 
-for (const controller of controllers) {
+const [only] = process.argv.slice(2);
+for (const controller of controllers.filter(({ name }) => name === (only ?? name))) {
   await writeFile(bundlePath(controller), await buildBundle(controller.workflows));
 }

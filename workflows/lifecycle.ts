@@ -23,6 +23,7 @@ import {
 import { messageOf } from '../domain/errors.ts';
 import {
   backoffMs,
+  isConclusion,
   PERMANENT_FAILURE,
   type Carried,
   type Conclusion,
@@ -162,7 +163,10 @@ class Loop<S, M> {
       await this.#hooks.onSuspend?.(pass);
       pass.accept(await pass.own('stay suspended').staySuspended(pass.call()));
     }
-    return this.#conclude(pass, await this.#pass(pass));
+    const conclusion: unknown = await this.#pass(pass);
+    // Resting on anything else could be for ever. During an upgrade, a step's result may be another release's.
+    if (!isConclusion(conclusion)) throw new Error('the pass did not return what step.conclude gave it');
+    return this.#conclude(pass, conclusion);
   }
 
   async #storeIntent(pass: RunningPass<S, M>): Promise<void> {

@@ -1,5 +1,6 @@
 /** Plain JSON over kept-alive connections. client-node supplies only TLS options and credentials. */
 import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
 import http, { type IncomingMessage } from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import type { KubeConfig } from '@kubernetes/client-node';
@@ -22,6 +23,10 @@ export interface Request {
   body?: unknown;
   lossless?: boolean;
   signal: AbortSignal;
+}
+
+interface TokenFile {
+  config?: { tokenFile?: string };
 }
 
 /** A refusal by the API server. It holds the server's message, and never a body or a header. */
@@ -141,6 +146,10 @@ export class Transport {
       const cause = error instanceof SyntaxError ? 'the credential plugin printed no JSON' : messageOf(error);
       throw new Error(`cannot get credentials: ${cause}`);
     });
+    // client-node would keep a token for a minute after its file was rewritten, even once it is refused.
+    const { tokenFile } =
+      (this.#config.getCurrentUser()?.authProvider as TokenFile | undefined)?.config ?? {};
+    if (tokenFile) headers.Authorization = `Bearer ${await readFile(tokenFile, 'utf8')}`;
     // Token files often end in a newline.
     if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
     return options;

@@ -35,6 +35,7 @@ export async function tcpProxy(target: string) {
 export interface Exchange {
   method: string;
   url: string;
+  headers: http.IncomingHttpHeaders;
   body: string;
   response: http.ServerResponse;
   /** Sends the request on to the API server, without answering the client. */
@@ -44,11 +45,14 @@ export interface Exchange {
   refuse(code: number, message: string, headers?: object): void;
 }
 
-/** An HTTP proxy to the API server that records requests and lets a test take some over. */
+export type Proxy = Awaited<ReturnType<typeof apiProxy>>;
+
+/** An HTTP proxy that records requests and lets a test take some over. With no token, it passes on the caller's. */
 export async function apiProxy(access = sandbox.admin, userFor?: (userAgent: string) => string) {
-  const agent = new https.Agent({ keepAlive: true, ca: readFileSync(access.caFile) });
+  const protocol = access.caFile ? https : http;
+  const agent = new protocol.Agent({ keepAlive: true, ca: access.caFile && readFileSync(access.caFile) });
   workspace.signal.addEventListener('abort', () => agent.destroy());
-  const requests: Exchange[] = [];
+  const requests = [];
   const rules = new Set<{ match: RegExp; handle: (exchange: Exchange) => unknown }>();
 
   async function serve(request: http.IncomingMessage, response: http.ServerResponse) {
@@ -57,18 +61,18 @@ export async function apiProxy(access = sandbox.admin, userFor?: (userAgent: str
     const headers = {
       ...request.headers,
       host: new URL(access.server).host,
-      authorization: `Bearer ${access.token}`,
+      ...(access.token && { authorization: `Bearer ${access.token}` }),
       ...(userFor && { 'impersonate-user': userFor(request.headers['user-agent']) }),
     };
     const send = () =>
       new Promise<http.IncomingMessage>((resolve, reject) =>
-        https
+        protocol
           .request(access.server + url, { method, headers, agent }, resolve)
           .on('error', reject)
           .end(body),
       );
     const exchange: Exchange = {
-      ...{ method, url, body: body.toString(), response, send },
+      ...{ method, url, headers: request.headers, body: body.toString(), response, send },
       async pass() {
         const answer = await send();
         response.writeHead(answer.statusCode, answer.headers).flushHeaders();
@@ -77,7 +81,7 @@ export async function apiProxy(access = sandbox.admin, userFor?: (userAgent: str
       refuse: (code, message, extra) =>
         response.writeHead(code, { ...extra }).end(JSON.stringify({ code, message })),
     };
-    requests.push(exchange);
+    requests.push({ method, url, headers: request.headers, body: exchange.body });
     const rule = [...rules].find(({ match }) => match.test(`${method} ${url}`));
     await (rule ? rule.handle(exchange) : exchange.pass());
   }

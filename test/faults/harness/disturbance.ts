@@ -1,0 +1,67 @@
+// Makes a fault of something that strikes every copy at once, each at a different place in its life.
+import { buffer } from 'node:stream/consumers';
+import type { Case, Choose, Fault } from './fault.ts';
+import type { Run } from './run.ts';
+import type { Site } from './site.ts';
+
+export interface Disturbance extends Pick<Fault, 'name' | 'kills' | 'before'> {
+  /** Every copy stands still meanwhile. */
+  begin(site: Site, runs: Run[]): unknown;
+  /** Once each copy has done its act, or has had its write answered. */
+  end?(site: Site, runs: Run[]): unknown;
+}
+
+/** The fault begins just before a user's act, and ends just after. */
+export function aroundAct({ begin, end }: Disturbance, name: string): Case {
+  return {
+    label: `around "${name}"`,
+    async run(run, meet) {
+      run.onAct = async (act) => {
+        if (act.name !== name) return act.do();
+        await meet((runs) => begin(run.site, runs));
+        await act.do();
+        await meet((runs) => end?.(run.site, runs));
+      };
+      await run.live();
+    },
+  };
+}
+
+/** The fault begins when a write is committed and not yet answered. The copy's other writes wait, or die. */
+export function afterWrite({ begin, end }: Disturbance, write: string): Case {
+  return {
+    label: `after ${write}`,
+    async run(run, meet) {
+      let begun: Promise<unknown>;
+      let ended: Promise<unknown>;
+      run.disturbed = false;
+      run.onWrite = async (name, exchange) => {
+        if (name !== write)
+          return Promise.resolve(begun).then(() => exchange.response.destroyed || exchange.pass());
+        run.disturbed = true;
+        const committed = exchange.send().then(async (answer) => [answer, await buffer(answer)] as const);
+        begun = committed.then(() => meet((runs) => begin(run.site, runs)));
+        ended = begun.then(() => meet((runs) => end?.(run.site, runs)));
+        ended.catch(() => undefined);
+        const [[answer, body]] = await Promise.all([committed, begun]);
+        exchange.response.writeHead(answer.statusCode, answer.headers).end(body);
+      };
+      run.hindrance = () => ended;
+      await run.live().finally(() => ended);
+    },
+  };
+}
+
+/** Around every act and after a seeded choice of writes, as far as one batch holds them. */
+function somePlaces(disturbance: Disturbance, { reference, scenario }: Site, choose: Choose) {
+  const acts = choose(reference.acts, Math.ceil(scenario.lanes / 2));
+  const writes = choose(reference.writes, Math.max(1, Math.min(acts.length, scenario.lanes - acts.length)));
+  return [
+    ...acts.map((name) => aroundAct(disturbance, name)),
+    ...writes.map((name) => afterWrite(disturbance, name)),
+  ];
+}
+
+export function faultOf(disturbance: Disturbance, cases = somePlaces): Fault {
+  return { ...disturbance, shared: true, cases: (site, choose) => cases(disturbance, site, choose) };
+}

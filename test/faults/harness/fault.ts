@@ -1,0 +1,94 @@
+// What a fault is, and how its cases are run and reported.
+import fc from 'fast-check';
+import PQueue from 'p-queue';
+import { Run } from './run.ts';
+import type { Site } from './site.ts';
+
+export interface Case {
+  label: string;
+  /** `meet` resolves once every run of the batch has called it as often, or has ended, and `shared` has run once. */
+  run(run: Run, meet: (shared: (runs: Run[]) => unknown) => Promise<void>): Promise<void>;
+}
+
+/** Up to `count` of the items, chosen by the seed. */
+export type Choose = <T>(items: T[], count: number) => T[];
+
+export interface Fault {
+  name: string;
+  cases(site: Site, choose: Choose): Case[];
+  /** It touches every copy, so its cases run in batches that it strikes once. */
+  shared?: true;
+  /** It ends a process of Pawl's. */
+  kills?: true;
+  /** Before each batch. */
+  before?(site: Site): Promise<unknown>;
+}
+
+export interface Result {
+  label: string;
+  disturbed: boolean;
+  failure?: string;
+}
+
+export function chooser(seed: number): Choose {
+  return (items, count) => {
+    const length = Math.min(count, items.length);
+    const some = fc.shuffledSubarray(items, { minLength: length, maxLength: length });
+    return fc.sample(some, { seed: seed++, numRuns: 1, unbiased: true })[0];
+  };
+}
+
+class Meeting {
+  #waiting: { run: Run; shared; resolve; reject }[] = [];
+
+  constructor(private expected: number) {}
+
+  meet(run: Run, shared) {
+    return new Promise<void>((resolve, reject) => {
+      this.#waiting.push({ run, shared, resolve, reject });
+      this.#begin();
+    });
+  }
+
+  leave() {
+    this.expected--;
+    this.#begin();
+  }
+
+  #begin() {
+    if (this.#waiting.length === 0 || this.#waiting.length < this.expected) return;
+    const present = this.#waiting.splice(0);
+    const held = (async () => present[0].shared(present.map(({ run }) => run)))();
+    for (const { resolve, reject } of present) held.then(resolve, reject);
+  }
+}
+
+async function runCase(site: Site, { label, run: body }: Case, meeting: Meeting): Promise<Result> {
+  const run = new Run(site);
+  try {
+    await run.open();
+    await body(run, (shared) => meeting.meet(run, shared));
+    return { label, disturbed: run.disturbed };
+  } catch (error) {
+    const failure = `${label} (copy ${run.id}), at "${run.doing}":\n${error.message}\n${run.copy ? await run.whereabouts() : error.stack}`;
+    return { label, disturbed: true, failure };
+  } finally {
+    meeting.leave();
+    await run.close();
+  }
+}
+
+export async function runCases(site: Site, fault: Pick<Fault, 'shared' | 'before'>, cases: Case[]) {
+  const { lanes } = site.scenario;
+  const size = fault.shared ? lanes : Infinity;
+  const results: Result[] = [];
+  for (let first = 0; first < cases.length; first += size) {
+    const batch = cases.slice(first, first + size);
+    const meeting = new Meeting(batch.length);
+    await fault.before?.(site);
+    const queue = new PQueue({ concurrency: lanes });
+    results.push(...(await queue.addAll(batch.map((each) => () => runCase(site, each, meeting)))));
+    await site.restore();
+  }
+  return results;
+}

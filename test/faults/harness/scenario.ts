@@ -1,0 +1,73 @@
+// All that a controller supplies to the fault harness.
+import type { Key, ResourceType } from '../../../domain/kubernetes.ts';
+import type { Installation } from '../../support/pawl.ts';
+import type { Exchange, Proxy } from '../../support/proxies.ts';
+
+export interface Scenario {
+  /** How many copies can be under way at once. With 1, every write counts as that copy's. */
+  lanes: number;
+  /** Called once, on a sandbox that the file has to itself. */
+  prepare(): Promise<Setting>;
+  /** Guards whose removal the harness must notice. */
+  guards: Guard[];
+}
+
+export interface Setting {
+  /** Not started. The harness runs its watcher and worker, on a Temporal of their own. */
+  installation: Installation;
+  /** In front of the API server. */
+  api: Proxy;
+  /** In front of whatever else Pawl writes to. Without `nameWrite`, it is taken for another API server. */
+  others?: { proxy: Proxy; nameWrite?: (exchange: Exchange) => string | undefined }[];
+  /** Called once Pawl is running, before the first copy. */
+  started?(): Promise<unknown>;
+  /** Sets up one copy. A write is that copy's if its URL or body holds `id`, so put that in every name. */
+  stage(id: string): Promise<Copy>;
+}
+
+/** Something that a user does. */
+export interface Act {
+  name: string;
+  /** Must not wait for Pawl, which may be down. */
+  do(): Promise<unknown>;
+  /** Throws until Pawl has done what follows from it. */
+  done(): unknown;
+}
+
+export interface Copy {
+  /** The object that the harness edits, deletes and recreates. The first act creates it. */
+  resource: { type: ResourceType; key: Key };
+  /** They can be played again, under the same names, after `removal`. */
+  acts: Act[];
+  /** Deletes the resource. It may come at any moment after the first act's `do`. */
+  removal: Act;
+  /** Workflow ids, without the cluster name. They need not be running. */
+  workflows: string[];
+  /** Each breach of a safety rule so far, in words. It is asked several times a second, so record from a watch. */
+  brokenRules(): string[] | Promise<string[]>;
+  /** What must be as in an undisturbed run, after the acts and after the removal. The harness blanks `id`. */
+  state(): Promise<unknown>;
+  /** By top-level field of the spec. Each is set to its values in turn, removed, and put back as it was. */
+  edits: Record<string, unknown[]>;
+  /** Fields of the CRD's spec that are not edited, and why. */
+  fixed?: Record<string, string>;
+  /** Fields that make a spec invalid or impossible to carry out. */
+  bad: object[];
+  /** A namespace to delete, and which of the two states must follow. */
+  namespace?: { name: string; leaves: 'settled' | 'removed' };
+  /** More text by which a write is known as this copy's, such as ids that a cloud has made up. */
+  marks?(): string[];
+  /** Clears away what is left, also after a failure. */
+  close?(): Promise<unknown>;
+}
+
+export interface Guard {
+  name: string;
+  /** Replaces text in a compiled file, given by its path under `dist/`. */
+  patch: [file: string, from: string, to: string];
+  /** The fault that must then break a rule, and a pattern for its cases that do. */
+  fault: string;
+  at: RegExp;
+  /** What the harness must then complain of. */
+  caught: RegExp;
+}

@@ -1,0 +1,96 @@
+// One controller's watcher and worker, with a proxy on every side and a Temporal of their own.
+import { writeFile } from 'node:fs/promises';
+import { writeKubeconfig } from '../../../sandbox/control-plane.ts';
+import { PAWL, type PawlProcess } from '../../support/pawl.ts';
+import { tcpProxy } from '../../support/proxies.ts';
+import { sandbox, workspace } from '../../support/stack.ts';
+import { buildRelease, NEXT_RELEASE } from './release.ts';
+import type { Copy, Scenario, Setting } from './scenario.ts';
+import { Traffic } from './traffic.ts';
+
+type Role = 'watcher' | 'worker';
+
+/** What an undisturbed run did and left. */
+interface Reference {
+  copy: Copy;
+  acts: string[];
+  writes: string[];
+  /** The writes that followed from the first act. */
+  creation: string[];
+  settled: unknown;
+  removed: unknown;
+}
+
+const TOKEN_FILE = workspace.path('token');
+
+export class Site {
+  /** The release that `start` runs unless it is told otherwise. */
+  release = PAWL;
+  reference: Reference;
+  traffic: Traffic;
+  #running: { role: Role; release: string; process: PawlProcess }[] = [];
+  #next?: Promise<string>;
+
+  constructor(
+    public scenario: Scenario,
+    public setting: Setting,
+    public temporalLink,
+  ) {
+    this.traffic = new Traffic(setting);
+  }
+
+  static async open(scenario: Scenario) {
+    const site = new Site(scenario, await scenario.prepare(), await tcpProxy(sandbox.address));
+    const { installation, api } = site.setting;
+    await writeFile(TOKEN_FILE, site.traffic.token);
+    const access = { server: api.server, tokenFile: TOKEN_FILE };
+    Object.assign(installation.env, {
+      KUBECONFIG: await writeKubeconfig(workspace.path('rotating'), access),
+      TEMPORAL_ADDRESS: site.temporalLink.address,
+    });
+    installation.flags.push('--sweep-interval=2s', '--watch-timeout=5s', '--shutdown-grace=1s');
+    await site.restore();
+    await site.setting.started?.();
+    return site;
+  }
+
+  process(role: Role) {
+    return this.#running.find((each) => each.role === role).process;
+  }
+
+  nextRelease() {
+    return (this.#next ??= buildRelease(this.setting.installation.controller, NEXT_RELEASE));
+  }
+
+  start(role: Role, release = this.release) {
+    const process = this.setting.installation.launch(role, [], {}, release);
+    this.#running.push({ role, release, process });
+    return process.ready();
+  }
+
+  async stop(role: Role, signal: NodeJS.Signals, release = this.release) {
+    const stopping = this.#running.filter((each) => each.role === role && each.release === release);
+    this.#running = this.#running.filter((each) => !stopping.includes(each));
+    await Promise.all(stopping.map(({ process }) => process.daemon.stop(signal)));
+  }
+
+  async rotateToken(token: string) {
+    await writeFile(TOKEN_FILE, `${token}\n`);
+    this.traffic.token = token;
+  }
+
+  /** Leaves one watcher and one worker of `release`, and nothing broken. No process may have ended by itself. */
+  async restore() {
+    this.traffic.gate = undefined;
+    this.temporalLink.up();
+    const dead = this.#running.find(({ process }) => !process.daemon.running);
+    this.#running = this.#running.filter(({ process }) => process.daemon.running);
+    for (const { role, release } of this.#running)
+      if (release !== this.release) await this.stop(role, 'SIGTERM', release);
+    const missing = (['watcher', 'worker'] as const).filter(
+      (role) => !this.#running.some((each) => each.role === role),
+    );
+    await Promise.all(missing.map((role) => this.start(role)));
+    await dead?.process.daemon.crashed();
+  }
+}

@@ -1,0 +1,141 @@
+// Turns a scenario into tests. FAULTS chooses the quick sample, the whole sweep or the soak.
+import { randomInt } from 'node:crypto';
+import { crdName } from '../../../domain/crd.ts';
+import { controllers } from '../../../starters/controllers.ts';
+import { PAWL } from '../../support/pawl.ts';
+import { chooser, runCases, type Result } from './fault.ts';
+import { crash, missedEvents, rollBack, twoReleases, upgrade } from './process-faults.ts';
+import { buildRelease } from './release.ts';
+import type { Scenario } from './scenario.ts';
+import { Site } from './site.ts';
+import { soak } from './soak.ts';
+import { specFaults } from './spec-faults.ts';
+import { temporalFaults } from './temporal-faults.ts';
+import { watchFaults } from './watch-faults.ts';
+import { lateWrite, lostReply } from './write-faults.ts';
+
+const FAULTS = [
+  ...[crash, lostReply, lateWrite, missedEvents],
+  ...[...watchFaults, ...temporalFaults],
+  ...[twoReleases, upgrade, rollBack],
+  ...specFaults,
+];
+const { FAULTS: mode = 'sample', FAULT_SEED, FAULT_CASES = '', SOAK_MINUTES = 20 } = process.env;
+const seed = Number(FAULT_SEED ?? (mode === 'sample' ? 1 : randomInt(2 ** 31)));
+const HOURS = 3 * 60 * 60_000;
+
+/** Its end states are what every disturbed run is held to. */
+async function recordUndisturbed(run) {
+  const { acts, removal } = run.copy;
+  const rest = async () => (await run.lookAgain(), run.state());
+  await run.play(acts[0]);
+  const creation = [...run.writes];
+  await run.play(...acts.slice(1));
+  const settled = await rest();
+  await run.play(removal);
+  const removed = await rest();
+  const names = [...acts, removal].map(({ name }) => name);
+  run.site.reference = { copy: run.copy, acts: names, writes: run.writes, creation, settled, removed };
+}
+
+export function faultTests(scenario: Scenario) {
+  let site: Site;
+
+  /** Straight to the terminal, since Jest holds back a file's output until its end. */
+  function say(line: string) {
+    if (mode !== 'sample') process.stdout.write(`${site.setting.installation.controller}: ${line}\n`);
+  }
+
+  function judge(name: string, results: Result[], startedAt: number) {
+    const failures = results.flatMap(({ failure }) => failure ?? []);
+    const tried = results.filter(({ disturbed }) => disturbed).length;
+    const seconds = Math.round((Date.now() - startedAt) / 1000);
+    say(
+      `${name}: ${tried} tried, ${failures.length} failed, ${results.length - tried} not reached, ${seconds} s`,
+    );
+    for (const failure of failures) say(`${name}: ${failure}`);
+    if (failures.length > 0) throw new Error(`Repeat with FAULT_SEED=${seed}\n\n${failures.join('\n\n')}`);
+    if (results.length > 0) expect(tried).toBeGreaterThan(0);
+  }
+
+  beforeAll(async () => {
+    site = await Site.open(scenario);
+    const [{ failure }] = await runCases(site, {}, [{ label: 'undisturbed', run: recordUndisturbed }]);
+    if (failure) throw new Error(failure);
+    say(`FAULT_SEED=${seed}; an undisturbed run writes ${site.reference.writes.join(', ')}`);
+  }, HOURS);
+
+  test('every field of the spec is edited, or has a reason not to be', () => {
+    const { resource, edits, fixed } = site.reference.copy;
+    const crd = controllers
+      .flatMap(({ crds }) => crds)
+      .find(({ metadata }) => metadata.name === crdName(resource.type));
+    const fields = Object.keys(crd?.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties ?? {});
+    expect(Object.keys({ ...edits, ...fixed })).toEqual(expect.arrayContaining(fields));
+    expect(Object.keys(edits)).not.toEqual([]);
+  });
+
+  if (mode === 'sample') {
+    test('is safe and ends the same after a sample of crashes and lost replies', async () => {
+      const [choose, startedAt] = [chooser(seed), Date.now()];
+      const count = Math.min(2, scenario.lanes);
+      const lost = scenario.lanes > 1 ? choose(lostReply.cases(site, choose), 1) : [];
+      const cases = [...choose(crash.cases(site, choose), count), ...lost];
+      judge('sample', await runCases(site, crash, cases), startedAt);
+    });
+  }
+
+  if (mode === 'sweep') {
+    test.each(FAULTS)(
+      'is safe and ends the same after: $name',
+      async (fault) => {
+        const startedAt = Date.now();
+        const cases = fault
+          .cases(site, chooser(seed))
+          .filter(({ label }) => new RegExp(FAULT_CASES).test(label));
+        judge(fault.name, await runCases(site, fault, cases), startedAt);
+      },
+      HOURS,
+    );
+
+    test.each(scenario.guards)(
+      'is caught without its guard: $name',
+      async ({ name, patch, fault: faultName, at, caught }) => {
+        const fault = FAULTS.find((each) => each.name === faultName);
+        const cases = fault.cases(site, chooser(seed)).filter(({ label }) => at.test(label));
+        site.release = await buildRelease(site.setting.installation.controller, [patch]);
+        await site.restore();
+        const results = await runCases(site, fault, cases).finally(
+          () => ((site.release = PAWL), site.restore()),
+        );
+        const failures = results.flatMap(({ failure }) => failure ?? []);
+        say(`without ${name}: ${failures.length} of ${results.length} cases of ${faultName} fail`);
+        expect(failures).toContainEqual(expect.stringMatching(caught));
+      },
+      HOURS,
+    );
+  }
+
+  if (mode === 'soak') {
+    test(
+      'keeps its memory and its histories flat under random faults',
+      async () => {
+        const startedAt = Date.now();
+        const { results, figures } = await soak(
+          site,
+          FAULTS.filter(({ kills }) => !kills),
+          seed,
+          Number(SOAK_MINUTES),
+        );
+        say(`by quarter: ${JSON.stringify(figures)}`);
+        judge('soak', results, startedAt);
+        // The first quarter is warm-up. A rollover waits for the pass and the flood that are under way.
+        const { 'longest history': histories, ...memory } = figures;
+        expect(Math.max(...histories)).toBeLessThan(2_000);
+        for (const [figure, [, early, , late]] of Object.entries(memory))
+          expect({ figure, grew: late > early * 1.15 + 10 }).toEqual({ figure, grew: false });
+      },
+      HOURS,
+    );
+  }
+}

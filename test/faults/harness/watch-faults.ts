@@ -1,0 +1,82 @@
+// Faults between the watcher and the API server.
+import { eventually } from '../../../sandbox/eventually.ts';
+import { restartApiServer, unique } from '../../support/stack.ts';
+import { faultOf } from './disturbance.ts';
+import { isWatch, watchKey } from './traffic.ts';
+
+const RETRY_AFTER_S = 2;
+const EXPIRED = { type: 'ERROR', object: { kind: 'Status', code: 410, message: 'too old resource version' } };
+
+const stall = faultOf({
+  name: 'silent stall',
+  begin({ traffic }) {
+    for (const watch of traffic.watches) watch.spoil = () => undefined;
+  },
+});
+
+const cutMidLine = faultOf({
+  name: 'cut mid-line',
+  begin({ traffic }) {
+    for (const watch of traffic.watches) {
+      const { response } = watch.exchange;
+      watch.spoil = (chunk) => {
+        watch.spoil = () => undefined;
+        response.write(chunk.subarray(0, Math.min(chunk.length / 2, 60)), () => response.destroy());
+      };
+    }
+  },
+});
+
+/** No event of the acts arrives: the watcher has to find what changed by listing. */
+const expiry = faultOf({
+  name: '410',
+  begin({ traffic }) {
+    for (const watch of traffic.watches) watch.spoil = () => undefined;
+    traffic.gate = (exchange) => isWatch(exchange) && exchange.response.destroy();
+  },
+  end({ traffic }) {
+    const told = new Set();
+    traffic.gate = (exchange) =>
+      isWatch(exchange) &&
+      !told.has(watchKey(exchange)) &&
+      told.add(watchKey(exchange)) &&
+      exchange.response.end(`${JSON.stringify(EXPIRED)}\n`);
+    traffic.cutWatches();
+  },
+});
+
+let gaps: number[];
+
+const throttling = faultOf({
+  name: '429 with Retry-After',
+  begin({ traffic }) {
+    const refusedAt = new Map();
+    gaps = [];
+    traffic.gate = (exchange) => {
+      const key = isWatch(exchange) && `${exchange.headers['user-agent']} ${watchKey(exchange)}`;
+      if (key && refusedAt.has(key)) gaps.push(performance.now() - refusedAt.get(key));
+      refusedAt.set(key, performance.now());
+      return exchange.refuse(429, 'too many requests', { 'retry-after': RETRY_AFTER_S });
+    };
+    traffic.cutWatches();
+  },
+  async end({ traffic }) {
+    await eventually(() => expect(gaps).not.toEqual([]));
+    traffic.gate = undefined;
+    // A timer may fire a millisecond early, and a busy machine only makes a gap longer.
+    expect(Math.min(...gaps)).toBeGreaterThan(RETRY_AFTER_S * 1000 - 50);
+  },
+});
+
+const restart = faultOf({ name: 'API server restart', begin: () => restartApiServer() });
+
+/** Harsher than Kubernetes, which lets the old token work for a while. */
+const rotation = faultOf({
+  name: 'token rotation',
+  async begin(site) {
+    await site.rotateToken(unique('token'));
+    site.traffic.cutWatches();
+  },
+});
+
+export const watchFaults = [stall, cutMidLine, expiry, throttling, restart, rotation];
