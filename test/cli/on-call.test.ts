@@ -185,9 +185,7 @@ test.concurrent('history tells passes, steps and triggers, across continue-as-ne
   await rollout.finished();
   const { workflow } = rollout;
   while ((await workflow.runs()).length < 2) {
-    await Promise.all(
-      Array.from({ length: 25 }, () => eventually(() => workflow.handle.signal('reconcile'))),
-    );
+    await workflow.flood();
     await workflow.idle();
   }
   await on(rollout, 'reconcile zau/web --wait');

@@ -39,6 +39,13 @@ export class Workflow {
     return this.idle();
   }
 
+  /** Sends `reconcile` many times at once. One that meets the end of a run is refused, and sent again. */
+  flood(count = 25) {
+    return Promise.all(
+      Array.from({ length: count }, () => eventually(() => this.handle.signal('reconcile'))),
+    );
+  }
+
   ended() {
     return eventually(async () => expect((await this.handle.describe()).status.name).toBe('COMPLETED'));
   }

@@ -1,0 +1,64 @@
+// The check of the agents’ credentials on their hub.
+import { existsSync, writeFileSync } from 'node:fs';
+import https from 'node:https';
+import { inlineKubeconfig } from '../../../sandbox/control-plane.ts';
+import { grant } from '../../../sandbox/rbac.ts';
+import { listen } from '../../support/proxies.ts';
+import { workspace } from '../../support/stack.ts';
+import { identity } from '../../support/tls.ts';
+import { BOOTSTRAP, credentials, edge, EVERYTHING, HUB, hub, hubConfig, SINGLETON } from './site.ts';
+
+describe('the hub check', () => {
+  test.concurrent('names what is wrong with each Secret, and notices a grant on the hub', async () => {
+    const k = await edge().install(SINGLETON);
+    const reason = async (expected) =>
+      (await k.has({ HubConnectionDegraded: expected })).HubConnectionDegraded.message;
+    await Promise.all([
+      k.putSecret(HUB, { placeholder: 'x' }),
+      k.putSecret(BOOTSTRAP, { kubeconfig: 'token: [hunter2' }),
+    ]);
+    expect(await reason('True BootstrapSecretError,HubKubeConfigMissing')).not.toContain('hunter2');
+    await Promise.all([
+      k.putSecret(HUB, { kubeconfig: hubConfig({ token: 'revoked' }) }),
+      k.putSecret(BOOTSTRAP, credentials('latecomer')),
+    ]);
+    await reason('True BootstrapSecretUnauthorized,HubKubeConfigError');
+    await Promise.all([
+      k.putSecret(HUB, credentials('latecomer')),
+      k.putSecret(BOOTSTRAP, credentials('newcomer')),
+    ]);
+    expect(await reason('True BootstrapSecretFunctional,HubKubeConfigUnauthorized')).toMatch(
+      /may not get certificatesigningrequests/,
+    );
+    await grant(hub.kube, 'latecomer', EVERYTHING);
+    await reason('False HubConnectionFunctional');
+  });
+
+  test.concurrent('stops reading a reply past its size limit', async () => {
+    const own = identity('hub.test');
+    const flood = (_, response) => response.write('x'.repeat(2 ** 20 + 1));
+    const { address } = await listen(https.createServer(own, flood));
+    const k = await edge().install(SINGLETON);
+    await k.putSecret(HUB, { kubeconfig: inlineKubeconfig(`https://${address}`, Buffer.from(own.cert), {}) });
+    await k.workflow.reaches('Waiting', /the reply is larger than 1 MiB/);
+  });
+
+  test.concurrent('runs no program and reads no file that a kubeconfig names', async () => {
+    const k = await edge().install(SINGLETON);
+    const [marker, tokenFile] = [workspace.path('ran'), workspace.path('hub-token')];
+    writeFileSync(tokenFile, hub.admin.token);
+    for (const user of [
+      { exec: { command: 'touch', args: [marker] } },
+      { tokenFile },
+      { 'client-key': tokenFile },
+      { 'auth-provider': { name: 'x' } },
+    ]) {
+      await k.putSecret(HUB, { kubeconfig: hubConfig(user) });
+      await k.workflow.reaches(
+        'Waiting',
+        new RegExp(`uses ${Object.keys(user)[0]}, and only credentials inside the Secret`),
+      );
+    }
+    expect(existsSync(marker)).toBe(false);
+  });
+});

@@ -1,0 +1,89 @@
+// What the API server refuses, and what Pawl does.
+import { FINALIZER, Klusterlets } from '../../../domain/klusterlet/resource.ts';
+import { Deployments } from '../../../domain/kubernetes.ts';
+import { isActive } from '../../support/klusterlet.ts';
+import { kube } from '../../support/stack.ts';
+import { api, credentials, edge, refuse, SINGLETON } from './site.ts';
+
+describe('a refusal', () => {
+  test.concurrent.each([
+    [
+      'clusterroles/open-cluster-management%3AN-work%3Aagent',
+      'ManagedClusterResourceApplyFailed',
+      'ClusterRole open-cluster-management:N-work:agent',
+      20,
+    ],
+    [
+      'kube-system/roles/.*N',
+      'ManagementClusterResourceApplyFailed',
+      'Role kube-system/open-cluster-management:management:N:extension-apiserver',
+      20,
+    ],
+    [
+      'deployments/N-work-agent',
+      'KlusterletApplyFailed',
+      'Deployment open-cluster-management-N/N-work-agent',
+      22,
+    ],
+  ])('of %s gives Applied=False naming the object and the cause', async (path, reason, object, applied) => {
+    const k = edge();
+    const allow = refuse(`^PATCH .*/${path.replace('N', k.name)}`);
+    await k.create();
+    await k.workflow.reaches('Stuck');
+    const { Applied } = await k.has({ Applied: `False ${reason}`, Stalled: 'True StepFailed' });
+    expect(Applied.message).toBe(`${object.replaceAll('N', k.name)}: denied by policy`);
+    // The rest of that stage was tried, and no later stage.
+    expect(Object.keys(await k.objects())).toHaveLength(applied);
+    allow();
+    await k.workflow.reconciled();
+    await k.has({ Applied: 'True KlusterletApplied' });
+  });
+
+  test.concurrent('by the API server of an edit takes Applied=True away at the new generation', async () => {
+    const k = await edge().install(SINGLETON);
+    await k.edit({ priorityClassName: 'Not A Name' });
+    expect((await k.has({ Applied: 'False KlusterletApplyFailed' })).Applied.message).toMatch(
+      /^Deployment .*priorityClassName/,
+    );
+    await kube.delete(Deployments, (await k.agent('agent')).metadata);
+    await k.has({ Available: 'False GetDeploymentFailed' });
+    await k.edit({ priorityClassName: null });
+    await k.has({ Applied: 'True KlusterletApplied' });
+  });
+
+  test.concurrent('of a status write is retried, and one during deletion keeps the finalizer', async () => {
+    const k = edge();
+    const first = api.hold(new RegExp(`^PATCH .*/${k.name}/status`));
+    await k.create(SINGLETON);
+    (await first).refuse(500, 'etcd is busy');
+    await k.has({ Available: 'True KlusterletAvailable' });
+
+    const allow = refuse(`^DELETE .*/clusterroles/.*${k.name}`);
+    await kube.delete(Klusterlets, (await k.get()).metadata);
+    await k.workflow.reaches('Stuck', /Cannot delete credentials and RBAC: ClusterRole/);
+    expect([(await k.get()).metadata.finalizers, await isActive(k.namespace)]).toEqual([[FINALIZER], true]);
+    allow();
+    await k.workflow.handle.signal('retry');
+    await k.workflow.ended();
+    expect(await k.objects()).toEqual({});
+  });
+});
+
+test.concurrent.each([
+  [{ deployOption: { mode: 'Hosted' } }, 'spec.deployOption.mode is Hosted'],
+  [
+    { registrationConfiguration: { featureGates: [{ feature: 'MultipleHubs', mode: 'Enable' }] } },
+    'enables MultipleHubs',
+  ],
+])('%j is refused with its field named, and changes nothing', async (spec, message) => {
+  const k = await edge().create(spec);
+  expect(
+    (await k.has({ Applied: 'False UnsupportedConfiguration', Stalled: 'True Invalid' })).Applied.message,
+  ).toContain(message);
+  expect([await k.objects(), await isActive(k.namespace), (await k.get()).metadata.finalizers]).toEqual([
+    {},
+    false,
+    undefined,
+  ]);
+  await k.remove();
+});

@@ -1,0 +1,41 @@
+// Steps that fail.
+import { api, create, readOfSet } from './site.ts';
+
+describe('failures', () => {
+  test.concurrent(
+    'a step that keeps failing makes the resource Stuck, and only retry resets the count',
+    async () => {
+      const rollout = await create();
+      const { workflow } = rollout;
+      await workflow.idle();
+      // Retry-After shortens the waits between the step's attempts.
+      const allow = api.intercept(readOfSet(rollout), ({ refuse }) =>
+        refuse(403, 'statefulsets "web" is \u001b[31mforbidden', { 'retry-after': '0.05' }),
+      );
+      const first = await workflow.reconciled();
+      expect(first).toMatchObject({
+        state: 'Stuck',
+        failures: 1,
+        reason: 'Cannot plan the next batch: statefulsets "web" is [31mforbidden',
+      });
+      expect(Date.parse(first.nextPassAt)).toBeGreaterThan(Date.parse(first.lastPass.endedAt));
+      const second = await workflow.reconciled();
+      expect(second.failures).toBeGreaterThan(1);
+      expect(second.since).toBe(first.since);
+      expect((await rollout.events()).filter(({ type }) => type === 'Warning')).toHaveLength(1);
+
+      await workflow.handle.signal('retry');
+      expect((await workflow.idle()).failures).toBe(1);
+      allow();
+      await workflow.reaches('Settled');
+    },
+  );
+
+  test.concurrent('a refused Event fails no pass', async () => {
+    const rollout = await create();
+    api.intercept(new RegExp(`^POST .*/${rollout.namespace}/events`), ({ refuse }) => refuse(403, 'no'));
+    await rollout.roll();
+    await rollout.finished();
+    expect(await rollout.workflow.activities()).not.toContain('reportFailure');
+  });
+});
