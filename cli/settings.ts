@@ -6,7 +6,8 @@ import type { Settings, Values } from '../domain/settings.ts';
 import { allSettings } from '../workers/settings.ts';
 import { onCallSettings } from './on-call/settings.ts';
 
-const MAX_FILE_MIB = 1;
+/** Finding a repeated key takes quadratic time, which at 1 MiB would be minutes. */
+const MAX_FILE_MIB = 1 / 16;
 
 const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
 const variableOf = (name: string): string => `PAWL_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
@@ -24,7 +25,10 @@ export function addSettings(command: Command, settings: Settings): Command {
 
 async function readFile(path: string): Promise<Record<string, string | undefined>> {
   // As text, like a flag: otherwise the namespace 007 would become 7.
-  const file = await readYamlFile('settings file', path, MAX_FILE_MIB, 'text');
+  const file = await readYamlFile('settings file', path, MAX_FILE_MIB, {
+    schema: 'failsafe',
+    customTags: ['null'],
+  });
   const known = Object.keys({ ...allSettings, ...onCallSettings });
   const asText = (name: string, value: unknown): string | undefined => {
     if (!known.includes(name)) {

@@ -1,29 +1,30 @@
 import { createReadStream } from 'node:fs';
-import { parseAllDocuments, type SchemaOptions } from 'yaml';
+import { parseAllDocuments, type ParseOptions, type SchemaOptions } from 'yaml';
 import { messageOf, UsageError } from '../domain/errors.ts';
 import { readText } from './read.ts';
+
+type Options = ParseOptions & SchemaOptions;
 
 /** The mapping in a YAML or JSON file. Errors never quote the file, which may hold credentials. */
 export async function readYamlFile(
   what: string,
   path: string,
   maxMiB: number,
-  scalars: 'typed' | 'text' = 'typed',
+  options?: Options,
 ): Promise<Record<string, unknown>> {
   const refuse = (problem: string): UsageError => new UsageError(`${what} ${path} ${problem}`);
   const text = await readText(createReadStream(path), maxMiB, 'it').catch((error: unknown) => {
     throw refuse(`cannot be read: ${messageOf(error)}`);
   });
-  return parseYamlMapping(text, refuse, scalars);
+  return parseYamlMapping(text, refuse, options);
 }
 
 export function parseYamlMapping(
   text: string,
   refuse: (problem: string) => Error,
-  scalars: 'typed' | 'text' = 'typed',
+  options?: Options,
 ): Record<string, unknown> {
-  const schema: SchemaOptions = scalars === 'text' ? { schema: 'failsafe', customTags: ['null'] } : {};
-  const values = parseAllDocuments(text, { ...schema, merge: true, logLevel: 'error' }).flatMap(
+  const values = parseAllDocuments(text, { ...options, merge: true, logLevel: 'error' }).flatMap(
     (document): unknown[] => {
       const [error] = document.errors;
       if (error) {

@@ -1,3 +1,4 @@
+import type { Transform } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import split from 'split2';
 import {
@@ -13,7 +14,7 @@ import { hasCode, KubeError, unlessAbsent, type Request, type Transport } from '
 
 const REQUEST_TIMEOUT_MS = 20_000;
 const PAGE_SIZE = 500;
-const MAX_WATCH_LINE = 16 * 1024 * 1024;
+const MAX_WATCH_LINE_MIB = 16;
 
 export interface Selection {
   namespace?: string;
@@ -224,7 +225,10 @@ export class Kube {
         signal,
       });
       onOpen();
-      await pipeline(response, split({ maxLength: MAX_WATCH_LINE }), async (lines: AsyncIterable<string>) => {
+      const splitter = split('\n', { maxLength: MAX_WATCH_LINE_MIB * 2 ** 20 }) as Transform & {
+        overflow: boolean;
+      };
+      await pipeline(response, splitter, async (lines: AsyncIterable<string>) => {
         for await (const line of lines) {
           const event = parseJson(line, type.lossless) as WatchLine<T> | undefined;
           if (!event) throw new Error('the watch sent a line that is not JSON');
@@ -232,6 +236,7 @@ export class Kube {
           visit(event.type, event.object);
         }
       }).catch((error: unknown) => {
+        if (splitter.overflow) throw new Error(`the watch sent a line larger than ${MAX_WATCH_LINE_MIB} MiB`);
         throw signal.aborted ? signal.reason : error;
       });
     });

@@ -7,6 +7,9 @@ import { z } from 'zod';
 import { parseYamlMapping } from '../yaml-file.ts';
 import { kubeconfigOf } from './config.ts';
 
+/** Room for a long chain of authorities. Parsing holds up every other step of the worker. */
+const MAX_KIB = 128;
+
 const text = z.string().optional();
 const named = <T extends z.ZodType>(
   entry: T,
@@ -50,10 +53,10 @@ export async function loadSecretKubeconfig(
   source: string,
   { certificate, key }: { certificate?: string; key?: string } = {},
 ): Promise<KubeConfig> {
-  const file = parse(
-    schema,
-    parseYamlMapping(source, (problem) => new Error(`it ${problem}`)),
-  );
+  const refuse = (problem: string): Error => new Error(`it ${problem}`);
+  if (Buffer.byteLength(source) > MAX_KIB * 1024) throw refuse(`is larger than ${MAX_KIB} KiB`);
+  // Finding a repeated key takes quadratic time.
+  const file = parse(schema, parseYamlMapping(source, refuse, { uniqueKeys: false }));
   const context = file.contexts?.find(({ name }) => name === file['current-context'])?.context;
   if (!context) throw new Error('its current-context names no context');
   const cluster = file.clusters?.find(({ name }) => name === context.cluster)?.cluster ?? {};

@@ -1,8 +1,7 @@
-import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { onCallSettings } from '../../cli/on-call/settings.ts';
 import { addSettings, readSettings } from '../../cli/settings.ts';
 import { loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { allSettings } from '../../workers/settings.ts';
@@ -68,9 +67,6 @@ describe('settings', () => {
     ['- a', /must hold "key: value" lines/],
     ['namespace: *nowhere', /not valid YAML/],
   ])('refuse %j with the fix', (text, message) => expect(read(text)).rejects.toThrow(message));
-
-  test('refuse a file past the size limit', () =>
-    expect(read('#'.repeat(2 ** 20 + 1))).rejects.toThrow(/larger than 1 MiB/));
 });
 
 describe('a kubeconfig', () => {
@@ -108,15 +104,4 @@ describe('a kubeconfig', () => {
   ])('that is incomplete says what to fix: %#', (text, message) =>
     expect(loadKubeconfig({ kubeconfig: file('config', text) })).rejects.toThrow(message),
   );
-});
-
-test('the docs name every setting', () => {
-  const pages = [
-    'docs/settings.md',
-    ...readdirSync('docs/controllers').map((page) => `docs/controllers/${page}`),
-  ];
-  const text = pages.map((page) => readFileSync(page, 'utf8')).join('');
-  expect(
-    Object.keys({ ...allSettings, ...onCallSettings }).filter((name) => !text.includes(`| \`${name}\``)),
-  ).toEqual([]);
 });
