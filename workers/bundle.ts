@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 import { bundleWorkflowCode, DefaultLogger, type WorkflowBundleOption } from '@temporalio/worker';
 import { messageOf, UsageError } from '../domain/errors.ts';
@@ -11,7 +12,17 @@ export function bundlePath({ workflows }: Controller): string {
 
 export async function buildBundle(workflows: URL): Promise<string> {
   const workflowsPath = fileURLToPath(workflows);
-  return (await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('WARN') })).code;
+  // Under a linked or an isolated install, Temporal's SDK cannot be found from the user's folder.
+  const ours = createRequire(import.meta.url).resolve.paths('@temporalio/workflow') ?? [];
+  const { code } = await bundleWorkflowCode({
+    workflowsPath,
+    logger: new DefaultLogger('WARN'),
+    webpackConfigHook: ({ resolve, ...config }) => ({
+      ...config,
+      resolve: { ...resolve, modules: [...(resolve?.modules ?? []), ...ours] },
+    }),
+  });
+  return code;
 }
 
 /** A user's controller has no prebuilt bundle, so its workflow code is bundled as the worker starts. */

@@ -1,5 +1,8 @@
-// A user's controller, loaded from a module. Its process reaches Temporal by mutual TLS, through a payload codec.
+// A user's controller, in a folder where `pawl` is a link. It reaches Temporal by mutual TLS, with an API key and
+// through a payload codec.
+import { cpSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { status } from '@grpc/grpc-js';
 import { Temporal } from '../../clients/temporal/connection.ts';
 import { ConfigMaps } from '../../domain/kubernetes.ts';
 import { packageRoot } from '../../sandbox/programs.ts';
@@ -7,14 +10,25 @@ import codec from '../fixtures/codec.js';
 import { eventually } from '../support/eventually.ts';
 import { Installation, pawl } from '../support/pawl.ts';
 import { createNamespace, kube, sandbox, temporal, workspace } from '../support/stack.ts';
+import { temporalProxy } from '../support/temporal-proxy.ts';
 import { mutualTls } from '../support/tls.ts';
 import { Workflow } from '../support/workflow.ts';
 
-const fixture = (name) => join(packageRoot, 'test/fixtures', name);
+const fixture = (name) => workspace.path(name);
+cpSync(join(packageRoot, 'test/fixtures'), workspace.directory, { recursive: true });
+mkdirSync(workspace.path('node_modules'));
+symlinkSync(packageRoot, workspace.path('node_modules/pawl'));
+await workspace.write('package.json', '{ "type": "module" }');
+
+const API_KEY = 'planted-api-key';
+const guarded = await temporalProxy(sandbox.address, (_, { authorization }) =>
+  authorization === `Bearer ${API_KEY}` ? undefined : status.UNAUTHENTICATED,
+);
 
 const namespace = await createNamespace();
 const env = {
-  ...(await mutualTls(sandbox.address)),
+  ...(await mutualTls(guarded.address)),
+  TEMPORAL_API_KEY: API_KEY,
   PAWL_LOAD: fixture('lamp.js'),
   PAWL_PAYLOAD_CODEC: fixture('codec.js'),
 };
@@ -66,16 +80,15 @@ describe('a virtual resource', () => {
     'sleeps through reconcile, and wakes for suspend, which runs its hook and survives a rollover',
     async () => {
       const lamp = await createLamp('floor', { warmUpMs: '3600000' });
-      const status = () => lamp.workflow.handle.query('status');
-      await eventually(async () => expect((await status()).currentPass.step).toBe('warm up'));
+      const asked = () => lamp.workflow.handle.query('status');
+      await eventually(async () => expect((await asked()).currentPass.step).toBe('warm up'));
       await lamp.workflow.handle.signal('reconcile');
-      expect(await status()).toMatchObject({ requested: true, currentPass: { step: 'warm up' }, memory: 1 });
+      expect(await asked()).toMatchObject({ requested: true, currentPass: { step: 'warm up' }, memory: 1 });
 
       await lamp.workflow.handle.signal('suspend');
       await lamp.workflow.reaches('Suspended');
       await lamp.edit({ warmUpMs: '0' });
-      while ((await lamp.workflow.runs()).length < 2)
-        await Promise.all(Array.from({ length: 100 }, () => lamp.workflow.handle.signal('reconcile')));
+      while ((await lamp.workflow.runs()).length < 2) await lamp.workflow.flood(100);
       expect(await lamp.workflow.reconciled()).toMatchObject({ state: 'Suspended', memory: 1 });
       expect(await lamp.light()).toBe('off');
       expect((await cli('describe lamp floor')).stdout).toContain('lives in its workflow alone');
@@ -127,6 +140,12 @@ test.concurrent('Temporal is out of reach without the client certificate', async
     code: 1,
     stderr: expect.stringContaining('unreachable'),
   });
+});
+
+test.concurrent('a wrong API key is refused, and no key is ever shown', async () => {
+  const { code, stdout, stderr } = await cli('doctor', { TEMPORAL_API_KEY: `${API_KEY}-revoked` });
+  expect([code, stdout]).toEqual([1, expect.stringMatching(/✗ Temporal: .*refused\n.*API key/)]);
+  expect(stdout + stderr + running.daemon.output).not.toContain(API_KEY);
 });
 
 test.concurrent('its passes are counted in the metrics under its name', async () => {

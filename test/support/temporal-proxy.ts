@@ -2,14 +2,17 @@ import http2 from 'node:http2';
 import { listen } from './proxies.ts';
 
 /** A gRPC proxy to Temporal. `refusal` gives a status code for calls that it should answer itself. */
-export function temporalProxy(target: string, refusal: (method: string) => number | undefined) {
+export function temporalProxy(
+  target: string,
+  refusal: (method: string, headers: object) => number | undefined,
+) {
   const server = http2.createServer();
   server.on('session', (session) => {
     const upstream = http2.connect(`http://${target}`).on('error', () => session.destroy());
     session.on('close', () => upstream.destroy()).on('error', () => undefined);
     session.on('stream', (stream, headers) => {
       stream.on('error', () => undefined);
-      const code = refusal(headers[':path']);
+      const code = refusal(headers[':path'], headers);
       if (code !== undefined) {
         const refused = {
           ':status': 200,
