@@ -16,7 +16,7 @@ const HEARTBEAT_MS = 1_000;
 /** Requests abort this long before Temporal gives up on the attempt and starts another. */
 const DEADLINE_MARGIN_MS = 5_000;
 
-export interface HostedKind {
+interface HostedKind {
   type: ResourceType;
   readOnly: boolean;
   steps: Steps<KubeObject>;

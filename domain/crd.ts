@@ -19,6 +19,16 @@ interface CrdParts {
   columns: { name: string; type: string; jsonPath: string }[];
 }
 
+export function object(properties: Record<string, Schema>, required?: string[], rest: Schema = {}): Schema {
+  return { type: 'object', properties, required, ...rest };
+}
+
+/** The schema of a whole resource, with `fields` such as `spec`. */
+export function rootSchema(description: string, fields: Record<string, Schema>, rest: Schema = {}): Schema {
+  const header = { apiVersion: { type: 'string' }, kind: { type: 'string' }, metadata: { type: 'object' } };
+  return { type: 'object', description, properties: { ...header, ...fields }, ...rest };
+}
+
 const commonStatus = (settled: string): Record<string, Schema> => ({
   observedGeneration: {
     type: 'integer',
@@ -83,21 +93,18 @@ export function crdOf(type: ResourceType, version: object): Crd {
 export function defineCrd(type: ResourceType, parts: CrdParts): Crd {
   const { description, spec, status, constraints, columns } = parts;
   const { settledCondition = 'Ready' } = type;
-  const properties = {
-    apiVersion: { type: 'string' },
-    kind: { type: 'string' },
-    metadata: { type: 'object' },
+  const fields = {
     spec: { type: 'object', properties: spec, ...constraints?.spec },
     status: { type: 'object', default: {}, properties: { ...status, ...commonStatus(settledCondition) } },
   };
   return crdOf(type, {
     subresources: { status: {} },
     additionalPrinterColumns: [...columns, ...commonColumns(settledCondition)],
-    schema: { openAPIV3Schema: { type: 'object', description, properties, ...constraints?.root } },
+    schema: { openAPIV3Schema: rootSchema(description, fields, constraints?.root) },
   });
 }
 
-/** A schemaless CRD, which stands in for another project's in the sandbox. */
+/** A schemaless CRD, which stands in for another project's. */
 export function standInCrd(type: ResourceType, { status = false } = {}): Crd {
   return crdOf(type, {
     subresources: status ? { status: {} } : undefined,

@@ -7,7 +7,7 @@ export interface Key {
   name: string;
 }
 
-export interface Metadata extends Key {
+interface Metadata extends Key {
   uid: string;
   resourceVersion: string;
   generation?: number;

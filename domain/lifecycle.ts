@@ -107,7 +107,7 @@ export type StepReply<T> =
   | { type: 'recreated' }
   | { type: 'gone' };
 
-export interface PassTimes {
+interface PassTimes {
   startedAt: string;
   endedAt: string;
 }

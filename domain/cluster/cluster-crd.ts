@@ -1,6 +1,6 @@
-import { defineCrd, type Schema } from '../crd.ts';
+import { defineCrd, object, type Schema } from '../crd.ts';
 import { Clusters, perComponent, PHASES, type Component } from './resource.ts';
-import { fixed, object, objectName, oneOf, rules, string, target } from './schema.ts';
+import { fixed, objectName, oneOf, rules, string, target } from './schema.ts';
 
 const flag = (description: string): Schema => ({ type: 'boolean', description, default: false });
 const positive = (description?: string): Schema => ({

@@ -1,9 +1,9 @@
-import { crdOf, standInCrd, type Crd, type Schema } from '../crd.ts';
+import { crdOf, object, rootSchema, standInCrd, type Crd, type Schema } from '../crd.ts';
 import type { ResourceType } from '../kubernetes.ts';
 import { clusterCrd } from './cluster-crd.ts';
 import { CoreClusters, GROUPS, NodePools, TidbClusters } from './kinds.ts';
 import { Accounts, NETWORK_PHASES, Networks, perComponent, Revisions } from './resource.ts';
-import { fixed, object, objectName, oneOf, rules, string, target } from './schema.ts';
+import { fixed, objectName, oneOf, rules, string, target } from './schema.ts';
 
 const MAX_CONFIG_LENGTH = 65_536;
 
@@ -14,19 +14,13 @@ function referenceCrd(
   fields: { spec: Schema; status?: Schema },
   columns: Record<string, string>,
 ): Crd {
-  const properties = {
-    apiVersion: { type: 'string' },
-    kind: { type: 'string' },
-    metadata: { type: 'object' },
-    ...fields,
-  };
   return crdOf(type, {
     subresources: fields.status && { status: {} },
     additionalPrinterColumns: [
       ...Object.entries(columns).map(([name, jsonPath]) => ({ name, type: 'string', jsonPath })),
       { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
     ],
-    schema: { openAPIV3Schema: object(properties, ['spec'], { description }) },
+    schema: { openAPIV3Schema: rootSchema(description, fields, { required: ['spec'] }) },
   });
 }
 

@@ -25,7 +25,7 @@ export type Target =
 export type Provider = Target['provider'];
 export const PROVIDERS: Provider[] = ['eks', 'gke', 'kubernetes'];
 
-export interface Storage {
+interface Storage {
   size: string;
   className?: string;
   iops?: number;

@@ -1,5 +1,5 @@
 /** The pieces that the four CRDs are written with. */
-import type { Schema } from '../crd.ts';
+import { object, type Schema } from '../crd.ts';
 import { PROVIDERS } from './resource.ts';
 
 const DNS_NAME = '^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$';
@@ -15,10 +15,6 @@ export function objectName(description?: string): Schema {
 
 export function oneOf(values: readonly string[], description?: string, fallback?: string): Schema {
   return { type: 'string', description, enum: values, default: fallback };
-}
-
-export function object(properties: Record<string, Schema>, required?: string[], rest: Schema = {}): Schema {
-  return { type: 'object', properties, required, ...rest };
 }
 
 export function rules(...list: [rule: string, message: string, fieldPath?: string][]): Schema {

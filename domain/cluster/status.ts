@@ -70,7 +70,7 @@ export function taskStatus(name: TaskName, verdict: Verdict, firstReadyAt?: stri
   };
 }
 
-export function firstReadyAt({ status }: Cluster, task: TaskName): string | undefined {
+function firstReadyAt({ status }: Cluster, task: TaskName): string | undefined {
   return status?.tasks?.find(({ name }) => name === task)?.firstReadyAt;
 }
 

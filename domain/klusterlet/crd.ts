@@ -1,9 +1,7 @@
-import { defineCrd } from '../crd.ts';
-import { apiGroup, Crds, type ResourceType } from '../kubernetes.ts';
+import { defineCrd, object, standInCrd, type Schema } from '../crd.ts';
+import { Crds } from '../kubernetes.ts';
 import type { Desired } from '../objects.ts';
 import { AppliedWorks, ClusterClaims, Klusterlets } from './resource.ts';
-
-type Schema = Record<string, unknown>;
 
 const string = (description?: string, rest: Schema = {}): Schema => ({
   type: 'string',
@@ -12,11 +10,6 @@ const string = (description?: string, rest: Schema = {}): Schema => ({
 });
 const integer = (fallback?: number): Schema => ({ type: 'integer', default: fallback });
 const list = (items: Schema): Schema => ({ type: 'array', items });
-const object = (properties: Record<string, Schema>, required?: string[]): Schema => ({
-  type: 'object',
-  properties,
-  required,
-});
 const strings = { type: 'object', additionalProperties: { type: 'string' } };
 /** For what Pawl passes on, or stores without reading. */
 const opaque = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
@@ -99,25 +92,11 @@ export const crd = defineCrd(Klusterlets, {
 });
 
 /** Schemaless, so that agents of any version can store what they need. */
-function agentCrd(type: ResourceType, subresources?: object): Desired {
-  const { apiVersion, kind, plural } = type;
-  const version = {
-    name: apiVersion.split('/')[1],
-    served: true,
-    storage: true,
-    subresources,
-    schema: { openAPIV3Schema: opaque },
-  };
-  return {
-    type: Crds,
-    metadata: { name: `${plural}.${apiGroup(type)}` },
-    content: {
-      spec: { group: apiGroup(type), scope: 'Cluster', names: { kind, plural }, versions: [version] },
-    },
-    // One that exists may be anybody's, and is never replaced.
-    contentMatches: () => true,
-  };
+function agentCrd(...given: Parameters<typeof standInCrd>): Desired {
+  const { metadata, spec } = standInCrd(...given);
+  // One that exists may be anybody's, and is never replaced.
+  return { type: Crds, metadata, content: { spec }, contentMatches: () => true };
 }
 
 /** The kinds that the agents store their own state in. */
-export const AGENT_CRDS = [agentCrd(AppliedWorks, { status: {} }), agentCrd(ClusterClaims)];
+export const AGENT_CRDS = [agentCrd(AppliedWorks, { status: true }), agentCrd(ClusterClaims)];

@@ -1,7 +1,7 @@
 // Rollout states built by hand, for testing decisions without a cluster.
 export const ZONES = ['a', 'b', 'c'];
 
-export function pod(n: number, rest = {}) {
+function pod(n: number, rest = {}) {
   const owner = { name: 'web', uid: 'set' };
   const zone = ZONES[n % 3];
   return {

@@ -34,6 +34,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
+          description: An AWS account or a Google project, and who may use it.
           properties:
             apiVersion:
               type: string
@@ -129,4 +130,3 @@ spec:
                   fieldPath: .gcp.projectId
           required:
             - spec
-          description: An AWS account or a Google project, and who may use it.

@@ -31,6 +31,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
+          description: One fixed version of the images and configuration that Clusters run with.
           properties:
             apiVersion:
               type: string
@@ -97,4 +98,3 @@ spec:
                   message: "cannot be changed: create another ConfigRevision"
           required:
             - spec
-          description: One fixed version of the images and configuration that Clusters run with.

@@ -39,6 +39,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
+          description: A data plane that the Clusters of a namespace share, and that may hibernate.
           properties:
             apiVersion:
               type: string
@@ -155,4 +156,3 @@ spec:
                     - PendingDelete
           required:
             - spec
-          description: A data plane that the Clusters of a namespace share, and that may hibernate.
