@@ -16,7 +16,6 @@ import {
   credentials,
   edge,
   HUB,
-  hub,
   installation,
   processes,
   refuse,

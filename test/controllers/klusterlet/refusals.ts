@@ -3,7 +3,7 @@ import { FINALIZER, Klusterlets } from '../../../domain/klusterlet/resource.ts';
 import { Deployments } from '../../../domain/kubernetes.ts';
 import { isActive } from '../../support/klusterlet.ts';
 import { kube } from '../../support/stack.ts';
-import { api, credentials, edge, refuse, SINGLETON } from './site.ts';
+import { api, edge, refuse, SINGLETON } from './site.ts';
 
 describe('a refusal', () => {
   test.concurrent.each([

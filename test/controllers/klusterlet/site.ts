@@ -1,5 +1,4 @@
 import { readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import selfsigned from 'selfsigned';
 import { PULL_SECRET } from '../../../domain/klusterlet/resource.ts';
 import { inlineKubeconfig, startApiServer } from '../../../sandbox/control-plane.ts';

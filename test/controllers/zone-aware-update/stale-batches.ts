@@ -1,6 +1,6 @@
 // A batch that is deleted late, or twice.
 import { eventually } from '../../support/eventually.ts';
-import { api, create, pawl, SLOW, writesTo } from './site.ts';
+import { api, create, SLOW, writesTo } from './site.ts';
 
 describe('a delete that is repeated', () => {
   test.concurrent('spares the replacement and counts the batch once when its reply was lost', async () => {

@@ -2,7 +2,7 @@
 import { eventually } from '../../support/eventually.ts';
 import { withInstallation } from '../../support/pawl.ts';
 import { Rollout } from '../../support/rollout.ts';
-import { annotation, api, create, installation, readOfSet, SUSPENDED } from './site.ts';
+import { annotation, api, create, readOfSet, SUSPENDED } from './site.ts';
 
 const closed = ({ response }) => eventually(() => expect(response.destroyed).toBe(true), 15_000);
 
