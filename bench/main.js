@@ -29,9 +29,22 @@ const time = (ms) =>
   ms === undefined ? '' : ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
 const line = (cells) => console.log(`| ${cells.map((cell) => cell ?? '').join(' | ')} |`);
 
-function print({ name, ms, floorMs, requests, actions, peakMiB, note }) {
+function print({ name, ms, floorMs, requests, actions, peakMiB, cpu = [], note }) {
+  const sum = (pattern) =>
+    cpu.reduce((all, [program, s]) => all + (pattern.test(program) ? s : 0), 0).toFixed(1);
+  const shares = cpu.length > 0 ? [/^(run|watcher)$/, /^temporal$/, /^(kube|etcd)/].map(sum).join(' / ') : '';
   const ratio = floorMs && `${(ms / floorMs).toFixed(2)}x`;
-  line([name, time(ms), time(floorMs), ratio, requests, actions, peakMiB && Math.round(peakMiB), note]);
+  line([
+    name,
+    time(ms),
+    time(floorMs),
+    ratio,
+    requests,
+    actions,
+    peakMiB && Math.round(peakMiB),
+    shares,
+    note,
+  ]);
 }
 
 console.log(`${availableParallelism()} cores (${cpus()[0].model}), Node ${process.version}\n`);
@@ -43,6 +56,7 @@ const headings = [
   'API requests',
   'Temporal actions',
   'Peak MiB',
+  'CPU s: controller / Temporal / Kubernetes',
   'Notes',
 ];
 line(headings);

@@ -1,4 +1,4 @@
 #!/usr/bin/env node
-import { run } from '../dist/cli/launch.js';
+import { run } from '../dist/packed/index.js';
 
 await run();

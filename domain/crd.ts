@@ -15,6 +15,8 @@ interface CrdParts {
   status: Record<string, Schema>;
   /** What holds between fields, such as `required`, for the spec and for the object as a whole. */
   constraints?: { spec?: Schema; root?: Schema };
+  /** JSON paths that a list's `fieldSelector` may name. */
+  selectable?: string[];
   /** Shown by `kubectl get`, before the columns that every Pawl resource has. */
   columns: { name: string; type: string; jsonPath: string }[];
 }
@@ -91,7 +93,7 @@ export function crdOf(type: ResourceType, version: object): Crd {
 
 /** A CRD with a controller's own fields, and the status and columns that all of Pawl's have. */
 export function defineCrd(type: ResourceType, parts: CrdParts): Crd {
-  const { description, spec, status, constraints, columns } = parts;
+  const { description, spec, status, constraints, selectable, columns } = parts;
   const { settledCondition = 'Ready' } = type;
   const fields = {
     spec: { type: 'object', properties: spec, ...constraints?.spec },
@@ -99,6 +101,7 @@ export function defineCrd(type: ResourceType, parts: CrdParts): Crd {
   };
   return crdOf(type, {
     subresources: { status: {} },
+    selectableFields: selectable?.map((jsonPath) => ({ jsonPath })),
     additionalPrinterColumns: [...columns, ...commonColumns(settledCondition)],
     schema: { openAPIV3Schema: rootSchema(description, fields, constraints?.root) },
   });

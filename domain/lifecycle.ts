@@ -12,7 +12,9 @@ export type Signal = 'reconcile' | 'retry' | 'suspend' | 'resume';
 /** Optional on any signal. */
 export interface SignalHint {
   /** When the watcher saw the change, or when a signal that it passes on to a new run was first sent. */
-  eventAt: number;
+  eventAt?: number;
+  /** What the controller's watcher expects the pass to find. */
+  forecast?: unknown;
 }
 
 /** The resources that an installation drives: `--namespace` and `--selector`. */

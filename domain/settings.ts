@@ -1,5 +1,5 @@
 import ms, { type StringValue } from 'ms';
-import { z } from 'zod';
+import * as z from 'zod';
 
 /** One setting. Its name gives its key in the settings file, its flag and its environment variable. */
 export interface Setting<T> {

@@ -6,7 +6,7 @@ import { readClusterUid } from '../clients/kubernetes/cluster.ts';
 import { kubeconfigText, loadKubeconfig } from '../clients/kubernetes/config.ts';
 import { Transport } from '../clients/kubernetes/transport.ts';
 import type { Daemon } from './daemon.ts';
-import { findProgram, type Program } from './programs.ts';
+import { findProgram, GO_TUNING, type Program } from './programs.ts';
 import { freePort, LOOPBACK, type Workspace } from './workspace.ts';
 
 /** The node lifecycle controller is left out: it would evict everything from nodes that send no heartbeat. */
@@ -63,7 +63,7 @@ async function run(
   flags: Record<string, string | number | boolean>,
 ): Promise<Daemon> {
   const args = Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
-  return workspace.start(program, [await findProgram(program, workspace.signal), ...args]);
+  return workspace.start(program, [await findProgram(program, workspace.signal), ...args], GO_TUNING);
 }
 
 /** etcd and kube-apiserver alone. */

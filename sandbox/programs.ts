@@ -96,3 +96,6 @@ async function install(
     await release();
   }
 }
+
+/** Spends memory to collect garbage less often, which saves Temporal about a quarter of its CPU. */
+export const GO_TUNING = { GOGC: '300' };

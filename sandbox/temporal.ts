@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import getPort from 'get-port';
 import { Temporal } from '../clients/temporal/connection.ts';
 import type { Daemon } from './daemon.ts';
-import { findProgram } from './programs.ts';
+import { findProgram, GO_TUNING } from './programs.ts';
 import { freePort, LOOPBACK, type Workspace } from './workspace.ts';
 
 const DYNAMIC_CONFIG = {
@@ -59,7 +59,7 @@ export async function startTemporal(
       ...['--sqlite-pragma=journal_mode=WAL', '--sqlite-pragma=synchronous=NORMAL'],
       ...dynamicConfig.map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
     ],
-    { TEMPORAL_VERSION_CHECK_DISABLED: '1' },
+    { ...GO_TUNING, TEMPORAL_VERSION_CHECK_DISABLED: '1' },
   );
 
   const address = `${LOOPBACK}:${port}`;

@@ -1,5 +1,5 @@
 // The JSON schema of the Helm chart's values. A misspelt key is an error, where Helm alone would ignore it.
-import { z } from 'zod';
+import * as z from 'zod';
 import { processSettings } from '../dist/workers/settings.js';
 
 /** The chart sets these itself. */

@@ -63,6 +63,8 @@ export interface Digester<D = unknown> {
   digest(resource: Key): D;
   /** Spares a signal for a change that the workflow already expects. */
   isExpected?(before: D, after: D): boolean;
+  /** Small JSON that goes with the watcher's `reconcile`, and can spare the pass some work: see `Pass.forecast`. */
+  forecast?(resource: Key): unknown;
   /** Changes of one resource's digest are signalled no more often than this. */
   minIntervalMs?: number;
   /** For a virtual kind: every resource that should have a workflow. */

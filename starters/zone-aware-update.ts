@@ -1,13 +1,15 @@
 import { rolloutSteps } from '../activities/zone-aware-update/steps.ts';
 import { keyText, Nodes, Pods, StatefulSets, ZONE_LABEL, type Key } from '../domain/kubernetes.ts';
-import { digest, isExpected, type Digest } from '../domain/zone-aware-update/digest.ts';
+import { digest, forecast, isExpected, type Digest } from '../domain/zone-aware-update/digest.ts';
 import { crd, ZoneAwareUpdates } from '../domain/zone-aware-update/resource.ts';
 import { settings } from '../domain/zone-aware-update/settings.ts';
 import {
   podFacts,
   setFacts,
+  targetOf,
   updateFacts,
   type PodFacts,
+  type Snapshot,
   type UpdateFacts,
 } from '../domain/zone-aware-update/snapshot.ts';
 import { defineController, defineReconciler, type Digester, type Watches } from './controller.ts';
@@ -26,10 +28,6 @@ export const zoneAwareUpdate = defineController({
   settings,
   workflows: new URL('../workflows/zone-aware-update.js', import.meta.url),
 });
-
-function targetOf({ namespace, spec }: UpdateFacts): Key {
-  return { namespace, name: spec.statefulset ?? '' };
-}
 
 function watch(watches: Watches): Digester<Digest | undefined> {
   const driving = (set: Key): UpdateFacts[] => updatesByTarget(keyText(set));
@@ -50,8 +48,8 @@ function watch(watches: Watches): Digester<Digest | undefined> {
   const podsByNode = pods.index(({ node }) => node);
   addGauges(watches, updates);
 
-  return {
-    digest(key) {
+  function fromCaches<R>(decide: (snapshot: Snapshot) => R): (key: Key) => R | undefined {
+    return (key) => {
       const update = updates.get(key);
       if (!update) return undefined;
       const set = sets.get(targetOf(update));
@@ -59,8 +57,13 @@ function watch(watches: Watches): Digester<Digest | undefined> {
         ...pod,
         zone: pod.node === undefined ? undefined : nodes.get({ name: pod.node })?.zone,
       }));
-      return digest({ update, rivals: driving(targetOf(update)), set, pods: zoned });
-    },
+      return decide({ update, rivals: driving(targetOf(update)), set, pods: zoned });
+    };
+  }
+
+  return {
+    digest: fromCaches(digest),
+    forecast: fromCaches(forecast),
     isExpected: (before, after) => before !== undefined && after !== undefined && isExpected(before, after),
   };
 }

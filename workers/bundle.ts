@@ -17,6 +17,8 @@ export async function buildBundle(workflows: URL): Promise<string> {
   const { code } = await bundleWorkflowCode({
     workflowsPath,
     logger: new DefaultLogger('WARN'),
+    // The loop keeps no state outside its instances, so workflows share one copy of it and of the SDK.
+    preloadModules: [fileURLToPath(new URL('../workflows/lifecycle.js', import.meta.url))],
     webpackConfigHook: ({ resolve, ...config }) => ({
       ...config,
       resolve: { ...resolve, modules: [...(resolve?.modules ?? []), ...ours] },

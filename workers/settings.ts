@@ -1,5 +1,5 @@
 /** The settings of a watcher or worker process. Each controller adds its own. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { UsageError } from '../domain/errors.ts';
 import {
   dnsLabel,

@@ -47,7 +47,7 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
       // A history that this code cannot replay fails its run, and the workflow's retry policy starts a fresh one.
       workflowFailureErrorTypes: { '*': ['Error'] },
       maxConcurrentActivityTaskExecutions: settings.concurrency,
-      maxCachedWorkflows: 500,
+      maxCachedWorkflows: 200,
       // A cancellation reaches a step with the reply to its next heartbeat.
       maxHeartbeatThrottleInterval: '1s',
       // How long a dead worker keeps its workflows from the others.

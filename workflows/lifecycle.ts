@@ -70,6 +70,8 @@ class Loop<S, M> {
   #requested = true;
   /** When the watcher saw the oldest change that no pass has looked at. */
   #eventAt?: number;
+  /** One for each signal since the last pass began. With several, there is no telling which is the newest. */
+  #forecasts: unknown[] = [];
   #current?: RunningPass<S, M>;
   #nextPassAt?: number;
   #details?: string[];
@@ -118,7 +120,8 @@ class Loop<S, M> {
   #receive(signal: string, hint: unknown): void {
     if (!Object.hasOwn(SIGNALS, signal)) return;
     this.#requested = true;
-    const { eventAt } = Object(hint) as Partial<SignalHint>;
+    const { eventAt, forecast } = Object(hint) as SignalHint;
+    this.#forecasts = [...this.#forecasts.slice(0, 1), forecast];
     if (typeof eventAt === 'number') this.#eventAt ??= eventAt;
     if (signal === 'reconcile') return;
     if (signal === 'suspend' || signal === 'resume') this.#state.unstoredIntent = true;
@@ -137,10 +140,14 @@ class Loop<S, M> {
   }
 
   async #runPass(): Promise<End> {
-    const pass = new RunningPass<S, M>(this.#target, this.#state, () => showDetails(this.#status()));
+    const forecast = this.#forecasts.length === 1 ? this.#forecasts[0] : undefined;
+    const pass = new RunningPass<S, M>(this.#target, this.#state, forecast, () =>
+      showDetails(this.#status()),
+    );
     const { scope, startedAt } = pass;
     if (this.#eventAt !== undefined) sinks.pawl.eventReached(startedAt - this.#eventAt);
     this.#eventAt = undefined;
+    this.#forecasts = [];
     this.#requested = false;
     this.#current = pass;
     const end = await scope.run(() => this.#attempt(pass).catch((error: unknown) => this.#fail(pass, error)));

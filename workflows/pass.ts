@@ -31,6 +31,11 @@ export interface Pass<S, M = never> {
    * recreated, so its loss may only ever delay a destructive step. A later release reads what this one wrote.
    */
   memory: M | undefined;
+  /**
+   * What the digester's `forecast` gave, if a single signal began this pass. It comes from a cache,
+   * and perhaps from another release, so a step must check it and the pass must manage without it.
+   */
+  readonly forecast: unknown;
 }
 
 export type PassFunction<S, M = never> = (pass: Pass<S, M>) => Promise<Conclusion>;

@@ -42,6 +42,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
   constructor(
     private readonly target: Target,
     private readonly state: Carried,
+    readonly forecast: unknown,
     private readonly stepBegan: () => void,
   ) {}
 

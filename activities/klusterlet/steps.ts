@@ -26,6 +26,8 @@ import { Survey } from './survey.ts';
 type KlusterletStep = Step<Klusterlet>;
 type Findings = { tasks: Task[]; objects: string } | Conclusion;
 
+const SHARED_STAGES: Stage[] = ['applyCrds', 'syncPullSecret'];
+
 export type Task = 'addFinalizer' | Stage | CleanupStage;
 
 /** Every task checks the phase again, since the resource can change between two of them. */
@@ -76,14 +78,16 @@ async function inspect(step: KlusterletStep, survey: Survey): Promise<Findings> 
     const status = await notApplied(survey, 'KlusterletApplyFailed', reason);
     return step.conclude(waiting(survey, 'NamespaceTerminating', reason), status);
   }
-  // For a new one nothing is compared ahead: every stage has work, and each reads what it needs.
+  const namesOf = async (stage: Stage): Promise<string[]> => changedNames(await STAGES[stage](survey));
   if (phase === 'new') {
-    return {
-      tasks: ['addFinalizer', ...STAGE_ORDER.filter((stage) => stage !== 'prune')],
-      objects: 'the finalizer',
-    };
+    // What is its own cannot be there yet, so only what it may share with others is compared ahead.
+    const idle = await allOf(
+      SHARED_STAGES.map(async (stage) => ((await namesOf(stage)).length > 0 ? [] : [stage])),
+    );
+    const stages = STAGE_ORDER.filter((stage) => stage !== 'prune' && !idle.flat().includes(stage));
+    return { tasks: ['addFinalizer', ...stages], objects: 'the finalizer' };
   }
-  const names = await allOf(STAGE_ORDER.map(async (stage) => changedNames(await STAGES[stage](survey))));
+  const names = await allOf(STAGE_ORDER.map(namesOf));
   const tasks = STAGE_ORDER.filter((_, index) => names[index]?.length);
   return tasks.length > 0 ? { tasks, objects: some(names.flat()) } : concludeWithHealth(step, survey);
 }

@@ -1,6 +1,7 @@
 import { LRUCache } from 'lru-cache';
 import { allOf } from '../../clients/async.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
+import { hasCode } from '../../clients/kubernetes/transport.ts';
 import {
   keyText,
   Nodes,
@@ -8,6 +9,7 @@ import {
   selectorText,
   StatefulSets,
   ZONE_LABEL,
+  type Key,
   type StatefulSet,
 } from '../../domain/kubernetes.ts';
 import { targetName } from '../../domain/zone-aware-update/policy.ts';
@@ -15,14 +17,25 @@ import { ZoneAwareUpdates, type ZoneAwareUpdate } from '../../domain/zone-aware-
 import {
   podFacts,
   setFacts,
+  targetOf,
   updateFacts,
   type PodFacts,
   type Snapshot,
+  type UpdateFacts,
 } from '../../domain/zone-aware-update/snapshot.ts';
+import type { Step } from '../step.ts';
+
+/** Pods are what changes fastest, so they are listed again if the other reads took this much longer. */
+const STALE_MS = 250;
 
 interface Observation extends Snapshot {
   statefulSet?: StatefulSet;
-  nodeZones?: NodeZones;
+}
+
+/** How a StatefulSet was last seen. It says only what to ask for early: every answer is read afresh. */
+interface Layout {
+  selector: string;
+  pods: Pick<PodFacts, 'node' | 'revision'>[];
 }
 
 type NodeZones = Map<string, string | undefined>;
@@ -31,29 +44,70 @@ type NodeZones = Map<string, string | undefined>;
 export class Observer {
   /** Covers a node that loses its label or vanishes. Forgetting a zone only ever makes a rollout wait. */
   readonly #lastZones = new LRUCache<string, string>({ max: 100_000, ttl: 2 * 60 * 60 * 1000 });
+  readonly #layouts = new LRUCache<string, Layout>({
+    maxSize: 100_000,
+    sizeCalculation: ({ pods }): number => pods.length + 1,
+  });
 
-  /** Given `nodeZones`, it reads no node, and the pods are the last thing it reads. */
-  async observe(kube: Kube, resource: ZoneAwareUpdate, nodeZones?: NodeZones): Promise<Observation> {
-    const update = updateFacts(resource);
-    const { namespace } = update;
-    const name = targetName(update.spec);
-    if (name === undefined) return { update, rivals: [], pods: [] };
+  async observe(kube: Kube, resource: ZoneAwareUpdate): Promise<Observation> {
+    const seen = await this.#read(kube, updateFacts(resource));
+    return this.#zoned(seen, await readZones(kube, nodesOf(seen.pods)));
+  }
 
-    const [statefulSet, updates] = await Promise.all([
-      kube.get(StatefulSets, { namespace, name }),
-      kube.list(ZoneAwareUpdates, { namespace }),
+  /**
+   * For a deletion. Gates and nodes can be slow to answer, so they go first, and the resource, its StatefulSet and
+   * the pods are read after them. Nodes are read only for pods that a decision can rest on.
+   */
+  async observeAfter(
+    gates: Promise<unknown>,
+    step: Step<ZoneAwareUpdate>,
+    revision: string,
+  ): Promise<Snapshot> {
+    const zones: NodeZones = new Map();
+    const { pods = [] } = this.#layouts.get(keyText(targetOf(updateFacts(step.resource)))) ?? {};
+    let unread = nodesOf(pods.filter((pod) => pod.revision !== revision));
+    for (;;) {
+      const [more] = await Promise.all([readZones(step.kube, unread), gates]);
+      for (const [node, zone] of more) zones.set(node, zone);
+      const asked = updateFacts(step.resource);
+      const seen = await this.#read(step.kube, asked, step.reread());
+      const update = updateFacts(step.resource);
+      const decisive = seen.pods.filter((pod) => pod.revision !== revision || !pod.ready);
+      unread = nodesOf(decisive).filter((node) => !zones.has(node));
+      if (unread.length === 0 && update.spec.statefulset === asked.spec.statefulset)
+        return this.#zoned({ ...seen, update }, zones);
+    }
+  }
+
+  async #read(kube: Kube, update: UpdateFacts, beside?: Promise<void>): Promise<Observation> {
+    const key = targetOf(update);
+    if (targetName(update.spec) === undefined) {
+      await beside;
+      return { update, rivals: [], pods: [] };
+    }
+
+    const guess = this.#layouts.get(keyText(key))?.selector;
+    const [statefulSet, rivals, early] = await Promise.all([
+      kube.get(StatefulSets, key),
+      readRivals(kube, key),
+      guess === undefined ? undefined : readPods(kube, key, guess),
+      beside,
     ]);
-    const rivals = updates.filter(({ spec }) => spec?.statefulset === name).map(updateFacts);
     if (!statefulSet) return { update, rivals, pods: [] };
 
-    const pods: PodFacts[] = [];
-    await kube.each(Pods, { namespace, labelSelector: selectorText(statefulSet.spec.selector) }, (pod) => {
-      const facts = podFacts(pod);
-      if (facts?.owner.uid === statefulSet.metadata.uid) pods.push(facts);
+    const selector = selectorText(statefulSet.spec.selector);
+    const usable = early && guess === selector && performance.now() - early.at < STALE_MS;
+    const listed = usable ? early : await readPods(kube, key, selector);
+    const pods = listed.pods.filter(({ owner }) => owner.uid === statefulSet.metadata.uid);
+    this.#layouts.set(keyText(key), {
+      selector,
+      pods: pods.map(({ node, revision }) => ({ node, revision })),
     });
-    const zones = nodeZones ?? (await readZones(kube, pods));
-    const zoned = pods.map((pod) => ({ ...pod, zone: this.#zoneOf(pod, zones) }));
-    return { update, rivals, statefulSet, set: setFacts(statefulSet), pods: zoned, nodeZones: zones };
+    return { update, rivals, statefulSet, set: setFacts(statefulSet), pods };
+  }
+
+  #zoned(seen: Observation, zones: NodeZones): Observation {
+    return { ...seen, pods: seen.pods.map((pod) => ({ ...pod, zone: this.#zoneOf(pod, zones) })) };
   }
 
   #zoneOf(pod: PodFacts, zones: NodeZones): string | undefined {
@@ -65,8 +119,35 @@ export class Observer {
   }
 }
 
-async function readZones(kube: Kube, pods: PodFacts[]): Promise<NodeZones> {
-  const names = [...new Set(pods.flatMap(({ node }) => node ?? []))];
+async function readPods(
+  kube: Kube,
+  { namespace }: Key,
+  labelSelector: string,
+): Promise<{ pods: PodFacts[]; at: number }> {
+  const pods: PodFacts[] = [];
+  await kube.each(Pods, { namespace, labelSelector }, (pod) => {
+    const facts = podFacts(pod);
+    if (facts) pods.push(facts);
+  });
+  return { pods, at: performance.now() };
+}
+
+async function readRivals(kube: Kube, { namespace, name }: Key): Promise<UpdateFacts[]> {
+  const updates = await kube
+    .list(ZoneAwareUpdates, { namespace, fieldSelector: `spec.statefulset=${name}` })
+    .catch((error: unknown) => {
+      // Upstream's CRD has no selectable field.
+      if (hasCode(error, 400)) return kube.list(ZoneAwareUpdates, { namespace });
+      throw error;
+    });
+  return updates.filter(({ spec }) => spec?.statefulset === name).map(updateFacts);
+}
+
+function nodesOf(pods: Pick<PodFacts, 'node'>[]): string[] {
+  return [...new Set(pods.flatMap(({ node }) => node ?? []))];
+}
+
+async function readZones(kube: Kube, names: string[]): Promise<NodeZones> {
   const nodes = await allOf(names.map((name) => kube.getMetadata(Nodes, { name })));
   return new Map(names.map((name, index) => [name, nodes[index]?.metadata.labels?.[ZONE_LABEL]]));
 }

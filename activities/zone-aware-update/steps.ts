@@ -9,11 +9,12 @@ import {
   recordBatch,
   review,
   type Batch,
+  type Planned,
 } from '../../domain/zone-aware-update/batch.ts';
 import { plan } from '../../domain/zone-aware-update/plan.ts';
 import type { RolloutStatus, ZoneAwareUpdate } from '../../domain/zone-aware-update/resource.ts';
 import type { RolloutSettings } from '../../domain/zone-aware-update/settings.ts';
-import { updateFacts } from '../../domain/zone-aware-update/snapshot.ts';
+import { updateFacts, type UpdateFacts } from '../../domain/zone-aware-update/snapshot.ts';
 import {
   batchStatus,
   finishedStatus,
@@ -31,9 +32,9 @@ type RolloutStep = Step<ZoneAwareUpdate>;
 
 export type RolloutSteps = {
   /** Fixes the next batch, or ends the pass with the reason why there is none. Deletes nothing. */
-  planBatch: (step: RolloutStep) => Promise<{ batch: Batch; description: string } | Conclusion>;
-  /** Deletes as much of a batch as is still safe, and counts it once. */
-  deleteBatch: (step: RolloutStep, batch: Batch) => Promise<Conclusion>;
+  planBatch: (step: RolloutStep, settledAt?: string) => Promise<Planned | Conclusion>;
+  /** Deletes as much of a batch as is still safe, and counts it once. If a forecast was wrong, it plans instead. */
+  deleteBatch: (step: RolloutStep, batch: Batch) => Promise<Planned | Conclusion>;
 };
 
 export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
@@ -44,8 +45,12 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
     return { state: 'Waiting', cause, reason, recheckMs, deadlineMs: settings.rolloutDeadline };
   }
 
-  return {
-    async planBatch(step) {
+  const steps: RolloutSteps = {
+    async planBatch(step, settledAt) {
+      // If the watcher's caches lag, it will signal again when they catch up.
+      const update = updateFacts(step.resource);
+      if (settledAt === update.version) return step.conclude(upToDate(update, update.status));
+
       const observed = await observer.observe(step.kube, step.resource);
       const next = plan(observed);
       if (next.type === 'invalid') throw new PermanentError(next.problem);
@@ -60,8 +65,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
             currentRevision: status.currentRevision,
           });
         }
-        const reason = `Every pod of StatefulSet ${rollout.set.name} runs ${status.updateRevision}`;
-        return step.conclude({ state: 'Settled', cause: 'UpToDate', reason }, ifChanged(rollout, status));
+        return step.conclude(upToDate(update, status), ifChanged(rollout, status));
       }
 
       const pause = next.repair ? undefined : await findPause(gates.of(rollout.update), step.signal);
@@ -82,24 +86,22 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
     },
 
     async deleteBatch(step, batch) {
-      // Gates and nodes can be slow to answer, so they go first, and what changes fastest is read last.
       const gatesOf = (): Gate[] => (batch.repair ? [] : gates.of(updateFacts(step.resource)));
       const checked = gatesOf();
-      const [pause, { nodeZones }] = await Promise.all([
-        findPause(checked, step.signal),
-        observer.observe(step.kube, step.resource),
-      ]);
-      await step.reread();
-      const snapshot = await observer.observe(step.kube, step.resource, nodeZones);
+      const pause = findPause(checked, step.signal);
+      const snapshot = await observer.observeAfter(pause, step, batch.revision);
       const { gone, due } = review(batch, snapshot);
 
-      const open = !pause && gatesOf().every(({ id }) => checked.some((gate) => gate.id === id));
+      const open = !(await pause) && gatesOf().every(({ id }) => checked.some((gate) => gate.id === id));
       const doomed = open ? due : [];
       const { namespace } = snapshot.update;
       await allOf(doomed.map((pod) => step.kube.delete(Pods, { ...pod, namespace })));
       if (doomed.length > 0) step.log.info(`deleted ${describeBatch({ ...batch, pods: doomed })}`);
 
       const deleted = batch.pods.filter((pod) => gone.includes(pod) || doomed.includes(pod));
+      const status = recordBatch(batch, deleted, snapshot);
+      if (batch.foreseen && doomed.length === 0 && !status) return steps.planBatch(step);
+
       const description = describeBatch(batch);
       const outcome =
         deleted.length === batch.pods.length
@@ -108,9 +110,15 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
               { cause: 'Replanning', reason: `Planning again: no longer safe to delete ${description}` },
               REPLAN_MS,
             );
-      return step.conclude(outcome, recordBatch(batch, deleted, snapshot));
+      return step.conclude(outcome, status);
     },
   };
+  return steps;
+}
+
+function upToDate({ spec }: UpdateFacts, { updateRevision }: RolloutStatus): Outcome {
+  const reason = `Every pod of StatefulSet ${spec.statefulset ?? ''} runs ${updateRevision}`;
+  return { state: 'Settled', cause: 'UpToDate', reason };
 }
 
 /** Upstream omits zero values, so a status that it wrote can mean the same as ours and still differ. */

@@ -86,6 +86,7 @@ export class Rig {
     };
     return Object.assign(rig, {
       kube: api.kube,
+      daemons: [...new Set([...api.daemons, api.temporal.daemon])],
       address: api.temporal.address,
       env,
       audit: await open(workspace.path('audit.log')),
@@ -108,6 +109,7 @@ export class Rig {
     const status = (field) =>
       Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${daemon.pid}/status`, 'utf8'))[1]) /
       1024;
+    this.daemons.push(daemon);
     this.running = {
       readyMs: performance.now() - started,
       peakMiB: () => status('VmHWM'),
@@ -129,6 +131,7 @@ export class Rig {
   async metered(work) {
     await this.#readAudit();
     const [first, actions] = [this.requests.length, await this.#actions()];
+    const cpuBefore = this.#cpu();
     const result = await work();
     const lastRequestAt = await this.quiet();
     const requests = this.requests.slice(first);
@@ -139,7 +142,17 @@ export class Rig {
       writes: requests.filter(({ verb }) => !READS.includes(verb)),
       actions: (await this.#actions()) - actions,
       peakMiB: this.running?.peakMiB(),
+      cpu: [...this.#cpu()].map(([daemon, s]) => [daemon.options.name, s - (cpuBefore.get(daemon) ?? 0)]),
     };
+  }
+
+  /** Seconds of CPU so far, for each running program. Linux counts them in hundredths. */
+  #cpu() {
+    const seconds = ({ pid }) => {
+      const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11);
+      return (Number(user) + Number(system)) / 100;
+    };
+    return new Map(this.daemons.filter(({ running }) => running).map((each) => [each, seconds(each)]));
   }
 
   async #actions() {

@@ -1,5 +1,5 @@
 /** Google's default credentials, and the one GKE call that Pawl makes. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../../domain/errors.ts';
 import { aborted, withDeadline } from '../async.ts';
 import { parseJson } from '../json.ts';

@@ -1,6 +1,6 @@
 /** PD's HTTP API, through the data plane's API server or through a gateway. TLS is verified either way. */
 import { readFile } from 'node:fs/promises';
-import { z } from 'zod';
+import * as z from 'zod';
 import { loadBalancerAddress, Services } from '../../domain/cluster/kinds.ts';
 import type { PdReport } from '../../domain/cluster/pd.ts';
 import { hostAndPort } from '../../domain/cluster/service.ts';

@@ -3,7 +3,7 @@
  * read its own files, so only inline credentials are taken. Errors quote none of it.
  */
 import type { KubeConfig } from '@kubernetes/client-node';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseYamlMapping } from '../yaml-file.ts';
 import { kubeconfigOf } from './config.ts';
 

@@ -1,5 +1,5 @@
 /** An IPAM block: what it says, and how addresses leave it. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { timeText } from '../text.ts';
 import { addressAt, parseNetwork, type Network } from './address.ts';
 import { faultOf, field, isFlagged, textField, withSpec, type Stored } from './resources.ts';

@@ -1,6 +1,6 @@
 /** KubeControllersConfiguration, merged with the settings that override it. */
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseDuration } from '../units.ts';
 import type { EndpointPolicy } from './endpoints.ts';
 import { DEFAULT, faultOf, field, type Draft, type Stored } from './resources.ts';

@@ -1,5 +1,5 @@
 /** An IPAM handle: how many addresses one owner has in each block. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { faultOf, textField, withSpec, type Stored } from './resources.ts';
 
 const schema = z.object({ block: z.record(z.string(), z.int()).nullish() });

@@ -1,5 +1,5 @@
 /** Where Calico's data in Kubernetes differs from its plain form: nodes, and the metadata of host endpoints. */
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Labels } from '../kubernetes.ts';
 import { addressAt, parseNetwork } from './address.ts';
 import { interfacesSchema, labelsSchema } from './node.ts';

@@ -1,6 +1,6 @@
 /** A Calico Node, and the labels that it takes from Kubernetes. */
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
+import * as z from 'zod';
 import type { Labels } from '../kubernetes.ts';
 import { addressesIn } from './address.ts';
 import { faultOf, parseAnnotation, type Stored } from './resources.ts';

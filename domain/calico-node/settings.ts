@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { choice, onOff, optional, text, type Setting, type Values } from '../settings.ts';
 import { parseDuration } from '../units.ts';
 import type { DatastoreType } from './resources.ts';

@@ -1,5 +1,5 @@
 /** Feature flags: annotations that get their defaults from a Cluster's phase and the installation's gates. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { hasFinalizer, isDeleting } from '../kubernetes.ts';
 import { idOf } from './names.ts';
 import {

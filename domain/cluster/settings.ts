@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import * as z from 'zod';
 import { choice, duration, onOff, text, type Setting, type Values } from '../settings.ts';
 import { gatesSchema } from './features.ts';
 import { IMAGE_TAG } from './resource.ts';

@@ -1,6 +1,6 @@
 /** A NodePool's disruption budgets: how many of its nodes may be going at once. */
 import { Cron } from 'croner';
-import { z } from 'zod';
+import * as z from 'zod';
 import { parseDuration } from '../units.ts';
 import type { Reason } from './resource.ts';
 import { Unparsable } from './units.ts';

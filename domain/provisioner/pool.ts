@@ -1,5 +1,5 @@
 /** What a pool of either generation allows, and whether Pawl may act on it or only report. */
-import { z } from 'zod';
+import * as z from 'zod';
 import { isSuspended } from '../suspension.ts';
 import { MAX_DURATION_MS, parseDuration } from '../units.ts';
 import { parseBudgets, type Budget } from './budgets.ts';

@@ -21,6 +21,13 @@ export interface Batch {
   step: number;
   /** The status it was planned from. The batch is recorded only on top of that, so it is counted once. */
   basis: Pick<RolloutStatus, 'updateRevision' | 'updateStep'>;
+  /** The watcher planned it from its caches, and no step did. */
+  foreseen?: true;
+}
+
+export interface Planned {
+  batch: Batch;
+  description: string;
 }
 
 /** Keeps a batch far below Temporal's payload limit. */
@@ -39,6 +46,10 @@ export function nextBatch({ rollout, policy, candidates, zone, repair }: Replace
     revision: rollout.set.updateRevision,
     basis: { updateRevision, updateStep },
   };
+}
+
+function isUnrecorded({ basis }: Batch, { update: { status } }: Snapshot): boolean {
+  return status.updateRevision === basis.updateRevision && status.updateStep === basis.updateStep;
 }
 
 export interface Review {
@@ -61,6 +72,8 @@ export function review(batch: Batch, snapshot: Snapshot): Review {
   const stands =
     now.type === 'replace' &&
     !snapshot.update.spec.dryRun &&
+    // One that was planned from an older status would be too small, and would not be counted.
+    (gone.length > 0 || isUnrecorded(batch, snapshot)) &&
     now.rollout.set.updateRevision === batch.revision &&
     now.zone === batch.zone &&
     now.repair === batch.repair &&
@@ -75,11 +88,9 @@ export function recordBatch(
   deleted: BatchPod[],
   snapshot: Snapshot,
 ): RolloutStatus | undefined {
-  const { set, update } = snapshot;
-  const unrecorded =
-    update.status.updateRevision === batch.basis.updateRevision &&
-    update.status.updateStep === batch.basis.updateStep;
-  if (!unrecorded || deleted.length === 0 || set?.updateRevision !== batch.revision) return undefined;
+  const { set } = snapshot;
+  if (!isUnrecorded(batch, snapshot) || deleted.length === 0 || set?.updateRevision !== batch.revision)
+    return undefined;
   return batchStatus({ ...snapshot, set }, batch, deleted);
 }
 

@@ -1,4 +1,5 @@
 /** Decides which of a rollout's many watch events are worth a signal. */
+import { describeBatch, nextBatch, type Planned } from './batch.ts';
 import { plan, type Plan, type WaitCause } from './plan.ts';
 import type { Snapshot } from './snapshot.ts';
 
@@ -39,4 +40,17 @@ export function isExpected(before: Digest, after: Digest): boolean {
     (before.verdict === 'finish' && after.verdict === 'finishing') ||
     ((before.verdict === 'finish' || before.verdict === 'finishing') && after.verdict === 'settled')
   );
+}
+
+/** The batch that a pass would plan, or the version of the resource at which it has nothing to do. */
+export type Forecast = Planned | { settledAt: string };
+
+export function forecast(snapshot: Snapshot): Forecast | undefined {
+  const { spec, pauseQuery, version } = snapshot.update;
+  const next = plan(snapshot);
+  if (next.type === 'settled') return { settledAt: version };
+  // A step named "delete" that a gate or a dry run then holds would mislead whoever reads the history.
+  if (next.type !== 'replace' || spec.dryRun || spec.pauseRolloutAlarm || pauseQuery) return undefined;
+  const batch = { ...nextBatch(next), foreseen: true } as const;
+  return { batch, description: describeBatch(batch) };
 }

@@ -69,6 +69,7 @@ export const crd = defineCrd(ZoneAwareUpdates, {
     deletedReplicas: { ...int32, description: 'The size of the last batch.' },
     pausedRollout: { type: 'boolean', description: 'An alarm or a query holds the rollout.' },
   },
+  selectable: ['.spec.statefulset'],
   columns: [
     { name: 'StatefulSet', type: 'string', jsonPath: '.spec.statefulset' },
     { name: 'Step', type: 'integer', jsonPath: '.status.updateStep' },

@@ -3,6 +3,7 @@ import { isReady, REVISION_LABEL, type Key, type Pod, type StatefulSet } from '.
 import { PAUSE_QUERY_ANNOTATION, type RolloutStatus, type Spec, type ZoneAwareUpdate } from './resource.ts';
 
 export interface UpdateFacts extends Key {
+  version: string;
   createdAt: string;
   deleting: boolean;
   spec: Spec;
@@ -51,6 +52,7 @@ export function updateFacts({ metadata, spec = {}, status = {} }: ZoneAwareUpdat
   return {
     namespace: metadata.namespace,
     name: metadata.name,
+    version: metadata.resourceVersion,
     createdAt: metadata.creationTimestamp,
     deleting: metadata.deletionTimestamp !== undefined,
     spec,
@@ -64,6 +66,10 @@ export function updateFacts({ metadata, spec = {}, status = {} }: ZoneAwareUpdat
       pausedRollout: status.pausedRollout ?? false,
     },
   };
+}
+
+export function targetOf({ namespace, spec }: UpdateFacts): Key {
+  return { namespace, name: spec.statefulset ?? '' };
 }
 
 export function setFacts({ metadata, spec, status = {} }: StatefulSet): SetFacts {

@@ -11,6 +11,8 @@ export interface Wake {
   signal: 'reconcile' | 'retry';
   /** A live change, which goes ahead of start-up, relists and the sweep. */
   urgent: boolean;
+  /** Asked as the signal is sent, so that it is no older than the signal. */
+  forecast?: () => unknown;
 }
 
 /** `eventAt` is when the oldest live change behind the signal was seen. */

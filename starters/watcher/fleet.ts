@@ -7,7 +7,7 @@ import type { SearchAttributes } from '../../clients/temporal/search-attributes.
 import { listRunning, signalWithStart, terminate } from '../../clients/temporal/workflows.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { taskQueue, workflowId } from '../../domain/identity.ts';
-import type { Signal } from '../../domain/lifecycle.ts';
+import type { Signal, SignalHint } from '../../domain/lifecycle.ts';
 import { planSweep, type KindKey, type Running } from '../../domain/sweep.ts';
 import type { Controller } from '../controller.ts';
 import { foreignClusterProblem, type Installation } from '../installation.ts';
@@ -40,7 +40,9 @@ export class Fleet {
   }
 
   wake(key: KindKey, wake: Wake): void {
-    this.parts.dispatcher.wake(this.#id(key), wake, (signal, eventAt) => this.#send(key, signal, eventAt));
+    this.parts.dispatcher.wake(this.#id(key), wake, (signal, eventAt) =>
+      this.#send(key, signal, { eventAt, forecast: wake.forecast?.() }),
+    );
   }
 
   /** Repairs what no watch event announces: workflows that were terminated, lost, wedged or left over. */
@@ -85,10 +87,13 @@ export class Fleet {
     if (!(await terminate(temporal, run, `Pawl replaced this run because ${why}`))) return;
     log.warn({ workflow: run.workflowId }, `replacing a workflow because ${why}`);
     // Its successor also ends the workflow properly if the resource is gone.
-    await persist(() => this.#send(run.memo.target, pending?.intent ?? 'reconcile', pending?.at), signal);
+    await persist(
+      () => this.#send(run.memo.target, pending?.intent ?? 'reconcile', { eventAt: pending?.at }),
+      signal,
+    );
   }
 
-  async #send({ kind, namespace, name }: KindKey, signal: Signal, eventAt?: number): Promise<void> {
+  async #send({ kind, namespace, name }: KindKey, signal: Signal, hint: SignalHint): Promise<void> {
     const { temporal, clusterName, clusterUid, scope, log } = this.installation;
     const { searchAttributes } = this.parts;
     const virtual = this.controller.reconcilers.some(
@@ -104,7 +109,7 @@ export class Fleet {
     const workflow = this.#id(target);
     this.#justSignalled.set(workflow, true);
     try {
-      await signalWithStart(temporal, start, signal, eventAt === undefined ? undefined : { eventAt });
+      await signalWithStart(temporal, start, signal, Object.values(hint).some(Boolean) ? hint : undefined);
       log.debug({ workflow, signal }, 'signalled');
     } catch (error) {
       const code = grpcCode(error);

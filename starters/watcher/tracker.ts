@@ -11,6 +11,9 @@ import { Cache } from './cache.ts';
 import type { Wake } from './dispatcher.ts';
 import type { Keyed, Source, Subscriber } from './source.ts';
 
+/** A list's signals are spread over at least this long, or their passes would all run in front of a live change's. */
+const BACKLOG_MS = 4_000;
+
 /** A change to any of these interrupts a running step. A virtual resource has only its name. */
 interface Essentials extends Key {
   uid?: string;
@@ -43,6 +46,7 @@ export class Tracker {
   readonly #rechecks = new Alarms((key) => this.#check(key));
   /** Set for a key while its last signal is more recent than the digester's minimum interval. */
   readonly #pauses = new Alarms((key) => this.#heldBack.delete(keyText(key)) && this.#announce(key));
+  readonly #backlog = new Alarms((key) => this.#reconcile(key, false));
   readonly #heldBack = new Set<string>();
 
   constructor(
@@ -126,10 +130,11 @@ export class Tracker {
   readonly #listed = (): void => {
     if (this.#gates().some(({ served }) => served)) for (const { source } of this.#watches) source.open();
     if (!this.synced) return;
-    for (const key of this.keys()) {
+    const keys = this.keys();
+    for (const [index, key] of keys.entries()) {
       const resource = this.#resource(key);
       if (resource && !this.#known.has(keyText(key))) this.#note(resource);
-      this.ports.wake(key, { signal: 'reconcile', urgent: false });
+      this.#backlog.set(key, (BACKLOG_MS * index) / keys.length);
     }
   };
 
@@ -153,7 +158,18 @@ export class Tracker {
   #announce(key: Key): void {
     const { minIntervalMs } = this.#digester;
     if (minIntervalMs) this.#pauses.set(key, minIntervalMs);
-    this.ports.wake(key, { signal: 'reconcile', urgent: true });
+    this.#reconcile(key, true);
+  }
+
+  #reconcile(key: Key, urgent: boolean): void {
+    this.ports.wake(key, { signal: 'reconcile', urgent, forecast: () => this.#forecast(key) });
+  }
+
+  #forecast(key: Key): unknown {
+    const known = this.#known.get(keyText(key));
+    // A digest that cannot be computed has been logged, and the pass will say what is wrong.
+    if (!known || known.resource.suspended || known.digest instanceof Error) return undefined;
+    return this.#digester.forecast?.(key);
   }
 
   #isNews(before: unknown, after: unknown): boolean {

@@ -2,3 +2,4 @@
 import './zone-aware-update/order.ts';
 import './zone-aware-update/stale-batches.ts';
 import './zone-aware-update/resource.ts';
+import './zone-aware-update/cost.ts';

@@ -56,7 +56,8 @@ export async function createNamespace(name = unique('t')) {
 export async function restartApiServer() {
   const index = own.daemons.findIndex(({ options }) => options.name === 'kube-apiserver');
   await own.daemons[index].stop();
-  own.daemons[index] = workspace.start('kube-apiserver', own.daemons[index].options.command);
+  const { name, command, env } = own.daemons[index].options;
+  own.daemons[index] = workspace.start(name, command, env);
   await eventually(async () =>
     (await transport.open({ method: 'GET', path: '/readyz', signal: workspace.signal })).resume(),
   );

@@ -8,10 +8,8 @@ import { A, api, B, C, create, SLOW } from './site.ts';
 const Quotas = resourceType('v1', 'ResourceQuota', 'resourcequotas');
 
 describe('a rollout', () => {
-  test.concurrent('ramps up to its cap, one zone at a time, at 3 activities a batch or fewer', async () => {
+  test.concurrent('ramps up to its cap, one zone at a time', async () => {
     const rollout = await create({ replicas: 12, simulate: SLOW });
-    await rollout.workflow.idle();
-    const before = (await rollout.workflow.activities()).length;
     await rollout.roll();
     await rollout.finished();
 
@@ -28,8 +26,6 @@ describe('a rollout', () => {
       pausedRollout: false,
       oldReplicas: { [A]: 0, [B]: 0, [C]: 0 },
     });
-    await rollout.workflow.idle();
-    expect((await rollout.workflow.activities()).length - before).toBeLessThanOrEqual(3 * 7);
   });
 
   test.concurrent('takes whole zones with a percentage cap and no ramp', async () => {

@@ -34,28 +34,56 @@ describe('a delete that is repeated', () => {
 test.concurrent(
   'a batch is checked against pods and suspension as they are after slow node reads',
   async () => {
-    await Promise.all(
-      [
-        (rollout) => rollout.setReady(2, false),
-        (rollout) => rollout.annotate({ 'pawl.dev/suspended': 'true' }),
-      ].map(async (change) => {
-        const rollout = await create();
-        await rollout.workflow.idle();
-        // The delete's first list of pods is out of date by the time it is answered.
-        let lists = 0;
-        api.intercept(new RegExp(`^GET .*/${rollout.namespace}/pods`), async ({ pass, send, response }) => {
-          const deleting = (await rollout.workflow.activities()).includes('deleteBatch');
-          if (!deleting || lists++ > 0) return pass();
-          const stale = Buffer.concat(await (await send()).toArray());
-          await change(rollout);
-          response.end(stale);
-        });
-        await rollout.roll();
-        await eventually(async () =>
-          expect((await rollout.workflow.idle()).reason).toMatch(/web-2 in us-east-1c|^Suspended/),
-        );
-        await rollout.expectReplaced([]);
-      }),
-    );
+    for (const change of [
+      (rollout) => rollout.setReady(2, false),
+      (rollout) => rollout.annotate({ 'pawl.dev/suspended': 'true' }),
+    ]) {
+      const rollout = await create();
+      await rollout.workflow.idle();
+      let changed;
+      const stop = api.intercept(/^GET .*\/nodes\//, async ({ pass }) => {
+        if ((await rollout.workflow.activities()).includes('deleteBatch'))
+          await (changed ??= change(rollout));
+        await pass();
+      });
+      await rollout.roll();
+      await eventually(async () =>
+        expect((await rollout.workflow.idle()).reason).toMatch(/web-2 in us-east-1c|^Suspended/),
+      );
+      await rollout.expectReplaced([]);
+      stop();
+    }
   },
 );
+
+describe('a forecast', () => {
+  const forecastOf = (pods, basis) => ({
+    description: 'what a stale cache foresaw',
+    batch: { pods, zone: 'us-east-1a', repair: false, step: 0, foreseen: true, ...basis },
+  });
+
+  test.concurrent(
+    'deletes nothing that a fresh plan would not, and the pass then plans for itself',
+    async () => {
+      const rollout = await create();
+      const { updateRevision, updateStep } = await rollout.status();
+      const pods = (await rollout.pods()).map(({ metadata: { name, uid } }) => ({ name, uid }));
+      const forecast = forecastOf(pods, { revision: updateRevision, basis: { updateRevision, updateStep } });
+      await rollout.workflow.idle();
+      await rollout.workflow.handle.signal('reconcile', { forecast });
+      expect((await rollout.workflow.idle()).state).toBe('Settled');
+      expect(await rollout.workflow.activities()).toContain('deleteBatch');
+      await rollout.expectReplaced([]);
+    },
+  );
+
+  test.concurrent('of nothing to do is not believed of another version of the resource', async () => {
+    const rollout = await create();
+    const settledAt = (await rollout.update()).metadata.resourceVersion;
+    await rollout.edit({ statefulset: 'absent' });
+    await rollout.workflow.reaches('Waiting');
+    await rollout.workflow.idle();
+    await rollout.workflow.handle.signal('reconcile', { forecast: { settledAt } });
+    expect((await rollout.workflow.idle()).state).toBe('Waiting');
+  });
+});

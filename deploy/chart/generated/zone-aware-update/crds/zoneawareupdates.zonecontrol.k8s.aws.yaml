@@ -22,6 +22,8 @@ spec:
       storage: true
       subresources:
         status: {}
+      selectableFields:
+        - jsonPath: .spec.statefulset
       additionalPrinterColumns:
         - name: StatefulSet
           type: string

@@ -1,0 +1,53 @@
+// Packs the compiled command and API into a few files. Node takes longer to find and link several hundred small
+// modules than to run them, and that was most of the time of every `pawl get`.
+import { readFile, rm } from 'node:fs/promises';
+import { relative } from 'node:path';
+import { build } from 'esbuild';
+
+const FOLDER = 'dist/packed';
+/** These have native parts, find files of their own at run time, or are loaded only by those who need them. */
+const APART =
+  /^(@temporalio|@grpc|@aws-sdk|@smithy|@google-cloud|google-auth-library|@opentelemetry|etcd3|pino)/;
+/** CommonJS that every command loads. `import` would first have Node parse it all for the names of its exports. */
+const REQUIRED = /^(@temporalio|@grpc)/;
+
+const plugin = {
+  name: 'pawl',
+  setup(esbuild) {
+    esbuild.onResolve({ filter: APART }, ({ path, importer, namespace }) => {
+      if (namespace === 'required') return { external: true };
+      if (!isOurs(importer)) return undefined;
+      return REQUIRED.test(path) ? { path, namespace: 'required' } : { external: true };
+    });
+    esbuild.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
+      contents: `module.exports = require(${JSON.stringify(path)});`,
+    }));
+    // A module finds its neighbours, such as its workflow bundle, from where the compiler put it.
+    esbuild.onLoad({ filter: /\.js$/ }, async ({ path }) => {
+      if (!isOurs(path)) return undefined;
+      const home = `new URL(${JSON.stringify(relative(FOLDER, path))}, import.meta.url).href`;
+      return { contents: (await readFile(path, 'utf8')).replaceAll('import.meta.url', home) };
+    });
+  },
+};
+
+function isOurs(path) {
+  return !relative('dist', path).startsWith('..');
+}
+
+await rm(FOLDER, { recursive: true, force: true });
+await build({
+  entryPoints: ['dist/api/index.js', 'dist/api/testing.js'],
+  outdir: FOLDER,
+  bundle: true,
+  splitting: true,
+  minifyWhitespace: true,
+  format: 'esm',
+  platform: 'node',
+  // The packed CommonJS modules require Node's own.
+  banner: {
+    js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
+  },
+  plugins: [plugin],
+  logLevel: 'warning',
+});
