@@ -50,6 +50,8 @@ export const CalicoNode = lifecycle<NodeSteps, { clocks: Clocks }>(async (pass) 
 export const CalicoDatastore = lifecycle<SharedSteps, SharedMemory>(async (pass) => {
   const memory = (pass.memory ??= { clocks: {} });
   const run = {
+    recordOwner: (witness?: Allocation) =>
+      pass.act('record that etcd is this cluster’s').recordOwner(witness),
     publishConfiguration: () => pass.act('write KubeControllersConfiguration').publishConfiguration(),
     deleteHandles: async (): Promise<void> => {
       memory.clocks = await pass.act('delete handles that no block mentions').deleteHandles(memory.clocks);
@@ -67,6 +69,6 @@ export const CalicoDatastore = lifecycle<SharedSteps, SharedMemory>(async (pass)
     memory.clocks = clocks;
     if (!('tasks' in found)) return found;
     if (rounds === 0) throw contested(found.tasks);
-    await attemptAll(found.tasks.map((task) => run[task]));
+    await attemptAll(found.tasks.map((task) => () => run[task](found.witness)));
   }
 });

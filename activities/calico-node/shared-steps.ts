@@ -1,12 +1,12 @@
 /** The steps of the one workflow that looks after what belongs to no node. */
 import { eachOf } from '../../clients/async.ts';
 import { Conflict } from '../../clients/calico-node/datastore.ts';
-import { readBlock } from '../../domain/calico-node/block.ts';
+import { readBlock, type Allocation } from '../../domain/calico-node/block.ts';
 import type { Clocks } from '../../domain/calico-node/clocks.ts';
 import { DEFAULT_CONFIGURATION, readConfiguration } from '../../domain/calico-node/configuration.ts';
 import { readEndpoint } from '../../domain/calico-node/endpoints.ts';
 import type { Handle } from '../../domain/calico-node/handle.ts';
-import { sharedOutcome } from '../../domain/calico-node/outcome.ts';
+import { sharedOutcome, unownedOutcome } from '../../domain/calico-node/outcome.ts';
 import { blockName, DEFAULT, type Stored } from '../../domain/calico-node/resources.ts';
 import type { Rules } from '../../domain/calico-node/rules.ts';
 import {
@@ -18,7 +18,16 @@ import {
   type SharedTask,
 } from '../../domain/calico-node/shared-plan.ts';
 import { writeReleased } from './blocks.ts';
-import { readAll, readOne, readRules, untilWritten, type Inspection, type World } from './world.ts';
+import { findWitness } from './ownership.ts';
+import {
+  readAll,
+  readOne,
+  readOwnership,
+  readRules,
+  untilWritten,
+  type Inspection,
+  type World,
+} from './world.ts';
 
 export interface SharedMemory {
   clocks: Clocks;
@@ -60,7 +69,8 @@ async function surveyShared(world: World, clocks: Clocks): Promise<SharedSurvey>
 }
 
 export interface SharedWork {
-  tasks: (SharedTask | 'compact')[];
+  tasks: (SharedTask | 'compact' | 'recordOwner')[];
+  witness?: Allocation;
 }
 
 /** Nothing if there is no Calico here. Only the `first` look of a pass asks for a compaction, however short its period. */
@@ -72,14 +82,21 @@ export async function inspectShared(
   const now = world.now();
   const { rules, plan } = await surveyShared(world, clocks);
   if (!rules.installed) return undefined;
+  if (rules.ownership.is !== 'ours') {
+    const witness = rules.ownership.is === 'unproven' ? await findWitness(world) : undefined;
+    if (!witness) return { clocks: plan.clocks, outcome: unownedOutcome(rules.ownership) };
+    if (rules.mayRecordOwner) return { clocks: plan.clocks, work: { tasks: ['recordOwner'], witness } };
+  }
   const compactAt = rules.compactionMs > 0 ? (compaction?.at ?? 0) + rules.compactionMs : Infinity;
   const tasks = [...sharedTasksOf(plan, rules), ...(first && compactAt <= now ? ['compact' as const] : [])];
   if (tasks.length > 0 && !rules.readOnly) return { clocks: plan.clocks, work: { tasks } };
   return { clocks: plan.clocks, outcome: sharedOutcome(plan, rules, now, Math.max(compactAt, now + 1)) };
 }
 
-export function publishConfiguration({ store, settings }: World): Promise<void> {
+export function publishConfiguration(world: World): Promise<void> {
+  const { store, settings } = world;
   return untilWritten(async () => {
+    if ((await readOwnership(world)).is !== 'ours') return;
     const found = await store.get('configuration', DEFAULT);
     const { readOnly, status } = readConfiguration(found, settings);
     if (readOnly) return;

@@ -15,6 +15,7 @@ import {
   syncLabels,
   type NodeWork,
 } from './node-steps.ts';
+import { recordOwner } from './ownership.ts';
 import {
   compact,
   deleteHandles,
@@ -48,7 +49,14 @@ const NODE_STEPS = {
   syncLabels,
   syncEndpoints,
 };
-const SHARED_STEPS = { publishConfiguration, deleteHandles, tidyBlocks, deleteStrayEndpoints, compact };
+const SHARED_STEPS = {
+  recordOwner,
+  publishConfiguration,
+  deleteHandles,
+  tidyBlocks,
+  deleteStrayEndpoints,
+  compact,
+};
 
 /** `Functions` as steps, which take a `Step` in place of the leading arguments. */
 type AsSteps<Functions, Leading extends unknown[]> = {

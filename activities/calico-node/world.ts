@@ -2,12 +2,14 @@
 import { eachOf } from '../../clients/async.ts';
 import { Conflict, type Datastore } from '../../clients/calico-node/datastore.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
+import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import type { Logger } from '../../clients/log.ts';
 import type { Allocation, Block } from '../../domain/calico-node/block.ts';
 import type { Clocks } from '../../domain/calico-node/clocks.ts';
 import { readConfiguration } from '../../domain/calico-node/configuration.ts';
 import type { Endpoint } from '../../domain/calico-node/endpoints.ts';
 import type { Handle } from '../../domain/calico-node/handle.ts';
+import { OURS, ownershipOf, readOwner, type Ownership } from '../../domain/calico-node/ownership.ts';
 import type { Affinity, Dependant, Pool } from '../../domain/calico-node/records.ts';
 import { DEFAULT, isFlagged, type Kind, type Stored } from '../../domain/calico-node/resources.ts';
 import { readCooldownMs, readInformation, rulesOf, type Rules } from '../../domain/calico-node/rules.ts';
@@ -23,6 +25,7 @@ const CONFLICT_ROUNDS = 8;
  */
 export interface Directory extends BlockLookup {
   block(name: string): Block | undefined;
+  blocks(): Block[];
   blocksToMind(): Block[];
   affinitiesOf(node: string): Affinity[];
   endpointsOf(node: string): Endpoint[];
@@ -35,7 +38,7 @@ export interface Directory extends BlockLookup {
 export interface World {
   settings: CalicoSettings;
   store: Datastore;
-  kube: Pick<Kube, 'get' | 'getMetadata' | 'listCached'>;
+  kube: Kube;
   directory: Directory;
   log: Pick<Logger, 'info' | 'warn'>;
   /** Set by a step of several parts, which need not each read them again. */
@@ -58,7 +61,15 @@ export async function untilWritten<T>(round: () => Promise<T>): Promise<T> {
   }
 }
 
-export async function readRules({ store, settings, rules }: World): Promise<Rules> {
+export async function readOwnership({ store, kube }: World): Promise<Ownership> {
+  if (store.type === 'kubernetes') return OURS;
+  const record = await store.get('owner', DEFAULT);
+  return ownershipOf(record && readOwner(record), record && (await readClusterUid(kube)));
+}
+
+/** Live, so each step learns for itself whether it may write. */
+export async function readRules(world: World): Promise<Rules> {
+  const { store, settings, rules } = world;
   if (rules) return rules;
   const kinds = ['configuration', 'information', 'ipamConfiguration'] as const;
   const [configuration, information, ipam] = await eachOf(kinds, (kind) => store.get(kind, DEFAULT));
@@ -66,6 +77,7 @@ export async function readRules({ store, settings, rules }: World): Promise<Rule
     readConfiguration(configuration, settings),
     information && readInformation(information),
     ipam && readCooldownMs(ipam),
+    await readOwnership(world),
   );
 }
 

@@ -3,6 +3,7 @@ import type { PassSpans } from '../../clients/cluster/spans.ts';
 import { frozenWarnings } from '../../domain/cluster/features.ts';
 import {
   TASK_NAMES,
+  waitFor,
   type Due,
   type Obstacles,
   type TaskName,
@@ -114,7 +115,15 @@ async function inspectRemains(
 ): Promise<Work | Conclusion> {
   const { resource } = step;
   const [last] = resource.status?.tasks ?? [];
+  const settled =
+    Date.now() >=
+    Date.parse(resource.metadata.deletionTimestamp ?? '') + survey.means.settings.tidbSettleTime;
   const next = await nextToDestroy(survey, last?.state === 'Waiting' ? last.name : undefined);
+  if (!next && !settled) {
+    // The deletion may have cut a create short, which a cloud can still carry out, or be slow to show.
+    const wait = waitFor('Deleting', 'Nothing is left; looking once more after tidbSettleTime');
+    return step.conclude(outcomeOf(wait, pacing), { ...statusUnchecked(resource, new Date()), tasks: [] });
+  }
   if (!next) {
     // From here on the data plane is not needed, so its Network or Secret can go before the Cluster does.
     await step.record({ provisioned: false, tasks: [] } satisfies Status);

@@ -2,7 +2,7 @@
 import { allOf } from '../../clients/async.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { READY, waitFor, type Verdict } from '../../domain/cluster/graph.ts';
-import { assertOurs, isOurs, tagsOf, type Names } from '../../domain/cluster/names.ts';
+import { assertOurs, isOurs, isUnclaimed, tagsOf, type Names } from '../../domain/cluster/names.ts';
 import { isDeleting, Namespaces, type KubeObject } from '../../domain/kubernetes.ts';
 import { objectName, toApply, type Desired, type Live } from '../../domain/objects.ts';
 import { some } from '../../domain/text.ts';
@@ -85,6 +85,22 @@ export function remove(kube: Kube, objects: Live[]): Removal {
 export async function namespaceIsAnothers({ plane, names }: Survey): Promise<boolean> {
   const namespace = await plane.get(Namespaces, { name: names.namespace });
   return namespace !== undefined && !isOurs(names, tagsOf(namespace));
+}
+
+/**
+ * Of objects in the Cluster's namespace, ours and those that have lost our marks. Left alone, such a one would
+ * hold up what it uses, and still go with the namespace. One of ours beside it vouches for it too.
+ */
+export async function oursInNamespace(
+  survey: Survey,
+  found: { type: Live['type']; object?: KubeObject }[],
+): Promise<Live[]> {
+  const { names } = survey;
+  const unclaimed = found.flatMap(({ type, object }) =>
+    object && isUnclaimed(names, tagsOf(object)) ? { type, object } : [],
+  );
+  const doubtful = unclaimed.length > 0 && ours(names, found).length === 0;
+  return doubtful && (await namespaceIsAnothers(survey)) ? [] : unclaimed;
 }
 
 /** For a `destroy` on the data plane, where nothing is left if the cluster itself is gone. */

@@ -4,6 +4,7 @@ import type { Aws } from '../../clients/cluster/aws.ts';
 import type { Address, Connection, DataPlanes } from '../../clients/cluster/data-planes.ts';
 import { askPd, askPdByGateway } from '../../clients/cluster/pd.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
+import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import type { Blueprint } from '../../domain/cluster/blueprint.ts';
 import { inNamespace } from '../../domain/cluster/compare.ts';
 import { isOpen } from '../../domain/cluster/features.ts';
@@ -12,6 +13,7 @@ import { assertOurs, namesOf, tagsOf, type Names } from '../../domain/cluster/na
 import type { Operator, OperatorObjects } from '../../domain/cluster/operator.ts';
 import { operatorOf } from '../../domain/cluster/operators.ts';
 import type { PdReport } from '../../domain/cluster/pd.ts';
+import { assertSamePlane, type Place } from '../../domain/cluster/place.ts';
 import { Refusal } from '../../domain/cluster/refusal.ts';
 import type { Account, Cluster, Revision, Status, Target } from '../../domain/cluster/resource.ts';
 import type { CheckSettings } from '../../domain/cluster/settings.ts';
@@ -35,6 +37,7 @@ export interface Inputs {
   target: Target;
   revision: Revision['spec'];
   account?: Account;
+  cloudCluster?: Place['cloudCluster'];
   /** Absent if the data plane is the control plane. */
   address?: Address;
 }
@@ -48,6 +51,7 @@ export class Survey implements Blueprint {
   facts: Status = {};
   #connection?: Connection;
   #operatorServed = false;
+  #planeUid?: string;
   #objects?: Promise<OperatorObjects>;
   #pd?: Promise<PdAnswer>;
 
@@ -71,17 +75,27 @@ export class Survey implements Blueprint {
     this.facts = { ...this.facts, ...facts };
   }
 
-  /** Comes before any use of the data plane or the cloud. Resolves with whether the operator's API is served. */
+  /**
+   * Comes before any use of the data plane or the cloud, and refuses a data plane other than the Cluster's own.
+   * Resolves with whether the operator's API is served.
+   */
   async connect(): Promise<boolean> {
     if (this.#connection) return this.#operatorServed;
     const { control, planes, signal } = this.means;
     const probe = async (kube: Kube): Promise<Connection> => {
       this.#operatorServed = await kube.serves(this.operator.objects[0].type);
+      this.#planeUid = await readClusterUid(kube);
       return { kube };
     };
     const { address } = this.inputs;
-    this.#connection = await (address ? planes.connect(address, signal, probe) : probe(control));
+    const connection = await (address ? planes.connect(address, signal, probe) : probe(control));
+    if (connection.kube) assertSamePlane(this.stored, this.place);
+    this.#connection = connection;
     return this.#operatorServed;
+  }
+
+  get place(): Place {
+    return { cloudCluster: this.inputs.cloudCluster, planeUid: this.#planeUid };
   }
 
   /** The cloud says that the Kubernetes cluster does not exist. An unreachable one is not gone. */

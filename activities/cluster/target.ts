@@ -1,6 +1,7 @@
 /** Finds a Cluster's data plane, and decides whether its namespace may use it. */
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { failure, waitFor, type Failure, type Wait } from '../../domain/cluster/graph.ts';
+import { assertSameCloud } from '../../domain/cluster/place.ts';
 import { gkePath } from '../../domain/cluster/pools.ts';
 import { Refusal } from '../../domain/cluster/refusal.ts';
 import {
@@ -24,7 +25,7 @@ export interface Found {
   held: Live[];
 }
 
-type Access = Pick<Inputs, 'account' | 'address'> | Wait | Failure;
+type Access = Pick<Inputs, 'account' | 'address' | 'cloudCluster'> | Wait | Failure;
 
 export async function findTarget({ metadata: { namespace }, spec }: Cluster, control: Kube): Promise<Found> {
   const network = spec.networkName
@@ -42,7 +43,20 @@ export async function resolveAccess(
   { target, secret }: Found & { target: Target },
   means: Means,
 ): Promise<Access> {
-  if (target.provider !== 'kubernetes') return cloudAccess(cluster, target, means);
+  const access =
+    target.provider === 'kubernetes'
+      ? directAccess(cluster, target, secret, means)
+      : await cloudAccess(cluster, target, means);
+  if (!('state' in access)) assertSameCloud(cluster, access.cloudCluster);
+  return access;
+}
+
+function directAccess(
+  cluster: Cluster,
+  target: Exclude<Target, CloudTarget>,
+  secret: Secret | undefined,
+  means: Means,
+): Access {
   const reference = target.kubeconfigSecretRef;
   if (!reference) {
     if (means.settings.tidbAllowInCluster) return {};
@@ -73,12 +87,14 @@ async function cloudAccess(
   }
   if (target.provider === 'gke') {
     if (!gcp) throw new Refusal('InvalidTarget', `${name} has no spec.gcp, which provider gke needs`);
-    return { account, address: { via: 'gke', projectId: gcp.projectId, path: gkePath(gcp, target) } };
+    const path = gkePath(gcp, target);
+    return { account, cloudCluster: path, address: { via: 'gke', projectId: gcp.projectId, path } };
   }
   if (!aws) throw new Refusal('InvalidTarget', `${name} has no spec.aws, which provider eks needs`);
   const roleName = planes.readOnly ? aws.readOnlyRoleName : aws.roleName;
   if (!roleName) throw new Refusal('InvalidTarget', `${name} has no spec.aws.readOnlyRoleName for a dry run`);
   const arn = `arn:${aws.partition}:iam::${aws.accountId}:role/${roleName}`;
   const role = { region: target.region, arn, externalId: aws.externalId };
-  return { account, address: { via: 'eks', name: target.name, role } };
+  const cloudCluster = `arn:${aws.partition}:eks:${target.region}:${aws.accountId}:cluster/${target.name}`;
+  return { account, cloudCluster, address: { via: 'eks', name: target.name, role } };
 }

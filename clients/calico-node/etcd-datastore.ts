@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { OWNER_KEY } from '../../domain/calico-node/ownership.ts';
 import { CRDS, DEFAULT, type Draft, type Kind, type Stored } from '../../domain/calico-node/resources.ts';
 import { timeText } from '../../domain/text.ts';
 import type { Entry, Etcd } from '../etcd.ts';
@@ -17,12 +18,13 @@ const resource = ({ kind, plural }: { kind: string; plural: string }): Layout =>
   whole: kind,
 });
 
-/** An object's name is the rest of its key. */
+/** An object's name is the rest of its key. A prefix with no final slash is the whole key of the default one. */
 const LAYOUTS: Record<Kind, Layout> = {
   block: { prefix: '/calico/ipam/v2/assignment/' },
   handle: { prefix: '/calico/ipam/v2/handle/' },
   affinity: { prefix: '/calico/ipam/v2/host/' },
   ipamConfiguration: { prefix: '/calico/ipam/v2/config' },
+  owner: { prefix: OWNER_KEY },
   pool: resource(CRDS.pool),
   endpoint: resource(CRDS.endpoint),
   information: resource(CRDS.information),
@@ -35,7 +37,8 @@ const LAYOUTS: Record<Kind, Layout> = {
 };
 
 function keyOf(kind: Kind, name: string): string {
-  return LAYOUTS[kind].prefix + (kind === 'ipamConfiguration' && name === DEFAULT ? '' : name);
+  const { prefix } = LAYOUTS[kind];
+  return prefix + (!prefix.endsWith('/') && name === DEFAULT ? '' : name);
 }
 
 /** What the CRDs have in a spec, and etcd only in the key. */

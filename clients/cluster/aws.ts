@@ -1,4 +1,5 @@
 /** An assumed role in one region. Each service's SDK is loaded on first use. */
+import type { Readable } from 'node:stream';
 import type { EC2 } from '@aws-sdk/client-ec2';
 import type { EKS } from '@aws-sdk/client-eks';
 import type { KMS } from '@aws-sdk/client-kms';
@@ -7,14 +8,22 @@ import type { STS } from '@aws-sdk/client-sts';
 import { isPermanentAwsCode } from '../../domain/cluster/refusal.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { withDeadline } from '../async.ts';
+import { readText } from '../read.ts';
 import { CloudError } from './cloud-error.ts';
 
 const REQUEST_TIMEOUT_MS = 20_000;
+const MAX_REPLY_MIB = 8;
+
+/** The SDK's own reads without limit. These services reply only in JSON or XML. */
+async function readReply(body: Readable): Promise<Uint8Array> {
+  return Buffer.from(await readText(body, MAX_REPLY_MIB));
+}
 
 interface Config {
   region: string;
   /** Always 1. Temporal retries in plain view, and a hidden repeat of CreateKey would make a second key. */
   maxAttempts: 1;
+  streamCollector: typeof readReply;
   credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
 }
 
@@ -50,7 +59,7 @@ export class Aws {
 
   /** Starts from the AWS SDK's default credentials. The session lasts an hour. */
   static async assume({ region, arn, externalId }: Role, signal: AbortSignal): Promise<Aws> {
-    const own = new Aws({ region, maxAttempts: 1 }, signal);
+    const own = new Aws({ region, maxAttempts: 1, streamCollector: readReply }, signal);
     const request = { RoleArn: arn, RoleSessionName: 'pawl', ExternalId: externalId };
     const { Credentials } = await own
       .call('sts', `assume ${arn}`, (sts, options) => sts.assumeRole(request, options))
@@ -78,7 +87,10 @@ export class Aws {
     const client = await this.#client(service);
     return withDeadline(this.signal, REQUEST_TIMEOUT_MS, (abortSignal) =>
       request(client, { abortSignal }).catch((error: unknown) => {
-        const cause = messageOf(abortSignal.aborted ? abortSignal.reason : error);
+        // To a reply that it could not read, the SDK adds a hint for programmers.
+        const [cause = ''] = messageOf(abortSignal.aborted ? abortSignal.reason : error).split(
+          ' Deserialization error',
+        );
         const { name, $fault } = error as { name: string; $fault?: string };
         if (!$fault) throw new Error(`cannot ${what}: ${cause}`);
         throw new CloudError(name, `cannot ${what}: ${name}: ${cause}`, isPermanentAwsCode(name));

@@ -3,9 +3,11 @@ import * as z from 'zod';
 import { messageOf } from '../../domain/errors.ts';
 import { aborted, withDeadline } from '../async.ts';
 import { parseJson } from '../json.ts';
+import { readText } from '../read.ts';
 import { CloudError } from './cloud-error.ts';
 
 const REQUEST_TIMEOUT_MS = 20_000;
+const MAX_REPLY_MIB = 8;
 const PERMANENT = ['PERMISSION_DENIED', 'INVALID_ARGUMENT'];
 
 const clusterSchema = z.object({
@@ -38,10 +40,11 @@ export function describeGke(
   return withDeadline(parent, REQUEST_TIMEOUT_MS, async (signal) => {
     const token = await accessToken(projectId, signal);
     const request = { headers: { authorization: `Bearer ${token}` }, signal, redirect: 'error' } as const;
-    const response = await fetch(new URL(`v1/${path}`, api), request).catch((error: unknown) => {
+    const fail = (error: unknown): never => {
       throw new Error(`cannot get ${path}: ${messageOf((error as Error).cause ?? error)}`);
-    });
-    const body = parseJson(await response.text());
+    };
+    const response = await fetch(new URL(`v1/${path}`, api), request).catch(fail);
+    const body = parseJson(await readText(response.body, MAX_REPLY_MIB).catch(fail));
     const cluster = clusterSchema.safeParse(body).data;
     if (response.ok && cluster) {
       return {

@@ -11,6 +11,8 @@ import { hasCode, Transport } from '../kubernetes/transport.ts';
 import { bearerConfig } from './bearer.ts';
 
 const PD_TIMEOUT_MS = 10_000;
+/** A store takes about a kilobyte. */
+const MAX_REPLY_MIB = 8;
 
 // Ids are 64-bit and lose digits in JSON.parse, so only names and addresses are read.
 const named = z.object({ name: z.string().default('') });
@@ -25,7 +27,9 @@ const REPLIES = {
 
 async function ask(server: Kube, prefix: string): Promise<PdReport> {
   async function get<T>(path: string, schema: z.ZodType<T>): Promise<T> {
-    const { data, error } = schema.safeParse(await server.getPath(`${prefix}/pd/api/v1/${path}`));
+    const { data, error } = schema.safeParse(
+      await server.getPath(`${prefix}/pd/api/v1/${path}`, MAX_REPLY_MIB),
+    );
     if (error) throw new Error(`the answer to ${path} is not PD’s`);
     return data;
   }

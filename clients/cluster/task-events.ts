@@ -4,6 +4,10 @@ import { aborted, withDeadline } from '../async.ts';
 
 /** A creation waits no longer than this for Pub/Sub. */
 const PUBLISH_TIMEOUT_MS = 5_000;
+/** The library's own setting is no limit at all. A reply holds only message ids. */
+const REPLY_LIMIT = { 'grpc.max_receive_message_length': 1024 * 1024 };
+/** The library's own, less RESOURCE_EXHAUSTED, which is how gRPC refuses a larger reply. */
+const RETRIED_CODES = [1, 2, 4, 10, 13, 14];
 
 interface TaskEvent {
   /** The same for a repeat. */
@@ -35,8 +39,8 @@ export class TaskEvents {
   async #open(): Promise<Topic> {
     const { PubSub } = await import('@google-cloud/pubsub');
     // The library's own retries end after a minute, so an outage does not pile messages up in memory.
-    return new PubSub({ projectId: this.name.split('/')[1] }).topic(this.name, {
-      gaxOpts: { timeout: 60_000 },
+    return new PubSub({ projectId: this.name.split('/')[1], ...REPLY_LIMIT }).topic(this.name, {
+      gaxOpts: { timeout: 60_000, retry: { retryCodes: RETRIED_CODES } },
     });
   }
 }

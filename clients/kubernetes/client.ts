@@ -78,8 +78,8 @@ export class Kube {
   }
 
   /** Any JSON, such as a Service's through the API server's proxy. The caller escapes the path. */
-  getPath(path: string): Promise<unknown> {
-    return this.#call({}, { method: 'GET', path });
+  getPath(path: string, maxMiB?: number): Promise<unknown> {
+    return this.#call({}, { method: 'GET', path, maxMiB });
   }
 
   /** Asks discovery, which needs no permission. */

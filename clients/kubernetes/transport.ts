@@ -22,6 +22,8 @@ export interface Request {
   headers?: Record<string, string>;
   body?: unknown;
   lossless?: boolean;
+  /** In place of the transport's own limit on a reply. */
+  maxMiB?: number;
   signal: AbortSignal;
 }
 
@@ -156,7 +158,7 @@ export class Transport {
   }
 
   async #read(response: IncomingMessage, request: Request): Promise<string> {
-    return readText(response, this.maxReplyMiB).catch((error: unknown) => {
+    return readText(response, request.maxMiB ?? this.maxReplyMiB).catch((error: unknown) => {
       throw this.#unanswered(request, error);
     });
   }

@@ -117,6 +117,6 @@ export function watchShared(state: SharedState, before: Vigil | undefined, now: 
     ...[...plan.cooled, ...state.blocks.filter(({ flagged }) => flagged)].map(({ name }) => `tidy ${name}`),
     ...plan.strays,
   ];
-  const facts = [rules.compactionMs, [...plan.problems].sort()];
+  const facts = [rules.compactionMs, rules.ownership, [...plan.problems].sort()];
   return vigilOf(rules, { ...plan, chores, facts, pending: plan.problems.length > 0 }, before, now);
 }

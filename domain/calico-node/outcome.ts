@@ -2,6 +2,7 @@
 import type { Outcome } from '../lifecycle.ts';
 import { capital, count, oneLine, timeText } from '../text.ts';
 import { nextTime, suspectText } from './clocks.ts';
+import type { Ownership } from './ownership.ts';
 import type { NodePlan } from './plan.ts';
 import type { Rules } from './rules.ts';
 import type { SharedPlan } from './shared-plan.ts';
@@ -9,6 +10,9 @@ import type { SharedPlan } from './shared-plan.ts';
 /** Kubernetes deletes a lost node's pods within minutes, so by now something else holds its addresses. */
 const HOLDER_DEADLINE_MS = 3_600_000;
 const FAILED_LOOKUP_RETRY_MS = 30_000;
+const WITNESS_SEARCH_MS = 60_000;
+/** A new cluster has started its DNS pods by now. */
+const WITNESS_DEADLINE_MS = 600_000;
 
 interface Findings {
   problems: string[];
@@ -104,8 +108,21 @@ export function nodeOutcome(plan: NodePlan, rules: Rules, now: number): Outcome 
   return outcomeOf(rules, findings, now);
 }
 
-function sharedChangesOf({ handles, cooled, strays }: SharedPlan, { missing }: Rules): string[] {
+export function unownedOutcome({ is, why }: Exclude<Ownership, { is: 'ours' }>): Outcome {
+  const reason = oneLine(`Only reporting, since ${why}`);
+  if (is === 'anothers') return { state: 'Stuck', cause: 'AnotherCluster', reason };
+  return {
+    state: 'Waiting',
+    cause: 'Unproven',
+    reason,
+    recheckMs: WITNESS_SEARCH_MS,
+    deadlineMs: WITNESS_DEADLINE_MS,
+  };
+}
+
+function sharedChangesOf({ handles, cooled, strays }: SharedPlan, { missing, ownership }: Rules): string[] {
   return [
+    ...(ownership.is === 'unproven' ? ['record that etcd is this cluster’s'] : []),
     ...(missing ? ['create KubeControllersConfiguration default'] : []),
     ...handles.map(({ id }) => `delete handle ${id}`),
     ...cooled.map(({ cidr }) => `free the cooled addresses of block ${cidr}`),

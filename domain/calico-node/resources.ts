@@ -34,9 +34,9 @@ export const CRDS = {
   ipamConfiguration: crd('IPAMConfig', 'ipamconfigs'),
 };
 
-/** The kinds after `node` matter only when a node is deleted from etcd. */
+/** Only etcd has the kinds after `node`. `owner` is Pawl's own, and the rest matter when a node is deleted. */
 export type Kind =
-  keyof typeof CRDS | 'node' | 'workload' | 'peer' | 'felixConfiguration' | 'bgpConfiguration';
+  keyof typeof CRDS | 'node' | 'owner' | 'workload' | 'peer' | 'felixConfiguration' | 'bgpConfiguration';
 
 export type DatastoreType = 'kubernetes' | 'etcdv3';
 

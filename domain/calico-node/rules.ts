@@ -1,6 +1,7 @@
 /** The cluster-wide facts that every decision depends on. */
 import type { Configuration } from './configuration.ts';
 import { compilePolicy, type EndpointRules } from './endpoints.ts';
+import { OURS, type Ownership } from './ownership.ts';
 import { DEFAULT, field, type Stored } from './resources.ts';
 
 export interface Rules extends Configuration {
@@ -8,6 +9,9 @@ export interface Rules extends Configuration {
   installed: boolean;
   /** Why IPAM data must not be judged or changed just now. */
   paused?: string;
+  ownership: Ownership;
+  /** Nothing but the lack of that record keeps Pawl from writing. */
+  mayRecordOwner: boolean;
   cooldownMs: number;
   endpointRules?: EndpointRules;
 }
@@ -31,9 +35,17 @@ export function rulesOf(
   configuration: Configuration,
   information: Information | undefined,
   cooldownMs = 0,
+  ownership = OURS,
 ): Rules {
+  const { readOnly } = configuration;
   return {
-    ...{ ...configuration, cooldownMs },
+    ...{ ...configuration, cooldownMs, ownership },
+    ...(ownership.is !== 'ours' && {
+      readOnly: readOnly ?? ownership.why,
+      status: undefined,
+      compactionMs: 0,
+    }),
+    mayRecordOwner: ownership.is === 'unproven' && !readOnly,
     installed: information !== undefined || !configuration.missing,
     paused: information ? information.paused : `ClusterInformation ${DEFAULT} does not exist`,
     endpointRules: configuration.endpoints && compilePolicy(configuration.endpoints),

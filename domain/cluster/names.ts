@@ -16,7 +16,8 @@ export interface Names {
 
 export type Tags = Partial<Record<string, string>>;
 
-function freshId({ metadata }: Cluster): string {
+/** The id of a Cluster that was not restored from a backup. No earlier life of it had this one. */
+export function freshId({ metadata }: Cluster): string {
   return shortHash(metadata.uid).slice(0, 8);
 }
 
@@ -42,7 +43,7 @@ export function namesOf(cluster: Cluster): Names {
 
 export const HOLD = /^cloud\.pawl\.dev\/used-by-/;
 
-/** The finalizer by which a Cluster keeps its Network or kubeconfig Secret until it is destroyed. */
+/** The finalizer by which a Cluster keeps its Network, kubeconfig Secret and root password until it is destroyed. */
 export function holdOf({ metadata }: Cluster): string {
   return `${GROUP}/used-by-${metadata.name}`;
 }
@@ -53,6 +54,11 @@ export function tagsOf({ metadata }: KubeObject): Tags {
 
 export function isOurs(names: Names, tags: Tags): boolean {
   return tags[ID] === names.id && tags[OWNER] === names.owner;
+}
+
+/** It may have lost our marks, but it has nobody else's. */
+export function isUnclaimed(names: Names, tags: Tags): boolean {
+  return isOurs(names, { [ID]: tags[ID] ?? names.id, [OWNER]: tags[OWNER] ?? names.owner });
 }
 
 export function assertOurs(names: Names, what: string, tags: Tags): void {

@@ -41,7 +41,7 @@ export const clusterSettings = {
   ),
   tidbResync: duration('how often a settled TiDB Cluster is checked', '10m'),
   tidbPoll: duration('how often a waiting TiDB Cluster is checked', '30s'),
-  tidbSettleTime: duration('how long TiDB Operator v1 is given to notice a change', '30s'),
+  tidbSettleTime: duration('how long TiDB Operator v1 or a cloud is given to show a change', '30s'),
   tidbDeadline: duration('how long a TiDB Cluster may wait for one cause before it counts as Stuck', '1h'),
 };
 

@@ -81,6 +81,20 @@ function isSigned(url: URL, cluster: string, secretOf: (keyId: string) => string
   return isForSts && query.get('X-Amz-Expires') === '60' && expected.toString('hex') === signature;
 }
 
+/** Each service names its action in a way of its own. */
+export function awsAction({
+  method,
+  url,
+  headers,
+  body,
+}: Pick<http.IncomingMessage, 'method' | 'url' | 'headers'> & { body: string }): string {
+  return (
+    EKS_ACTIONS.find(([pattern]) => pattern.test(`${method ?? ''} ${url ?? ''}`))?.[1] ??
+    new URLSearchParams(body).get('Action') ??
+    String(headers['x-amz-target']).replace(/.*\./, '')
+  );
+}
+
 /** Every EKS cluster in it has `plane` for its endpoint. */
 export async function startAws(workspace: Workspace, plane: DataPlane): Promise<SimulatedAws> {
   const direct = await startMoto(workspace);
@@ -127,10 +141,7 @@ export async function startAws(workspace: Workspace, plane: DataPlane): Promise<
     const body = await text(request);
     const [, keyId = '', service = ''] =
       /Credential=(\w+)\/\d+\/[^/]+\/([^/]+)/.exec(headers.authorization ?? '') ?? [];
-    const action =
-      EKS_ACTIONS.find(([pattern]) => pattern.test(`${method} ${url}`))?.[1] ??
-      new URLSearchParams(body).get('Action') ??
-      String(headers['x-amz-target']).replace(/.*\./, '');
+    const action = awsAction({ method, url, headers, body });
     const call: AwsCall = {
       action,
       text: decodeURIComponent(`${url} ${body}`),

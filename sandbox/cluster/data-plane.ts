@@ -56,7 +56,10 @@ export async function startDataPlane(
   const token = randomUUID();
   const logins = [(given: string) => given === token];
 
-  function forward(request: http.IncomingMessage): Promise<http.IncomingMessage> {
+  function forward(
+    request: http.IncomingMessage,
+    response: http.ServerResponse,
+  ): Promise<http.IncomingMessage> {
     const headers = {
       ...request.headers,
       authorization: `Bearer ${upstream.token ?? ''}`,
@@ -64,9 +67,10 @@ export async function startDataPlane(
     };
     return new Promise((resolve, reject) => {
       const options = { method: request.method, headers, agent };
-      request.pipe(
-        protocol.request(upstream.server + (request.url ?? ''), options, resolve).on('error', reject),
-      );
+      const onward = protocol.request(upstream.server + (request.url ?? ''), options, resolve);
+      request.pipe(onward.on('error', reject));
+      // A client that gives up is seen to, as it would be with no second address.
+      response.on('close', () => response.writableEnded || onward.destroy());
     });
   }
 
@@ -78,7 +82,7 @@ export async function startDataPlane(
     const [viaGateway, namespace = '', path = ''] = THROUGH_GATEWAY.exec(url) ?? [];
     if (viaGateway) return reply(response, ...pd(namespace, path));
 
-    const answer = await forward(request);
+    const answer = await forward(request, response);
     const [viaProxy, home = '', rest = ''] = THROUGH_API_SERVER.exec(url) ?? [];
     // "No endpoints": the API server has allowed the request, and has found the Service and its port.
     if (viaProxy && answer.statusCode === 503) {

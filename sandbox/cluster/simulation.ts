@@ -49,10 +49,14 @@ export class Simulation {
       }
       latest.delete(key);
     };
+    // A real controller would not drop an object for losing that annotation.
+    const owners = new Map<string, string>();
     void react(this.kube, type, { signal: this.signal }, (object, deleted) => {
-      const owner = object.metadata.annotations?.[annotation];
-      if (!owner?.startsWith(this.prefix)) return;
       const key = keyText(object.metadata);
+      const owner = owners.get(key) ?? object.metadata.annotations?.[annotation];
+      if (!owner?.startsWith(this.prefix)) return;
+      if (deleted) owners.delete(key);
+      else owners.set(key, owner);
       const idle = !latest.has(key);
       latest.set(key, () => act(object, owner, deleted));
       if (idle) drain(key).catch(() => undefined);

@@ -72,6 +72,7 @@ export function followDirectory(store: Datastore, lifetime: AbortSignal): Follow
 
   return {
     block: (name) => blocks.get({ name }),
+    blocks: () => blocks.values(),
     blocksOf: blocks.index(({ nodes }) => nodes),
     blocksWith: blocks.index((block) => block.handles),
     blocksToMind: subset(blocks, needsMinding),

@@ -6,10 +6,11 @@ import { Etcd } from '../../clients/etcd.ts';
 import { readBlock, type Block } from '../../domain/calico-node/block.ts';
 import { readConfiguration } from '../../domain/calico-node/configuration.ts';
 import { fromKubernetes } from '../../domain/calico-node/kubernetes-form.ts';
+import { OURS, ownershipOf, readOwner } from '../../domain/calico-node/ownership.ts';
 import { DEFAULT, type Kind, type Stored } from '../../domain/calico-node/resources.ts';
 import { readCooldownMs, readInformation, rulesOf, type Rules } from '../../domain/calico-node/rules.ts';
 import { datastoreType, type CalicoSettings } from '../../domain/calico-node/settings.ts';
-import type { Key } from '../../domain/kubernetes.ts';
+import { Namespaces, type Key } from '../../domain/kubernetes.ts';
 import type { Interest, Watches } from '../controller.ts';
 import type { Cache } from '../watcher/cache.ts';
 
@@ -42,7 +43,12 @@ export function keepBlock(object: Stored): Block {
 }
 
 /** Call this first, so that the other watches wait for Calico to be there. */
-export function watchRules(watch: Watch, settings: CalicoSettings, affects: () => Key[]): () => Rules {
+export function watchRules(
+  watches: Watches,
+  watch: Watch,
+  settings: CalicoSettings,
+  affects: () => Key[],
+): () => Rules {
   const key = { name: DEFAULT };
   const single = <V>(kind: Kind, read: (object: Stored) => V): (() => V | undefined) => {
     const keep = (object: Stored): (Key & { value: V }) | undefined =>
@@ -53,16 +59,30 @@ export function watchRules(watch: Watch, settings: CalicoSettings, affects: () =
   const information = single('information', readInformation);
   const configuration = single('configuration', (object) => readConfiguration(object, settings));
   const cooldownMs = single('ipamConfiguration', readCooldownMs);
+  const etcd = datastoreType(settings) === 'etcdv3';
+  const owner = etcd ? single('owner', readOwner) : undefined;
+  const system = etcd
+    ? watches.watch(Namespaces, {
+        name: 'kube-system',
+        keep: ({ metadata: { name, uid } }) => ({ name, uid }),
+        affects,
+      })
+    : undefined;
 
   // Every event asks for the rules, and making them compiles selectors and patterns.
   let last: { inputs: unknown[]; rules: Rules } | undefined;
   return () => {
-    const inputs = [configuration(), information(), cooldownMs()] as const;
-    if (!last?.inputs.every((input, at) => input === inputs[at]))
-      last = {
-        inputs: [...inputs],
-        rules: rulesOf(inputs[0] ?? readConfiguration(undefined, settings), inputs[1], inputs[2]),
-      };
-    return last.rules;
+    const inputs = [
+      configuration(),
+      information(),
+      cooldownMs(),
+      owner?.(),
+      system?.values()[0]?.uid,
+    ] as const;
+    if (last?.inputs.every((input, at) => input === inputs[at])) return last.rules;
+    const [given = readConfiguration(undefined, settings), ready, cooldown, recorded, clusterUid] = inputs;
+    const rules = rulesOf(given, ready, cooldown, etcd ? ownershipOf(recorded, clusterUid) : OURS);
+    last = { inputs: [...inputs], rules };
+    return rules;
   };
 }

@@ -23,7 +23,7 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
   const watch = calicoWatch(watches, settings);
   const vigils = new Map<string, Vigil>();
   // With the nodes that exist only while Calico does, and so may have just ceased to.
-  const rules = watchRules(watch, settings, () => [...keys(), ...nodes.values()]);
+  const rules = watchRules(watches, watch, settings, () => [...keys(), ...nodes.values()]);
 
   const nodes = watch('node', { keep: readNode, affects: ({ name }) => [{ name }] });
   const nodesCalled = nodes.index(({ kubernetesName }) => kubernetesName);

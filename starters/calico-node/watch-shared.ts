@@ -42,7 +42,7 @@ const GAUGES: [name: string, legacyName: string, help: string, counted: Counted]
 export function watchDatastore(watches: Watches, settings: CalicoSettings): Digester<Digest> {
   const watch = calicoWatch(watches, settings);
   const affects = (): Key[] => [SINGLETON];
-  const rules = watchRules(watch, settings, affects);
+  const rules = watchRules(watches, watch, settings, affects);
   const blocks = watch('block', { keep: keepBlock, affects });
   const blocksWith = blocks.index(({ handles }) => handles);
   const blocksToMind = subset(blocks, needsMinding);

@@ -1,5 +1,9 @@
 // Both datastores, and the steps on each, with no Pawl process. The API server is this file's own.
+import { releaseAddresses } from '../../activities/calico-node/addresses.ts';
+import { deleteNode, inspect } from '../../activities/calico-node/node-steps.ts';
+import { publishConfiguration } from '../../activities/calico-node/shared-steps.ts';
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
+import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { Etcd } from '../../clients/etcd.ts';
 import { CRDS, withSpec } from '../../domain/calico-node/resources.ts';
 import { standInCrd } from '../../domain/crd.ts';
@@ -25,6 +29,7 @@ await Promise.all(
   ),
 );
 const cluster = new Cluster(kube);
+await new Ipam(etcd.store).put('owner', 'default', { uid: await readClusterUid(kube) });
 const [inKubernetes, inEtcd] = await Promise.all(
   [new KubernetesDatastore(kube), etcd.store].map(async (store) => {
     await new Ipam(store).put('information', 'default', { datastoreReady: true });
@@ -98,6 +103,22 @@ describe('in etcd', () => {
   datastoreSuite(store);
   const setUp = scenes(inEtcd, cluster);
   faultSuite(inEtcd, cluster, setUp);
+
+  test('a step that finds etcd to be another cluster’s writes nothing, whatever the look before it found', async () => {
+    const { node, world, cidr, owner, addBlock } = await setUp();
+    await addBlock(cidr, [owner('a'), tunnelOwner(node)]);
+    await cluster.removeNode(node);
+    const { work, clocks } = await inspect(world, node, {}, []);
+    expect(work.tasks).toEqual(['releaseAddresses', 'deleteNode']);
+    const { spec } = await store.get('owner', 'default');
+    const { metadata } = await ipam.put('owner', 'default', { uid: 'another' });
+
+    await releaseAddresses(world, node, clocks, work.claims);
+    await deleteNode(world, node, clocks, []);
+    await publishConfiguration({ ...world, settings: { ...world.settings, calicoSyncLabels: false } });
+    expect(await etcd.etcd.revision('/calico/')).toBe(metadata.resourceVersion);
+    await ipam.put('owner', 'default', spec);
+  });
 
   test('a node’s deletion that fails is finished later, and spares the addresses of a pod that still runs', async () => {
     const { node, world, cidr, prefix, owner, addBlock, pass } = await setUp();

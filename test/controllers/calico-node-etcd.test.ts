@@ -1,8 +1,10 @@
 // Calico's data is in an etcd of this file's own. Its Nodes and pods are on the shared API server.
+import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
 import { Ipam, podOwner, tunnelOwner } from '../support/calico.ts';
 import { PASSWORD, startCalicoEtcd } from '../support/calico-etcd.ts';
 import { CalicoInstallation, Cluster } from '../support/calico-stack.ts';
+import { chartProxy } from '../support/chart.ts';
 import { eventually } from '../support/eventually.ts';
 import { pawl } from '../support/pawl.ts';
 import { createNamespace, kube, unique } from '../support/stack.ts';
@@ -10,14 +12,19 @@ import { createNamespace, kube, unique } from '../support/stack.ts';
 const RESOURCES = '/calico/resources/v3/projectcalico.org';
 const SYNCED = 'projectcalico.org/kube-labels';
 
-const { env, raw, store } = await startCalicoEtcd();
+const OWNER = '/calico/pawl/cluster';
+
+const [{ env, raw, store, etcd }, api] = await Promise.all([
+  startCalicoEtcd(),
+  chartProxy('calico-node', { calicoDatastore: 'etcdv3' }),
+]);
 const ipam = new Ipam(store);
 const cluster = new Cluster(kube, await createNamespace());
 await ipam.put('information', 'default', { datastoreReady: true });
 await ipam.put('configuration', 'default', {
   controllers: { node: { leakGracePeriod: '1s', hostEndpoint: { autoCreate: 'Enabled' } } },
 });
-const installation = new CalicoInstallation({ ...env, COMPACTION_PERIOD: '3s' });
+const installation = new CalicoInstallation({ ...env, KUBECONFIG: api.kubeconfig, COMPACTION_PERIOD: '3s' });
 const process = await installation.start('run');
 
 const created = [];
@@ -38,6 +45,40 @@ describe('with Calico’s data in etcd', () => {
   afterAll(async () => {
     await installation.stop();
     for (const name of created) await cluster.removeNode(name).catch(() => undefined);
+  });
+
+  test('nothing is written until a pod shows that etcd is this cluster’s, and no node need outlast that', async () => {
+    // Another cluster can have the same nodes, StatefulSets and addresses.
+    const name = await addNode('twin');
+    await cluster.addPod('web-0', name, '10.9.0.0');
+    await cluster.addPod('dns-x7k2p', name, '10.9.0.3');
+    await ipam.put('node', 'theirs', { orchRefs: [{ orchestrator: 'k8s', nodeName: 'theirs' }] });
+    await ipam.addBlock('10.9.0.0/30', 'twin', [
+      owner('web', 'twin', 'web-0'),
+      owner('dns', 'twin', 'dns-x7k2p'),
+    ]);
+    await ipam.addBlock('10.9.0.4/30', 'theirs', [owner('api', 'theirs', 'api-b8z4q')]);
+    const revision = await etcd.revision(OWNER);
+    await installation.node('theirs').reaches('Waiting', /^Would release 10\.9\.0\.4.*check ETCD_ENDPOINTS/);
+    expect(await installation.datastore.reconciled()).toMatchObject({
+      state: 'Waiting',
+      reason: expect.stringContaining('no pod has shown'),
+      nextPassAt: expect.any(String),
+    });
+    expect(await etcd.revision(OWNER)).toBe(revision);
+
+    await raw.put(OWNER).value('{"uid":"another"}');
+    await cluster.report('dns-x7k2p', '10.9.0.1');
+    await installation.datastore.reaches('Stuck', /another cluster.*delete the key \/calico\/pawl\/cluster/);
+    await installation.node('theirs').reaches('Waiting', /^Would release.*another cluster/);
+    expect(await ipam.addresses('10.9.0.4/30')).toHaveLength(1);
+
+    await raw.delete().key(OWNER);
+    await installation.node('theirs').ended();
+    expect(await raw.get(OWNER).json()).toEqual({ uid: await readClusterUid(kube) });
+    for (const pod of ['web-0', 'dns-x7k2p']) await cluster.removePod(pod);
+    await cluster.removeNode(name);
+    await eventually(async () => expect(await keysWith('/ipam/')).toEqual([]));
   });
 
   test.concurrent('labels follow Kubernetes, and Calico’s own stay', async () => {

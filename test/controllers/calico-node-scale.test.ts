@@ -59,10 +59,7 @@ test('a node’s deletion that only a new list reveals is cleaned up like any ot
   await shows('ipam_blocks_per_node{node="unseen"} 1');
   await installation.node('unseen').reaches('Settled');
   const reopened = api.hold(/^GET \S+\/nodes\?.*watch=true/);
-  api
-    .seen(/^GET \S+\/nodes\?.*watch=true/)
-    .at(-1)
-    .response.destroy();
+  api.cut();
   const watch = await reopened;
   await cluster.removeNode('unseen');
   watch.refuse(410, 'too old');

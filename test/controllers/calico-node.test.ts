@@ -13,7 +13,10 @@ const WRITES = /^(POST|PATCH|PUT|DELETE) /;
 
 const cluster = new Cluster(kube, await createNamespace());
 const ipam = new Ipam(new KubernetesDatastore(kube));
-const api = await chartProxy('calico-node');
+const [api, readOnlyApi] = await Promise.all([
+  chartProxy('calico-node'),
+  chartProxy('calico-node', { calicoReportOnly: true }),
+]);
 const installation = new CalicoInstallation({ KUBECONFIG: api.kubeconfig });
 await ipam.put('information', 'default', { datastoreReady: true });
 await ipam.put('pool', 'pods', { cidr: '10.244.0.0/16', blockSize: 29 });
@@ -100,6 +103,35 @@ describe('with Calico’s data in Kubernetes', () => {
       expect((await metrics()).filter((line) => line.includes('"n1"'))).toEqual([]),
     );
     await configure({ leakGracePeriod: '1s' });
+  });
+
+  test('a settled node has no timer, and a look, a leak and a node’s loss each cost a fixed amount', async () => {
+    const [cidr, workflow] = ['10.244.2.0/29', installation.node('counted')];
+    const requests = () => api.seen(/^(?!.*(watch=true|kube-system$))/).length;
+    async function costOf(change) {
+      await Promise.all([workflow.idle(), installation.datastore.idle()]);
+      const before = requests();
+      return { ...(await workflow.costOf(change)), requests: requests() - before };
+    }
+    await cluster.addNode('counted');
+    await cluster.addPod('counted', 'counted', '10.244.2.1');
+    await ipam.addBlock(cidr, 'counted', [tunnelOwner('counted'), owner('counted', 'counted', 'counted')]);
+    await eventually(async () => expect(await metrics()).toContain('ipam_blocks_per_node{node="counted"} 1'));
+
+    const look = await costOf(() => workflow.reconciled());
+    const { signals } = await workflow.actions();
+    const leak = await costOf(async () => {
+      await cluster.removePod('counted');
+      await eventually(async () => expect(await ipam.handle('counted')).toBeUndefined());
+      await eventually(async () => expect((await workflow.signals()).length).toBe(signals + 2));
+      await workflow.idle();
+    });
+    const loss = await costOf(() => cluster.removeNode('counted').then(() => workflow.ended()));
+    expect(look).toEqual({ runs: 0, signals: 1, activities: 1, timers: 0, upserts: 0, requests: 7 });
+    // The watcher reports the leak's end too. A look that begins after that is saved.
+    const most = { signals: 2, activities: 5, timers: 1, upserts: 6, requests: 40 };
+    expect(Object.entries(leak).filter(([kind, count]) => count > (most[kind] ?? 0))).toEqual([]);
+    expect(loss).toEqual({ runs: 0, signals: 1, activities: 2, timers: 0, upserts: 2, requests: 27 });
   });
 
   test.concurrent('an IPv6 leak, a spare block and a handle in no block are collected', async () => {
@@ -197,5 +229,24 @@ describe('with Calico’s data in Kubernetes', () => {
     await eventually(async () =>
       expect(await kube.list(CRDS.endpoint)).toMatchObject([{ metadata: theirs.metadata }]),
     );
+  });
+
+  test('in report-only mode, under the chart’s role for that, everything is said and no write is tried', async () => {
+    await installation.stop();
+    await configure({ leakGracePeriod: '2s', hostEndpoint: { autoCreate: 'Enabled' } });
+    await ipam.addBlock('10.244.5.0/30', 'lost', [owner('on-lost', 'lost', 'old')]);
+    await ipam.addBlock('10.244.5.4/30', 'lost', [], { deleted: true });
+    await ipam.addHandle('unused', { '10.244.5.0/30': 1 });
+    const answers = [];
+    readOnlyApi.intercept(/./, ({ pass, response }) => pass().then(() => answers.push(response.statusCode)));
+    await installation.start('run', ['--calico-report-only=true'], { KUBECONFIG: readOnlyApi.kubeconfig });
+
+    await installation.node('lost').reaches('Waiting', /^Would release 10\.244\.5\.0.*calicoReportOnly/);
+    await installation.node('n4').reaches('Waiting', /^Would create host endpoint n4-auto-hep/);
+    await eventually(async () =>
+      expect((await installation.datastore.idle()).details).toContain('would delete handle unused'),
+    );
+    expect(readOnlyApi.seen(WRITES)).toEqual([]);
+    expect(new Set(answers)).toEqual(new Set([200, 404]));
   });
 });

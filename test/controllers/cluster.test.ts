@@ -169,6 +169,8 @@ async function live(provider, operator, retention) {
   ]);
   expect(volumes).toEqual(retention === 'Retain' ? Array(6).fill([shop.id, 'Retain']) : []);
   expect(await shop.events('DataRetained')).toHaveLength(retention === 'Retain' ? 1 : 0);
+  const kept = retention === 'Retain' ? { [`${shop.namespace}/shop-root-${shop.id}`]: secrets[0] } : {};
+  await eventually(async () => expect(await shop.passwords()).toEqual(kept));
   if (provider === 'eks') {
     const [keys, aliases] =
       retention === 'Retain' ? [[{ KeyState: 'Enabled' }], [{}]] : [[{ KeyState: 'PendingDeletion' }], []];
@@ -182,7 +184,7 @@ async function live(provider, operator, retention) {
   expect(said).toContain('ensure database');
   const planted = [
     ...secrets,
-    /token: (.*)/.exec(site.plane.kubeconfig)[1],
+    JSON.parse(site.plane.kubeconfig).users[0].user.token,
     ...site.aws.secrets,
     ...site.google.tokens,
   ];
@@ -229,4 +231,30 @@ test('each task that a new Cluster passes is timed once', async () => {
     expect(text).toContain('pawl_cluster_stage_seconds_count{task="database"} 6');
     expect(text).toContain('pawl_cluster_stage_seconds_count{task="kms-key"} 2');
   });
+});
+
+// Last, so that every request is this Cluster's. How often it polls is a matter of timing, so checks are left out.
+test('each task is one activity, and a resync and a change of size cost a fixed amount', async () => {
+  const spec = {
+    tikv: { machineType: 'large' },
+    service: { type: 'Internal', allowedCIDRs: ['10.0.0.0/8'] },
+  };
+  const shop = await Shop.running(site, 'eks', spec, on('at-rest-encryption', 'operator-v2'));
+  const { workflow } = shop;
+  const work = async () => (await workflow.activities()).filter((name) => name !== 'inspect');
+  const requests = () =>
+    [site.control.seen(/^(?!.*(watch=true|kube-system$))/), site.planeRequests, site.aws.calls].map(
+      ({ length }) => length,
+    );
+  await workflow.idle();
+  const created = await work();
+  expect([created.length, new Set(created).size]).toEqual([11, 11]);
+
+  const before = requests();
+  const resync = await workflow.costOf(() => workflow.reconciled());
+  expect(resync).toEqual({ runs: 0, signals: 1, activities: 1, timers: 1, upserts: 0 });
+  expect(requests().map((count, at) => count - before[at])).toEqual([4, 15, 6]);
+
+  const scaling = await workflow.costOf(() => shop.edit({ tidb: { replicas: 2 } }).then(shop.synced));
+  expect([scaling.signals, await work()]).toEqual([1, [...created, 'ensure-database']]);
 });

@@ -3,11 +3,15 @@ import { setImmediate } from 'node:timers/promises';
 import { EtcdDatastore } from '../../clients/calico-node/etcd-datastore.ts';
 import { KubernetesDatastore, resourceOf } from '../../clients/calico-node/kubernetes-datastore.ts';
 import { KubeError } from '../../clients/kubernetes/transport.ts';
+import { OWNER_KEY } from '../../domain/calico-node/ownership.ts';
 import { keyText } from '../../domain/kubernetes.ts';
 
 export class Simulation {
   /** Kubernetes objects by "plural/key", and etcd's entries by key. */
-  data = new Map();
+  data = new Map([
+    ['namespaces/kube-system', { metadata: { uid: 'simulated' } }],
+    [OWNER_KEY, { key: OWNER_KEY, value: '{"uid":"simulated"}', revision: '0' }],
+  ]);
   /** Runs after each write. */
   check = () => {};
   #revision = 0;

@@ -1,6 +1,7 @@
 // Calico's data as tests write it, and the controller's steps run without Temporal.
 import { releaseAddresses } from '../../activities/calico-node/addresses.ts';
 import * as onNode from '../../activities/calico-node/node-steps.ts';
+import { recordOwner } from '../../activities/calico-node/ownership.ts';
 import * as shared from '../../activities/calico-node/shared-steps.ts';
 import { addressAt, parseNetwork } from '../../domain/calico-node/address.ts';
 import { affinityName, blockName, handleName } from '../../domain/calico-node/resources.ts';
@@ -114,6 +115,7 @@ export async function sharedPass(world, memory = { clocks: {} }) {
     if (!found.work) return found.outcome;
     for (const task of found.work.tasks) {
       if (task === 'deleteHandles') memory.clocks = await shared.deleteHandles(world, memory.clocks);
+      else if (task === 'recordOwner') await recordOwner(world, found.work.witness);
       else if (task === 'compact') memory.compaction = await shared.compact(world, memory.compaction);
       else await shared[task](world);
     }

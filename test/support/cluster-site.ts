@@ -35,18 +35,24 @@ async function consoleOf(aws) {
   return { ec2, eks, kms };
 }
 
-export async function startSite({ aws: withAws = false, inCluster = false, flags = [], env = {} } = {}) {
+export async function startSite({
+  aws: withAws = false,
+  inCluster = false,
+  flags = [],
+  env = {},
+  planeServer = undefined,
+} = {}) {
   const installation = new Installation(['--tidb-poll=1s', '--tidb-settle-time=300ms', ...flags]);
   installation.controller = 'cluster';
   installation.flags.push(`--tidb-allow-in-cluster=${inCluster}`);
   const planeUser = unique('plane');
   await grant(kube, planeUser, DATA_PLANE_ACCESS.map(policyRule));
   const control = await chartProxy('cluster', { tidbAllowInCluster: inCluster });
-  const planeWrites = [];
+  const planeRequests = [];
   const plane = await startDataPlane({ kube, admin: sandbox.admin }, workspace.signal, {
     prefix: installation.name,
-    upstream: { ...sandbox.admin, as: planeUser },
-    onRequest: (line) => line.startsWith('GET') || planeWrites.push(line),
+    upstream: { ...sandbox.admin, ...(planeServer && { server: planeServer }), as: planeUser },
+    onRequest: (line) => planeRequests.push(line),
   });
   const google = await startGoogle(workspace, plane);
   const aws = withAws ? await startAws(workspace, plane) : undefined;
@@ -59,13 +65,17 @@ export async function startSite({ aws: withAws = false, inCluster = false, flags
   await kube.create(Revisions, { metadata: { name: installation.name }, spec: REVISION });
 
   const site = {
-    ...{ installation, control, planeWrites, plane, google, aws },
+    ...{ installation, control, planeRequests, plane, google, aws },
     console: undefined,
+
+    async openConsole() {
+      site.console ??= aws && (await consoleOf(aws));
+    },
 
     /** Starts Pawl, and meanwhile has moto load its services. */
     async start(role = 'run', more = []) {
       const starting = installation.start(role, more);
-      site.console ??= aws && (await consoleOf(aws));
+      await site.openConsole();
       return starting;
     },
 

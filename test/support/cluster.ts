@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Services, TidbClusters, GROUPS } from '../../domain/cluster/kinds.ts';
 import { Clusters, Networks } from '../../domain/cluster/resource.ts';
-import { Events, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
+import { Events, keyText, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
 import { eventually } from './eventually.ts';
 import { createNamespace, kube, unique } from './stack.ts';
 import { Workflow } from './workflow.ts';
@@ -19,19 +19,22 @@ export class Shop {
   groupId?: string;
   target;
 
-  constructor(public site) {
-    this.namespace = unique(site.installation.name);
+  constructor(
+    public site,
+    suffix?: string,
+  ) {
+    this.namespace = suffix ? `${site.installation.name}-${suffix}` : unique(site.installation.name);
   }
 
   /** Makes what the Cluster will refer to. With `network`, that includes a Network in that phase. */
-  static async prepare(site, provider = 'kubernetes', network?: string) {
-    const shop = new Shop(site);
+  static async prepare(site, provider = 'kubernetes', network?: string, { suffix, zones } = {}) {
+    const shop = new Shop(site, suffix);
     await createNamespace(shop.namespace);
     if (provider === 'kubernetes') await shop.putKubeconfig(site.plane.kubeconfig);
     const kubernetes =
       provider === 'kubernetes'
         ? { provider, kubeconfigSecretRef: { name: 'plane', key: 'kubeconfig' } }
-        : await site.target(provider, shop.namespace);
+        : await site.target(provider, shop.namespace, zones);
     shop.target = network === undefined ? { kubernetes } : { networkName: 'net' };
     if (network === undefined) return shop;
     await kube.create(Networks, { metadata: shop.key('net'), spec: kubernetes });
@@ -92,6 +95,16 @@ export class Shop {
   hasHome = async () => (await kube.get(Namespaces, { name: this.home })) !== undefined;
   volumes = async () =>
     (await kube.list(Volumes)).filter(({ spec }) => spec.claimRef?.namespace === this.home);
+  /** By `namespace/name`, the root password and each copy of it that was kept. */
+  async passwords() {
+    const secrets = await kube.list(Secrets, { labelSelector: `cloud.pawl.dev/id=${this.id}` });
+    return Object.fromEntries(
+      secrets
+        .filter(({ data }) => data.password)
+        .map(({ metadata, data }) => [keyText(metadata), atob(data.password)]),
+    );
+  }
+
   delete = async () => kube.delete(Clusters, (await this.get()).metadata);
   gone = () =>
     eventually(async () => {
@@ -145,12 +158,12 @@ export class Shop {
 
   /** What Pawl has written for it so far, to Kubernetes and to AWS. */
   writes() {
-    const { control, planeWrites, aws } = this.site;
+    const { control, planeRequests, aws } = this.site;
     const about = (text: string) => text.includes(this.namespace) || text.includes(this.id);
     const requests = control.seen(/^(?!GET)/);
     return [
       ...requests.filter(({ url, body }) => about(url + body)).map(({ method, url }) => `${method} ${url}`),
-      ...planeWrites.filter(about),
+      ...planeRequests.filter((line) => !line.startsWith('GET') && about(line)),
       ...(aws?.calls ?? [])
         .filter(({ action, text }) => isAwsWrite(action) && about(text))
         .map(({ action }) => action),

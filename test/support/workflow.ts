@@ -68,6 +68,29 @@ export class Workflow {
       .flatMap((event) => event.activityTaskScheduledEventAttributes?.activityType.name ?? []);
   }
 
+  /** What Temporal would bill for so far, but for heartbeats and repeated attempts, which leave no event. */
+  async actions() {
+    const events = (await this.runs()).flat();
+    const count = (...kinds: string[]) =>
+      events.filter((event) => kinds.some((kind) => event[`${kind}EventAttributes`])).length;
+    return {
+      runs: count('workflowExecutionStarted'),
+      signals: count('workflowExecutionSignaled'),
+      activities: count('activityTaskScheduled'),
+      timers: count('timerStarted'),
+      upserts: count('upsertWorkflowSearchAttributes', 'workflowPropertiesModified'),
+    };
+  }
+
+  /** The actions that `change` adds. It must wait for its own end. */
+  async costOf(change: () => Promise<unknown>) {
+    const before = await this.actions();
+    await change();
+    return Object.fromEntries(
+      Object.entries(await this.actions()).map(([kind, count]) => [kind, count - before[kind]]),
+    );
+  }
+
   async signals(): Promise<string[]> {
     return (await this.runs())
       .flat()

@@ -1,6 +1,7 @@
-/** Reaches the data plane, and finds TiDB Operator on it. */
+/** Reaches the data plane, finds TiDB Operator on it, and records where that is before anything is made there. */
 import { annotationOf, wantsAttributesClass } from '../../../domain/cluster/features.ts';
 import { failure, READY, waitFor } from '../../../domain/cluster/graph.ts';
+import { unrecorded } from '../../../domain/cluster/place.ts';
 import { Clusters } from '../../../domain/cluster/resource.ts';
 import { storesField } from '../../../domain/cluster/operator.ts';
 import { crdName } from '../../../domain/crd.ts';
@@ -26,13 +27,16 @@ export const access = defineTask({
     return { served, enableAttributes: served && (await shouldEnableAttributes(survey)) };
   },
 
-  ensure({ enableAttributes }, { cluster: { metadata }, means }) {
-    const flag = annotationOf('volume-attributes-class');
-    const patch = {
-      metadata: { resourceVersion: metadata.resourceVersion, annotations: { [flag]: 'true' } },
+  ensure({ served, enableAttributes }, { cluster, place, means }) {
+    const { metadata } = cluster;
+    const annotations = {
+      ...(served && unrecorded(cluster, place)),
+      ...(enableAttributes && { [annotationOf('volume-attributes-class')]: 'true' }),
     };
-    const store = write(`add ${flag} to the Cluster`, () => means.control.patch(Clusters, metadata, patch));
-    return enableAttributes ? [store] : [];
+    const added = Object.keys(annotations).join(', ');
+    const patch = { metadata: { resourceVersion: metadata.resourceVersion, annotations } };
+    const store = write(`add ${added} to the Cluster`, () => means.control.patch(Clusters, metadata, patch));
+    return added ? [store] : [];
   },
 
   ready({ served }, { planeIsGone, target, operator }) {

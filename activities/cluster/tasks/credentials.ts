@@ -1,6 +1,7 @@
 /** The root password and the token-signing key. They are made here, stay on the control plane, and never leave this file. */
 import { generateKeyPair, randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
+import { hasCode } from '../../../clients/kubernetes/transport.ts';
 import { inNamespace, marked } from '../../../domain/cluster/compare.ts';
 import {
   BOOTSTRAP_CONFIG,
@@ -9,25 +10,32 @@ import {
   jwksSecretOf,
 } from '../../../domain/cluster/credentials.ts';
 import { READY } from '../../../domain/cluster/graph.ts';
-import { assertOurs, tagsOf } from '../../../domain/cluster/names.ts';
+import { assertOurs, freshId, holdOf, isOurs, tagsOf } from '../../../domain/cluster/names.ts';
 import { Refusal } from '../../../domain/cluster/refusal.ts';
 import { Clusters, ID, OWNER, TOKEN_AUTH_LABELS } from '../../../domain/cluster/resource.ts';
 import {
   ConfigMaps,
+  hasFinalizer,
+  isDeleting,
   Secrets,
   type Key,
   type KubeObject,
   type ResourceType,
+  type Secret,
 } from '../../../domain/kubernetes.ts';
 import { objectName, type Desired } from '../../../domain/objects.ts';
+import { setFinalizer } from '../../finalizer.ts';
 import { applyDiffering, applying } from '../objects.ts';
 import type { Survey } from '../survey.ts';
-import { defineTask, write, type Write } from '../task.ts';
+import { defineTask, later, write, type Write } from '../task.ts';
+import { ourVolumes } from '../volumes.ts';
 
 interface Credential {
   suffix: string;
   field: string;
   labels?: Record<string, string>;
+  /** No other can take its place, so a finalizer keeps it for as long as the database. */
+  irreplaceable?: true;
   generate: () => Promise<string>;
 }
 
@@ -36,6 +44,7 @@ const newPassword = (): string => randomBytes(24).toString('base64url');
 const ROOT: Credential = {
   suffix: 'root',
   field: 'password',
+  irreplaceable: true,
   generate: () => Promise.resolve(newPassword()),
 };
 
@@ -53,11 +62,13 @@ function keyOf({ cluster: { metadata } }: Survey, { suffix }: Credential): Key {
   return { namespace: metadata.namespace, name: `${metadata.name}-${suffix}` };
 }
 
-async function readValue(survey: Survey, credential: Credential): Promise<Buffer | undefined> {
-  const key = keyOf(survey, credential);
-  const name = objectName(Secrets, key);
-  const secret = await survey.means.control.get(Secrets, key);
+function readSecret(survey: Survey, credential: Credential): Promise<Secret | undefined> {
+  return survey.means.control.get(Secrets, keyOf(survey, credential));
+}
+
+function valueOf(survey: Survey, credential: Credential, secret: Secret | undefined): Buffer | undefined {
   if (!secret) return undefined;
+  const name = objectName(Secrets, secret.metadata);
   const predecessors =
     tagsOf(secret)[OWNER] === survey.names.owner && secret.metadata.ownerReferences?.length;
   if (predecessors && secret.metadata.labels?.[ID] !== survey.names.id) {
@@ -77,6 +88,13 @@ async function readPublic(survey: Survey, type: ResourceType, name: string): Pro
   return live;
 }
 
+function holding({ cluster, means }: Survey, secret: Secret, held: boolean): Write {
+  const [hold, name] = [holdOf(cluster), objectName(Secrets, secret.metadata)];
+  return write(held ? `add ${hold} to ${name}` : `remove ${hold} from ${name}`, () =>
+    setFinalizer(means.control, Secrets, secret, hold, held),
+  );
+}
+
 /** A create, never an apply: of two attempts one fails, so the data plane only hears of the value that was stored. */
 function generating(survey: Survey, credential: Credential, publicPart: (value: Buffer) => Desired): Write {
   const { cluster, names, means, plane } = survey;
@@ -92,31 +110,40 @@ function generating(survey: Survey, credential: Credential, publicPart: (value: 
   return write(`create ${objectName(Secrets, metadata)}`, async () => {
     const value = await credential.generate();
     const secret = { metadata, stringData: { [credential.field]: value } };
-    await means.control.create(Secrets, secret);
+    const created = await means.control.create(Secrets, secret);
+    // Apart, because a create that lands after the Cluster has gone must leave a Secret that can go too.
+    if (credential.irreplaceable) await holding(survey, created, true).run();
     await applying(plane, { desired: publicPart(Buffer.from(value)) }).run();
   });
 }
 
 async function planRoot(survey: Survey): Promise<Write[]> {
-  const { names, plane } = survey;
-  const [live, objects] = await Promise.all([
+  const { cluster, names, plane } = survey;
+  const [live, objects, secret] = await Promise.all([
     readPublic(survey, ConfigMaps, BOOTSTRAP_CONFIG),
     survey.operatorObjects(),
+    readSecret(survey, ROOT),
   ]);
+  const loose =
+    secret && isOurs(names, tagsOf(secret)) && !isDeleting(secret) && !hasFinalizer(secret, holdOf(cluster));
+  const hold = loose ? [holding(survey, secret, true)] : [];
   // TiDB runs the statement on its first boot only, so from then on a new password would be a false one.
   const booted = objects.some(Boolean);
-  if (booted && live) return [];
-  const password = await readValue(survey, ROOT);
+  if (booted && live) return hold;
+  const password = valueOf(survey, ROOT, secret);
   if (!password && !booted) return [generating(survey, ROOT, (value) => bootstrapConfigOf(names, value))];
   // Pods mount it even so. With the password lost, it gets one that nobody knows rather than none.
-  return applyDiffering(plane, [{ desired: bootstrapConfigOf(names, password ?? newPassword()), live }]);
+  return [
+    ...hold,
+    ...applyDiffering(plane, [{ desired: bootstrapConfigOf(names, password ?? newPassword()), live }]),
+  ];
 }
 
 async function planSigningKey(survey: Survey): Promise<Write[]> {
   if (!survey.cluster.spec.tokenAuth) return [];
   const [live, privateKey] = await Promise.all([
     readPublic(survey, Secrets, JWKS_SECRET),
-    readValue(survey, SIGNING_KEY),
+    readSecret(survey, SIGNING_KEY).then((secret) => valueOf(survey, SIGNING_KEY, secret)),
   ]);
   function publicPart(value: Buffer): Desired {
     try {
@@ -133,9 +160,44 @@ async function planSigningKey(survey: Survey): Promise<Write[]> {
   return applyDiffering(survey.plane, [{ desired: publicPart(privateKey), live }]);
 }
 
-/** Owner references and the namespace remove what it makes. */
+/** A copy that nothing owns, under a name that the next Cluster of this name will not want. */
+function retaining({ cluster, names, means }: Survey, { metadata, data }: Secret): Write {
+  const name = `${metadata.name}-${freshId(cluster)}`;
+  async function copyTo(namespace: string | undefined): Promise<void> {
+    const copy = { metadata: marked(names, { namespace, name }), data };
+    await means.control.create(Secrets, copy).catch((error: unknown) => {
+      if (!hasCode(error, 409)) throw error;
+    });
+    await means.announce(
+      'PasswordRetained',
+      `Kept the root password in ${objectName(Secrets, copy.metadata)}`,
+    );
+  }
+  return write(`keep the root password as ${name}`, () =>
+    copyTo(metadata.namespace).catch((error: unknown) => {
+      if (!hasCode(error, 403) || !error.message.includes('is being terminated')) throw error;
+      // The one namespace that cannot be deleted, and that only administrators read.
+      return copyTo('kube-system');
+    }),
+  );
+}
+
+/** With the Kubernetes cluster gone, its disks could not be deleted, whatever the retention. */
+async function leavesData(survey: Survey): Promise<boolean> {
+  if (survey.planeIsGone) return true;
+  return survey.cluster.status?.dataRetention !== 'Delete' && (await ourVolumes(survey)).length > 0;
+}
+
 export const credentials = defineTask({
   observe: async (survey) => (await Promise.all([planRoot(survey), planSigningKey(survey)])).flat(),
   ensure: (writes) => writes,
   ready: () => READY,
+
+  /** Owner references and the namespace remove the rest. */
+  async destroy(survey) {
+    const secret = await readSecret(survey, ROOT);
+    if (!secret || !hasFinalizer(secret, holdOf(survey.cluster))) return [];
+    const release = later(holding(survey, secret, false));
+    return (await leavesData(survey)) ? [retaining(survey, secret), release] : [release];
+  },
 });

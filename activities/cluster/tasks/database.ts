@@ -1,8 +1,10 @@
 /** TiDB Operator's objects. */
 import { READY, waitFor } from '../../../domain/cluster/graph.ts';
 import { concernsPd, decideSize, mostReached, sizeOf } from '../../../domain/cluster/holds.ts';
+import { assertOurs, tagsOf } from '../../../domain/cluster/names.ts';
 import { GROUP } from '../../../domain/cluster/resource.ts';
 import { Pods, selectorText } from '../../../domain/kubernetes.ts';
+import { objectName } from '../../../domain/objects.ts';
 import {
   allPresent,
   applying,
@@ -11,7 +13,7 @@ import {
   differs,
   namespaceIsAnothers,
   onPlane,
-  ours,
+  oursInNamespace,
   type Pair,
 } from '../objects.ts';
 import { defineTask, later } from '../task.ts';
@@ -70,10 +72,15 @@ export const database = defineTask({
     const { names, operator, plane } = survey;
     const objects = await survey.operatorObjects();
     const found = operator.objects.map(({ type }, index) => ({ type, object: objects[index] }));
-    const left = ours(names, found);
+    const left = await oursInNamespace(survey, found);
     if (left.length > 0) {
+      const [root] = objects;
+      const ownRoot = left.filter(({ object }) => object === root);
+      // Our groups cannot go while another's root stays, and to wait for them would hide why.
+      if (root && ownRoot.length === 0)
+        assertOurs(names, objectName(operator.objects[0].type, root.metadata), tagsOf(root));
       // Groups are deleted only if they have lost their root, and so the operator that would do it in order.
-      const deletions = deleting(plane, objects[0] ? ours(names, found.slice(0, 1)) : left);
+      const deletions = deleting(plane, root ? ownRoot : left);
       // Operator v2 deletes claims with their pods, which under another policy would take the data too. That is
       // so whoever began the deletion, and whatever marks the namespace has.
       const writes = [...settingPolicy(survey, await ourVolumes(survey), 'Retain'), ...deletions.map(later)];

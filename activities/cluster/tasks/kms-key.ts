@@ -108,10 +108,11 @@ export const kmsKey = defineTask({
 
   async destroy(survey) {
     const { cluster, names } = survey;
-    // With the Kubernetes cluster gone, its disks could not be deleted, and they still need the key.
-    if (keySource(survey) !== 'own' || cluster.status?.dataRetention !== 'Delete' || survey.planeIsGone)
-      return [];
+    if (keySource(survey) !== 'own') return [];
     const found = await search(survey);
+    // With the Kubernetes cluster gone, its disks could not be deleted, and they still need the key. Not its twins.
+    if (cluster.status?.dataRetention !== 'Delete' || survey.planeIsGone)
+      return chooseKey(names, found).losers.map(({ arn }) => scheduling(survey, arn));
     const keys = ourKeys(names, found);
     if (keys.length === 0 && mayBeUnseen(cluster.status.kms?.requestedAt, Date.now())) return UNSEEN;
     const dropAlias = write(`delete ${aliasOf(names)}`, () => new Keys(survey.aws).dropAlias(aliasOf(names)));

@@ -2,7 +2,7 @@ import { inNamespace } from '../../../domain/cluster/compare.ts';
 import { waitFor } from '../../../domain/cluster/graph.ts';
 import { Services } from '../../../domain/cluster/kinds.ts';
 import { endpointOf, serviceOf, SQL_SERVICE } from '../../../domain/cluster/service.ts';
-import { allPresent, applyDiffering, onPlane, ours, pair, remove } from '../objects.ts';
+import { allPresent, applyDiffering, onPlane, oursInNamespace, pair, remove } from '../objects.ts';
 import { defineTask } from '../task.ts';
 
 export const service = defineTask({
@@ -16,8 +16,9 @@ export const service = defineTask({
     endpointOf(found.live)
       ? allPresent([found])
       : waitFor('ServiceNotReady', `Service ${SQL_SERVICE} has no address yet`),
-  destroy: onPlane(async ({ plane, names }) => {
+  destroy: onPlane(async (survey) => {
+    const { plane, names } = survey;
     const object = await plane.get(Services, inNamespace(names, SQL_SERVICE));
-    return remove(plane, ours(names, [{ type: Services, object }]));
+    return remove(plane, await oursInNamespace(survey, [{ type: Services, object }]));
   }),
 });

@@ -11,13 +11,23 @@ import { kube, sandbox, unique, workspace } from '../../support/stack.ts';
 import { aws, processes, site } from './site.ts';
 
 test.concurrent(
-  'deleting its whole namespace leaks nothing, since the Network and Secret stay until the end',
+  'deleting its whole namespace leaks nothing, and takes the password neither from a protected database nor from retained data',
   async () => {
-    const shop = await (await Shop.prepare(site, 'kubernetes', '')).create({ dataRetention: 'Delete' });
+    const shop = await (await Shop.prepare(site, 'kubernetes', '')).create({ deletionProtection: true });
     await shop.synced();
+    const passwords = await shop.passwords();
     await kube.delete(Namespaces, (await kube.get(Namespaces, { name: shop.namespace })).metadata);
+    await shop.has('Synced=False/DeletionProtected');
+    await eventually(async () =>
+      expect((await kube.get(Secrets, shop.key('shop-root'))).metadata).toHaveProperty('deletionTimestamp'),
+    );
+
+    await shop.edit({ deletionProtection: false });
     await shop.gone();
-    expect([await shop.hasHome(), await shop.volumes()]).toEqual([false, []]);
+    expect([await shop.hasHome(), await shop.volumes()]).toMatchObject([false, { length: 4 }]);
+    expect(await shop.passwords()).toEqual({
+      [`kube-system/shop-root-${shop.id}`]: passwords[`${shop.namespace}/shop-root`],
+    });
     expect(await kube.get(Networks, shop.key('net'))).toBeUndefined();
     expect(await kube.get(Secrets, shop.key('plane'))).toBeUndefined();
   },
@@ -121,7 +131,7 @@ test.concurrent(
     expect(existsSync(marker)).toBe(false);
     const trusting = await Shop.prepare(site);
     await trusting.putKubeconfig(
-      site.plane.kubeconfig.replace(/certificate-authority-data: \S+/, 'insecure-skip-tls-verify: true'),
+      site.plane.kubeconfig.replace(/"certificate-authority-data":".*?"/, '"insecure-skip-tls-verify":true'),
     );
     await (await trusting.create()).has('Synced=False/InvalidTarget', /insecure-skip-tls-verify/);
     const local = await (await Shop.prepare(site)).create({ kubernetes: { provider: 'kubernetes' } });

@@ -116,6 +116,7 @@ test.concurrent(
     });
     for (const name of ['shop-root', 'shop-token-auth'])
       await kube.delete(Secrets, (await kube.get(Secrets, shop.key(name))).metadata);
+    await kube.patch(Secrets, shop.key('shop-root'), { metadata: { finalizers: null } });
 
     await eventually(async () => expect(await jwks()).not.toEqual(before));
     await shop.synced();

@@ -92,7 +92,7 @@ test.concurrent(
     allow();
     await shop.workflow.handle.signal('retry');
     await shop.synced();
-    expect(await shop.events('ReconcileSuccess')).toHaveLength(1);
+    await eventually(async () => expect(await shop.events('ReconcileSuccess')).toHaveLength(1));
   },
 );
 

@@ -1,8 +1,12 @@
 // Deletions that find less on record than they should.
-import { Clusters } from '../../../domain/cluster/resource.ts';
+import { CoreClusters } from '../../../domain/cluster/kinds.ts';
+import { Accounts, Clusters } from '../../../domain/cluster/resource.ts';
 import { Namespaces } from '../../../domain/kubernetes.ts';
+import { startDataPlane } from '../../../sandbox/cluster/data-plane.ts';
 import { on, Shop } from '../../support/cluster.ts';
-import { kube } from '../../support/stack.ts';
+import { eventually } from '../../support/eventually.ts';
+import { apiProxy } from '../../support/proxies.ts';
+import { kube, sandbox, transport, unique, workspace } from '../../support/stack.ts';
 import { processes, site } from './site.ts';
 
 test.concurrent('a restored Cluster that is deleted before it was ever checked leaks nothing', async () => {
@@ -27,12 +31,77 @@ test.concurrent('a restored Cluster that is deleted before it was ever checked l
   );
 });
 
-test.concurrent('data is retained even if its namespace has lost Pawl’s marks', async () => {
-  const shop = await Shop.running(site, 'kubernetes', {}, on('operator-v2'));
-  const policies = async () => (await shop.volumes()).map(({ spec }) => spec.persistentVolumeReclaimPolicy);
-  expect(await policies()).toEqual(Array(4).fill('Delete'));
-  await kube.patch(Namespaces, { name: shop.home }, { metadata: { annotations: null } });
-  await shop.remove();
-  expect([await shop.asked(), await shop.hasHome()]).toEqual([undefined, true]);
-  expect(await policies()).toEqual(Array(4).fill('Retain'));
-});
+test.concurrent(
+  'data is retained even if its namespace and its root have lost Pawl’s marks, and it is deleted in the foreground',
+  async () => {
+    const shop = await Shop.running(site, 'kubernetes', {}, on('operator-v2'));
+    const policies = async () => (await shop.volumes()).map(({ spec }) => spec.persistentVolumeReclaimPolicy);
+    expect(await policies()).toEqual(Array(4).fill('Delete'));
+    await kube.patch(Namespaces, { name: shop.home }, { metadata: { annotations: null } });
+    await kube.patch(
+      CoreClusters,
+      { namespace: shop.home, name: 'db' },
+      { metadata: { annotations: null, labels: null } },
+    );
+    const passwords = Object.values(await shop.passwords());
+    await transport.json({
+      method: 'DELETE',
+      path: `/apis/${Clusters.apiVersion}/namespaces/${shop.namespace}/clusters/shop`,
+      body: { propagationPolicy: 'Foreground' },
+      signal: workspace.signal,
+    });
+    await shop.gone();
+    expect([await shop.asked(), await shop.hasHome()]).toEqual([undefined, true]);
+    expect(await policies()).toEqual(Array(4).fill('Retain'));
+    await eventually(async () =>
+      expect(await shop.passwords()).toEqual({ [`${shop.namespace}/shop-root-${shop.id}`]: passwords[0] }),
+    );
+  },
+);
+
+test.concurrent(
+  'a kubeconfig that leads to another cluster gets no twin, and holds a deletion until it is put back',
+  async () => {
+    const shop = await Shop.running(site);
+    const api = await apiProxy();
+    api.intercept(/^GET \/api\/v1\/namespaces\/kube-system$/, ({ response }) =>
+      response.end('{"metadata":{"uid":"another"}}'),
+    );
+    api.intercept(new RegExp(`^GET .*${shop.id}`), ({ refuse }) => refuse(404, 'not found'));
+    const options = { prefix: unique('none'), upstream: { server: api.server } };
+    await shop.putKubeconfig(
+      (await startDataPlane({ kube, admin: sandbox.admin }, workspace.signal, options)).kubeconfig,
+    );
+    await shop.workflow.reconciled();
+    await shop.has('Synced=False/Moved', /another Kubernetes cluster.*cloud\.pawl\.dev\/data-plane/);
+    await shop.delete();
+    expect(await shop.has('Synced=False/Moved')).toMatchObject({ phase: 'Deleting' });
+    expect(api.seen(/^(?!GET)/)).toEqual([]);
+
+    await shop.putKubeconfig(site.plane.kubeconfig);
+    await shop.workflow.handle.signal('retry');
+    await shop.dismantled();
+    expect(await shop.asked()).toBeUndefined();
+  },
+);
+
+test.concurrent(
+  'an Account made anew for another project holds a deletion, instead of showing everything gone',
+  async () => {
+    const shop = await Shop.running(site, 'gke');
+    async function remake(projectId) {
+      const { metadata, spec } = await kube.get(Accounts, { name: shop.namespace });
+      await kube.delete(Accounts, metadata);
+      await kube.create(Accounts, {
+        metadata: { name: metadata.name },
+        spec: { ...spec, gcp: { projectId } },
+      });
+    }
+    await remake('another');
+    await shop.delete();
+    await shop.has('Synced=False/Moved', /made in projects\/sandbox\/.*not projects\/another\//);
+    await remake('sandbox');
+    await shop.dismantled();
+    expect(await shop.asked()).toBeUndefined();
+  },
+);

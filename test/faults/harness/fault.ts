@@ -18,6 +18,8 @@ export interface Fault {
   cases(site: Site, choose: Choose): Case[];
   /** It touches every copy, so its cases run in batches that it strikes once. */
   shared?: true;
+  /** It edits the spec. */
+  edits?: true;
   /** It ends a process of Pawl's. */
   kills?: true;
   /** Before each batch. */
@@ -78,8 +80,8 @@ async function runCase(site: Site, { label, run: body }: Case, meeting: Meeting)
   }
 }
 
-export async function runCases(site: Site, fault: Pick<Fault, 'shared' | 'before'>, cases: Case[]) {
-  const { lanes } = site.scenario;
+export async function runCases(site: Site, fault: Pick<Fault, 'shared' | 'before' | 'edits'>, cases: Case[]) {
+  const lanes = fault.edits && site.reference.copy.configuration ? 1 : site.scenario.lanes;
   const size = fault.shared ? lanes : Infinity;
   const results: Result[] = [];
   for (let first = 0; first < cases.length; first += size) {

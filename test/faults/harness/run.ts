@@ -43,13 +43,16 @@ export class Run {
     await this.copy?.close?.();
   }
 
+  get #marks() {
+    return [this.id, ...(this.copy.marks?.() ?? [])];
+  }
+
   owns(text: string) {
-    const marks = [this.id, ...(this.copy.marks?.() ?? [])];
-    return this.site.scenario.lanes === 1 || marks.some((mark) => text.includes(mark));
+    return this.site.scenario.lanes === 1 || this.#marks.some((mark) => text.includes(mark));
   }
 
   write(request: string, exchange: Exchange) {
-    const plain = request.replaceAll(this.id, '*');
+    const plain = this.#marks.reduce((text, mark) => text.replaceAll(mark, '*'), request);
     this.#repeats.set(plain, (this.#repeats.get(plain) ?? 0) + 1);
     const name = this.#repeats.get(plain) > 1 ? `${plain} #${this.#repeats.get(plain)}` : plain;
     this.writes.push(name);

@@ -8,6 +8,11 @@ export interface Scenario {
   lanes: number;
   /** Called once, on a sandbox that the file has to itself. */
   prepare(): Promise<Setting>;
+  /**
+   * Creates that can carry no precondition. Nothing would learn of one that landed after its resource had gone, so
+   * when they are late, they land just before a late write of the removal.
+   */
+  unconditional?: { writes: RegExp; landBefore: RegExp };
   /** Guards whose removal the harness must notice. */
   guards: Guard[];
 }
@@ -37,6 +42,8 @@ export interface Act {
 export interface Copy {
   /** The object that the harness edits, deletes and recreates. The first act creates it. */
   resource: { type: ResourceType; key: Key };
+  /** Edited in place of `resource`. All copies share it, so one at a time edits it. */
+  configuration?: Copy['resource'];
   /** They can be played again, under the same names, after `removal`. */
   acts: Act[];
   /** Deletes the resource. It may come at any moment after the first act's `do`. */
@@ -55,7 +62,7 @@ export interface Copy {
   bad: object[];
   /** A namespace to delete, and which of the two states must follow. */
   namespace?: { name: string; leaves: 'settled' | 'removed' };
-  /** More text by which a write is known as this copy's, such as ids that a cloud has made up. */
+  /** More text by which a write is known as this copy's, such as ids that a cloud has made up. It is blanked in writes' names. */
   marks?(): string[];
   /** Clears away what is left, also after a failure. */
   close?(): Promise<unknown>;

@@ -6,16 +6,15 @@ import type { Fault } from './fault.ts';
 import type { Run } from './run.ts';
 import { atWrite } from './write-faults.ts';
 
-const read = ({ copy: { resource } }: Run) => kube.get(resource.type, resource.key);
+const editedOf = ({ copy }: Run) => copy.configuration ?? copy.resource;
+const read = (run: Run, { type, key } = editedOf(run)) => kube.get(type, key);
 
 /** Sets whole fields, and removes those given as undefined. Returns false if the CRD refuses that. */
 async function edit(run: Run, fields: object) {
   for (;;) {
     const live = await read(run);
     try {
-      return Boolean(
-        await kube.replace(run.copy.resource.type, { ...live, spec: { ...live.spec, ...fields } }),
-      );
+      return Boolean(await kube.replace(editedOf(run).type, { ...live, spec: { ...live.spec, ...fields } }));
     } catch (error) {
       if (hasCode(error, 422)) return false;
       if (!hasCode(error, 409)) throw error;
@@ -51,19 +50,21 @@ const stepsOf = (field: string, values: unknown[]) =>
 
 /** Deletes the resource and creates it again as it was. `meanwhile` runs as soon as no more can be done without Pawl. */
 export async function recreate(run: Run, meanwhile: () => Promise<unknown>) {
-  const { type } = run.copy.resource;
-  const { metadata, ...content } = await read(run);
+  const { resource } = run.copy;
+  const { type } = resource;
+  const { metadata, ...content } = await read(run, resource);
   const { namespace, name, labels, annotations } = metadata;
   await kube.delete(type, metadata);
-  const held = await read(run);
+  const held = await read(run, resource);
   if (held) await meanwhile();
-  await run.until('let the resource go', async () => expect(await read(run)).toBeUndefined());
+  await run.until('let the resource go', async () => expect(await read(run, resource)).toBeUndefined());
   await kube.create(type, { ...content, metadata: { namespace, name, labels, annotations } });
   if (!held) await meanwhile();
 }
 
 const eachField: Fault = {
   name: 'set, change and remove each field',
+  edits: true,
   cases: ({ reference }) =>
     Object.keys(reference.copy.edits).map((field) => ({
       label: field,
@@ -73,6 +74,7 @@ const eachField: Fault = {
 
 const badThenGood: Fault = {
   name: 'bad then good',
+  edits: true,
   cases: ({ reference }) =>
     reference.copy.bad.map((fields, index) => ({
       label: JSON.stringify(fields),
@@ -82,6 +84,7 @@ const badThenGood: Fault = {
 
 const rapidEdits: Fault = {
   name: 'rapid edits during a failing step',
+  edits: true,
   cases: ({ reference }, choose) =>
     [1, 2].map(() => {
       const fields = choose(Object.keys(reference.copy.edits), 5);

@@ -30,9 +30,19 @@ export const lostReply: Fault = {
     })),
 };
 
+async function landDuringRemoval(run: Run, held: Exchange, landBefore: RegExp) {
+  let landing: Promise<unknown>;
+  run.onWrite = async (name, exchange) => {
+    if (landBefore.test(name)) await (landing ??= held.send().then(buffer));
+    await exchange.pass();
+  };
+  await run.remove();
+  expect(landing).toBeDefined();
+}
+
 export const lateWrite: Fault = {
   name: 'late write',
-  cases: ({ reference }) =>
+  cases: ({ reference, scenario: { unconditional } }) =>
     reference.writes.map((label) => ({
       label,
       async run(run) {
@@ -42,6 +52,8 @@ export const lateWrite: Fault = {
         atWrite(run, label, (exchange) => ((held = exchange), (timedOut = once(exchange.response, 'close'))));
         await run.play(...acts);
         await run.endsAs('settled');
+        if (held && unconditional?.writes.test(label))
+          return landDuringRemoval(run, held, unconditional.landBefore);
         await run.remove();
         run.onWrite = undefined;
         if (!held) return;

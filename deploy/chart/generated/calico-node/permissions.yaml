@@ -427,6 +427,15 @@ variants:
       - apiGroups:
           - ""
         resources:
+          - namespaces
+        resourceNames:
+          - kube-system
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - ""
+        resources:
           - nodes
         verbs:
           - list
@@ -796,6 +805,15 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - ""
+        resources:
+          - namespaces
+        resourceNames:
+          - kube-system
+        verbs:
+          - list
+          - watch
       - apiGroups:
           - ""
         resources:

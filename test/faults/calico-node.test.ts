@@ -1,0 +1,140 @@
+import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
+import { blockName, CRDS } from '../../domain/calico-node/resources.ts';
+import { Nodes, Pods } from '../../domain/kubernetes.ts';
+import { SimulatedIpam } from '../../sandbox/calico-node/ipam.ts';
+import { Ipam } from '../support/calico.ts';
+import { CalicoInstallation, Cluster } from '../support/calico-stack.ts';
+import { chartProxy } from '../support/chart.ts';
+import { deleteIfPresent } from '../support/objects.ts';
+import { createNamespace, kube } from '../support/stack.ts';
+import { faultTests } from './harness/suite.ts';
+
+const NODE = { leakGracePeriod: '1s', hostEndpoint: { autoCreate: 'Enabled' } };
+const controllers = (changes) => ({ node: { ...NODE, ...changes } });
+const withTemplate = (template) =>
+  controllers({ hostEndpoint: { autoCreate: 'Enabled', templates: [template] } });
+
+const store = new KubernetesDatastore(kube);
+const [ipam, cni] = [new Ipam(store), new SimulatedIpam(store)];
+let networks = 0;
+
+/** A node whose CNI never gives anything back. */
+async function stage(cluster, node) {
+  const cidr = `10.${100 + (++networks >> 8)}.${networks & 255}.0/29`;
+  const handles = ['tunnel', 'web-1', 'db-1', 'db-2'].map((each) => `${node}-${each}`);
+  /** By handle. An address is added once it is allocated, and taken out before its owner is deleted. */
+  const live = new Map();
+
+  async function plug(handle, owner) {
+    const address = await cni.assign({ cidr, handle, secondary: { node, ...owner } });
+    live.set(handle, { address });
+    return address;
+  }
+  async function start(name, sandbox) {
+    const pod = `${node}-${name}`;
+    await cluster.addPod(pod, node);
+    await cluster.report(pod, await plug(`${pod}-${sandbox}`, { namespace: cluster.namespace, pod }));
+  }
+  async function lose(name) {
+    for (const handle of live.keys()) if (handle.startsWith(`${node}-${name}`)) live.delete(handle);
+    const pod = await kube.get(Pods, { namespace: cluster.namespace, name: `${node}-${name}` });
+    if (pod) await kube.delete(Pods, pod.metadata, 0);
+  }
+  async function remove() {
+    live.clear();
+    await Promise.all(['web', 'db'].map(lose));
+    await deleteIfPresent(Nodes, { name: node });
+  }
+
+  /** The handle of each slot. */
+  const slots = async () =>
+    ((spec) => spec?.allocations.map((index) => spec.attributes[index]?.handle_id))(
+      (await ipam.block(cidr))?.spec,
+    );
+  const endpoint = (name = node) => store.get('endpoint', `${name}-auto-hep`);
+
+  return {
+    resource: { type: Nodes, key: { name: node } },
+    configuration: { type: CRDS.configuration, key: { name: 'default' } },
+    workflows: [`caliconode/${node}`],
+    marks: () => [blockName('kubernetes', cidr)],
+    acts: [
+      {
+        name: 'add a node with two pods',
+        async do() {
+          await cluster.addNode(node, { annotations: { 'projectcalico.org/IPv4Address': '192.168.0.5/24' } });
+          await plug(handles[0], { type: 'vxlanTunnelAddress' });
+          await start('web', 1);
+          await start('db', 1);
+        },
+        done: async () => expect(await endpoint()).toBeDefined(),
+      },
+      {
+        name: 'replace a pod under the same name',
+        do: () => lose('db').then(() => start('db', 2)),
+        done: async () => expect(await slots()).not.toContain(`${node}-db-1`),
+      },
+    ],
+    removal: { name: 'lose the node', do: remove, done: async () => expect(await slots()).toBeUndefined() },
+    // A freed address does not come back, so asking now and then misses nothing.
+    async brokenRules() {
+      const before = [...live];
+      const held = await slots();
+      return before
+        .filter(([handle, use]) => live.get(handle) === use && !held?.includes(handle))
+        .map(([handle, { address }]) => `${address} was freed while ${handle} used it`);
+    },
+    async state() {
+      const [affinity, main, templated, ...stored] = await Promise.all([
+        ...[ipam.affinity(node, cidr), endpoint(), endpoint(`${node}-lan`)],
+        ...handles.map(ipam.handle),
+      ]);
+      return {
+        slots: await slots(),
+        handles: stored.map((handle) => handle && Object.values(handle.spec.block)),
+        affinity: affinity && [affinity.spec.state, affinity.spec.deleted],
+        endpoints: [main?.spec, templated?.spec],
+      };
+    },
+    edits: {
+      controllers: [
+        controllers({ leakGracePeriod: '0s' }),
+        withTemplate({ generateName: 'lan', interfaceCIDRs: ['192.168.0.0/16'] }),
+        controllers({ hostEndpoint: { autoCreate: 'Disabled' } }),
+        {},
+      ],
+    },
+    bad: [
+      { controllers: controllers({ leakGracePeriod: 'soon', hostEndpoint: { autoCreate: 'Perhaps' } }) },
+      { controllers: withTemplate({ generateName: 'lan', nodeSelector: 'rack =' }) },
+    ],
+    close: remove,
+  };
+}
+
+faultTests({
+  lanes: 16,
+  async prepare() {
+    const cluster = new Cluster(kube, await createNamespace());
+    await ipam.put('information', 'default', { datastoreReady: true });
+    await ipam.put('configuration', 'default', { controllers: controllers() });
+    return {
+      installation: new CalicoInstallation({}),
+      api: await chartProxy('calico-node'),
+      stage: (id) => stage(cluster, id),
+    };
+  },
+  guards: [
+    {
+      name: 'the preconditions of a block’s deletion',
+      patch: [
+        'clients/calico-node/kubernetes-datastore.js',
+        'this.kube.deleteUnchanged(resourceOf(kind), last)',
+        'this.kube.delete(resourceOf(kind), { name: last.metadata.name })',
+      ],
+      fault: 'late write',
+      at: /^DELETE ipamblocks/,
+      caught: /was freed while/,
+    },
+  ],
+});
