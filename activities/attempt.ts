@@ -22,8 +22,7 @@ interface HostedKind {
   steps: Steps<KubeObject>;
 }
 
-export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope'> {
-  clusterName: string;
+export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {
   clusterUid: string;
   kinds: HostedKind[];
   suspendSignals: boolean;

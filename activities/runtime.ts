@@ -1,9 +1,7 @@
 /** Turns a controller's steps into activities, and adds those that the lifecycle loop itself needs. */
 import { Context } from '@temporalio/activity';
-import { WorkflowNotFoundError } from '@temporalio/client';
 import { unstoredIntent } from '../clients/temporal/history.ts';
-import { workflowId } from '../domain/identity.ts';
-import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
+import type { KubeObject } from '../domain/kubernetes.ts';
 import type { Conclusion, Report, Seen, StepCall, StepReply } from '../domain/lifecycle.ts';
 import { conclusionOf, PROGRESSING, SUSPENDED } from '../domain/report.ts';
 import { isSuspended, stillApplies, suspensionPatch, type PendingIntent } from '../domain/suspension.ts';
@@ -105,18 +103,8 @@ function createStep(attempt: Attempt, admitted: KubeObject): Step<KubeObject> {
     async event(type, reason, message, about = { type: attempt.type, ...resource }): Promise<void> {
       if (!about.type.virtual) await recordEvent(attempt, about, { type, reason, message });
     },
-    wake: (type, key) => wake(attempt, type, key),
+    wake: (type, key) => attempt.wake(type, key),
   };
-}
-
-async function wake({ clusterName, signal }: Attempt, { kind }: ResourceType, key: Key): Promise<void> {
-  const { client } = Context.current();
-  const handle = client.workflow.getHandle(workflowId(clusterName, kind, key));
-  await client
-    .withAbortSignal(signal, () => handle.signal('reconcile'))
-    .catch((error: unknown) => {
-      if (!(error instanceof WorkflowNotFoundError)) throw error;
-    });
 }
 
 function pendingIntent({ signal, suspendSignals }: Attempt): Promise<PendingIntent | undefined> {

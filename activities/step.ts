@@ -14,6 +14,10 @@ export interface Tools {
   scope: Scope;
   /** Aborts when the worker is asked to stop. */
   signal: AbortSignal;
+  /** `--watch-timeout`, for a worker that keeps a watch cache of its own. */
+  watchTimeoutMs: number;
+  /** A step's `wake`, for when such a cache learns something between steps. */
+  wake(type: ResourceType, key: Key): Promise<void>;
 }
 
 /** The object that an Event is about. */

@@ -25,8 +25,9 @@ const peakMiB = (pid) =>
   Math.round(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1024);
 const round = (seconds) => Number(seconds.toFixed(2));
 
-async function measure(workspace, temporal, address, name) {
-  const [shape, nodes] = name.split('-');
+async function measure(workspace, temporal, address, cluster, run) {
+  const [shape, nodes] = cluster.split('-');
+  const name = `${cluster}-${run}`;
   const api = await serveCluster(Number(nodes), shape === 'packed');
   const env = {
     ...temporalEnv(address),
@@ -93,7 +94,7 @@ async function measure(workspace, temporal, address, name) {
   await worker.daemon.stop();
   api.close();
   return {
-    cluster: name,
+    cluster,
     'first, CPU s': round(first),
     'later, CPU s': round(later),
     'idle MiB': idleMiB,
@@ -115,7 +116,8 @@ await inWorkspace(onInterrupt(), async (workspace) => {
   const { address } = await startTemporal(workspace);
   const temporal = new Temporal({ namespace: 'default', connection: { address } });
   const rows = [];
-  for (const name of CLUSTERS) rows.push(await measure(workspace, temporal, address, name));
+  for (const cluster of CLUSTERS)
+    rows.push(await measure(workspace, temporal, address, cluster, rows.length));
   console.table(rows);
   await temporal.close();
 });

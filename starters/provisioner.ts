@@ -1,8 +1,9 @@
 import { consolidationSteps, poolSteps } from '../activities/provisioner/steps.ts';
 import { standInCrd } from '../domain/crd.ts';
 import { Events, Nodes, Pods, SINGLETON, type Key, type ResourceType } from '../domain/kubernetes.ts';
-import { KINDS } from '../domain/provisioner/facts.ts';
+import { KINDS, nodeFacts } from '../domain/provisioner/facts.ts';
 import { claimMark, nodeMark, podMark, poolMark } from '../domain/provisioner/marks.ts';
+import { podLife } from '../domain/provisioner/pod.ts';
 import { Consolidations, GENERATIONS, TAINT_KEY } from '../domain/provisioner/resource.ts';
 import { settings, type ConsolidationSettings } from '../domain/provisioner/settings.ts';
 import { isSuspended } from '../domain/suspension.ts';
@@ -78,13 +79,18 @@ function watchCluster(watches: Watches, given: ConsolidationSettings): Digester 
       affects: ({ suspended }) => (suspended ? mark() : [SINGLETON]),
     }),
   );
-  const nodes = watches.watch(KINDS.nodes.type, { keep: nodeMark, affects: mark });
-  watches.watch(KINDS.pods.type, { keep: podMark, affects: mark });
+  const nodes = watches.watch(KINDS.nodes.type, { keep: (node) => nodeMark(nodeFacts(node)), affects: mark });
+  watches.watch(KINDS.pods.type, { keep: (pod) => podMark(podLife(pod)), affects: mark });
   watches.watch(KINDS.pdbs.type, { keep: (pdb) => KINDS.pdbs.facts(pdb), affects: mark });
-  for (const generation of GENERATIONS)
-    watches.watch(generation.claims, { optional: true, keep: claimMark(generation), affects: mark });
+  for (const kind of [KINDS.nodeClaims, KINDS.machines])
+    watches.watch(kind.type, {
+      optional: true,
+      keep: (claim) => claimMark(kind.facts(claim)),
+      affects: mark,
+    });
 
-  const held = nodes.index((node) => (node.held ? 'held' : undefined));
+  // A taint that has outlasted every pool still needs a workflow to remove it.
+  const held = nodes.index((node) => (node.held && given.consolidationMode === 'act' ? 'held' : undefined));
   const exists = (): boolean => pools.some((each) => each.values().length > 0) || held('held').length > 0;
   return {
     digest: () => marks,

@@ -1,9 +1,11 @@
 import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
 import { createActivities } from '../activities/runtime.ts';
+import type { Tools } from '../activities/step.ts';
 import { aborted, persist } from '../clients/async.ts';
+import { wakeIfRunning } from '../clients/temporal/workflows.ts';
 import { startTracing } from '../clients/tracing.ts';
 import { messageOf } from '../domain/errors.ts';
-import { taskQueue } from '../domain/identity.ts';
+import { taskQueue, workflowId } from '../domain/identity.ts';
 import type { Controller } from '../starters/controller.ts';
 import type { Installation } from '../starters/installation.ts';
 import { bundleOf } from './bundle.ts';
@@ -21,7 +23,12 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
   const sinksFor = passSinks(installation);
 
   function activitiesOf({ name, reconcilers }: Controller): object {
-    const tools = { kube, scope, metrics, signal, log: log.child({ controller: name }) };
+    const tools: Tools = {
+      ...{ kube, scope, metrics, signal },
+      log: log.child({ controller: name }),
+      watchTimeoutMs: settings.watchTimeout,
+      wake: ({ kind }, key) => wakeIfRunning(temporal, workflowId(clusterName, kind, key)),
+    };
     const kinds = reconcilers.map(({ resource, readOnly = false, steps }) => ({
       type: resource,
       readOnly: readOnly || resource.virtual !== undefined,
@@ -29,7 +36,6 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
     }));
     return createActivities({
       ...tools,
-      clusterName,
       clusterUid,
       kinds,
       suspendSignals: settings.suspendSignals,

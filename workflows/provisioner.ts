@@ -36,7 +36,7 @@ async function consolidate(pass: Pass): Promise<Conclusion> {
 
   remember(pass, { holding: true });
   try {
-    return await remove(pass, valid.command, waits);
+    return await remove(pass, valid, waits);
   } catch (error) {
     const undrained = setBack(pass.memory);
     // If this fails too, or the pass was cancelled, the next pass begins with it.
@@ -48,11 +48,15 @@ async function consolidate(pass: Pass): Promise<Conclusion> {
   }
 }
 
-async function remove(pass: Pass, command: Command, waits: Waits): Promise<Conclusion> {
+async function remove(
+  pass: Pass,
+  { command, memory }: { command: Command; memory: Memory },
+  waits: Waits,
+): Promise<Conclusion> {
   let nodes = commandText(command);
   const tainted = await pass.act(`taint ${nodes}`).taint(command);
   await pass.sleep('let pods that were already on their way arrive', waits.taintMs);
-  let progress = await pass.act(`check ${nodes} again`, SLOW).recheck(tainted, pass.memory);
+  let progress = await pass.act(`check ${nodes} again`, SLOW).recheck(tainted, memory);
 
   while (progress.next === 'drain' || progress.next === 'handOver') {
     const { underway } = progress;
@@ -78,7 +82,8 @@ async function remove(pass: Pass, command: Command, waits: Waits): Promise<Concl
 }
 
 async function release(pass: Pass): Promise<void> {
-  await pass.look('remove any taint that no command holds').release();
+  const held = (pass.memory?.holding && pass.memory.command?.nodes) ?? [];
+  await pass.look('remove any taint that no command holds').release(held);
   remember(pass, NO_COMMAND);
 }
 

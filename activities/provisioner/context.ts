@@ -1,8 +1,7 @@
 /** What the steps of the consolidation workflow share within one worker. */
 import type { KubeObject } from '../../domain/kubernetes.ts';
 import { assess, type Assessment } from '../../domain/provisioner/assessment.ts';
-import type { Memory } from '../../domain/provisioner/command.ts';
-import type { Listed } from '../../domain/provisioner/facts.ts';
+import type { Snapshot } from '../../domain/provisioner/facts.ts';
 import type { Pool, Rules } from '../../domain/provisioner/pool.ts';
 import { rulesOf, type ConsolidationSettings } from '../../domain/provisioner/settings.ts';
 import type { Step as AnyStep, Tools } from '../step.ts';
@@ -23,7 +22,7 @@ export class Context {
     private readonly tools: Tools,
   ) {
     this.rules = rulesOf(settings);
-    this.mirror = new Mirror(tools.kube, tools.signal);
+    this.mirror = new Mirror(tools, settings.consolidationInterval);
     this.metrics = new Metrics(tools.metrics);
   }
 
@@ -31,13 +30,7 @@ export class Context {
     return readPools(kube, this.rules, this.tools.scope.selector);
   }
 
-  assess(
-    step: Step,
-    found: Listed & { pools: Pool[] },
-    memory: Memory | undefined,
-    ours: string[],
-  ): Promise<Assessment> {
-    const snapshot = { ...found, seen: this.mirror.seen(memory?.seen), now: Date.now() };
-    return compute(assess(snapshot, this.rules, ours), step.signal);
+  assess(step: Step, found: Omit<Snapshot, 'now'>, ours: string[]): Promise<Assessment> {
+    return compute(assess({ ...found, now: Date.now() }, this.rules, ours), step.signal);
   }
 }

@@ -2,16 +2,21 @@
  * A worker's watch cache, so that evaluating a busy cluster every few seconds lists nothing. It starts with the
  * first evaluation that this process gets. Only plans rest on it: a step that changes something reads live.
  */
-import { aborted } from '../../clients/async.ts';
-import type { Kube } from '../../clients/kubernetes/client.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { aborted, persist } from '../../clients/async.ts';
 import { follow, type Follower } from '../../clients/kubernetes/follow.ts';
-import type { KubeObject } from '../../domain/kubernetes.ts';
+import { SINGLETON, type KubeObject } from '../../domain/kubernetes.ts';
 import { KINDS, type Kind, type Listed, type Seen } from '../../domain/provisioner/facts.ts';
+import { markOf } from '../../domain/provisioner/marks.ts';
 import { stirredNode, type PodFacts } from '../../domain/provisioner/pod.ts';
+import { Consolidations } from '../../domain/provisioner/resource.ts';
+import type { Tools } from '../step.ts';
 import { readKind, readKinds } from './read.ts';
 
-/** It bounds how long a silent stall can keep a plan out of date. */
-const WATCH_TIMEOUT_MS = 60_000;
+/** How long a signal may take to become a step. */
+const SIGNAL_MS = 2_000;
+
+type Reader = Pick<Tools, 'kube' | 'signal'>;
 
 class Copy<F> implements Follower<KubeObject> {
   /** By uid. */
@@ -23,7 +28,7 @@ class Copy<F> implements Follower<KubeObject> {
 
   constructor(
     private readonly kind: Kind<F>,
-    private readonly changed?: (before: F | undefined, after: F | undefined) => void,
+    private readonly changed: (before: F | undefined, after: F | undefined) => void,
   ) {}
 
   /** Resolves once the first list has succeeded or failed. */
@@ -37,7 +42,7 @@ class Copy<F> implements Follower<KubeObject> {
     return {
       add: (object) => values.set(object.metadata.uid, this.kind.facts(object)),
       commit: () => {
-        if (this.#listed && this.changed) {
+        if (this.#listed) {
           for (const uid of new Set([...this.values.keys(), ...values.keys()]))
             this.changed(this.values.get(uid), values.get(uid));
         }
@@ -50,7 +55,7 @@ class Copy<F> implements Follower<KubeObject> {
   change(object: KubeObject, deleted: boolean): void {
     const { uid } = object.metadata;
     const after = deleted ? undefined : this.kind.facts(object);
-    this.changed?.(this.values.get(uid), after);
+    this.changed(this.values.get(uid), after);
     if (after) this.values.set(uid, after);
     else this.values.delete(uid);
   }
@@ -69,23 +74,29 @@ export class Mirror {
   readonly #copies = new Map<Kind<unknown>, Copy<unknown>>();
   readonly #stirred = new Map<string, number>();
   #since?: number;
+  /** Set from the first change that marks the cluster, until an evaluation reads it. */
+  #reminder?: NodeJS.Timeout;
 
   constructor(
-    private readonly kube: Kube,
-    private readonly signal: AbortSignal,
+    private readonly tools: Tools,
+    private readonly intervalMs: number,
   ) {}
 
-  /** A kind whose watch is down is listed through the step’s own client, so the step that asked fails for the real cause. */
-  async read({ kube: live, signal }: { kube: Kube; signal: AbortSignal }): Promise<Listed> {
-    const listed = await readKinds(async (kind) => {
-      const copy = this.#copies.get(kind) ?? this.#start(kind);
-      await Promise.race([copy.tried(), aborted(signal)]);
-      return copy.current ? [...copy.values.values()] : readKind(live, kind);
-    });
+  async read(step: Reader): Promise<Listed> {
+    clearTimeout(this.#reminder);
+    this.#reminder = undefined;
+    const listed = await readKinds((kind) => this.readKind(step, kind));
     this.#since ??= Date.now();
     const names = new Set(listed.nodes.map(({ name }) => name));
     for (const node of this.#stirred.keys()) if (!names.has(node)) this.#stirred.delete(node);
     return listed;
+  }
+
+  /** A kind whose watch is down is listed through the step’s own client, so the step fails for the real cause. */
+  async readKind<F>({ kube, signal }: Reader, kind: Kind<F>): Promise<F[]> {
+    const copy = (this.#copies.get(kind) ?? this.#start(kind)) as Copy<F>;
+    await Promise.race([copy.tried(), aborted(signal)]);
+    return copy.current ? [...copy.values.values()] : readKind(kube, kind);
   }
 
   /** What this process has seen, and what others saw and left in the workflow's memory. */
@@ -94,13 +105,26 @@ export class Mirror {
   }
 
   #start(kind: Kind<unknown>): Copy<unknown> {
-    const notePod = (before: unknown, after: unknown): void => {
-      const node = stirredNode(before as PodFacts | undefined, after as PodFacts | undefined);
+    const copy = new Copy(kind, (before, after) => {
+      const node = kind === KINDS.pods && stirredNode(before as PodFacts, after as PodFacts);
       if (node) this.#stirred.set(node, Date.now());
-    };
-    const copy = new Copy(kind, kind === KINDS.pods ? notePod : undefined);
+      if (!this.#reminder && !isDeepStrictEqual(markOf(kind, before), markOf(kind, after))) this.#remind();
+    });
     this.#copies.set(kind, copy);
-    void follow(this.kube, kind.type, { watchTimeoutMs: WATCH_TIMEOUT_MS, signal: this.signal }, copy);
+    const { kube, watchTimeoutMs, signal } = this.tools;
+    void follow(kube, kind.type, { watchTimeoutMs, signal }, copy);
     return copy;
+  }
+
+  /**
+   * The watcher signals a change within one interval, and an evaluation follows within another. If none comes, the
+   * watcher was ahead of this cache, and its signal may have been spent on a look that could not see the change.
+   */
+  #remind(): void {
+    const wake = (): Promise<void> => this.tools.wake(Consolidations, SINGLETON);
+    this.#reminder = setTimeout(
+      () => void persist(wake, this.tools.signal).catch(() => undefined),
+      2 * this.intervalMs + SIGNAL_MS,
+    ).unref();
   }
 }

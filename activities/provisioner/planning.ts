@@ -1,4 +1,4 @@
-/** The steps that find a command and validate it. They write nothing, but for removing a taint left behind. */
+/** The steps that find a command and validate it. They write nothing, but that act mode removes a taint left behind. */
 import { isDeepStrictEqual } from 'node:util';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import type { Conclusion } from '../../domain/lifecycle.ts';
@@ -12,7 +12,6 @@ import {
   type Standing,
 } from '../../domain/provisioner/outcome.ts';
 import { report } from '../../domain/provisioner/report.ts';
-import { TAINT_KEY } from '../../domain/provisioner/resource.ts';
 import { compute } from './compute.ts';
 import type { Context, Step } from './context.ts';
 import { releaseNodes } from './taint.ts';
@@ -26,15 +25,19 @@ export interface Waits {
   taintMs: number;
 }
 
-/** Returns what stopped it, if that is only report mode's lack of access. */
-export async function release({ rules }: Context, step: Step): Promise<string | undefined> {
+/**
+ * Act mode owns the taint, and removes it wherever it is left. In report mode it may be another installation's, so
+ * only `held` is freed: the nodes of a command that this workflow began before the mode was changed.
+ */
+export async function release({ rules }: Context, step: Step, held: string[] = []): Promise<void> {
+  const acting = rules.mode === 'act';
+  if (!acting && held.length === 0) return;
   try {
-    const nodes = await releaseNodes(step.kube);
+    const nodes = await releaseNodes(step.kube, ({ name }) => acting || held.includes(name));
     if (nodes.length > 0) step.log.info({ nodes }, 'removed the taint');
-    return undefined;
   } catch (error) {
-    if (rules.mode === 'act' || !hasCode(error, 403)) throw error;
-    return `Cannot remove the taint ${TAINT_KEY}, so remove it with kubectl: ${error.message}`;
+    // The access has usually gone with the mode. The evaluation that follows names the nodes.
+    if (acting || !hasCode(error, 403)) throw error;
   }
 }
 
@@ -45,16 +48,18 @@ async function look(
 ): Promise<Standing & { memory: Memory }> {
   const pools = await context.pools(step);
   if (pools.length === 0) {
-    await releaseNodes(step.kube);
+    await release(context, step);
     step.gone();
   }
   const listed = await context.mirror.read(step);
   const claims = [...listed.nodeClaims, ...listed.machines];
   // An attempt that timed out can still land its taint, after its command has been cleaned up.
   const tainted = strandedNodes(listed.nodes, claims);
-  const stranded = tainted.length > 0 ? await release(context, step) : undefined;
+  if (tainted.length > 0) await release(context, step);
+  const [freed, held] = context.rules.mode === 'act' ? [tainted, []] : [[], tainted];
 
-  const assessment = await context.assess(step, { ...listed, pools }, before, stranded ? [] : tainted);
+  const seen = context.mirror.seen(before?.seen);
+  const assessment = await context.assess(step, { ...listed, pools, seen }, freed);
   context.metrics.assessed(assessment);
   const deadlineMs = context.settings.consolidationDeadline;
   const left = handovers(listed.nodes, claims, before?.handedOver ?? [], deadlineMs, Date.now());
@@ -64,7 +69,7 @@ async function look(
     seen: worthRemembering(assessment),
     handedOver: [...left.pending, ...left.stuck].map(({ uid }) => uid),
   };
-  return { assessment, handovers: left, deadlineMs, stranded, memory };
+  return { assessment, handovers: left, deadlineMs, held, memory };
 }
 
 async function rest(

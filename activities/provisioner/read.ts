@@ -3,6 +3,7 @@ import { allOf } from '../../clients/async.ts';
 import type { Kube, Selection } from '../../clients/kubernetes/client.ts';
 import { unlessAbsent } from '../../clients/kubernetes/transport.ts';
 import { KINDS, type ClaimFacts, type Kind, type Listed } from '../../domain/provisioner/facts.ts';
+import type { PodFacts } from '../../domain/provisioner/pod.ts';
 import { readPool, type Pool, type Rules } from '../../domain/provisioner/pool.ts';
 import { GENERATIONS } from '../../domain/provisioner/resource.ts';
 
@@ -20,6 +21,11 @@ export async function readKinds(read: (kind: Kind<unknown>) => Promise<unknown[]
 
 export function readCluster(kube: Kube): Promise<Listed> {
   return readKinds((kind) => readKind(kube, kind));
+}
+
+/** With no name, those that are on no node. */
+export function readPodsOn(kube: Kube, node = ''): Promise<PodFacts[]> {
+  return readKind(kube, KINDS.pods, { fieldSelector: `spec.nodeName=${node}` });
 }
 
 export async function readClaims(kube: Kube): Promise<ClaimFacts[]> {

@@ -15,13 +15,12 @@ import {
   type NodeFacts,
   type PdbFacts,
 } from '../../domain/provisioner/facts.ts';
-import { checkCommand } from '../../domain/provisioner/methods.ts';
 import { terminating } from '../../domain/provisioner/outcome.ts';
 import { some } from '../../domain/text.ts';
-import { compute } from './compute.ts';
 import type { Context, Step } from './context.ts';
+import { checkLive } from './live-check.ts';
 import { release } from './planning.ts';
-import { readClaims, readCluster, readKind } from './read.ts';
+import { readClaims, readKind, readPodsOn } from './read.ts';
 import { setTaint } from './taint.ts';
 
 const FIRST_PAUSE_MS = 100;
@@ -67,21 +66,18 @@ export async function taint(context: Context, step: Step, command: Command): Pro
   return { command, checkedAt: now, deadlineAt: now + consolidationTaintWait + consolidationDeadline };
 }
 
-/** Only now is the set of pods final, so this is the check that eviction rests on. It uses no cache. */
+/** Only now is the set of pods final, so this is the check that eviction rests on. */
 export async function recheck(
   context: Context,
   step: Step,
   underway: Underway,
-  memory: Memory | undefined,
+  memory: Memory,
 ): Promise<Progress> {
-  const { nodes } = underway.command;
-  const [pools, listed] = await Promise.all([context.pools(step), readCluster(step.kube)]);
-  const assessment = await context.assess(step, { ...listed, pools }, memory, nodes);
-  const { command, failure = '' } = await compute(checkCommand(assessment, underway.command), step.signal);
+  const { command, failure = '' } = await checkLive(context, step, underway.command, memory);
   if (failure) context.metrics.failedValidation(underway.command);
   if (!command) return { next: 'abort', why: failure };
 
-  const dropped = nodes.filter((name) => !command.nodes.includes(name));
+  const dropped = underway.command.nodes.filter((name) => !command.nodes.includes(name));
   await eachOf(dropped, (name) => setTaint(step.kube, name, false));
   const next = command.method === 'empty' ? 'handOver' : 'drain';
   return { next, underway: { ...underway, command, checkedAt: Date.now() } };
@@ -112,7 +108,7 @@ async function decide(
     claims: claimsOf(node),
     pdbs,
     pool: pools.find(({ title }) => title === node.poolTitle),
-    pods: await readKind(step.kube, KINDS.pods, { fieldSelector: `spec.nodeName=${node.name}` }),
+    pods: await readPodsOn(step.kube, node.name),
   }));
   return { nodes, due: nextDrainStep(draining, underway, context.rules, Date.now()) };
 }
@@ -168,7 +164,7 @@ export async function abort(
   command: Command,
   why: string,
 ): Promise<Conclusion> {
-  await release(context, step);
+  await release(context, step, command.nodes);
   const reason = `Aborted the removal of ${commandText(command)}: ${why}`;
   if (context.rules.mode === 'act')
     await announce(step, await readNodes(step, command.nodes), 'Warning', 'ConsolidationAborted', reason);

@@ -2,7 +2,7 @@
 import { eachOf } from '../../clients/async.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
-import { KINDS } from '../../domain/provisioner/facts.ts';
+import { KINDS, type NodeFacts } from '../../domain/provisioner/facts.ts';
 import { strandedNodes } from '../../domain/provisioner/handover.ts';
 import { OUR_TAINT, TAINT_KEY } from '../../domain/provisioner/resource.ts';
 import { readClaims, readKind } from './read.ts';
@@ -28,9 +28,9 @@ export async function setTaint(kube: Kube, name: string, present: boolean): Prom
   }
 }
 
-/** Frees every tainted node that has not been handed to Karpenter, and returns their names. */
-export async function releaseNodes(kube: Kube): Promise<string[]> {
-  const held = (await readKind(kube, KINDS.nodes)).filter((node) => node.held);
+/** Frees each chosen node that is tainted and has not been handed to Karpenter, and returns their names. */
+export async function releaseNodes(kube: Kube, chosen: (node: NodeFacts) => boolean): Promise<string[]> {
+  const held = (await readKind(kube, KINDS.nodes)).filter((node) => node.held && chosen(node));
   const stranded = held.length === 0 ? [] : strandedNodes(held, await readClaims(kube));
   await eachOf(stranded, (name) => setTaint(kube, name, false));
   return stranded;

@@ -32,6 +32,8 @@ export interface ConsolidationOptions
 }
 
 const HINT = 'to evaluate without one, add --standalone';
+/** A silence longer than this looks like a hang. */
+const SLOW_MS = 3_000;
 
 async function look(
   kube: Kube,
@@ -39,7 +41,10 @@ async function look(
   selector?: string,
   ours?: string[],
 ): Promise<Assessment> {
-  const [pools, listed] = await Promise.all([readPools(kube, rules, selector), readCluster(kube)]);
+  const slow = setTimeout(() => remark('Listing every pod of the cluster…'), SLOW_MS);
+  const [pools, listed] = await Promise.all([readPools(kube, rules, selector), readCluster(kube)]).finally(
+    () => clearTimeout(slow),
+  );
   return compute(assess({ ...listed, pools, seen, now: Date.now() }, rules, ours));
 }
 

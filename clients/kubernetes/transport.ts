@@ -158,9 +158,11 @@ export class Transport {
   }
 
   async #read(response: IncomingMessage, request: Request): Promise<string> {
-    return readText(response, request.maxMiB ?? this.maxReplyMiB).catch((error: unknown) => {
-      throw this.#unanswered(request, error);
-    });
+    return readText(response.setEncoding('utf8'), request.maxMiB ?? this.maxReplyMiB).catch(
+      (error: unknown) => {
+        throw this.#unanswered(request, error);
+      },
+    );
   }
 
   #unanswered({ method, path, signal }: Request, error: unknown): Error {

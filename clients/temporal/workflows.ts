@@ -1,6 +1,7 @@
 /** Starts, signals, lists and ends lifecycle workflows. */
 import { status } from '@grpc/grpc-js';
 import type { Workflow, WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
+import { WorkflowNotFoundError } from '@temporalio/common';
 import { fit, titleOf, workflowId } from '../../domain/identity.ts';
 import type { Memo, Signal, SignalHint, Target, WorkflowInput } from '../../domain/lifecycle.ts';
 import type { Running } from '../../domain/sweep.ts';
@@ -109,5 +110,14 @@ export async function terminate(temporal: Temporal, run: Running, reason: string
   } catch (error) {
     if (grpcCode(error) === status.NOT_FOUND) return false;
     throw error;
+  }
+}
+
+/** Sends `reconcile`. A workflow that is not running will begin with a pass anyway. */
+export async function wakeIfRunning(temporal: Temporal, id: string): Promise<void> {
+  try {
+    await temporal.call((client) => client.workflow.getHandle(id).signal('reconcile'));
+  } catch (error) {
+    if (!(error instanceof Error && error.cause instanceof WorkflowNotFoundError)) throw error;
   }
 }

@@ -11,6 +11,8 @@ import { add, type Resources } from './units.ts';
 /** A long computation. It yields often and for no value, so that its caller can let other work run. */
 export type Work<T> = Generator<void, T, void>;
 
+const PODS_A_TURN = 1_000;
+
 export interface NodeState extends NodeFacts {
   pool?: Pool;
   claims: ClaimFacts[];
@@ -101,13 +103,16 @@ export function* joinCluster(snapshot: Snapshot, ours: string[] = []): Work<Clus
   };
 
   const podsByNode = new Map<string, PodFacts[]>();
-  for (const pod of snapshot.pods) {
+  function note(pod: PodFacts): void {
     if (pod.node) append(podsByNode, pod.node, pod);
-    if (pod.finished) continue;
+    if (pod.finished) return;
     cluster.index.add(pod);
     if (pod.unschedulable && isActive(pod) && isMovable(pod, undefined)) cluster.pending.push(pod);
-    for (const problem of [pod.needs.unreadable, ...(pod.problems ?? [])])
-      if (problem) problems.push(`Pod ${keyText(pod)}: ${problem}`);
+    if (pod.needs.unreadable) problems.push(`Pod ${keyText(pod)}: ${pod.needs.unreadable}`);
+    for (const problem of pod.problems ?? []) problems.push(`Pod ${keyText(pod)}: ${problem}`);
+  }
+  for (let first = 0; first < snapshot.pods.length; first += PODS_A_TURN) {
+    snapshot.pods.slice(first, first + PODS_A_TURN).forEach(note);
     yield;
   }
   for (const pdb of snapshot.pdbs) {
@@ -131,10 +136,11 @@ export function* joinCluster(snapshot: Snapshot, ours: string[] = []): Work<Clus
     const quietMs = typeof pool?.policy === 'object' ? pool.policy.quietMs : 0;
     const since = Math.max(quietSince(node, own[0], bound, snapshot.seen.since), stirred.get(node.name) ?? 0);
     cluster.nodes.push({
+      pool,
+      // Not first: V8 would give each such copy a shape of its own, which slows every read in a simulation.
       ...node,
       unreadable:
         node.unreadable ?? (unreadable && `pod ${keyText(unreadable)}: ${unreadable.needs.unreadable ?? ''}`),
-      pool,
       claims: own,
       pods,
       movable: pods.filter((pod) => isMovable(pod, node.generation)),

@@ -21,7 +21,7 @@ import type { NodeTerm, Taint } from './selectors.ts';
 import { parseResources, parseTime, rounded, Unparsable } from './units.ts';
 import type { ResourceList, Resources } from './units.ts';
 
-export interface NodeObject extends KubeObject {
+interface NodeObject extends KubeObject {
   spec?: { providerID?: string; unschedulable?: boolean; taints?: Taint[] };
   status?: { allocatable?: ResourceList; conditions?: Condition[] };
 }
@@ -99,7 +99,7 @@ export interface ClaimFacts {
   problem?: string;
 }
 
-export function claimFacts(generation: Generation, { metadata, spec, status }: ClaimObject): ClaimFacts {
+function claimFacts(generation: Generation, { metadata, spec, status }: ClaimObject): ClaimFacts {
   const conditions = Array.isArray(status?.conditions) ? status.conditions : [];
   const holding = (type: string): Condition | undefined =>
     conditions.find((each) => each.type === type && each.status === 'True');

@@ -1,8 +1,7 @@
 /** What the watcher keeps of each kind. A change to any of it marks the cluster as worth examining again. */
 import type { Key, KubeObject } from '../kubernetes.ts';
-import { claimFacts, nodeFacts, type NodeObject } from './facts.ts';
-import { podLife, type PodObject } from './pod.ts';
-import type { ClaimObject, Generation } from './resource.ts';
+import { KINDS, type ClaimFacts, type Kind, type NodeFacts } from './facts.ts';
+import type { PodLife } from './pod.ts';
 
 /** A pool's generation is the runtime's to watch. Other metadata than this marks nothing. */
 export function poolMark({ metadata: { name, annotations = {} } }: KubeObject): Key & { ours: object } {
@@ -12,24 +11,32 @@ export function poolMark({ metadata: { name, annotations = {} } }: KubeObject): 
   };
 }
 
-export function nodeMark(node: NodeObject): Key & { held: boolean } {
-  const { name, uid, poolTitle, initialized, ready, cordoned, deleted, held, taints, optOuts } =
-    nodeFacts(node);
+export function nodeMark(node: NodeFacts): Key & { held: boolean } {
+  const { name, uid, poolTitle, initialized, ready, cordoned, deleted, held, taints, optOuts } = node;
   return { name, held, ...{ uid, poolTitle, initialized, ready, cordoned, deleted, taints, optOuts } };
 }
 
-export function claimMark(generation: Generation): (claim: ClaimObject) => Key {
-  return (claim) => {
-    const { name, uid, providerId, initializedAt, stirredAt, deletedAt, instanceTerminating } = claimFacts(
-      generation,
-      claim,
-    );
-    return { name, ...{ uid, providerId, initializedAt, stirredAt, deletedAt, instanceTerminating } };
-  };
+export function claimMark(claim: ClaimFacts): Key {
+  const { name, uid, providerId, initializedAt, stirredAt, deletedAt, instanceTerminating } = claim;
+  return { name, ...{ uid, providerId, initializedAt, stirredAt, deletedAt, instanceTerminating } };
 }
 
 /** A pod matters from when the scheduler has dealt with it. Its probes and restarts do not. */
-export function podMark(pod: PodObject): Key | undefined {
-  const life = podLife(pod);
-  return life.node || life.unschedulable || life.nominatedNode ? life : undefined;
+export function podMark(pod: PodLife): Key | undefined {
+  const { namespace, name, uid, node, nominatedNode, unschedulable, finished, deletionAt, optOut } = pod;
+  const mark = { namespace, name, uid, node, nominatedNode, unschedulable, finished, deletionAt, optOut };
+  return node || unschedulable || nominatedNode ? mark : undefined;
+}
+
+const MARKS = new Map<Kind<unknown>, (facts: never) => unknown>([
+  [KINDS.nodes, nodeMark],
+  [KINDS.pods, podMark],
+  [KINDS.pdbs, (pdb) => pdb],
+  [KINDS.nodeClaims, claimMark],
+  [KINDS.machines, claimMark],
+]);
+
+/** What the watcher keeps of an object with these facts, if anything. */
+export function markOf<F>(kind: Kind<F>, facts: F | undefined): unknown {
+  return facts && MARKS.get(kind)?.(facts as never);
 }

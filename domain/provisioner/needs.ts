@@ -1,4 +1,5 @@
 /** What a pod's spec asks of a node. Preferences are left out: they never make a pod unschedulable. */
+import { LRUCache } from 'lru-cache';
 import type { Labels, LabelSelector } from '../kubernetes.ts';
 import { requirementsOf, type NodeTerm, type Toleration } from './selectors.ts';
 import {
@@ -91,26 +92,45 @@ const INLINE_DISKS = ['awsElasticBlockStore', 'gcePersistentDisk', 'azureDisk', 
 
 const isSidecar = ({ restartPolicy }: Container): boolean => restartPolicy === 'Always';
 
-function requestsOf(spec: PodSpec, statuses: ContainerStatus[]): Resources {
-  function of({ name, resources }: Container): Resources {
+/** All that a pod's total request depends on. */
+interface Asks {
+  init: Ask[];
+  main: Ask[];
+  pod?: ResourceList;
+  overhead?: ResourceList;
+}
+
+interface Ask {
+  sidecar: boolean;
+  /** The container holds the largest of these: while it is resized in place, what it had and what it wants. */
+  lists: (ResourceList | undefined)[];
+}
+
+function asksOf(spec: PodSpec, statuses: ContainerStatus[]): Asks {
+  function of(container: Container): Ask {
+    const { limits, requests } = container.resources ?? {};
+    const status = statuses.find(({ name }) => name === container.name);
     // In a template, a limit has not yet been copied to the request that it implies.
-    const asked = parseResources('the request for', { ...resources?.limits, ...resources?.requests });
-    // While it is resized in place, a container holds the larger of what it had and what it wants.
-    const status = statuses.find((each) => each.name === name);
-    for (const held of [status?.resources?.requests, status?.allocatedResources])
-      if (held) raise(asked, parseResources('the request for', held));
-    return asked;
+    const lists = [{ ...limits, ...requests }, status?.resources?.requests, status?.allocatedResources];
+    return { sidecar: isSidecar(container), lists };
   }
+  const { initContainers = [], containers, resources, overhead } = spec;
+  return { init: initContainers.map(of), main: containers.map(of), pod: resources?.requests, overhead };
+}
+
+function requestsOf({ init, main, pod, overhead }: Asks): Resources {
+  const of = ({ lists }: Ask): Resources =>
+    lists.reduce<Resources>((most, list) => raise(most, parseResources('the request for', list)), new Map());
   const running: Resources = new Map();
   const startup: Resources = new Map();
-  for (const container of spec.initContainers ?? []) {
-    if (isSidecar(container)) add(running, of(container));
+  for (const container of init) {
+    if (container.sidecar) add(running, of(container));
     else raise(startup, add(of(container), running));
   }
-  for (const container of spec.containers) add(running, of(container));
+  for (const container of main) add(running, of(container));
   raise(running, startup);
-  raise(running, parseResources('the request for', spec.resources?.requests));
-  return rounded(add(running, parseResources('the overhead of', spec.overhead))).set('pods', 1n);
+  raise(running, parseResources('the request for', pod));
+  return rounded(add(running, parseResources('the overhead of', overhead))).set('pods', 1n);
 }
 
 function unjudgeable({ schedulerName, resourceClaims = [], volumes = [] }: PodSpec): string | undefined {
@@ -120,6 +140,9 @@ function unjudgeable({ schedulerName, resourceClaims = [], volumes = [] }: PodSp
   return disk && `its volume ${disk.name} is a disk without a PersistentVolume`;
 }
 
+const known = new LRUCache<string, Needs>({ maxSize: 2 ** 22, sizeCalculation: (_, key) => key.length });
+
+/** Replicas get the very same object, so what follows from it is stored and worked out once. Never change it. */
 export function needsOf(podName: string, spec: PodSpec, statuses: ContainerStatus[] = []): Needs {
   const { nodeAffinity, podAffinity, podAntiAffinity } = spec.affinity ?? {};
   const selected = requirementsOf({ matchLabels: spec.nodeSelector });
@@ -143,8 +166,14 @@ export function needsOf(podName: string, spec: PodSpec, statuses: ContainerStatu
       ({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule',
     ),
   };
+  const asks = asksOf(spec, statuses);
+  const key = JSON.stringify([asks, Object.values(needs)]);
+  const same = known.get(key);
+  if (same) return same;
+
+  known.set(key, needs);
   try {
-    needs.requests = requestsOf(spec, statuses);
+    needs.requests = requestsOf(asks);
   } catch (error) {
     if (!(error instanceof Unparsable)) throw error;
     needs.unreadable = error.message;

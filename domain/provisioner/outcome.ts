@@ -6,6 +6,7 @@ import { commandText, type Command } from './command.ts';
 import { claimTitle, type Seen } from './facts.ts';
 import type { Handovers } from './handover.ts';
 import type { Report } from './report.ts';
+import { TAINT_KEY } from './resource.ts';
 
 /** The longest that the cluster goes unexamined. */
 const RESYNC_MS = 300_000;
@@ -18,8 +19,8 @@ export interface Standing {
   assessment: Assessment;
   handovers: Handovers;
   deadlineMs: number;
-  /** Why a taint that no command holds is still in place. */
-  stranded?: string;
+  /** Nodes with our taint, which report mode leaves as they are. */
+  held: string[];
 }
 
 export function terminating(claims: string[]): Outcome {
@@ -28,8 +29,11 @@ export function terminating(claims: string[]): Outcome {
   return { state: 'Waiting', cause: 'Terminating', reason };
 }
 
-function stateOf({ assessment, handovers, deadlineMs, stranded }: Standing, command?: Command): Outcome {
-  if (stranded) return { state: 'Stuck', cause: 'Tainted', reason: stranded };
+function stateOf({ assessment, handovers, deadlineMs, held }: Standing, command?: Command): Outcome {
+  if (held.length > 0) {
+    const reason = `Report mode leaves the taint ${TAINT_KEY} on ${some(held)}; unless a Pawl in act mode is draining, remove it with kubectl`;
+    return { state: 'Waiting', cause: 'Tainted', reason, deadlineMs };
+  }
   if (handovers.stuck.length > 0) {
     const claims = some(handovers.stuck.map(claimTitle));
     const reason = `Karpenter has not removed ${claims} in ${spanText(deadlineMs)}; other commands go on`;

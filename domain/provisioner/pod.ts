@@ -19,7 +19,7 @@ export interface PodObject extends KubeObject {
 }
 
 /** The part whose change makes the cluster worth examining again. */
-interface PodLife {
+export interface PodLife {
   namespace: string;
   name: string;
   uid: string;

@@ -62,8 +62,11 @@ export class Room {
     private readonly attachLimits: Map<string, number | undefined> | undefined,
     volumesOf: VolumeLookup,
   ) {
-    this.#free = new Map(node.allocatable);
-    for (const pod of node.pods) this.take(pod.needs, volumesOf(pod).volumes);
+    this.#free = subtract(new Map(node.allocatable), node.requested);
+    for (const pod of node.pods) {
+      this.#ports.push(...pod.needs.ports);
+      if (pod.needs.volumeClaims.length > 0) this.#attach(volumesOf(pod).volumes, 1);
+    }
     for (const { needs } of awaited) this.take(needs, []);
     this.spare = new Map(this.#free);
     this.cpu = Math.max(0, Number(this.spare.get('cpu') ?? 0));

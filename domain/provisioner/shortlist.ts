@@ -95,6 +95,7 @@ export class Shortlists {
   readonly rooms = new Map<NodeState, Room>();
   readonly #closed = new Map<NodeState, string | undefined>();
   readonly #suitable = new Map<string, Suitable>();
+  readonly #byNeeds = new Map<Needs, Shortlist>();
 
   static *of({ nodes, snapshot }: Cluster, volumesOf: VolumeLookup): Work<Shortlists> {
     const lists = new Shortlists();
@@ -113,6 +114,11 @@ export class Shortlists {
   }
 
   for(needs: Needs, volumes: VolumeFacts[]): Shortlist {
+    const find = (): Shortlist => this.#find(needs, volumes);
+    return volumes.length > 0 ? find() : memo(this.#byNeeds, needs, find);
+  }
+
+  #find(needs: Needs, volumes: VolumeFacts[]): Shortlist {
     const id = JSON.stringify([
       needs.nodeTerms,
       needs.tolerations,

@@ -1,8 +1,8 @@
 /** The constraints between pods: affinity, anti-affinity and topology spread. */
 import { labelOf } from '../kubernetes.ts';
 import type { Cluster, NodeState, Work } from './cluster.ts';
-import type { PodTerm, Spread } from './needs.ts';
-import { append, memo } from './pod-index.ts';
+import type { Needs, PodTerm, Spread } from './needs.ts';
+import { memo } from './pod-index.ts';
 import type { PodFacts } from './pod.ts';
 import { meetsAll, meetsAnyTerm, requirementsOf, untolerated, type Requirement } from './selectors.ts';
 
@@ -33,39 +33,65 @@ class Tally {
   }
 }
 
+interface Tracked {
+  at: NodeState | undefined;
+  countedIn: Tally[];
+  /** Where the pods are whose anti-affinity selects it. */
+  repelledBy: Tally[];
+}
+
+/** What a pod's own constraints count. Its replicas share them. */
+interface Counted {
+  avoided: Tally[];
+  sought: Tally[];
+  spread: Spreading[];
+}
+
+interface Spreading {
+  constraint: Spread;
+  requirements: Requirement[];
+  tally: Tally;
+  domains: number;
+}
+
+function spreadCheck(pod: PodFacts, { constraint, requirements, tally, domains }: Spreading): Check {
+  const { maxSkew, minDomains = 1 } = constraint;
+  const full = domains >= minDomains && tally.counts.size === domains;
+  const least = full ? Math.min(...tally.counts.values()) : 0;
+  const self = Number(meetsAll(pod.labels, requirements));
+  return (node) => ((tally.at(node) ?? Infinity) + self - least <= maxSkew ? undefined : 'topology spread');
+}
+
 /** Knows where each pod is. Tallies are made once, when first needed, and then follow every move. */
 export class Topology {
-  readonly #at = new Map<PodFacts, NodeState | undefined>();
+  readonly #nodes: Map<string | undefined, NodeState>;
+  readonly #pods = new Map<PodFacts, Tracked>();
   readonly #tallies = new Map<string, Tally>();
-  readonly #countedIn = new Map<PodFacts, Tally[]>();
-  /** For each pod, where the pods are whose anti-affinity selects it. */
-  readonly #repelledBy = new Map<PodFacts, Tally[]>();
+  readonly #counted = new Map<Needs, Map<string, Counted>>();
   readonly #eligible = new Map<string, { nodes: Set<NodeState>; domains: number }>();
   readonly #namespaces = new Map<string, string[]>();
 
-  private constructor(private readonly cluster: Cluster) {}
+  private constructor(private readonly cluster: Cluster) {
+    this.#nodes = new Map(cluster.nodes.map((node) => [node.name, node]));
+  }
 
   static *of(cluster: Cluster): Work<Topology> {
     const topology = new Topology(cluster);
     const holders = new Map<string, { term: PodTerm; namespace: string; pods: PodFacts[] }>();
-    for (const [node, pods] of [
-      ...cluster.nodes.map((each) => [each, each.pods] as const),
-      [undefined, cluster.pending] as const,
-    ]) {
+    const texts = new Map<PodTerm, string>();
+    for (const pods of [...cluster.nodes.map((node) => node.pods), cluster.pending]) {
       for (const pod of pods) {
-        topology.#at.set(pod, node);
         for (const term of pod.needs.antiAffinity) {
           const { namespace } = pod;
-          memo(holders, JSON.stringify([namespace, term]), () => ({ term, namespace, pods: [] })).pods.push(
-            pod,
-          );
+          const id = `${namespace} ${memo(texts, term, () => JSON.stringify(term))}`;
+          memo(holders, id, () => ({ term, namespace, pods: [] })).pods.push(pod);
         }
       }
       yield;
     }
     for (const { term, namespace, pods } of holders.values()) {
       const tally = topology.#count(new Tally(term.topologyKey), pods);
-      for (const pod of topology.#select(namespace, term)) append(topology.#repelledBy, pod, tally);
+      for (const pod of topology.#select(namespace, term)) topology.#track(pod).repelledBy.push(tally);
       yield;
     }
     return topology;
@@ -73,46 +99,57 @@ export class Topology {
 
   /** Puts a pod on a node, or on none. */
   move(pod: PodFacts, to: NodeState | undefined): void {
-    const from = this.#at.get(pod);
-    this.#at.set(pod, to);
-    for (const tally of this.#countedIn.get(pod) ?? []) {
-      tally.add(from, -1);
+    const tracked = this.#track(pod);
+    for (const tally of tracked.countedIn) {
+      tally.add(tracked.at, -1);
       tally.add(to, 1);
     }
+    tracked.at = to;
+  }
+
+  #track(pod: PodFacts): Tracked {
+    return memo(this.#pods, pod, () => ({ at: this.#nodes.get(pod.node), countedIn: [], repelledBy: [] }));
   }
 
   /** For a pod that is on no node. They hold until the next move. */
   checks(pod: PodFacts): Check[] {
-    const { affinity, antiAffinity, spread } = pod.needs;
-    const repelling = [
-      ...antiAffinity.map((term) => this.#tally(pod, term, [term])),
-      ...(this.#repelledBy.get(pod) ?? []),
-    ];
-    return [
-      ...repelling.map(
-        (tally): Check =>
-          (node) =>
-            tally.at(node) ? 'pod anti-affinity' : undefined,
-      ),
-      ...(affinity.length > 0 ? [this.#affinity(pod)] : []),
-      ...spread.map((constraint) => this.#spread(pod, constraint)),
-    ];
+    const { avoided, sought, spread } = this.#countedBy(pod);
+    const repelling = avoided.concat(this.#track(pod).repelledBy);
+    const checks = spread.map((each) => spreadCheck(pod, each));
+    if (sought.length > 0) checks.unshift(this.#affinity(pod, sought));
+    if (repelling.length > 0)
+      checks.unshift((node) => (repelling.some((tally) => tally.at(node)) ? 'pod anti-affinity' : undefined));
+    return checks;
   }
 
-  /** As in the scheduler, only a pod that meets all of the terms counts for any of them. */
-  #affinity(pod: PodFacts): Check {
-    const terms = pod.needs.affinity;
-    const tallies = terms.map((term) => this.#tally(pod, term, terms));
+  #countedBy(pod: PodFacts): Counted {
+    const { needs, namespace, labels } = pod;
+    let id = namespace;
+    for (const { matchLabelKeys = [] } of needs.spread)
+      for (const key of matchLabelKeys) id += ` ${labelOf(labels, key) ?? '?'}`;
+    return memo(
+      memo(this.#counted, needs, () => new Map<string, Counted>()),
+      id,
+      () => ({
+        avoided: needs.antiAffinity.map((term) => this.#tally(pod, term, [term])),
+        // As in the scheduler, only a pod that meets all of the terms counts for any of them.
+        sought: needs.affinity.map((term) => this.#tally(pod, term, needs.affinity)),
+        spread: needs.spread.map((constraint) => this.#spreading(pod, constraint)),
+      }),
+    );
+  }
+
+  #affinity(pod: PodFacts, tallies: Tally[]): Check {
     // The first of a group that wants to be together may go anywhere.
     const first =
       tallies.every(({ counts }) => counts.size === 0) &&
-      terms.every((term) => this.#selects(pod.namespace, term, pod));
+      pod.needs.affinity.every((term) => this.#selects(pod.namespace, term, pod));
     return (node) =>
       tallies.every((tally) => (tally.at(node) ?? -1) >= (first ? 0 : 1)) ? undefined : 'pod affinity';
   }
 
-  #spread(pod: PodFacts, constraint: Spread): Check {
-    const { topologyKey, labelSelector, matchLabelKeys = [], maxSkew, minDomains = 1 } = constraint;
+  #spreading(pod: PodFacts, constraint: Spread): Spreading {
+    const { topologyKey, labelSelector, matchLabelKeys = [] } = constraint;
     const sameAsPod = matchLabelKeys.flatMap((key): Requirement[] => {
       const value = labelOf(pod.labels, key);
       return value === undefined ? [] : [{ key, operator: 'In', values: [value] }];
@@ -127,10 +164,7 @@ export class Topology {
         pods.filter(({ deletionAt }) => deletionAt === undefined),
       );
     });
-    const full = domains >= minDomains && tally.counts.size === domains;
-    const least = full ? Math.min(...tally.counts.values()) : 0;
-    const self = Number(meetsAll(pod.labels, requirements));
-    return (node) => ((tally.at(node) ?? Infinity) + self - least <= maxSkew ? undefined : 'topology spread');
+    return { constraint, requirements, tally, domains };
   }
 
   /**
@@ -172,8 +206,9 @@ export class Topology {
 
   #count(tally: Tally, pods: PodFacts[]): Tally {
     for (const pod of pods) {
-      append(this.#countedIn, pod, tally);
-      tally.add(this.#at.get(pod), 1);
+      const { at, countedIn } = this.#track(pod);
+      countedIn.push(tally);
+      tally.add(at, 1);
     }
     return tally;
   }

@@ -55,5 +55,5 @@ export function lacking(free: Resources, requests: Resources): string | undefine
 
 /** A timestamp in milliseconds, or nothing if it is absent or not one. */
 export function parseTime(text: string | undefined): number | undefined {
-  return Date.parse(text ?? '') || undefined;
+  return (text && Date.parse(text)) || undefined;
 }

@@ -1,11 +1,13 @@
 // Act mode when things go wrong. One command runs at a time in a cluster, so these tests take turns.
+import { setTaint } from '../../activities/provisioner/taint.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
 import { V1, V1ALPHA5 } from '../../domain/provisioner/resource.ts';
 import { eventually } from '../support/eventually.ts';
-import { ACTING, Fleet, install, kube, OPT_OUT, serve } from '../support/karpenter.ts';
+import { ACTING, admin, BOTH, Fleet, install, kube, laggable, OPT_OUT, serve } from '../support/karpenter.ts';
 
 await Promise.all([V1, V1ALPHA5].map(serve));
-const { pawl, api, workflow, report } = await install('act');
+const { pawl, api, workflow, report, show } = await install('act');
+const lag = laggable(api);
 let [worker] = await Promise.all([pawl.start('worker'), pawl.start('watcher')]);
 const [TAINT, EVICTION, HANDOVER] = [/^PATCH \/api\/v1\/nodes\//, /^POST .*\/eviction$/, /^DELETE /];
 
@@ -34,12 +36,14 @@ async function restart(flags = []) {
   worker = pawl.launch('worker', flags);
 }
 
-test.each([
-  ['the taint', TAINT, V1, 0],
-  ['the last eviction', EVICTION, V1ALPHA5, 1],
-])(
-  'a protected pod that lands just before %s aborts the command',
-  async (_, moment, generation, evictions) => {
+test.each(
+  BOTH.flatMap(([kind, generation]) => [
+    ['the taint', kind, TAINT, generation, 0],
+    ['the last eviction', kind, EVICTION, generation, 1],
+  ]),
+)(
+  'a protected pod that lands just before %s aborts a %s’s command',
+  async (_, __, moment, generation, evictions) => {
     await open(generation).pair();
     const held = api.hold(moment);
     await fleet.open();
@@ -56,6 +60,40 @@ test.each([
     await fleet.runsOn('precious', 'a');
   },
 );
+
+test('the commands that failed their check after the taint are counted', async () => {
+  const { text } = await worker.get('/metrics');
+  expect(text).toContain('pawl_voluntary_disruption_failed_validations_total{consolidation_type="single"} 2');
+});
+
+test('no pod is evicted towards a node that only the worker’s cache thinks has room', async () => {
+  await open().pair();
+  const held = api.hold(TAINT);
+  await fleet.open();
+  const request = await held;
+  const catchUp = lag();
+  await fleet.place('big', 'b', { cpu: '4' });
+  await request.pass();
+  await ended(RegExp(`^Aborted .*${fleet.of('web')}-\\w+ fits on no other node`));
+  catchUp();
+  await workflow.reaches('Settled', /^Nothing to remove/);
+  expect(seen(EVICTION)).toEqual([]);
+});
+
+test('a change that reaches the worker after the watcher’s signal is still evaluated', async () => {
+  await open().addNode('a');
+  const pod = await fleet.place('last', 'a');
+  await fleet.open();
+  await workflow.reaches('Settled', /^Nothing to remove/);
+  await workflow.reconciled();
+  const [catchUp, before] = [lag(), (await workflow.signals()).length];
+  await kube.delete(Pods, pod.metadata, 0);
+  await eventually(async () => expect((await workflow.signals()).length).toBeGreaterThan(before));
+  await workflow.reconciled();
+  expect(seen(TAINT)).toEqual([]);
+  catchUp();
+  await fleet.gone('a');
+});
 
 test('a pod that tolerates the taint, and gets a PDB during the drain, keeps its node', async () => {
   await open().pair();
@@ -196,7 +234,7 @@ test('a worker killed after each write, before its reply, still removes just the
     const request = await held;
     held = next && api.hold(next);
     (await request.send()).resume();
-    await restart(next ? [] : ['--consolidation-deadline=1s']);
+    await restart();
   }
 
   await fleet.gone('a');
@@ -206,6 +244,16 @@ test('a worker killed after each write, before its reply, still removes just the
     fleet.of('a'),
     fleet.of('a'),
   ]);
+});
+
+test('a worker that takes over a tainted Machine does not start its quiet time again', async () => {
+  await open(V1ALPHA5).addNode('a');
+  const held = api.hold(TAINT);
+  await fleet.open({ ...ACTING, 'pawl.dev/consolidate-after': '1s' });
+  await held;
+  await restart(['--consolidation-deadline=1s']);
+  await fleet.gone('a');
+  expect(seen(TAINT).map(({ body }) => JSON.parse(body).spec.taints.length)).toEqual([1, 1]);
 });
 
 // From here on, the worker's deadline is a second.
@@ -239,4 +287,37 @@ test('a claim that Karpenter does not let go is Stuck, holds up others only unti
   await finalizers([]);
   await workflow.reaches('Settled', /^Nothing to remove/);
   expect(await fleet.isTainted('a')).toBe(false);
+});
+
+test('a worker restarted in report mode frees the node of the command that it finds under way', async () => {
+  await open().pair();
+  const held = api.hold(EVICTION);
+  await fleet.open();
+  await held;
+  await restart(['--consolidation-mode=report']);
+  await workflow.reaches('Settled', /^Would remove 1 .* but the mode is report/);
+  expect([await fleet.isTainted('a'), seen(EVICTION).length]).toEqual([false, 1]);
+});
+
+test('once Pawl has stopped, `pawl consolidation` says so, and `pawl uninstall` removes a taint that is left', async () => {
+  await Promise.all([open().addNode('a'), fleet.open()]);
+  await workflow.reaches('Settled', /^Would remove 1 empty node/);
+  await pawl.stop();
+  await setTaint(kube, fleet.of('a'), true);
+  const [asked, uninstalled] = await Promise.all([
+    show(),
+    pawl.cli('uninstall --yes', { KUBECONFIG: admin }),
+  ]);
+  expect(asked).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/no worker answers .* add --standalone/),
+  });
+  expect(uninstalled).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining(`from Node ${fleet.of('a')}`),
+  });
+  expect([await fleet.isTainted('a'), (await workflow.handle.describe()).status.name]).toEqual([
+    false,
+    'TERMINATED',
+  ]);
 });

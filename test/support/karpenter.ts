@@ -2,7 +2,7 @@
 import { crdName } from '../../domain/crd.ts';
 import { Crds, isReady, Nodes, Pods, resourceType, ServiceAccounts } from '../../domain/kubernetes.ts';
 import { KINDS } from '../../domain/provisioner/facts.ts';
-import { TAINT_KEY, V1 } from '../../domain/provisioner/resource.ts';
+import { GENERATIONS, TAINT_KEY, V1 } from '../../domain/provisioner/resource.ts';
 import { startApiServer, startControllers, writeKubeconfig } from '../../sandbox/control-plane.ts';
 import { runKubelet } from '../../sandbox/kubelet.ts';
 import { createPool, launchNode, runKarpenter } from '../../sandbox/provisioner.ts';
@@ -18,6 +18,7 @@ import { Workflow } from './workflow.ts';
 
 const ReplicaSets = resourceType('apps/v1', 'ReplicaSet', 'replicasets');
 const namespace = 'default';
+export const BOTH = GENERATIONS.map((generation) => [generation.pools.kind, generation]);
 export const OPT_OUT = { 'karpenter.sh/do-not-disrupt': 'true' };
 export const ACTING = { 'pawl.dev/act': 'true', 'pawl.dev/consolidate-after': '0s' };
 
@@ -31,6 +32,7 @@ void runKarpenter(kube, workspace.signal);
 // Whoever runs `pawl consolidation` needs no more than report mode does.
 await grant(kube, 'reader', declaredPermissions(provisioner).map(policyRule));
 const reader = await writeKubeconfig(workspace.path('reader'), { ...plane.admin, as: 'reader' });
+export const admin = await writeKubeconfig(workspace.path('admin'), plane.admin);
 
 /** Whichever CRDs the shared sandbox has: the stand-ins, or Karpenter's own. */
 export async function serve({ pools, claims }) {
@@ -60,6 +62,23 @@ export async function install(consolidationMode: string, intervalMs = 100) {
     return stdout ? JSON.parse(stdout) : stderr;
   };
   return { pawl, api, show, report, workflow: new Workflow(pawl.temporal, `${pawl.name}/consolidation`) };
+}
+
+/** Call it before the workers start. It returns what holds back their news of pods, until told to go on. */
+export function laggable(api) {
+  let lag;
+  api.intercept(/^GET \/api\/v1\/pods\?.*watch=/, async ({ response, send, pass }) => {
+    if (response.req.headers['user-agent'] !== 'pawl/worker') return pass();
+    const answer = await send();
+    response.writeHead(answer.statusCode).flushHeaders();
+    for await (const chunk of answer) response.write((await lag, chunk));
+    response.end();
+  });
+  return () => {
+    let catchUp;
+    lag = new Promise((resolve) => (catchUp = resolve));
+    return catchUp;
+  };
 }
 
 /** One pool, whose pods keep to its nodes. Nodes and workloads go by short names, which it makes unique. */

@@ -21,6 +21,16 @@ describe.each(BOTH)('%s', (_, generation) => {
     expect(blocked).toEqual([{ node: 'c', reason: 'it takes 2 pods from the nodes that go' }]);
   });
 
+  test('a PDB passes the turn to the next nodes, and is named', () => {
+    const cluster = world()
+      .abc()
+      .pdb('db', { matchLabels: { app: 'a1' } });
+    // Only a NodePool has a budget, which by default lets one node of three go.
+    const { command, blocked } = (generation === V1 ? cluster.pool({}) : cluster).report();
+    expect(command.nodes).toEqual(generation === V1 ? ['b'] : ['b', 'c']);
+    expect(blocked[0]).toEqual({ node: 'a', reason: 'PDB ns/db allows no disruption of pod ns/a1' });
+  });
+
   test('empty nodes go first, all in one command', () => {
     const cluster = world()
       .abc()
@@ -121,16 +131,6 @@ test('the default budget rounds 10% of three nodes up to one', () => {
     node: 'b',
     reason: 'in NodePool default, budget "10%" allows 1 of 3, which this command uses',
   });
-});
-
-test('a PDB passes the turn to the next node, and is named', () => {
-  const { command, blocked } = new World()
-    .abc()
-    .pool({})
-    .pdb('db', { matchLabels: { app: 'a1' } })
-    .report();
-  expect(command.nodes).toEqual(['b']);
-  expect(blocked[0]).toEqual({ node: 'a', reason: 'PDB ns/db allows no disruption of pod ns/a1' });
 });
 
 test('validation repeats the budgets', () => {
