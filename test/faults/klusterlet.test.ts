@@ -42,7 +42,9 @@ function stage(installation, name) {
     expect(applied).toMatchObject({ status: 'True', observedGeneration: metadata.generation });
     const deployments = await kube.list(Deployments, { namespace: edge.namespace });
     expect(deployments.map((each) => each.metadata.name)).toEqual(agents.map((each) => `${name}-${each}`));
-    expect(conditionsOf(status.conditions)).toMatchObject({ Available: expect.stringMatching(/^True/) });
+    for (const each of deployments) expect(each.status.availableReplicas ?? 0).toBe(each.spec.replicas);
+    // With no hub, the work agent has no replicas.
+    expect(conditionsOf(status.conditions).Available).toMatch(agents.length === 1 ? /^True/ : /^False/);
   }
 
   return {

@@ -8,7 +8,7 @@ import { askPd } from '../../clients/cluster/pd.ts';
 import { TaskEvents } from '../../clients/cluster/task-events.ts';
 import { Etcd } from '../../clients/etcd.ts';
 import { Kube } from '../../clients/kubernetes/client.ts';
-import { emptyKubeconfig } from '../../clients/kubernetes/config.ts';
+import { kubeconfigOf } from '../../clients/kubernetes/config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
 import { serve } from '../../sandbox/cluster/serve.ts';
 import { NO_CLOUD } from '../../sandbox/sandbox.ts';
@@ -63,8 +63,7 @@ test('a reply of GKE is refused past 8 MiB', () =>
   expect(describeGke('p', 'c', signal)).rejects.toThrow('cannot get c: the reply is larger than 8 MiB'));
 
 test('a reply of PD is refused past 8 MiB', async () => {
-  const config = await emptyKubeconfig();
-  config.loadFromClusterAndUser({ name: 'pd', server: url, skipTLSVerify: true }, { name: 'pd' });
+  const config = await kubeconfigOf('pd', { server: url, 'insecure-skip-tls-verify': true }, {});
   const transport = new Transport(config);
   await expect(askPd(new Kube(transport), { namespace: 'n', name: 'pd' }, signal)).rejects.toThrow(
     'the reply is larger than 8 MiB',

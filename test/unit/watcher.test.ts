@@ -70,6 +70,9 @@ describe('the dispatcher', () => {
 });
 
 describe('the tracker', () => {
+  beforeEach(() => jest.useFakeTimers());
+  afterEach(() => jest.useRealTimers());
+
   const object = (name, colour, metadata = {}) => ({
     metadata: { name, uid: name, generation: 1, ...metadata },
     colour,
@@ -96,6 +99,7 @@ describe('the tracker', () => {
       const listing = source.relist();
       listed.forEach(listing.add);
       listing.commit();
+      jest.runAllTimers();
     }
     list(...objects);
     return { source, list, taken: () => wakes.splice(0) };
