@@ -127,6 +127,8 @@ function stage(installation, id) {
   return {
     resource: { type: V1.pools, key },
     workflows,
+    // Either node can be the one to go.
+    marks: () => [...nodes, `${id}-0`, `${id}-1`],
     acts: [
       {
         name: 'create the pools',

@@ -1,5 +1,6 @@
 // One copy of a scenario, from its first act to the verdict on what it left.
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowNotFoundError } from '@temporalio/client';
 import { eventually } from '../../../sandbox/eventually.ts';
 import type { Exchange } from '../../support/proxies.ts';
@@ -7,6 +8,8 @@ import type { Act, Copy } from './scenario.ts';
 import type { Site } from './site.ts';
 
 const PATIENCE_MS = Number(process.env.FAULT_PATIENCE_MS ?? 150_000);
+/** The more copies are under way, the less often each asks, or asking would take most of a small machine. */
+const POLL_MS_A_COPY = 150;
 
 /** For `.catch`. */
 export function unlessEnded(error: unknown) {
@@ -44,7 +47,7 @@ export class Run {
   }
 
   get #marks() {
-    return [this.id, ...(this.copy.marks?.() ?? [])];
+    return [...(this.copy.marks?.() ?? []), this.id];
   }
 
   owns(text: string) {
@@ -71,7 +74,9 @@ export class Run {
     await eventually(async () => {
       const [checked] = await Promise.allSettled([(async () => check())()]);
       [broken] = await this.copy.brokenRules();
-      if (!broken && checked.status === 'rejected') throw checked.reason;
+      if (broken || checked.status === 'fulfilled') return;
+      await sleep(POLL_MS_A_COPY * this.site.traffic.writers.size);
+      throw checked.reason;
     }, PATIENCE_MS);
     if (broken) throw new Error(`a safety rule is broken: ${broken}`);
   }

@@ -50,7 +50,7 @@ export interface Copy {
   removal: Act;
   /** Workflow ids, without the cluster name. They need not be running. */
   workflows: string[];
-  /** Each breach of a safety rule so far, in words. It is asked several times a second, so record from a watch. */
+  /** Each breach of a safety rule so far, in words. It is asked now and then, so record from a watch. */
   brokenRules(): string[] | Promise<string[]>;
   /** What must be as in an undisturbed run, after the acts and after the removal. The harness blanks `id`. */
   state(): Promise<unknown>;
