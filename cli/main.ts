@@ -5,7 +5,7 @@ import { oneLine } from '../domain/text.ts';
 import { addClusterCommands } from './cluster/commands.ts';
 import { addCompletion } from './completion.ts';
 import { addOnCallCommands } from './on-call/commands.ts';
-import { addConsolidationCommand } from './provisioner/command.ts';
+import { addConsolidationCommand } from './provisioner/commands.ts';
 import { addRunCommands } from './run-commands.ts';
 import { addUninstall } from './uninstall/command.ts';
 

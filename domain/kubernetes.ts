@@ -17,7 +17,14 @@ interface Metadata extends Key {
   annotations?: Record<string, string>;
   managedFields?: { manager?: string; operation?: string; time?: string; fieldsV1?: object }[];
   finalizers?: string[];
-  ownerReferences?: { kind: string; name: string; uid: string; controller?: boolean }[];
+  ownerReferences?: OwnerReference[];
+}
+
+interface OwnerReference {
+  kind: string;
+  name: string;
+  uid: string;
+  controller?: boolean;
 }
 
 export interface KubeObject {
@@ -191,6 +198,14 @@ export function isDeleting({ metadata }: KubeObject): boolean {
 
 export function hasFinalizer({ metadata }: KubeObject, finalizer: string): boolean {
   return metadata.finalizers?.includes(finalizer) ?? false;
+}
+
+export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
+  return metadata.ownerReferences?.find(({ controller }) => controller);
+}
+
+export function isFinished({ status }: { status?: { phase?: string } }): boolean {
+  return status?.phase === 'Succeeded' || status?.phase === 'Failed';
 }
 
 export function isTrue(conditions: Condition[] | null | undefined, type: string): boolean {

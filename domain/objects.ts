@@ -1,6 +1,7 @@
 /** "Apply this set of objects, and prune the rest": the decisions. `activities/apply.ts` carries them out. */
 import { isDeepStrictEqual } from 'node:util';
-import { FIELD_MANAGER, keyText, type Key, type KubeObject, type ResourceType } from './kubernetes.ts';
+import { titleOf } from './identity.ts';
+import { FIELD_MANAGER, type Key, type KubeObject, type ResourceType } from './kubernetes.ts';
 
 export interface Desired {
   type: ResourceType;
@@ -29,7 +30,7 @@ export interface Changes {
 
 /** "Role kube-system/reader". */
 export function objectName(type: ResourceType, key: Key): string {
-  return `${type.kind} ${keyText(key)}`;
+  return titleOf(type.kind, key);
 }
 
 export function fieldOf(object: KubeObject, name: string): unknown {

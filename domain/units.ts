@@ -41,3 +41,9 @@ export function parseDuration(value: unknown): number | undefined {
   const total = spans.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0);
   return total <= MAX_DURATION_MS ? Math.ceil(total) : undefined;
 }
+
+/** The first of `times` that is still to come. */
+export function nextTime(times: number[], now: number): number | undefined {
+  const next = times.reduce((first, time) => (time > now && time < first ? time : first), Infinity);
+  return next === Infinity ? undefined : next;
+}

@@ -13,7 +13,7 @@ import {
   TOKEN_AUTH_LABELS,
   type Target,
 } from '../domain/cluster/resource.ts';
-import { clusterSettings } from '../domain/cluster/settings.ts';
+import { settings } from '../domain/cluster/settings.ts';
 import { isDeleting, keyText, Secrets, selectorText, type Key } from '../domain/kubernetes.ts';
 import { defineController, defineReconciler, type Digester, type Watches } from './controller.ts';
 
@@ -27,7 +27,7 @@ export const cluster = defineController({
     { type: Clusters, name: FINALIZER },
     ...[Networks, Secrets].map((type) => ({ type, name: HOLD })),
   ],
-  settings: clusterSettings,
+  settings,
   permissions: ({ tidbAllowInCluster }) => [
     ...[Accounts, Revisions].map((type) => ({ type, verbs: ['get'] })),
     { type: Networks, verbs: ['get', 'patch'] },

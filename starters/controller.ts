@@ -1,6 +1,6 @@
 /** What a controller declares. The watcher, the worker and the CLI know nothing else about it. */
 import type { Steps, Tools } from '../activities/step.ts';
-import type { Follower } from '../clients/kubernetes/follow.ts';
+import type { Follower, Following } from '../clients/kubernetes/follow.ts';
 import type { Crd } from '../domain/crd.ts';
 import { UsageError } from '../domain/errors.ts';
 import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
@@ -36,7 +36,7 @@ export interface Watch<T, V extends Key> extends Interest<T, V>, Narrowing {
 }
 
 /** Keeps `follower` in step with a source other than Kubernetes, through any failure, until `signal` aborts. */
-export type Feed<T> = (follower: Follower<T>, signal: AbortSignal) => Promise<void>;
+export type Feed<T> = (follower: Follower<T>, following: Following) => Promise<void>;
 
 /**
  * The first watch is of the reconciler's own kind, unless that is virtual. The rest open once it has listed. If

@@ -38,10 +38,10 @@ async function consolidate(pass: Pass): Promise<Conclusion> {
   try {
     return await remove(pass, valid, waits);
   } catch (error) {
-    const undrained = setBack(pass.memory);
+    const setback = setBack(pass.memory, waits.intervalMs, Date.now());
     // If this fails too, or the pass was cancelled, the next pass begins with it.
     await release(pass).then(
-      () => remember(pass, { undrained }),
+      () => remember(pass, setback),
       () => undefined,
     );
     throw error;
@@ -75,7 +75,7 @@ async function remove(
     remember(pass, { ...NO_COMMAND, handedOver, last: `Handed ${nodes} to Karpenter` });
     return progress;
   }
-  if (progress.overdue && pass.memory) remember(pass, { undrained: setBack(pass.memory) });
+  if (progress.overdue && pass.memory) remember(pass, setBack(pass.memory, waits.intervalMs, Date.now()));
   const conclusion = await pass.act(`abort the removal of ${nodes}`).abort(command, progress.why);
   remember(pass, { ...NO_COMMAND, last: conclusion.reason });
   return conclusion;

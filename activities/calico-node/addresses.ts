@@ -5,7 +5,7 @@ import type { Clocks } from '../../domain/calico-node/clocks.ts';
 import { lowered, type Lowering } from '../../domain/calico-node/handle.ts';
 import { isOwnerless } from '../../domain/calico-node/leaks.ts';
 import { planNode } from '../../domain/calico-node/plan.ts';
-import { blockName, handleName } from '../../domain/calico-node/resources.ts';
+import { blockName, handleName } from '../../domain/calico-node/resource.ts';
 import { releaseIfDeselected, writeReleased } from './blocks.ts';
 import { survey, type Survey } from './survey.ts';
 import { untilWritten, type World } from './world.ts';

@@ -9,7 +9,7 @@ import {
 } from '../../domain/calico-node/block.ts';
 import { readNode } from '../../domain/calico-node/node.ts';
 import { poolOf, readPool, selects } from '../../domain/calico-node/records.ts';
-import { textField, withSpec, type Stored } from '../../domain/calico-node/resources.ts';
+import { textField, withSpec, type Stored } from '../../domain/calico-node/resource.ts';
 import type { Rules } from '../../domain/calico-node/rules.ts';
 import { affinityFor } from './survey.ts';
 import { readOne, type World } from './world.ts';

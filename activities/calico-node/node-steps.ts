@@ -12,7 +12,7 @@ import {
   type NodeTask,
 } from '../../domain/calico-node/plan.ts';
 import { readDependant } from '../../domain/calico-node/records.ts';
-import { blockName, type Kind, type Stored } from '../../domain/calico-node/resources.ts';
+import { blockName, type Kind, type Stored } from '../../domain/calico-node/resource.ts';
 import { releaseAddresses } from './addresses.ts';
 import { releaseAffinity, releaseIfDeselected, writeReleased } from './blocks.ts';
 import { survey, type Survey } from './survey.ts';

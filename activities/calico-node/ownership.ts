@@ -4,7 +4,7 @@ import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { allocationId, readBlock, type Allocation } from '../../domain/calico-node/block.ts';
 import { bearsWitness, possibleWitnesses } from '../../domain/calico-node/ownership.ts';
 import { podKey, readPod } from '../../domain/calico-node/pod.ts';
-import { blockName, DEFAULT } from '../../domain/calico-node/resources.ts';
+import { blockName, DEFAULT } from '../../domain/calico-node/resource.ts';
 import { Pods } from '../../domain/kubernetes.ts';
 import { readRules, untilWritten, type World } from './world.ts';
 

@@ -7,7 +7,7 @@ import { DEFAULT_CONFIGURATION, readConfiguration } from '../../domain/calico-no
 import { readEndpoint } from '../../domain/calico-node/endpoints.ts';
 import type { Handle } from '../../domain/calico-node/handle.ts';
 import { sharedOutcome, unownedOutcome } from '../../domain/calico-node/outcome.ts';
-import { blockName, DEFAULT, type Stored } from '../../domain/calico-node/resources.ts';
+import { blockName, DEFAULT, type Stored } from '../../domain/calico-node/resource.ts';
 import type { Rules } from '../../domain/calico-node/rules.ts';
 import {
   isStray,

@@ -19,7 +19,7 @@ import {
   handleName,
   type Kind,
   type Stored,
-} from '../../domain/calico-node/resources.ts';
+} from '../../domain/calico-node/resource.ts';
 import { blocksAround, presenceOf, type NodeState } from '../../domain/calico-node/state.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { keyText, Nodes, Pods } from '../../domain/kubernetes.ts';

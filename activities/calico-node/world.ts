@@ -11,7 +11,7 @@ import type { Endpoint } from '../../domain/calico-node/endpoints.ts';
 import type { Handle } from '../../domain/calico-node/handle.ts';
 import { OURS, ownershipOf, readOwner, type Ownership } from '../../domain/calico-node/ownership.ts';
 import type { Affinity, Dependant, Pool } from '../../domain/calico-node/records.ts';
-import { DEFAULT, isFlagged, type Kind, type Stored } from '../../domain/calico-node/resources.ts';
+import { DEFAULT, isFlagged, type Kind, type Stored } from '../../domain/calico-node/resource.ts';
 import { readCooldownMs, readInformation, rulesOf, type Rules } from '../../domain/calico-node/rules.ts';
 import type { CalicoSettings } from '../../domain/calico-node/settings.ts';
 import type { BlockLookup } from '../../domain/calico-node/state.ts';

@@ -16,6 +16,7 @@ import {
   type PdbFacts,
 } from '../../domain/provisioner/facts.ts';
 import { terminating } from '../../domain/provisioner/outcome.ts';
+import type { PodFacts } from '../../domain/provisioner/pod.ts';
 import { some } from '../../domain/text.ts';
 import type { Context, Step } from './context.ts';
 import { checkLive } from './live-check.ts';
@@ -27,6 +28,8 @@ const FIRST_PAUSE_MS = 100;
 const MAX_PAUSE_MS = 10_000;
 /** A long drain is a series of steps, so that each says which pods it is waiting for. */
 const DRAIN_STEP_MS = 20_000;
+/** How long one read of the pods justifies evicting them. */
+const ROUND_MS = 5_000;
 
 type Progress =
   | { next: 'drain'; underway: Underway; waitingFor?: string }
@@ -113,6 +116,15 @@ async function decide(
   return { nodes, due: nextDrainStep(draining, underway, context.rules, Date.now()) };
 }
 
+async function evict({ kube }: Step, pods: PodFacts[], checkedAt: number): Promise<void> {
+  await eachOf(pods, async (pod) => {
+    if (Date.now() - checkedAt > ROUND_MS) return;
+    await kube.evict(pod).catch((error: unknown) => {
+      if (!hasCode(error, 429)) throw error;
+    });
+  });
+}
+
 export async function drain(context: Context, step: Step, given: Underway): Promise<Progress> {
   const endAt = Date.now() + DRAIN_STEP_MS;
   const lists = await readLists(step);
@@ -123,11 +135,7 @@ export async function drain(context: Context, step: Step, given: Underway): Prom
     if (due.type === 'abort') return { next: 'abort', why: due.why, overdue: due.overdue };
     if (due.type === 'handOver') return { next: 'handOver', underway };
 
-    await eachOf(due.pods, (pod) =>
-      step.kube.evict(pod).catch((error: unknown) => {
-        if (!hasCode(error, 429)) throw error;
-      }),
-    );
+    await evict(step, due.pods, underway.checkedAt);
     if (Date.now() > endAt) return { next: 'drain', underway, waitingFor: some(due.remaining.map(keyText)) };
 
     pauseMs = due.remaining.length === before ? Math.min(pauseMs * 2, MAX_PAUSE_MS) : FIRST_PAUSE_MS;
@@ -146,13 +154,8 @@ export async function handOver(context: Context, step: Step, underway: Underway)
   await eachOf(due.claims, (claim) => step.kube.delete(claim.generation.claims, claim));
   const { command } = underway;
   context.metrics.decided(command);
-  await announce(
-    step,
-    nodes,
-    'Normal',
-    'ConsolidationHandedOver',
-    `Handed ${commandText(command)} to Karpenter`,
-  );
+  const message = `Handed ${commandText(command)} to Karpenter`;
+  if (context.rules.mode === 'act') await announce(step, nodes, 'Normal', 'ConsolidationHandedOver', message);
   const going = [...due.deleted, ...due.claims];
   const outcome = { ...terminating(going.length > 0 ? going.map(claimTitle) : command.nodes), recheckMs: 1 };
   return { next: 'rest', claims: going.map(({ uid }) => uid), ...(await step.conclude(outcome)) };

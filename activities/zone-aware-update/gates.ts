@@ -1,7 +1,7 @@
 /** The outside checks that can pause a rollout. One that cannot be answered pauses it too. */
 import { withDeadline } from '../../clients/async.ts';
-import { Alarms } from '../../clients/cloudwatch.ts';
-import { returnsSeries } from '../../clients/prometheus.ts';
+import { Alarms } from '../../clients/zone-aware-update/cloudwatch.ts';
+import { returnsSeries } from '../../clients/zone-aware-update/prometheus.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { oneLine } from '../../domain/text.ts';
 import { PAUSE_QUERY_ANNOTATION } from '../../domain/zone-aware-update/resource.ts';

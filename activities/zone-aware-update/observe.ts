@@ -72,7 +72,7 @@ export class Observer {
       const asked = updateFacts(step.resource);
       const seen = await this.#read(step.kube, asked, step.reread());
       const update = updateFacts(step.resource);
-      const decisive = seen.pods.filter((pod) => pod.revision !== revision || !pod.ready);
+      const decisive = seen.pods.filter((pod) => pod.revision !== revision || !pod.ready || pod.terminating);
       unread = nodesOf(decisive).filter((node) => !zones.has(node));
       if (unread.length === 0 && update.spec.statefulset === asked.spec.statefulset)
         return this.#zoned({ ...seen, update }, zones);

@@ -1,4 +1,4 @@
-import { CRDS, DEFAULT, field } from '../../domain/calico-node/resources.ts';
+import { CRDS, DEFAULT, field } from '../../domain/calico-node/resource.ts';
 import { Pods, type Pod } from '../../domain/kubernetes.ts';
 import { CNI_LABEL } from '../../sandbox/calico-node/cni.ts';
 import { colors } from '../colors.ts';

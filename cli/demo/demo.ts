@@ -20,13 +20,22 @@ const SCENES: Scene[] = [
   consolidationScene,
 ];
 
+/** Waits that would be too long to watch, and modes in which the scenes can act. */
+const SETTINGS = {
+  tidbPoll: '500ms',
+  consolidationMode: 'act',
+  consolidationInterval: '500ms',
+  consolidationValidation: '500ms',
+  consolidationTaintWait: '500ms',
+};
+
 export async function runDemo(signal: AbortSignal): Promise<void> {
   // An interrupted demo has not shown what it set out to.
   process.exitCode = 1;
   await inWorkspace(signal, async (workspace) => {
     process.stdout.write('Starting Kubernetes and Temporal on this machine. The kubelet is simulated.\n\n');
     const sandbox = await startSandbox(workspace, controllers);
-    const stage = await Stage.open(workspace, sandbox);
+    const stage = await Stage.open(workspace, sandbox, SETTINGS);
     const hints = connectionHints(sandbox.temporal, sandbox.kubeconfig);
     stage.say(hints);
 

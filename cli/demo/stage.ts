@@ -12,15 +12,6 @@ import { PAWL, sandboxed, type Sandboxed } from '../sandboxed.ts';
 
 const SCENE_TIMEOUT_MS = 120_000;
 
-/** Waits that would be too long to watch, and modes in which the scenes can act. */
-const SETTINGS = {
-  tidbPoll: '500ms',
-  consolidationMode: 'act',
-  consolidationInterval: '500ms',
-  consolidationValidation: '500ms',
-  consolidationTaintWait: '500ms',
-};
-
 export type Scene = (stage: Stage) => Promise<void>;
 
 export class Stage {
@@ -28,8 +19,12 @@ export class Stage {
   readonly live = process.stdout.isTTY;
   #picture = '';
 
-  static async open(workspace: Workspace, sandbox: Sandbox): Promise<Stage> {
-    const pawl = await sandboxed(workspace, sandbox, controllers, SETTINGS);
+  static async open(
+    workspace: Workspace,
+    sandbox: Sandbox,
+    settings: Record<string, string>,
+  ): Promise<Stage> {
+    const pawl = await sandboxed(workspace, sandbox, controllers, settings);
     const [watcher, worker] = await Promise.all([pawl.start('watcher'), pawl.start('worker')]);
     return new Stage(workspace.signal, sandbox, pawl, { watcher, worker });
   }

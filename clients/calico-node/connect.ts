@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { datastoreType, settingsProblem, type CalicoSettings } from '../../domain/calico-node/settings.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
-import { Etcd, type EtcdOptions } from '../etcd.ts';
+import { Etcd, type EtcdOptions } from './etcd.ts';
 import type { Kube } from '../kubernetes/client.ts';
 import type { Datastore } from './datastore.ts';
 import { EtcdDatastore } from './etcd-datastore.ts';

@@ -1,5 +1,5 @@
-import type { DatastoreType, Draft, Kind, Stored } from '../../domain/calico-node/resources.ts';
-import type { Follower } from '../kubernetes/follow.ts';
+import type { DatastoreType, Draft, Kind, Stored } from '../../domain/calico-node/resource.ts';
+import type { Follower, Following } from '../kubernetes/follow.ts';
 
 /** The object is not as it was read: it has changed, gone or appeared. Read it again, and decide again. */
 export class Conflict extends Error {
@@ -20,7 +20,7 @@ export interface Datastore {
   updateStatus(kind: Kind, object: Stored): Promise<Stored>;
   delete(kind: Kind, object: Stored): Promise<void>;
   /** Keeps a follower in step with one kind until `signal` aborts, through any failure. */
-  follow(kind: Kind, follower: Follower<Stored>, signal: AbortSignal): Promise<void>;
+  follow(kind: Kind, follower: Follower<Stored>, following: Following): Promise<void>;
   /** Discards the history before `revision`, if one is given, and returns the present one. Only etcd needs it. */
   compact?(revision: string | undefined): Promise<string>;
 }

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { OWNER_KEY } from '../../domain/calico-node/ownership.ts';
-import { CRDS, DEFAULT, type Draft, type Kind, type Stored } from '../../domain/calico-node/resources.ts';
+import { CRDS, DEFAULT, type Draft, type Kind, type Stored } from '../../domain/calico-node/resource.ts';
 import { timeText } from '../../domain/text.ts';
-import type { Entry, Etcd } from '../etcd.ts';
+import type { Entry, Etcd } from './etcd.ts';
 import { jsonText, parseJson } from '../json.ts';
-import type { Follower } from '../kubernetes/follow.ts';
+import type { Follower, Following } from '../kubernetes/follow.ts';
 import { Conflict, converting, type Datastore } from './datastore.ts';
 
 interface Layout {
@@ -117,9 +117,9 @@ export class EtcdDatastore implements Datastore {
     if (!(await this.etcd.delete(keyOf(kind, name), resourceVersion))) throw new Conflict(kind, object);
   }
 
-  follow(kind: Kind, follower: Follower<Stored>, signal: AbortSignal): Promise<void> {
+  follow(kind: Kind, follower: Follower<Stored>, following: Following): Promise<void> {
     const converted = converting(follower, (entry: Entry) => decode(kind, entry));
-    return this.etcd.follow(LAYOUTS[kind].prefix, converted, signal);
+    return this.etcd.follow(LAYOUTS[kind].prefix, converted, following);
   }
 
   async compact(revision: string | undefined): Promise<string> {

@@ -6,14 +6,12 @@ import {
   type Draft,
   type Kind,
   type Stored,
-} from '../../domain/calico-node/resources.ts';
+} from '../../domain/calico-node/resource.ts';
 import { Nodes, type ResourceType } from '../../domain/kubernetes.ts';
 import type { Kube } from '../kubernetes/client.ts';
-import { follow, type Follower } from '../kubernetes/follow.ts';
+import { follow, type Follower, type Following } from '../kubernetes/follow.ts';
 import { hasCode, unlessAbsent } from '../kubernetes/transport.ts';
 import { Conflict, converting, type Datastore } from './datastore.ts';
-
-const WATCH_MS = 120_000;
 
 /** Calico's own clients take the flag, not the deletion, as the moment when one of these ends. */
 const FLAGS: Partial<Record<Kind, boolean | string>> = { block: true, handle: true, affinity: 'true' };
@@ -70,9 +68,9 @@ export class KubernetesDatastore implements Datastore {
     });
   }
 
-  follow(kind: Kind, follower: Follower<Stored>, signal: AbortSignal): Promise<void> {
+  follow(kind: Kind, follower: Follower<Stored>, following: Following): Promise<void> {
     const converted = converting(follower, (object: Stored) => fromKubernetes(kind, object, this.usePodCidr));
-    return follow(this.kube, resourceOf(kind), { watchTimeoutMs: WATCH_MS, signal }, converted);
+    return follow(this.kube, resourceOf(kind), following, converted);
   }
 
   async #written(

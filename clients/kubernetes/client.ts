@@ -1,5 +1,4 @@
-import type { Transform } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
+import { pipeline, type Transform } from 'node:stream';
 import split from 'split2';
 import {
   FIELD_MANAGER,
@@ -228,17 +227,19 @@ export class Kube {
       const splitter = split('\n', { maxLength: MAX_WATCH_LINE_MIB * 2 ** 20 }) as Transform & {
         overflow: boolean;
       };
-      await pipeline(response, splitter, async (lines: AsyncIterable<string>) => {
-        for await (const line of lines) {
+      try {
+        // Read outside the pipeline, which can replace an error of its last stage, such as a 410, with an AbortError.
+        for await (const line of pipeline(response, splitter, () => undefined) as AsyncIterable<string>) {
           const event = parseJson(line, type.lossless) as WatchLine<T> | undefined;
           if (!event) throw new Error('the watch sent a line that is not JSON');
           if (event.type === 'ERROR') throw new KubeError(event.object.code, event.object.message);
           visit(event.type, event.object);
         }
-      }).catch((error: unknown) => {
-        if (splitter.overflow) throw new Error(`the watch sent a line larger than ${MAX_WATCH_LINE_MIB} MiB`);
+      } catch (error) {
+        if (splitter.overflow)
+          throw new Error(`the watch sent a line larger than ${MAX_WATCH_LINE_MIB} MiB`, { cause: error });
         throw signal.aborted ? signal.reason : error;
-      });
+      }
     });
   }
 

@@ -19,10 +19,13 @@ export interface Follower<T> {
   failure?(error: unknown): void;
 }
 
-export interface FollowOptions extends Selection {
+export interface Following {
+  /** A watch is renewed this often, which bounds a silent stall. */
   watchTimeoutMs: number;
   signal: AbortSignal;
 }
+
+export type FollowOptions = Following & Selection;
 
 /** Keeps a follower in step with one kind until `signal` aborts, through any failure. */
 export async function follow<T extends KubeObject>(

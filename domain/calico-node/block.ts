@@ -2,7 +2,7 @@
 import * as z from 'zod';
 import { timeText } from '../text.ts';
 import { addressAt, parseNetwork, type Network } from './address.ts';
-import { faultOf, field, isFlagged, textField, withSpec, type Stored } from './resources.ts';
+import { faultOf, field, isFlagged, textField, withSpec, type Stored } from './resource.ts';
 
 const WINDOWS_HANDLE = 'windows-reserved-ipam-handle';
 const TUNNEL_TYPE = /^(ipip|vxlan|vxlanV6|wireguard|wireguardV6)TunnelAddress$/;

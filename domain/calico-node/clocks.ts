@@ -39,12 +39,6 @@ export function timeSuspects<S extends Suspect>(
   return { clocks, timed };
 }
 
-/** The first of `times` that is still to come. */
-export function nextTime(times: number[], now: number): number | undefined {
-  const next = times.reduce((first, time) => (time > now && time < first ? time : first), Infinity);
-  return next === Infinity ? undefined : next;
-}
-
 /** A line for `pawl describe`. */
 export function suspectText({ text, dueAt }: Timed<Suspect>, graceMs: number, now: number): string {
   if (dueAt <= now) return `${text}; due for release`;

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import { parseDuration } from '../units.ts';
 import type { EndpointPolicy } from './endpoints.ts';
-import { DEFAULT, faultOf, field, type Draft, type Stored } from './resources.ts';
+import { DEFAULT, faultOf, field, type Draft, type Stored } from './resource.ts';
 import { datastoreType, type CalicoSettings } from './settings.ts';
 
 const GRACE = '15m0s';

@@ -1,7 +1,8 @@
 /** When the watcher wakes a workflow. Pods come and go all day, and each looks like a leak for a moment. */
 import { shortHash } from '../identity.ts';
 import { allocationId } from './block.ts';
-import { nextTime, type Clocks, type Suspect, type Timed } from './clocks.ts';
+import { nextTime } from '../units.ts';
+import type { Clocks, Suspect, Timed } from './clocks.ts';
 import { planNode } from './plan.ts';
 import type { Rules } from './rules.ts';
 import { planShared, type SharedState } from './shared-plan.ts';

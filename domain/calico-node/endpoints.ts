@@ -7,7 +7,7 @@ import { messageOf } from '../errors.ts';
 import type { Labels } from '../kubernetes.ts';
 import { addressesIn, contains, parseNetwork } from './address.ts';
 import { labelsSchema, type CalicoNode } from './node.ts';
-import { faultOf, textField, type Stored } from './resources.ts';
+import { faultOf, textField, type Stored } from './resource.ts';
 import { parseSelector } from './selector.ts';
 
 const OWNER = { 'projectcalico.org/created-by': 'calico-kube-controllers' };

@@ -1,6 +1,6 @@
 /** An IPAM handle: how many addresses one owner has in each block. */
 import * as z from 'zod';
-import { faultOf, textField, withSpec, type Stored } from './resources.ts';
+import { faultOf, textField, withSpec, type Stored } from './resource.ts';
 
 const schema = z.object({ block: z.record(z.string(), z.int()).nullish() });
 

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import type { Labels } from '../kubernetes.ts';
 import { addressAt, parseNetwork } from './address.ts';
 import { interfacesSchema, labelsSchema } from './node.ts';
-import { field, parseAnnotation, textField, type Draft, type Kind, type Stored } from './resources.ts';
+import { field, parseAnnotation, textField, type Draft, type Kind, type Stored } from './resource.ts';
 
 const PREFIX = 'projectcalico.org/';
 const METADATA = `${PREFIX}metadata`;

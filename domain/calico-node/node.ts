@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
 import type { Labels } from '../kubernetes.ts';
 import { addressesIn } from './address.ts';
-import { faultOf, parseAnnotation, type Stored } from './resources.ts';
+import { faultOf, parseAnnotation, type Stored } from './resource.ts';
 
 const SYNCED_LABELS = 'projectcalico.org/kube-labels';
 

@@ -1,7 +1,8 @@
 /** What people are told once a pass has done all that it may. */
 import type { Outcome } from '../lifecycle.ts';
 import { capital, count, oneLine, timeText } from '../text.ts';
-import { nextTime, suspectText } from './clocks.ts';
+import { nextTime } from '../units.ts';
+import { suspectText } from './clocks.ts';
 import type { Ownership } from './ownership.ts';
 import type { NodePlan } from './plan.ts';
 import type { Rules } from './rules.ts';

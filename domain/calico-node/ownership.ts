@@ -4,7 +4,7 @@
  */
 import type { Allocation, Block } from './block.ts';
 import type { PodFacts } from './pod.ts';
-import { textField, type Stored } from './resources.ts';
+import { textField, type Stored } from './resource.ts';
 
 export const OWNER_KEY = '/calico/pawl/cluster';
 

@@ -1,6 +1,7 @@
 /** Everything that should happen to one node. The watcher, the look and each destructive step all ask this. */
 import { cooledAt, isEmpty, type Allocation, type Block } from './block.ts';
-import { nextTime, timeSuspects, type Clocks, type Suspect, type Timed } from './clocks.ts';
+import { nextTime } from '../units.ts';
+import { timeSuspects, type Clocks, type Suspect, type Timed } from './clocks.ts';
 import { endpointChanges, type EndpointChange } from './endpoints.ts';
 import { allocationsOf, judge, releasesOf, type Judged, type Leak } from './leaks.ts';
 import { labelChange, type LabelChange } from './node.ts';

@@ -1,8 +1,8 @@
 /** Whether a pod still uses an address. */
-import type { Key, Pod } from '../kubernetes.ts';
+import { isFinished, type Key, type Pod } from '../kubernetes.ts';
 import { addressesIn } from './address.ts';
 import type { Allocation } from './block.ts';
-import { field, textField } from './resources.ts';
+import { field, textField } from './resource.ts';
 
 /** The CNI writes these before the kubelet reports, and Multus alone knows of a second network's addresses. */
 const ADDRESS_ANNOTATIONS = ['cni.projectcalico.org/podIPs', 'k8s.v1.cni.cncf.io/network-status'];
@@ -19,7 +19,8 @@ export interface PodFacts extends Key {
   addresses: string[];
 }
 
-export function readPod({ metadata, spec, status }: Pod): PodFacts {
+export function readPod(pod: Pod): PodFacts {
+  const { metadata, spec, status } = pod;
   const { namespace, name, uid, deletionTimestamp, annotations = {} } = metadata;
   const listed = (field(status, 'podIPs') ?? []) as unknown[];
   const reported = listed.map((each) => textField(each, 'ip'));
@@ -27,7 +28,7 @@ export function readPod({ metadata, spec, status }: Pod): PodFacts {
   const unplugged = deletionTimestamp !== undefined && annotations['cni.projectcalico.org/podIP'] === '';
   return {
     ...{ namespace, name, uid, node: spec.nodeName, createdAt: Date.parse(metadata.creationTimestamp) },
-    finished: unplugged || ['Succeeded', 'Failed'].includes(status?.phase ?? ''),
+    finished: unplugged || isFinished(pod),
     reportsAddress: reported.length > 0,
     addresses: addressesIn([...reported, ...annotated]),
   };

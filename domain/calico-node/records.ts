@@ -2,7 +2,7 @@
 import { messageOf } from '../errors.ts';
 import type { Labels } from '../kubernetes.ts';
 import { addressesIn, contains, parseNetwork } from './address.ts';
-import { blockName, field, textField, type DatastoreType, type Stored } from './resources.ts';
+import { blockName, field, textField, type DatastoreType, type Stored } from './resource.ts';
 import { parseSelector } from './selector.ts';
 
 export interface Affinity {

@@ -2,7 +2,7 @@
 import type { Configuration } from './configuration.ts';
 import { compilePolicy, type EndpointRules } from './endpoints.ts';
 import { OURS, type Ownership } from './ownership.ts';
-import { DEFAULT, field, type Stored } from './resources.ts';
+import { DEFAULT, field, type Stored } from './resource.ts';
 
 export interface Rules extends Configuration {
   /** Calico has run here. Its CRDs alone do not show that. */

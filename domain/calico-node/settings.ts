@@ -1,7 +1,7 @@
 import * as z from 'zod';
 import { choice, onOff, optional, text, type Setting, type Values } from '../settings.ts';
 import { parseDuration } from '../units.ts';
-import type { DatastoreType } from './resources.ts';
+import type { DatastoreType } from './resource.ts';
 
 function also<T>(alsoFrom: string, setting: Setting<T>): Setting<T> {
   return { ...setting, alsoFrom };

@@ -1,6 +1,6 @@
 import { defineCrd, object, type Schema } from '../crd.ts';
 import { Clusters, perComponent, PHASES, type Component } from './resource.ts';
-import { fixed, objectName, oneOf, rules, string, target } from './schema.ts';
+import { fixed, nameSchema, oneOf, rules, string, target } from './schema.ts';
 
 const flag = (description: string): Schema => ({ type: 'boolean', description, default: false });
 const positive = (description?: string): Schema => ({
@@ -21,7 +21,7 @@ const storage = object(
       ...bytes('Of each volume, such as 100Gi.'),
       ...rules(['!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))', 'can only grow']),
     },
-    className: objectName('An existing StorageClass, instead of one of the Cluster’s own.'),
+    className: nameSchema('An existing StorageClass, instead of one of the Cluster’s own.'),
     iops: positive('Needs the volume-attributes-class flag.'),
     throughputMiB: positive('Needs the volume-attributes-class flag.'),
   },
@@ -101,8 +101,8 @@ export const clusterCrd = defineCrd(Clusters, {
   spec: {
     paused: flag('Nothing is written while this is true, even during deletion.'),
     deletionProtection: flag('A deleted Cluster loses nothing while this is true.'),
-    configRevisionRef: object({ name: objectName('A ConfigRevision.') }),
-    networkName: objectName('A Network in this namespace, which names the data plane.'),
+    configRevisionRef: object({ name: nameSchema('A ConfigRevision.') }),
+    networkName: nameSchema('A Network in this namespace, which names the data plane.'),
     kubernetes: target('The data plane, for a Cluster with no Network.'),
     version: string('Of TiDB, such as v8.5.2.', {
       maxLength: 16,

@@ -3,7 +3,7 @@ import type { ResourceType } from '../kubernetes.ts';
 import { clusterCrd } from './cluster-crd.ts';
 import { CoreClusters, GROUPS, NodePools, TidbClusters } from './kinds.ts';
 import { Accounts, NETWORK_PHASES, Networks, perComponent, Revisions } from './resource.ts';
-import { fixed, objectName, oneOf, rules, string, target } from './schema.ts';
+import { fixed, nameSchema, oneOf, rules, string, target } from './schema.ts';
 
 const MAX_CONFIG_LENGTH = 65_536;
 
@@ -53,7 +53,7 @@ const aws = object(
 const gcp = object(
   {
     projectId: string(undefined, { maxLength: 100, pattern: '^[a-z0-9][-a-z0-9.:]*[a-z0-9]$' }),
-    providerConfigName: objectName('Crossplane’s ProviderConfig. The default is "default".'),
+    providerConfigName: nameSchema('Crossplane’s ProviderConfig. The default is "default".'),
     nodeServiceAccount: string('The service account of the nodes in new node pools.'),
   },
   ['projectId'],
@@ -62,7 +62,7 @@ const gcp = object(
 const allowedNamespaces = {
   type: 'array',
   description: 'The namespaces whose Clusters may use this Account.',
-  items: objectName(),
+  items: nameSchema(),
 };
 
 const accountCrd = referenceCrd(

@@ -30,14 +30,15 @@ export function ourKeys(names: Names, { recorded, aliased, tagged }: KeySearch):
   return [...new Map(found.map((key) => [key.arn, key])).values()];
 }
 
-/** The Cluster's key, and the keys that lost a race to be it. Nothing has lost until the alias has chosen. */
+/** The Cluster's key, and the keys that lost a race to be it. Nothing has lost until the alias has chosen one of its own. */
 export function chooseKey(names: Names, search: KeySearch): { winner?: KmsKey; losers: KmsKey[] } {
   const { recorded, aliased } = search;
   const living = ourKeys(names, search)
     .filter((key) => !isDoomed(key))
     .sort((a, b) => a.createdAt - b.createdAt || a.arn.localeCompare(b.arn));
   const winner = recorded ?? aliased ?? living[0];
-  const losers = aliased ? living.filter(({ arn }) => arn !== winner?.arn && arn !== aliased.arn) : [];
+  const chosen = aliased && isOurs(names, aliased.tags);
+  const losers = chosen ? living.filter(({ arn }) => arn !== winner?.arn && arn !== aliased.arn) : [];
   return { winner, losers };
 }
 

@@ -9,7 +9,7 @@ export function string(description?: string, rest: Schema = {}): Schema {
   return { type: 'string', description, minLength: 1, maxLength: 253, ...rest };
 }
 
-export function objectName(description?: string): Schema {
+export function nameSchema(description?: string): Schema {
   return string(description, { pattern: DNS_NAME });
 }
 
@@ -45,7 +45,7 @@ export function target(description: string, ...more: Parameters<typeof rules>): 
       maxLength: 63,
       pattern: '^[a-z][-a-z0-9]*[a-z0-9]$',
     }),
-    accountRef: object({ name: objectName() }, ['name']),
+    accountRef: object({ name: nameSchema() }, ['name']),
     zones: {
       type: 'array',
       description: 'Each gets a node pool for each component that has a machineType.',
@@ -54,7 +54,7 @@ export function target(description: string, ...more: Parameters<typeof rules>): 
       items: zone,
       ...rules(['self.all(a, self.exists_one(b, a.name == b.name))', 'must not name a zone twice']),
     },
-    kubeconfigSecretRef: object({ name: objectName(), key: string() }, ['name', 'key'], {
+    kubeconfigSecretRef: object({ name: nameSchema(), key: string() }, ['name', 'key'], {
       description:
         'For provider kubernetes: a Secret in this namespace. Without it, the cluster that Pawl runs in.',
     }),

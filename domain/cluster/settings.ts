@@ -30,7 +30,7 @@ export const checkSettings = {
   tidbPdGatewayTokenFile: text('file', 'the bearer token for the gateways to PD'),
 };
 
-export const clusterSettings = {
+export const settings = {
   ...checkSettings,
   tidbTaskTopic: text(
     'topic',
@@ -46,4 +46,4 @@ export const clusterSettings = {
 };
 
 export type CheckSettings = Values<typeof checkSettings>;
-export type ClusterSettings = Values<typeof clusterSettings>;
+export type ClusterSettings = Values<typeof settings>;

@@ -1,5 +1,5 @@
 import { whyUnsupported } from './features.ts';
-import { FIELD_MANAGER } from '../kubernetes.ts';
+import { FIELD_MANAGER, hasFinalizer } from '../kubernetes.ts';
 import { FINALIZER, HOSTED_FINALIZER, type Klusterlet } from './resource.ts';
 
 /** The namespaces where its agents were last applied, which an edit to the spec does not change at once. */
@@ -12,8 +12,7 @@ export function isHostedByUpstream(klusterlet: Klusterlet): boolean {
   const { metadata, spec } = klusterlet;
   const ranHere = installedIn(klusterlet).some((namespace) => namespace !== metadata.name);
   return (
-    !!metadata.finalizers?.includes(HOSTED_FINALIZER) ||
-    (!!spec?.deployOption?.mode?.endsWith('Hosted') && !ranHere)
+    hasFinalizer(klusterlet, HOSTED_FINALIZER) || (!!spec?.deployOption?.mode?.endsWith('Hosted') && !ranHere)
   );
 }
 

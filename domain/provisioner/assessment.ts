@@ -1,4 +1,5 @@
 /** One look at the cluster: its candidates, what holds the other nodes, and what the budgets allow. */
+import { nextTime } from '../units.ts';
 import { allowanceOf, budgetChanges, type Allowance } from './budgets.ts';
 import { judge, type Candidate, type Hold } from './candidates.ts';
 import { byName, joinCluster, type Cluster, type Work } from './cluster.ts';
@@ -61,7 +62,7 @@ export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): 
       memo(allowances, `${reason} ${pool.title}`, () =>
         allowanceOf(pool.budgets, reason, sizes.get(pool) ?? { total: 0, disrupted: 0 }, now),
       ),
-    changesAt: changes.reduce((first, at) => (at > now ? Math.min(first, at) : first), Infinity),
+    changesAt: nextTime(changes, now) ?? Infinity,
   };
 }
 

@@ -43,7 +43,7 @@ export interface Candidate {
   cost: number;
 }
 
-const timeText = (time: number): string => toSecond(iso(Math.ceil(time / 1000) * 1000));
+const untilText = (time: number): string => toSecond(iso(Math.ceil(time / 1000) * 1000));
 
 /** Whether Pawl itself evicts it. One that tolerates the taint could come straight back. */
 export function isEvictable(pod: PodFacts): boolean {
@@ -68,7 +68,7 @@ export function protection(
   if (longest) {
     const reason = `pod ${keyText(longest.pod)} has ${longest.key}`;
     if (longest.until === Infinity) return { rule: 'OptOut', reason };
-    return { rule: 'OptOut', reason: `${reason} until ${timeText(longest.until)}`, until: longest.until };
+    return { rule: 'OptOut', reason: `${reason} until ${untilText(longest.until)}`, until: longest.until };
   }
   const bare = rules.evictBarePods ? undefined : active.find(({ owner }) => !owner);
   return bare && { rule: 'BarePod', reason: `pod ${keyText(bare)} has no controller to recreate it` };
@@ -103,12 +103,15 @@ function pdbHold({ pdbs }: Cluster, node: NodeState, pool: Pool): Hold | undefin
 }
 
 function passingHold(node: NodeState, nominee: PodFacts | undefined, now: number): Hold | undefined {
-  if (nominee) return { rule: 'Nominated', reason: `pending pod ${keyText(nominee)} may be about to use it` };
+  if (nominee) {
+    const pod = `${nominee.node ? 'displaced' : 'pending'} pod ${keyText(nominee)}`;
+    return { rule: 'Nominated', reason: `${pod} may be about to use it` };
+  }
   const matureAt = (node.claims[0]?.initializedAt ?? node.createdAt) + NEW_NODE_MS;
   if (node.quietAt > Math.max(now, matureAt))
     return {
       rule: 'QuietTime',
-      reason: `its quiet time runs until ${timeText(node.quietAt)}`,
+      reason: `its quiet time runs until ${untilText(node.quietAt)}`,
       until: node.quietAt,
     };
   if (matureAt > now)
@@ -121,7 +124,7 @@ function graceHold({ pods }: NodeState, pool: Pool, now: number): Hold | undefin
   if (pool.reportOnly) return undefined;
   const pod = pods.find((each) => !staysWithNode(each) && (each.deletionAt ?? 0) > now + LONG_GRACE_MS);
   if (!pod?.deletionAt) return undefined;
-  const reason = `pod ${keyText(pod)} is terminating, and may take until ${timeText(pod.deletionAt)}`;
+  const reason = `pod ${keyText(pod)} is terminating, and may take until ${untilText(pod.deletionAt)}`;
   return { rule: 'QuietTime', reason, until: pod.deletionAt - LONG_GRACE_MS };
 }
 

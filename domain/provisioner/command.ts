@@ -41,11 +41,23 @@ export interface Memory {
 }
 
 const MAX_UNDRAINED = 200;
+const PAUSE_INTERVALS = 30;
 
-/** Sends the nodes of the current command to the back of the queue. */
-export function setBack({ undrained = [], command }: Memory): string[] {
+/**
+ * Sends the nodes of the current command to the back of the queue. After a second failure the next evaluation waits:
+ * removing the taint marks the cluster, which would end any backoff of the loop's.
+ */
+export function setBack(
+  { undrained = [], command }: Memory,
+  intervalMs: number,
+  now: number,
+): Partial<Memory> {
   const nodes = command?.nodes ?? [];
-  return [...undrained.filter((node) => !nodes.includes(node)), ...nodes].slice(-MAX_UNDRAINED);
+  const others = undrained.filter((node) => !nodes.includes(node));
+  return {
+    undrained: [...others, ...nodes].slice(-MAX_UNDRAINED),
+    ...(others.length < undrained.length && { nextAt: now + PAUSE_INTERVALS * intervalMs }),
+  };
 }
 
 export function reasonOf({ method }: Pick<Command, 'method'>): Reason {

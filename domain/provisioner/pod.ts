@@ -1,5 +1,5 @@
 /** What consolidation keeps of a Pod, and the kinds of pod that it tells apart. */
-import type { Condition, KubeObject, Labels } from '../kubernetes.ts';
+import { controllerOf, isFinished, type Condition, type KubeObject, type Labels } from '../kubernetes.ts';
 import { parseDuration } from '../units.ts';
 import { needsOf, type ContainerStatus, type Needs, type PodSpec } from './needs.ts';
 import { DO_NOT_DISRUPT, DO_NOT_EVICT, V1ALPHA5, type Generation } from './resource.ts';
@@ -73,7 +73,7 @@ export function podLife(pod: PodObject): PodLife {
     node: spec.nodeName || undefined,
     nominatedNode: spec.nodeName ? undefined : status?.nominatedNodeName,
     unschedulable: !spec.nodeName && conditionOf(pod, 'PodScheduled')?.reason === 'Unschedulable',
-    finished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
+    finished: isFinished(pod),
     deletionAt: parseTime(metadata.deletionTimestamp),
     optOut: optOutOf(pod),
   };
@@ -92,9 +92,7 @@ export function podFacts(pod: PodObject): PodFacts {
   const { metadata, spec, status } = pod;
   const { annotations = {}, ownerReferences = [] } = metadata;
   const life = podLife(pod);
-  const owner =
-    ownerReferences.find(({ kind }) => STAYS_WITH_NODE.includes(kind)) ??
-    ownerReferences.find(({ controller }) => controller);
+  const owner = ownerReferences.find(({ kind }) => STAYS_WITH_NODE.includes(kind)) ?? controllerOf(pod);
   const { [DELETION_COST]: costText = '0', [DO_NOT_DISRUPT]: optOutText = 'false' } = annotations;
   const deletionCost = /^[+-]?\d{1,20}(\.\d{1,20})?$/.test(costText) ? Number(costText) : undefined;
   const statuses = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];

@@ -68,11 +68,14 @@ export class Simulation {
     );
   }
 
-  /** The nodes that pending pods would get if none were removed. */
+  /**
+   * The nodes that pending pods would get if none were removed, and the empty ones that displaced pods would. Such
+   * a one may be Karpenter's replacement, and the removal of empty nodes runs no simulation that would notice.
+   */
   *nominations(): Work<Move[]> {
-    if (this.cluster.pending.length === 0) return [];
+    if (this.#always.length === 0) return [];
     const { moves } = yield* this.#try([], () => false);
-    return moves.filter(({ pod }) => !pod.node);
+    return moves.filter(({ pod, to }) => !pod.node || to.movable.length === 0);
   }
 
   /** Leaves the simulation as it found it. Trials must not overlap. */

@@ -1,7 +1,7 @@
 /** Decides which of a rollout's many watch events are worth a signal. */
 import { describeBatch, nextBatch, type Planned } from './batch.ts';
 import { plan, type Plan, type WaitCause } from './plan.ts';
-import type { Snapshot } from './snapshot.ts';
+import { oldPods, type Snapshot } from './snapshot.ts';
 
 export interface Digest {
   verdict: Exclude<Plan['type'], 'wait'> | 'finishing' | WaitCause;
@@ -51,6 +51,16 @@ export function forecast(snapshot: Snapshot): Forecast | undefined {
   if (next.type === 'settled') return { settledAt: version };
   // A step named "delete" that a gate or a dry run then holds would mislead whoever reads the history.
   if (next.type !== 'replace' || spec.dryRun || spec.pauseRolloutAlarm || pauseQuery) return undefined;
+  if (podsLagStatus(snapshot)) return undefined;
   const batch = { ...nextBatch(next), foreseen: true } as const;
   return { batch, description: describeBatch(batch) };
+}
+
+/** The next step, planned with pods that have gone since, would pass for a batch that was interrupted. */
+function podsLagStatus({ update: { status }, set, pods }: Snapshot): boolean {
+  const counted = Object.values(status.oldReplicas).reduce((sum, each) => sum + each, 0);
+  return (
+    set?.updateRevision === status.updateRevision &&
+    oldPods(set, pods).length > counted - status.deletedReplicas
+  );
 }

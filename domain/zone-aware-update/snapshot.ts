@@ -1,5 +1,13 @@
 /** All that a rollout decision depends on. The watcher builds it from its caches, and steps from live reads. */
-import { isReady, REVISION_LABEL, type Key, type Pod, type StatefulSet } from '../kubernetes.ts';
+import {
+  controllerOf,
+  isDeleting,
+  isReady,
+  REVISION_LABEL,
+  type Key,
+  type Pod,
+  type StatefulSet,
+} from '../kubernetes.ts';
 import { PAUSE_QUERY_ANNOTATION, type RolloutStatus, type Spec, type ZoneAwareUpdate } from './resource.ts';
 
 export interface UpdateFacts extends Key {
@@ -94,7 +102,7 @@ export function setFacts({ metadata, spec, status = {} }: StatefulSet): SetFacts
 /** Nothing for a pod that no StatefulSet controls. */
 export function podFacts(pod: Pod): PodFacts | undefined {
   const { metadata } = pod;
-  const owner = metadata.ownerReferences?.find(({ controller }) => controller);
+  const owner = controllerOf(pod);
   if (owner?.kind !== 'StatefulSet') return undefined;
   return {
     namespace: metadata.namespace,
@@ -104,7 +112,7 @@ export function podFacts(pod: Pod): PodFacts | undefined {
     node: pod.spec.nodeName,
     revision: metadata.labels?.[REVISION_LABEL],
     ready: isReady(pod),
-    terminating: metadata.deletionTimestamp !== undefined,
+    terminating: isDeleting(pod),
   };
 }
 

@@ -3,7 +3,7 @@ import PQueue from 'p-queue';
 import { Conflict, type Datastore } from '../../clients/calico-node/datastore.ts';
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
-import { DEFAULT } from '../../domain/calico-node/resources.ts';
+import { DEFAULT } from '../../domain/calico-node/resource.ts';
 import { Pods, type Pod } from '../../domain/kubernetes.ts';
 import { react } from '../react.ts';
 import { SimulatedIpam } from './ipam.ts';

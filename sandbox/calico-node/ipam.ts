@@ -12,7 +12,7 @@ import {
   withSpec,
   type Kind,
   type Stored,
-} from '../../domain/calico-node/resources.ts';
+} from '../../domain/calico-node/resource.ts';
 
 interface BlockSpec {
   affinity?: string | null;

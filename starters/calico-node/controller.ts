@@ -1,5 +1,5 @@
 import { nodeSteps, sharedSteps } from '../../activities/calico-node/steps.ts';
-import { CalicoDatastore, CalicoNodes, CRDS } from '../../domain/calico-node/resources.ts';
+import { CalicoDatastore, CalicoNodes, CRDS } from '../../domain/calico-node/resource.ts';
 import { datastoreType, settings, type CalicoSettings } from '../../domain/calico-node/settings.ts';
 import { standInCrd } from '../../domain/crd.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';

@@ -2,12 +2,13 @@
 import type { Directory } from '../../activities/calico-node/world.ts';
 import { aborted } from '../../clients/async.ts';
 import type { Datastore } from '../../clients/calico-node/datastore.ts';
+import type { Following } from '../../clients/kubernetes/follow.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { readBlock } from '../../domain/calico-node/block.ts';
 import { readEndpoint } from '../../domain/calico-node/endpoints.ts';
 import { readHandle } from '../../domain/calico-node/handle.ts';
 import { readAffinity, readDependant, readPool } from '../../domain/calico-node/records.ts';
-import type { Kind, Stored } from '../../domain/calico-node/resources.ts';
+import type { Kind, Stored } from '../../domain/calico-node/resource.ts';
 import { isStray, needsMinding } from '../../domain/calico-node/shared-plan.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { Key } from '../../domain/kubernetes.ts';
@@ -24,7 +25,7 @@ export interface FollowedDirectory extends Directory {
   ready(signal: AbortSignal): Promise<void>;
 }
 
-export function followDirectory(store: Datastore, lifetime: AbortSignal): FollowedDirectory {
+export function followDirectory(store: Datastore, following: Following): FollowedDirectory {
   const starts: (() => Promise<void>)[] = [];
   const failures = new Map<Kind, unknown>();
   let firstAnswers: Promise<unknown> | undefined;
@@ -57,7 +58,7 @@ export function followDirectory(store: Datastore, lifetime: AbortSignal): Follow
             answered();
           },
         },
-        lifetime,
+        following,
       );
     starts.push(() => new Promise((resolve) => void start(resolve)));
     return cache;

@@ -2,12 +2,12 @@
 import { etcdOptions } from '../../clients/calico-node/connect.ts';
 import { EtcdDatastore } from '../../clients/calico-node/etcd-datastore.ts';
 import { resourceOf } from '../../clients/calico-node/kubernetes-datastore.ts';
-import { Etcd } from '../../clients/etcd.ts';
+import { Etcd } from '../../clients/calico-node/etcd.ts';
 import { readBlock, type Block } from '../../domain/calico-node/block.ts';
 import { readConfiguration } from '../../domain/calico-node/configuration.ts';
 import { fromKubernetes } from '../../domain/calico-node/kubernetes-form.ts';
 import { OURS, ownershipOf, readOwner } from '../../domain/calico-node/ownership.ts';
-import { DEFAULT, type Kind, type Stored } from '../../domain/calico-node/resources.ts';
+import { DEFAULT, type Kind, type Stored } from '../../domain/calico-node/resource.ts';
 import { readCooldownMs, readInformation, rulesOf, type Rules } from '../../domain/calico-node/rules.ts';
 import { datastoreType, type CalicoSettings } from '../../domain/calico-node/settings.ts';
 import { Namespaces, type Key } from '../../domain/kubernetes.ts';

@@ -8,7 +8,7 @@ import {
 import { readEndpoint } from '../../domain/calico-node/endpoints.ts';
 import { readHandle } from '../../domain/calico-node/handle.ts';
 import { readPool } from '../../domain/calico-node/records.ts';
-import { blockName } from '../../domain/calico-node/resources.ts';
+import { blockName } from '../../domain/calico-node/resource.ts';
 import { datastoreType, type CalicoSettings } from '../../domain/calico-node/settings.ts';
 import { isStray, needsMinding } from '../../domain/calico-node/shared-plan.ts';
 import {

@@ -41,7 +41,7 @@ export function entranceOf(settings: CalicoSettings, tools: Tools): Enter {
   const known = entrances.get(tools);
   if (known) return known;
   const store = openDatastore(settings, tools.kube);
-  const directory = followDirectory(store, tools.signal);
+  const directory = followDirectory(store, { signal: tools.signal, watchTimeoutMs: tools.watchTimeoutMs });
   const reclaimed = countReclamations(directory, tools);
   const enter: Enter = async ({ kube, log, signal }) => {
     await directory.ready(signal);

@@ -167,9 +167,13 @@ export class Tracker {
 
   #forecast(key: Key): unknown {
     const known = this.#known.get(keyText(key));
-    // A digest that cannot be computed has been logged, and the pass will say what is wrong.
     if (!known || known.resource.suspended || known.digest instanceof Error) return undefined;
-    return this.#digester.forecast?.(key);
+    try {
+      return this.#digester.forecast?.(key);
+    } catch (error) {
+      this.#cannotCompute('forecast', key, error);
+      return undefined;
+    }
   }
 
   #isNews(before: unknown, after: unknown): boolean {
@@ -184,10 +188,14 @@ export class Tracker {
     } catch (error) {
       // With no digest every event counts, and the workflow's own pass reports what is wrong.
       digest = new Error(messageOf(error));
-      const fields = { kind: this.kind, resource: keyText(resource), error: messageOf(error) };
-      this.installation.log.error(fields, 'cannot compute a digest');
+      this.#cannotCompute('digest', resource, error);
     }
     this.#known.set(keyText(resource), { resource, digest });
     return digest;
+  }
+
+  #cannotCompute(what: string, key: Key, error: unknown): void {
+    const fields = { kind: this.kind, resource: keyText(key), error: messageOf(error) };
+    this.installation.log.error(fields, `cannot compute a ${what}`);
   }
 }

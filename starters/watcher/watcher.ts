@@ -32,11 +32,12 @@ export async function runWatcher(installation: Installation, settings: WatcherSe
     sources.set(id, shared);
     return shared;
   }
+  const following = { watchTimeoutMs: settings.watchTimeout, signal };
   const ports: Pick<TrackerPorts, 'watch' | 'follow'> = {
     watch(type, { labelSelector, name }) {
       const selection = { labelSelector, fieldSelector: name && `metadata.name=${name}` };
       const selector = Object.values(selection).filter(Boolean).join(',');
-      const options = { namespace: scope.namespace, watchTimeoutMs: settings.watchTimeout, signal };
+      const options = { namespace: scope.namespace, ...following };
       const start = (each: Source): Promise<void> => follow(kube, type, { ...options, ...selection }, each);
       const about = { kind: type.kind, name: type.plural, selector, ours: served.has(crdName(type)) };
       return source(
@@ -45,7 +46,7 @@ export async function runWatcher(installation: Installation, settings: WatcherSe
       );
     },
     follow(name, feed) {
-      const start = (each: Source): Promise<void> => feed(each, signal);
+      const start = (each: Source): Promise<void> => feed(each, following);
       return source(name, () => new Source({ kind: name, name, selector: '' }, start, installation));
     },
   };

@@ -4,8 +4,8 @@ import { deleteNode, inspect } from '../../activities/calico-node/node-steps.ts'
 import { publishConfiguration } from '../../activities/calico-node/shared-steps.ts';
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
-import { Etcd } from '../../clients/etcd.ts';
-import { CRDS, withSpec } from '../../domain/calico-node/resources.ts';
+import { Etcd } from '../../clients/calico-node/etcd.ts';
+import { CRDS, withSpec } from '../../domain/calico-node/resource.ts';
 import { standInCrd } from '../../domain/crd.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
@@ -180,7 +180,7 @@ describe('in etcd', () => {
   );
 
   /** Follows a prefix, and keeps what a follower would know. */
-  function follow(client, prefix, watchMs) {
+  function follow(client, prefix, watchTimeoutMs = 120_000) {
     const view = { keys: new Set(), lists: 0, contacts: 0 };
     const relist = () => {
       const keys = new Set();
@@ -190,7 +190,11 @@ describe('in etcd', () => {
       };
     };
     const change = ({ key }, deleted) => view.keys[deleted ? 'delete' : 'add'](key);
-    void client.follow(prefix, { relist, change, contact: () => view.contacts++ }, workspace.signal, watchMs);
+    void client.follow(
+      prefix,
+      { relist, change, contact: () => view.contacts++ },
+      { signal: workspace.signal, watchTimeoutMs },
+    );
     return view;
   }
 

@@ -3,7 +3,7 @@ import { text } from 'node:stream/consumers';
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
 import { loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
-import { CRDS } from '../../domain/calico-node/resources.ts';
+import { CRDS } from '../../domain/calico-node/resource.ts';
 import { standInCrd } from '../../domain/crd.ts';
 import { SimulatedIpam } from '../../sandbox/calico-node/ipam.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';

@@ -1,6 +1,6 @@
 // Calico's data is cluster-wide, so this is the only file that keeps any on the shared API server.
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
-import { CRDS } from '../../domain/calico-node/resources.ts';
+import { CRDS } from '../../domain/calico-node/resource.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
 import { blockSpec, Ipam, podOwner, tunnelOwner } from '../support/calico.ts';
 import { CalicoInstallation, Cluster } from '../support/calico-stack.ts';

@@ -1,5 +1,5 @@
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
-import { blockName, CRDS } from '../../domain/calico-node/resources.ts';
+import { blockName, CRDS } from '../../domain/calico-node/resource.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
 import { SimulatedIpam } from '../../sandbox/calico-node/ipam.ts';
 import { Ipam } from '../support/calico.ts';

@@ -110,6 +110,7 @@ describe('a follower catches up after a watch that', () => {
     ['is throttled', 1, ({ refuse }) => refuse(429, 'slow down', { 'retry-after': '1' })],
     ['is refused as too old', 2, ({ refuse }) => refuse(410, 'gone')],
     ['reports that it is too old', 2, ({ response }) => response.end(`${JSON.stringify(expired)}\n`)],
+    ['reports that, and has yet to end', 2, ({ response }) => response.write(`${JSON.stringify(expired)}\n`)],
   ])('%s', async (_, expectedLists, misbehave) => {
     const namespace = await createNamespace();
     const create = (name) => kube.create(ConfigMaps, { metadata: { namespace, name } });

@@ -1,6 +1,6 @@
 // What every datastore must do.
 import { Conflict } from '../../clients/calico-node/datastore.ts';
-import { withSpec } from '../../domain/calico-node/resources.ts';
+import { withSpec } from '../../domain/calico-node/resource.ts';
 import { blockSpec, Ipam } from './calico.ts';
 import { eventually } from './eventually.ts';
 import { workspace } from './stack.ts';
@@ -63,7 +63,7 @@ export function datastoreSuite(store) {
       change: (object, deleted) =>
         object.metadata.name.startsWith('followed') && note(deleted ? 'deleted' : 'changed')(object),
     };
-    void store.follow('pool', follower, workspace.signal);
+    void store.follow('pool', follower, { signal: workspace.signal, watchTimeoutMs: 120_000 });
     await eventually(() => expect(seen).toContain('complete'));
     await store.delete('pool', await ipam.put('pool', 'followed-2', { cidr: '10.201.2.0/24' }));
     await eventually(() =>

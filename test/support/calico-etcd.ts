@@ -2,7 +2,7 @@
 import { Etcd3 } from 'etcd3';
 import { etcdOptions } from '../../clients/calico-node/connect.ts';
 import { EtcdDatastore } from '../../clients/calico-node/etcd-datastore.ts';
-import { Etcd } from '../../clients/etcd.ts';
+import { Etcd } from '../../clients/calico-node/etcd.ts';
 import { findProgram } from '../../sandbox/programs.ts';
 import { freePort } from '../../sandbox/workspace.ts';
 import { workspace } from './stack.ts';

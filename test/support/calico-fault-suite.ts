@@ -1,7 +1,7 @@
 // The steps on a real datastore, with races and failures placed exactly.
 import { inspect } from '../../activities/calico-node/node-steps.ts';
 import { releaseAddresses } from '../../activities/calico-node/addresses.ts';
-import { withSpec } from '../../domain/calico-node/resources.ts';
+import { withSpec } from '../../domain/calico-node/resource.ts';
 import { SimulatedIpam } from '../../sandbox/calico-node/ipam.ts';
 import { Ipam, podOwner, sharedPass, tunnelOwner } from './calico.ts';
 import { GRACE_MS } from './calico-scene.ts';

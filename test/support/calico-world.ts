@@ -4,7 +4,7 @@ import { followDirectory } from '../../starters/calico-node/directory.ts';
 
 /** What steps work with, on a clock that the test moves. */
 export async function createWorld(store, kube, signal, settings = {}) {
-  const directory = followDirectory(store, signal);
+  const directory = followDirectory(store, { signal, watchTimeoutMs: 120_000 });
   await directory.ready(signal);
   const world = {
     ...{ store, kube, directory, time: Date.now(), now: () => world.time, released: [] },

@@ -4,7 +4,7 @@ import * as onNode from '../../activities/calico-node/node-steps.ts';
 import { recordOwner } from '../../activities/calico-node/ownership.ts';
 import * as shared from '../../activities/calico-node/shared-steps.ts';
 import { addressAt, parseNetwork } from '../../domain/calico-node/address.ts';
-import { affinityName, blockName, handleName } from '../../domain/calico-node/resources.ts';
+import { affinityName, blockName, handleName } from '../../domain/calico-node/resource.ts';
 
 export const FIRST_SEQUENCE = 1766000000000000001n;
 

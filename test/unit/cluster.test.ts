@@ -89,7 +89,7 @@ describe('keys', () => {
         expect([loser.tags, loser.state === 'PendingDeletion']).toEqual([names.tags, false]);
         expect([winner, search.recorded, search.aliased]).not.toContain(loser);
       }
-      if (!search.aliased) expect(losers).toEqual([]);
+      if (search.aliased?.tags !== names.tags) expect(losers).toEqual([]);
       if (search.recorded) expect(winner).toBe(search.recorded);
       expect(chooseKey(names, { ...search, tagged: tagged.toReversed() })).toEqual({ winner, losers });
     });

@@ -28,7 +28,9 @@ describe.each(controllers)('$name', ({ name, settings, reconcilers, crds }) => {
     expect(rest.filter((word) => word !== first)).toEqual([]);
   });
 
-  test('has a lifecycle test', () => expect(existsSync(`test/controllers/${name}.test.ts`)).toBe(true));
+  test.each(['controllers', 'faults'])('has a file in test/%s', (folder) =>
+    expect(existsSync(`test/${folder}/${name}.test.ts`)).toBe(true),
+  );
 
   test('has an Argo CD health check for each kind that it reports on', () => {
     const own = reconcilers

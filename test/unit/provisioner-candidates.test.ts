@@ -116,6 +116,13 @@ describe.each(BOTH)('%s', (_, generation) => {
     expect(world().pod('p', undefined, { cpu: '9' }).verdict('a')).toMatch(/^Remove/);
   });
 
+  test('an empty node is spared for the pods of a node that is going', () => {
+    const cluster = world()
+      .node('old', { deletionTimestamp: ago(1) })
+      .pod('p', 'old', { cpu: '3' });
+    expect(cluster.verdict('a')).toMatch(/^Nominated: displaced pod ns\/p/);
+  });
+
   test('a terminating StatefulSet pod needs room in v1 only', () => {
     const cluster = world().pod('p', 'a', {
       ownerReferences: ownedBy('StatefulSet'),

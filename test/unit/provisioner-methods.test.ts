@@ -171,7 +171,9 @@ test('nodes that would not drain wait for the others, and then take turns one at
   cluster.rules = { ...ACT, exclusive: true };
   const next = (undrained) => cluster.plan(undefined, undrained).command.nodes;
   expect([next([]), next(['a', 'b']), next(['b', 'a', 'c'])]).toEqual([['a', 'b'], ['c'], ['b']]);
-  expect(setBack({ undrained: ['b', 'a', 'c'], command: { nodes: ['b'] } })).toEqual(['a', 'c', 'b']);
+  const after = (...undrained) => setBack({ undrained, command: { nodes: ['b'] } }, 10_000, 0);
+  expect(after('a')).toEqual({ undrained: ['a', 'b'] });
+  expect(after('b', 'a', 'c')).toEqual({ undrained: ['a', 'c', 'b'], nextAt: 300_000 });
 });
 
 describe('where Pawl acts', () => {

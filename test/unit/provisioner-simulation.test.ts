@@ -263,6 +263,7 @@ test('room is kept for a DaemonSet’s pod that has not arrived', () => {
       },
     });
   expect(withSet('3500m').without('a')).toEqual({ p: 'c' });
+  expect(withSet('lots').without('a')).toEqual({ p: 'c' });
   expect(withSet('3500m', { nodeSelector: { zone: 'y' } }).without('a')).toEqual({ p: 'b' });
   expect(
     withSet('2')

@@ -6,7 +6,7 @@ import { Aws } from '../../clients/cluster/aws.ts';
 import { describeGke } from '../../clients/cluster/gke.ts';
 import { askPd } from '../../clients/cluster/pd.ts';
 import { TaskEvents } from '../../clients/cluster/task-events.ts';
-import { Etcd } from '../../clients/etcd.ts';
+import { Etcd } from '../../clients/calico-node/etcd.ts';
 import { Kube } from '../../clients/kubernetes/client.ts';
 import { kubeconfigOf } from '../../clients/kubernetes/config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';

@@ -89,11 +89,17 @@ describe('the tracker', () => {
           {},
           { keep: ({ metadata, colour }) => ({ name: metadata.name, colour }), affects: (thing) => [thing] },
         );
-        return { digest: (key) => things.get(key).colour.toUpperCase() };
+        return {
+          digest: (key) => things.get(key).colour.toUpperCase(),
+          forecast: (key) => things.get(key).colour.match(/^\w/)[0],
+        };
       },
     };
     const wakes = [];
-    const wake = ({ name }, { signal, urgent }) => wakes.push(`${signal} ${name}${urgent ? '!' : ''}`);
+    const wake = ({ name }, { signal, urgent, forecast }) => (
+      forecast?.(),
+      wakes.push(`${signal} ${name}${urgent ? '!' : ''}`)
+    );
     new Tracker(reconciler, installation, { watch: () => source, wake }).start();
     function list(...listed) {
       const listing = source.relist();
@@ -130,6 +136,9 @@ describe('the tracker', () => {
     list(object('b', 'red', { uid: 'again' }), object('c', 'red'));
     expect([...new Set(taken())]).toEqual(['retry a!', 'retry b!', 'reconcile b', 'reconcile c']);
   });
+
+  test('signals a resource whose forecast throws', () =>
+    expect(track(object('a', '?')).taken()).toEqual(['reconcile a']));
 
   test('carries on past a resource whose digest throws', () => {
     const { source, taken } = track(object('bad', undefined), object('good', 'red'));

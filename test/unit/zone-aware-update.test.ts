@@ -1,5 +1,5 @@
 import { nextBatch, recordBatch, review } from '../../domain/zone-aware-update/batch.ts';
-import { digest, isExpected } from '../../domain/zone-aware-update/digest.ts';
+import { digest, forecast, isExpected } from '../../domain/zone-aware-update/digest.ts';
 import { plan } from '../../domain/zone-aware-update/plan.ts';
 import { batchLimit, readPolicy } from '../../domain/zone-aware-update/policy.ts';
 import { pausedStatus } from '../../domain/zone-aware-update/status.ts';
@@ -29,6 +29,17 @@ describe('a batch', () => {
     const limit = (maxUnavailable, replicas) =>
       batchLimit(readPolicy({ ...valid, maxUnavailable, exponentialFactor: '0' }), replicas, 0);
     expect([limit('30%', 12), limit('7%', 100), limit('1%', 3)]).toEqual([4, 7, 1]);
+  });
+
+  test('is foreseen, unless the cached pods are older than the cached status', () => {
+    const status = {
+      updateRevision: 'v2',
+      updateStep: 1,
+      deletedReplicas: 1,
+      oldReplicas: { a: 4, b: 4, c: 4 },
+    };
+    expect(ordinals(forecast(snapshot({ status, pods: { 9: NEW } })).batch.pods)).toEqual([6, 3]);
+    expect(forecast(snapshot({ status }))).toBeUndefined();
   });
 
   test('takes ordinals in numeric order', () => {

@@ -72,7 +72,8 @@ function valueOf(survey: Survey, credential: Credential, secret: Secret | undefi
   const predecessors =
     tagsOf(secret)[OWNER] === survey.names.owner && secret.metadata.ownerReferences?.length;
   if (predecessors && secret.metadata.labels?.[ID] !== survey.names.id) {
-    throw new Error(`${name} is of an earlier Cluster of this name, and has not been garbage-collected yet`);
+    const fix = `if it stays, remove its finalizer ${holdOf(survey.cluster)}`;
+    throw new Error(`${name} is of an earlier Cluster of this name, and has not gone yet: ${fix}`);
   }
   assertOurs(survey.names, name, tagsOf(secret));
   const value = secret.data?.[credential.field];
@@ -198,6 +199,8 @@ export const credentials = defineTask({
     const secret = await readSecret(survey, ROOT);
     if (!secret || !hasFinalizer(secret, holdOf(survey.cluster))) return [];
     const release = later(holding(survey, secret, false));
-    return (await leavesData(survey)) ? [retaining(survey, secret), release] : [release];
+    // One that an earlier Cluster of this name left may still open that one's database.
+    const keep = !isOurs(survey.names, tagsOf(secret)) || (await leavesData(survey));
+    return keep ? [retaining(survey, secret), release] : [release];
   },
 });

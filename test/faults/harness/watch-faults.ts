@@ -40,7 +40,8 @@ const expiry = faultOf({
       isWatch(exchange) &&
       !told.has(watchKey(exchange)) &&
       told.add(watchKey(exchange)) &&
-      exchange.response.end(`${JSON.stringify(EXPIRED)}\n`);
+      // As the API server does, it ends the reply apart from the event.
+      (exchange.response.write(`${JSON.stringify(EXPIRED)}\n`, () => exchange.response.end()), true);
     traffic.cutWatches();
   },
 });

@@ -1,7 +1,7 @@
 import * as z from 'zod';
-import { messageOf } from '../domain/errors.ts';
-import { parseJson } from './json.ts';
-import { readText } from './read.ts';
+import { messageOf } from '../../domain/errors.ts';
+import { parseJson } from '../json.ts';
+import { readText } from '../read.ts';
 
 const MAX_REPLY_MIB = 1;
 

@@ -2,15 +2,13 @@
 import { on, type EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Etcd3, IKeyValue, IOptions, IRequestOp, IWatchResponse } from 'etcd3';
-import { messageOf } from '../domain/errors.ts';
-import { persist, untilAborted, withDeadline } from './async.ts';
-import type { Follower } from './kubernetes/follow.ts';
+import { messageOf } from '../../domain/errors.ts';
+import { persist, untilAborted, withDeadline } from '../async.ts';
+import type { Follower, Following } from '../kubernetes/follow.ts';
 
 const REQUEST_TIMEOUT_MS = 10_000;
 const PAGE_SIZE = 500;
 const MAX_REPLY_BYTES = 128 * 1024 * 1024;
-/** A member that is cut off from the others still answers a watch, so each is renewed this often. */
-const WATCH_MS = 120_000;
 const MIN_WATCH_MS = 250;
 const HEARTBEATS_PER_WATCH = 8;
 
@@ -90,12 +88,11 @@ export class Etcd {
     });
   }
 
-  /** Keeps a follower in step with a prefix until `signal` aborts. */
+  /** Keeps a follower in step with a prefix until `signal` aborts. A member that is cut off still answers a watch. */
   async follow(
     prefix: string,
     follower: Follower<Entry>,
-    signal: AbortSignal,
-    watchMs = WATCH_MS,
+    { signal, watchTimeoutMs }: Following,
   ): Promise<void> {
     const etcd = this.withSignal(signal);
     const position: { revision?: bigint } = {};
@@ -105,7 +102,7 @@ export class Etcd {
         // This also renews a token, which a watch alone would let expire, and reveals a restore from backup.
         if (BigInt(await etcd.revision(prefix)) < (position.revision ?? 0n)) delete position.revision;
         position.revision ??= await etcd.#list(prefix, follower);
-        await etcd.#watch(prefix, position, follower, watchMs);
+        await etcd.#watch(prefix, position, follower, watchTimeoutMs);
         await sleep(MIN_WATCH_MS, undefined, { signal });
       } catch (error) {
         signal.throwIfAborted();
