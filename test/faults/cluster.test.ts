@@ -167,6 +167,7 @@ async function stage(site, { losses, keys }, copy) {
 
 faultTests({
   lanes: 12,
+  strikes: 6,
   async prepare() {
     const plane = await apiProxy(sandbox.admin);
     const site = await startSite({ aws: true, planeServer: plane.server });

@@ -114,6 +114,7 @@ function stage(installation, name) {
 
 faultTests({
   lanes: 12,
+  strikes: 6,
   async prepare() {
     const namespace = await createNamespace();
     await kube.create(Secrets, {

@@ -28,17 +28,17 @@ export function aroundAct({ begin, end }: Disturbance, name: string): Case {
 }
 
 /** The fault begins when a write is committed and not yet answered. The copy's other writes wait, or die. */
-export function afterWrite({ begin, end }: Disturbance, write: string): Case {
+export function afterWrites({ begin, end }: Disturbance, writes: string[]): Case {
   return {
-    label: `after ${write}`,
+    label: `after ${writes.join(', ')}`,
+    writes,
     async run(run, meet) {
       let begun: Promise<unknown>;
       let ended: Promise<unknown>;
-      run.disturbed = false;
       run.onWrite = async (name, exchange) => {
-        if (name !== write)
-          return Promise.resolve(begun).then(() => exchange.response.destroyed || exchange.pass());
-        run.disturbed = true;
+        if (begun) await (run.awaited.has(name) ? ended : begun);
+        if (exchange.response.destroyed) return;
+        if (!run.awaited.delete(name)) return exchange.pass();
         const committed = exchange.send().then(async (answer) => [answer, await buffer(answer)] as const);
         begun = committed.then(() => meet((runs) => begin(run.site, runs)));
         ended = begun.then(() => meet((runs) => end?.(run.site, runs)));
@@ -58,10 +58,12 @@ function somePlaces(disturbance: Disturbance, { reference, scenario }: Site, cho
   const writes = choose(reference.writes, Math.max(1, Math.min(acts.length, scenario.lanes - acts.length)));
   return [
     ...acts.map((name) => aroundAct(disturbance, name)),
-    ...writes.map((name) => afterWrite(disturbance, name)),
+    ...writes.map((name) => afterWrites(disturbance, [name])),
   ];
 }
 
-export function faultOf(disturbance: Disturbance, cases = somePlaces): Fault {
-  return { ...disturbance, shared: true, cases: (site, choose) => cases(disturbance, site, choose) };
+type Places = (disturbance: Disturbance, ...rest: Parameters<Fault['cases']>) => Case[];
+
+export function faultOf(disturbance: Disturbance, cases: Places = somePlaces): Fault {
+  return { ...disturbance, shared: true, cases: (...args) => cases(disturbance, ...args) };
 }

@@ -4,8 +4,12 @@ import PQueue from 'p-queue';
 import { Run } from './run.ts';
 import type { Site } from './site.ts';
 
+const MAX_MESSAGE = 4_000;
+
 export interface Case {
   label: string;
+  /** The writes that it strikes, if it strikes at writes. */
+  writes?: string[];
   /** `meet` resolves once every run of the batch has called it as often, or has ended, and `shared` has run once. */
   run(run: Run, meet: (shared: (runs: Run[]) => unknown) => Promise<void>): Promise<void>;
 }
@@ -15,7 +19,8 @@ export type Choose = <T>(items: T[], count: number) => T[];
 
 export interface Fault {
   name: string;
-  cases(site: Site, choose: Choose): Case[];
+  /** A fault that strikes every write may strike up to `strikes` of them in one copy. */
+  cases(site: Site, choose: Choose, strikes?: number): Case[];
   /** It touches every copy, so its cases run in batches that it strikes once. */
   shared?: true;
   /** It edits the spec. */
@@ -28,8 +33,17 @@ export interface Fault {
 
 export interface Result {
   label: string;
-  disturbed: boolean;
+  /** How many faults struck. */
+  tried: number;
+  /** The writes that were to be struck, and that this run did not make. */
+  missed: string[];
   failure?: string;
+}
+
+/** Deals the writes out like cards, so that those of one hand are far apart. */
+export function deal(writes: string[], strikes = 1) {
+  const length = Math.ceil(writes.length / strikes);
+  return Array.from({ length }, (_, hand) => writes.filter((_, index) => index % length === hand));
 }
 
 export function chooser(seed: number): Choose {
@@ -65,15 +79,17 @@ class Meeting {
   }
 }
 
-async function runCase(site: Site, { label, run: body }: Case, meeting: Meeting): Promise<Result> {
+async function runCase(site: Site, { label, writes, run: body }: Case, meeting: Meeting): Promise<Result> {
   const run = new Run(site);
+  run.awaited = new Set(writes);
+  const tried = () => (writes?.length ?? 1) - run.awaited.size;
   try {
     await run.open();
     await body(run, (shared) => meeting.meet(run, shared));
-    return { label, disturbed: run.disturbed };
+    return { label, tried: tried(), missed: [...run.awaited] };
   } catch (error) {
-    const failure = `${label} (copy ${run.id}), at "${run.doing}":\n${error.message}\n${run.copy ? await run.whereabouts() : error.stack}`;
-    return { label, disturbed: true, failure };
+    const failure = `${label} (copy ${run.id}), at "${run.doing}":\n${error.message.slice(0, MAX_MESSAGE)}\n${run.copy ? await run.whereabouts() : error.stack}`;
+    return { label, tried: tried(), missed: [], failure };
   } finally {
     meeting.leave();
     await run.close();

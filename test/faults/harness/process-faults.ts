@@ -1,5 +1,6 @@
 // Faults that end Pawl's processes, or change their release.
-import { afterWrite, aroundAct, faultOf } from './disturbance.ts';
+import { afterWrites, aroundAct, faultOf } from './disturbance.ts';
+import { deal } from './fault.ts';
 import { recreate } from './spec-faults.ts';
 
 export const crash = faultOf(
@@ -9,7 +10,8 @@ export const crash = faultOf(
     begin: (site) => site.stop('worker', 'SIGKILL'),
     end: (site) => site.start('worker'),
   },
-  (disturbance, { reference }) => reference.writes.map((write) => afterWrite(disturbance, write)),
+  (disturbance, { reference }, _, strikes) =>
+    deal(reference.writes, strikes).map((writes) => afterWrites(disturbance, writes)),
 );
 
 export const missedEvents = faultOf(

@@ -7,7 +7,7 @@ import type { Exchange } from '../../support/proxies.ts';
 import type { Act, Copy } from './scenario.ts';
 import type { Site } from './site.ts';
 
-const PATIENCE_MS = Number(process.env.FAULT_PATIENCE_MS ?? 150_000);
+const PATIENCE_MS = Number(process.env.FAULT_PATIENCE_MS ?? 240_000);
 /** The more copies are under way, the less often each asks, or asking would take most of a small machine. */
 const POLL_MS_A_COPY = 150;
 
@@ -27,8 +27,8 @@ export class Run {
   onAct = (act: Act) => act.do();
   /** A disturbance under way. A user's next act waits for it, since the API server may be down. */
   hindrance?: () => Promise<unknown> | undefined;
-  /** False while a run that should be disturbed has not come to the place for it. */
-  disturbed = true;
+  /** The writes that are to be struck, and have not come yet. */
+  awaited = new Set<string>();
   /** What the run is waiting for. */
   doing = 'set up';
   #repeats = new Map<string, number>();

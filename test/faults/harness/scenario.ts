@@ -6,6 +6,8 @@ import type { Exchange, Proxy } from '../../support/proxies.ts';
 export interface Scenario {
   /** How many copies can be under way at once. With 1, every write counts as that copy's. */
   lanes: number;
+  /** How many of its writes the sweep may strike in one copy, far apart. Otherwise 1, which is slow for a long life. */
+  strikes?: number;
   /** Called once, on a sandbox that the file has to itself. */
   prepare(): Promise<Setting>;
   /**

@@ -4,7 +4,7 @@ import { Namespaces } from '../../../domain/kubernetes.ts';
 import { kube } from '../../support/stack.ts';
 import type { Fault } from './fault.ts';
 import type { Run } from './run.ts';
-import { atWrite } from './write-faults.ts';
+import { atWrites } from './write-faults.ts';
 
 const editedOf = ({ copy }: Run) => copy.configuration ?? copy.resource;
 const read = (run: Run, { type, key } = editedOf(run)) => kube.get(type, key);
@@ -111,11 +111,12 @@ const earlyDeletion: Fault = {
   cases: ({ reference, scenario }, choose) =>
     choose(reference.creation, Math.max(2, scenario.lanes)).map((write) => ({
       label: `before ${write}`,
+      writes: [write],
       async run(run) {
         const { acts, removal } = run.copy;
         let removing: Promise<unknown>;
         let created: Promise<unknown>;
-        atWrite(run, write, async (exchange) => {
+        atWrites(run, async (exchange) => {
           await (removing = created.then(() => removal.do()));
           await exchange.pass();
         });

@@ -3,7 +3,7 @@ import { randomInt } from 'node:crypto';
 import { crdName } from '../../../domain/crd.ts';
 import { controllers } from '../../../starters/controllers.ts';
 import { PAWL } from '../../support/pawl.ts';
-import { chooser, runCases, type Result } from './fault.ts';
+import { chooser, runCases, type Fault, type Result } from './fault.ts';
 import { crash, missedEvents, rollBack, twoReleases, upgrade } from './process-faults.ts';
 import { buildRelease } from './release.ts';
 import type { Scenario } from './scenario.ts';
@@ -38,6 +38,20 @@ async function recordUndisturbed(run) {
   run.site.reference = { copy: run.copy, acts: names, writes: run.writes, creation, settled, removed };
 }
 
+/** An earlier strike can keep a copy from making a later write. Each such write then gets a copy to itself. */
+async function sweep(site: Site, fault: Fault) {
+  const strikes = FAULT_CASES ? 1 : (site.scenario.strikes ?? 1);
+  const cases = fault
+    .cases(site, chooser(seed), strikes)
+    .filter(({ label }) => RegExp(FAULT_CASES).test(label));
+  const results = await runCases(site, fault, cases);
+  const missed = results.flatMap((each, index) =>
+    cases[index].writes?.length > 1 ? each.missed.splice(0) : [],
+  );
+  const alone = fault.cases(site, chooser(seed)).filter(({ writes }) => missed.includes(writes?.[0]));
+  return [...results, ...(await runCases(site, fault, alone))];
+}
+
 export function faultTests(scenario: Scenario) {
   let site: Site;
 
@@ -48,11 +62,11 @@ export function faultTests(scenario: Scenario) {
 
   function judge(name: string, results: Result[], startedAt: number) {
     const failures = results.flatMap(({ failure }) => failure ?? []);
-    const tried = results.filter(({ disturbed }) => disturbed).length;
+    const tried = results.reduce((sum, each) => sum + each.tried, 0);
+    const missed = results.flatMap((each) => each.missed);
     const seconds = Math.round((Date.now() - startedAt) / 1000);
-    say(
-      `${name}: ${tried} tried, ${failures.length} failed, ${results.length - tried} not reached, ${seconds} s`,
-    );
+    say(`${name}: ${tried} tried, ${failures.length} failed, ${missed.length} not reached, ${seconds} s`);
+    if (missed.length > 0) say(`${name}: not reached: ${missed.join(', ')}`);
     for (const failure of failures) say(`${name}: ${failure}`);
     if (failures.length > 0) throw new Error(`Repeat with FAULT_SEED=${seed}\n\n${failures.join('\n\n')}`);
     if (results.length > 0) expect(tried).toBeGreaterThan(0);
@@ -90,10 +104,7 @@ export function faultTests(scenario: Scenario) {
       'is safe and ends the same after: $name',
       async (fault) => {
         const startedAt = Date.now();
-        const cases = fault
-          .cases(site, chooser(seed))
-          .filter(({ label }) => new RegExp(FAULT_CASES).test(label));
-        judge(fault.name, await runCases(site, fault, cases), startedAt);
+        judge(fault.name, await sweep(site, fault), startedAt);
       },
       HOURS,
     );

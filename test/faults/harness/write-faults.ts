@@ -1,39 +1,60 @@
-// Faults that strike one write of one copy.
+// Faults that strike single writes of one copy.
 import { once } from 'node:events';
 import { buffer } from 'node:stream/consumers';
 import type { Exchange } from '../../support/proxies.ts';
-import type { Fault } from './fault.ts';
+import { deal, type Fault } from './fault.ts';
 import type { Run } from './run.ts';
 
-/** Hands that write to `strike`, and lets all others through. */
-export function atWrite(run: Run, write: string, strike: (exchange: Exchange) => unknown) {
-  run.disturbed = false;
-  run.onWrite = (name, exchange) => {
-    if (name !== write) return exchange.pass();
-    run.disturbed = true;
-    return strike(exchange);
-  };
+/** Hands the writes that the run awaits to `strike`, and lets all others through. */
+export function atWrites(run: Run, strike: (exchange: Exchange) => unknown) {
+  run.onWrite = (name, exchange) => (run.awaited.delete(name) ? strike(exchange) : exchange.pass());
 }
+
+const casesOf = (hands: string[][], run: (run: Run) => Promise<void>) =>
+  hands.map((writes) => ({ label: writes.join(', '), writes, run }));
 
 export const lostReply: Fault = {
   name: 'lost reply',
-  cases: ({ reference }) =>
-    reference.writes.map((label) => ({
-      label,
-      async run(run) {
-        atWrite(run, label, async ({ send, response }) => {
-          await buffer(await send());
-          response.destroy();
-        });
-        await run.live();
-      },
-    })),
+  cases: ({ reference }, _, strikes) =>
+    casesOf(deal(reference.writes, strikes), async (run) => {
+      atWrites(run, async ({ send, response }) => {
+        await buffer(await send());
+        response.destroy();
+      });
+      await run.live();
+    }),
 };
 
-async function landDuringRemoval(run: Run, held: Exchange, landBefore: RegExp) {
+/** Plays the acts with the awaited writes held back. It returns them, and what sends them once Pawl has given up on each. */
+async function playHolding(run: Run) {
+  const held = [];
+  atWrites(run, ({ send, response }) => held.push({ send, timedOut: once(response, 'close') }));
+  await run.play(...run.copy.acts);
+  await run.endsAs('settled');
+  async function land() {
+    for (const { send, timedOut } of held) await timedOut.then(send).then(buffer);
+  }
+  return { held, land };
+}
+
+async function landAfterRecreation(run: Run) {
+  const { held, land } = await playHolding(run);
+  await run.remove();
+  run.onWrite = undefined;
+  if (held.length === 0) return;
+  await run.play(...run.copy.acts);
+  await run.endsAs('settled');
+  await land();
+  // Pawl may have to undo them, and cannot know of them any sooner than a watch does.
+  await run.endsAs('settled');
+  await run.remove();
+}
+
+async function landDuringRemoval(run: Run) {
+  const { land } = await playHolding(run);
   let landing: Promise<unknown>;
   run.onWrite = async (name, exchange) => {
-    if (landBefore.test(name)) await (landing ??= held.send().then(buffer));
+    if (run.site.scenario.unconditional.landBefore.test(name)) await (landing ??= land());
     await exchange.pass();
   };
   await run.remove();
@@ -42,28 +63,12 @@ async function landDuringRemoval(run: Run, held: Exchange, landBefore: RegExp) {
 
 export const lateWrite: Fault = {
   name: 'late write',
-  cases: ({ reference, scenario: { unconditional } }) =>
-    reference.writes.map((label) => ({
-      label,
-      async run(run) {
-        const { acts } = run.copy;
-        let held: Exchange;
-        let timedOut;
-        atWrite(run, label, (exchange) => ((held = exchange), (timedOut = once(exchange.response, 'close'))));
-        await run.play(...acts);
-        await run.endsAs('settled');
-        if (held && unconditional?.writes.test(label))
-          return landDuringRemoval(run, held, unconditional.landBefore);
-        await run.remove();
-        run.onWrite = undefined;
-        if (!held) return;
-        await run.play(...acts);
-        await run.endsAs('settled');
-        await timedOut;
-        await buffer(await held.send());
-        // Pawl may have to undo it, and cannot know of it any sooner than a watch does.
-        await run.endsAs('settled');
-        await run.remove();
-      },
-    })),
+  cases({ reference: { writes }, scenario: { unconditional } }, _, strikes) {
+    const loose = writes.filter((write) => unconditional?.writes.test(write));
+    const guarded = writes.filter((write) => !loose.includes(write));
+    return [
+      ...casesOf(deal(guarded, strikes), landAfterRecreation),
+      ...casesOf(deal(loose), landDuringRemoval),
+    ];
+  },
 };
