@@ -64,12 +64,12 @@ function vigilOf(rules: Rules, sighting: Sighting, before: Vigil | undefined, no
   const shown = rules.readOnly ? [...chores].sort() : [];
   const facts = [rules.graceMs, rules.paused, rules.readOnly, lasting.sort(), shown, sighting.facts];
 
-  const pending = !rules.readOnly && (chores.length > 0 || lasting.length > 0 || sighting.pending);
+  const work = chores.length > 0 || lasting.length > 0;
+  const pending = !rules.readOnly && (work || sighting.pending);
   const ending = !rules.readOnly && sighting.lost === true && chores.length > 0;
   const due = (before?.remindAt ?? Infinity) <= now;
   const reminders = pending ? (before?.digest.reminders ?? 0) + Number(due) : 0;
-  const gapMs =
-    chores.length > 0 ? Math.min(FIRST_REMINDER_MS * 2 ** reminders, LAST_REMINDER_MS) : LAST_REMINDER_MS;
+  const gapMs = work ? Math.min(FIRST_REMINDER_MS * 2 ** reminders, LAST_REMINDER_MS) : LAST_REMINDER_MS;
   const remindAt = pending
     ? Math.min(now + gapMs, (due ? undefined : before?.remindAt) ?? Infinity)
     : undefined;

@@ -1,9 +1,9 @@
 // One consolidation workflow serves a whole cluster, so these tests take turns.
 import { follow } from '../../clients/kubernetes/follow.ts';
-import { Events, isReady, Pods } from '../../domain/kubernetes.ts';
+import { Events, isReady, Nodes, Pods } from '../../domain/kubernetes.ts';
 import { KINDS } from '../../domain/provisioner/facts.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
-import { BOTH, Fleet, install, kube } from '../support/karpenter.ts';
+import { BOTH, Fleet, install, kube, OPT_OUT } from '../support/karpenter.ts';
 import { reportMode } from './provisioner/report-mode.ts';
 
 const INTERVAL_MS = 300;
@@ -96,3 +96,25 @@ test.each(BOTH)(
     await fleet.close();
   },
 );
+
+test('the removal of an empty node costs a fixed amount', async () => {
+  const { pawl, api, workflow } = acting;
+  const fleet = new Fleet(pawl);
+  await Promise.all([fleet.addNode('a', OPT_OUT), fleet.open()]);
+  await workflow.reaches('Settled', /^Nothing to remove/);
+  await workflow.reconciled();
+  const [writes, steps] = [api.seen(/^(?!GET)/).length, (await workflow.activities()).length];
+  const cost = await workflow.costOf(async () => {
+    await kube.patch(Nodes, { name: fleet.of('a') }, { metadata: { annotations: null } });
+    await fleet.gone('a');
+    await workflow.reaches('Settled', /^Nothing to remove/);
+  });
+  process.stdout.write(`COST ${JSON.stringify([cost, (await workflow.activities()).slice(steps)])}\n`);
+  expect(
+    api
+      .seen(/^(?!GET)/)
+      .slice(writes)
+      .map(({ method }) => method),
+  ).toEqual(['PATCH', 'POST', 'DELETE', 'POST']);
+  await fleet.close();
+});

@@ -114,6 +114,8 @@ async function stage(cluster, node) {
 
 faultTests({
   lanes: 16,
+  // Its resources are in none.
+  immune: ['delete the namespace'],
   async prepare() {
     const cluster = new Cluster(kube, await createNamespace());
     await ipam.put('information', 'default', { datastoreReady: true });

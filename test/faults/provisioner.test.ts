@@ -192,6 +192,8 @@ function stage(installation, id) {
 faultTests({
   // One workflow serves the whole cluster, and runs one command at a time.
   lanes: 1,
+  // Its resources are in none.
+  immune: ['delete the namespace'],
   async prepare() {
     const flags = ['mode=act', 'interval=100ms', 'validation=100ms', 'taint-wait=100ms'];
     const installation = new Installation(flags.map((flag) => `--consolidation-${flag}`));

@@ -6,7 +6,7 @@ import {
   PULL_SECRET,
   WORK_FINALIZER,
 } from '../../../domain/klusterlet/resource.ts';
-import { Crds, Deployments, Namespaces, Nodes, Secrets } from '../../../domain/kubernetes.ts';
+import { ClusterRoles, Crds, Deployments, Namespaces, Nodes, Secrets } from '../../../domain/kubernetes.ts';
 import { eventually } from '../../support/eventually.ts';
 import { CREATED_BY } from '../../support/klusterlet.ts';
 import { kube, unique } from '../../support/stack.ts';
@@ -117,6 +117,26 @@ describe('alone in the cluster', () => {
     expect(await kube.get(Crds, { name: 'clusterclaims.cluster.open-cluster-management.io' })).toBeDefined();
     await k.workflow.ended();
     await kube.delete(Secrets, pullSecret.metadata);
+  });
+
+  test('a resync and a repair cost a fixed amount', async () => {
+    const k = await edge().install(SINGLETON);
+    await k.has({ Available: 'True KlusterletAvailable' });
+    const role = { name: `open-cluster-management:${k.name}-work:agent` };
+    const requests = () => api.seen(/^(?!.*(watch=true|kube-system$))/).length;
+    async function costOf(change) {
+      await k.workflow.idle();
+      const before = requests();
+      return { ...(await k.workflow.costOf(change)), requests: requests() - before };
+    }
+    const resync = await costOf(() => k.workflow.reconciled());
+    const repair = await costOf(async () => {
+      await kube.delete(ClusterRoles, (await kube.get(ClusterRoles, role)).metadata);
+      await eventually(async () => expect(await kube.get(ClusterRoles, role)).toBeDefined());
+      await k.workflow.idle();
+    });
+    process.stdout.write(`COST ${JSON.stringify({ resync, repair })}\n`);
+    await k.remove();
   });
 
   test('the pull secret follows its source, and a user’s own is left alone', async () => {

@@ -15,6 +15,8 @@ export interface Scenario {
    * when they are late, they land just before a late write of the removal.
    */
   unconditional?: { writes: RegExp; landBefore: RegExp };
+  /** The names of faults that cannot happen to it. */
+  immune?: string[];
   /** Guards whose removal the harness must notice. */
   guards: Guard[];
 }

@@ -132,8 +132,8 @@ const earlyDeletion: Fault = {
 
 const namespaceDeletion: Fault = {
   name: 'delete the namespace',
-  cases: ({ reference }) =>
-    (reference.copy.namespace ? ['while at work', 'at rest'] : []).map((label) => ({
+  cases: () =>
+    ['while at work', 'at rest'].map((label) => ({
       label,
       async run(run) {
         const { acts, namespace } = run.copy;

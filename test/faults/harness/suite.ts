@@ -53,6 +53,7 @@ async function sweep(site: Site, fault: Fault) {
 }
 
 export function faultTests(scenario: Scenario) {
+  const faults = FAULTS.filter(({ name }) => !scenario.immune?.includes(name));
   let site: Site;
 
   /** Straight to the terminal, since Jest holds back a file's output until its end. */
@@ -69,7 +70,7 @@ export function faultTests(scenario: Scenario) {
     if (missed.length > 0) say(`${name}: not reached: ${missed.join(', ')}`);
     for (const failure of failures) say(`${name}: ${failure}`);
     if (failures.length > 0) throw new Error(`Repeat with FAULT_SEED=${seed}\n\n${failures.join('\n\n')}`);
-    if (results.length > 0) expect(tried).toBeGreaterThan(0);
+    expect(tried).toBeGreaterThan(0);
   }
 
   beforeAll(async () => {
@@ -100,7 +101,7 @@ export function faultTests(scenario: Scenario) {
   }
 
   if (mode === 'sweep') {
-    test.each(FAULTS)(
+    test.each(faults)(
       'is safe and ends the same after: $name',
       async (fault) => {
         const startedAt = Date.now();
@@ -134,7 +135,7 @@ export function faultTests(scenario: Scenario) {
         const startedAt = Date.now();
         const { results, figures } = await soak(
           site,
-          FAULTS.filter(({ kills }) => !kills),
+          faults.filter(({ kills }) => !kills),
           seed,
           Number(SOAK_MINUTES),
         );

@@ -1,4 +1,5 @@
 // Faults of Temporal's.
+import { eventually } from '../../../sandbox/eventually.ts';
 import { emptyTemporal } from '../../support/stack.ts';
 import { faultOf } from './disturbance.ts';
 import { unlessEnded } from './run.ts';
@@ -24,8 +25,10 @@ const termination = faultOf({
 /** Signals until the run has continued as new, or has ended. */
 async function floodOne(handle) {
   const { runId } = await handle.describe();
-  do await Promise.all(Array.from({ length: 25 }, () => handle.signal('reconcile')));
-  while ((await handle.describe()).runId === runId);
+  // One that meets the end of a run is refused, and sent again.
+  const send = () => eventually(() => handle.signal('reconcile').catch(unlessEnded));
+  do await Promise.all(Array.from({ length: 25 }, send));
+  while (await handle.describe().then((now) => now.runId === runId && now.status.name === 'RUNNING'));
 }
 
 const flood = faultOf({
