@@ -1,7 +1,7 @@
 import { klusterletSteps } from '../activities/klusterlet/steps.ts';
 import { replicasFor } from '../domain/klusterlet/agents.ts';
 import { AGENT_CRDS, crd } from '../domain/klusterlet/crd.ts';
-import { fingerprint, isExpected, type Digest } from '../domain/klusterlet/digest.ts';
+import { fingerprint, isExpected, wantedNames, type Digest } from '../domain/klusterlet/digest.ts';
 import { isPawls, phaseOf } from '../domain/klusterlet/phase.ts';
 import { RBAC_TYPES } from '../domain/klusterlet/rbac.ts';
 import {
@@ -61,6 +61,7 @@ function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
       home: agentNamespace(each),
       phase: phaseOf(each),
       tenant: tenantOf(each),
+      wanted: wantedNames(each),
     }),
     affects: everyone,
   });
@@ -101,7 +102,7 @@ function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
 
   return {
     digest({ name }) {
-      const { home, phase } = klusterlets.get({ name }) ?? {};
+      const { home, phase, wanted = [] } = klusterlets.get({ name }) ?? {};
       const homes = [home, ADDON_NAMESPACE];
       const objects = owned.flatMap(({ type, ownedBy }) =>
         ownedBy(name).map((each): [string, string] => [objectName(type, each), each.print]),
@@ -123,7 +124,8 @@ function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
         crds.map((cache) => cache.values()),
         replicasFor(new Set(nodes.flatMap((cache) => cache.values().map((node) => node.name))).size),
       ];
-      return { objects: Object.fromEntries(objects), surroundings };
+      const unwanted = objects.map(([each]) => each).filter((each) => !wanted.includes(each));
+      return { objects: Object.fromEntries(objects), unwanted, surroundings };
     },
     isExpected,
   };

@@ -1,7 +1,7 @@
 /** The agents' Deployments. */
 import { isDeepStrictEqual } from 'node:util';
 import { shortHash } from '../identity.ts';
-import { Deployments, type Deployment } from '../kubernetes.ts';
+import { Deployments, type Deployment, type Key } from '../kubernetes.ts';
 import { claimContent, type Desired } from '../objects.ts';
 import { agentArgs, type AgentKind } from './flags.ts';
 import { accountNames } from './rbac.ts';
@@ -54,6 +54,11 @@ export function replicasFor(controlPlaneNodes: number): number {
 
 export function agentName({ metadata }: Klusterlet, kind: AgentKind): string {
   return `${metadata.name}-${AGENTS[kind].suffix}`;
+}
+
+export function agentKeys(klusterlet: Klusterlet): Key[] {
+  const kinds: AgentKind[] = isSingleton(klusterlet) ? ['singleton'] : ['registration', 'work'];
+  return kinds.map((kind) => ({ namespace: agentNamespace(klusterlet), name: agentName(klusterlet, kind) }));
 }
 
 export function clusterNameOf({ spec }: Klusterlet, { hubSecret }: AgentFacts): string | undefined {

@@ -1,12 +1,17 @@
 /** Decides which watch events make a Klusterlet look again. */
 import { isDeepStrictEqual } from 'node:util';
 import { shortHash } from '../identity.ts';
-import type { Deployment, KubeObject } from '../kubernetes.ts';
-import { fieldOf } from '../objects.ts';
+import { Deployments, type Deployment, type KubeObject } from '../kubernetes.ts';
+import { fieldOf, objectName } from '../objects.ts';
+import { agentKeys } from './agents.ts';
+import { desiredRbac } from './rbac.ts';
+import type { Klusterlet } from './resource.ts';
 
 export interface Digest {
   /** A fingerprint of each object that is this Klusterlet's alone. */
   objects: Record<string, string>;
+  /** Those of them that its spec does not ask for, as a write that lands late can leave. */
+  unwanted: string[];
   /** Whatever else a pass reads. */
   surroundings: unknown;
 }
@@ -30,8 +35,16 @@ export function fingerprint(object: KubeObject): string {
   );
 }
 
-/** A new object is our own write. Had it replaced a deleted one, that deletion was signalled. */
+export function wantedNames(klusterlet: Klusterlet): string[] {
+  return [
+    ...desiredRbac(klusterlet).map(({ type, metadata }) => objectName(type, metadata)),
+    ...agentKeys(klusterlet).map((key) => objectName(Deployments, key)),
+  ];
+}
+
+/** A new object that is wanted is our own write. Had it replaced a deleted one, that deletion was signalled. */
 export function isExpected(before: Digest, after: Digest): boolean {
   const kept = Object.entries(before.objects).every(([name, print]) => after.objects[name] === print);
-  return kept && isDeepStrictEqual(before.surroundings, after.surroundings);
+  const strayed = after.unwanted.some((name) => !before.unwanted.includes(name));
+  return kept && !strayed && isDeepStrictEqual(before.surroundings, after.surroundings);
 }

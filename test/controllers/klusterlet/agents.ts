@@ -10,6 +10,19 @@ import { kube } from '../../support/stack.ts';
 import { api, credentials, edge, HUB, SINGLETON } from './site.ts';
 
 describe('the agents', () => {
+  test.concurrent('of another mode are deleted if a late write brings one back', async () => {
+    const k = await edge().install(SINGLETON);
+    await k.has({ Available: 'True KlusterletAvailable' });
+    await k.workflow.idle();
+    const { metadata, spec } = await k.agent('agent');
+    // With no replicas, its status never changes.
+    await kube.create(Deployments, {
+      metadata: { ...k.key(`${k.name}-work-agent`), labels: metadata.labels },
+      spec: { ...spec, replicas: 0 },
+    });
+    await eventually(async () => expect(await k.agent('work-agent')).toBeUndefined());
+  });
+
   test.concurrent('of the sample resource are applied, then available', async () => {
     // Upstream's own samples, when its CRDs are at hand.
     const folder = process.env.TEST_CRD_DIR;
