@@ -102,9 +102,17 @@ function storage(kind: AgentKind): { name: string; mountPath: string; source: ob
   ];
 }
 
+/** Kubernetes's own default. Left to the API server, it would stay what it was for the first image. */
+export function pullPolicyOf(image: string): 'Always' | 'IfNotPresent' {
+  const [named = '', digest] = image.split('@');
+  const tag = /:([^:/]+)$/.exec(named)?.[1] ?? (digest ? '' : 'latest');
+  return tag === 'latest' ? 'Always' : 'IfNotPresent';
+}
+
 function podSpec(kind: AgentKind, klusterlet: Klusterlet, args: string[]): object {
   const { spec = {} } = klusterlet;
   const { app, container, image } = AGENTS[kind];
+  const reference = spec[image[0]] || `quay.io/open-cluster-management/${image[1]}:latest`;
   const volumes = storage(kind);
   const probe = {
     httpGet: { path: '/healthz', scheme: 'HTTPS', port: 8443 },
@@ -131,7 +139,8 @@ function podSpec(kind: AgentKind, klusterlet: Klusterlet, args: string[]): objec
     containers: [
       {
         name: container,
-        image: spec[image[0]] || `quay.io/open-cluster-management/${image[1]}:latest`,
+        image: reference,
+        imagePullPolicy: pullPolicyOf(reference),
         args,
         env: [{ name: 'POD_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }],
         resources: resources(spec),

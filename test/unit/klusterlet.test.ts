@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { desiredAgents } from '../../domain/klusterlet/agents.ts';
+import { desiredAgents, pullPolicyOf } from '../../domain/klusterlet/agents.ts';
 import { whyUnsupported } from '../../domain/klusterlet/features.ts';
 import { agentArgs, goDuration } from '../../domain/klusterlet/flags.ts';
 import { ownedBy } from '../../domain/klusterlet/ownership.ts';
@@ -290,3 +290,8 @@ test('uninstalling takes the shared finalizer only from Klusterlets that Pawl dr
     false,
   );
 });
+
+test.each([
+  ...['a', 'a:latest', 'host:5000/a', 'a:latest@sha256:0'].map((image) => [image, 'Always']),
+  ...['a:1', 'host:5000/a:1', 'a@sha256:0'].map((image) => [image, 'IfNotPresent']),
+])('the image %s is pulled %s', (image, policy) => expect(pullPolicyOf(image)).toBe(policy));
