@@ -19,7 +19,6 @@ import {
   show,
   TAINT,
   untainted,
-  worker,
   workflow,
 } from './site.ts';
 
