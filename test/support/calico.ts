@@ -6,7 +6,7 @@ import * as shared from '../../activities/calico-node/shared-steps.ts';
 import { addressAt, parseNetwork } from '../../domain/calico-node/address.ts';
 import { affinityName, blockName, handleName } from '../../domain/calico-node/resource.ts';
 
-export const FIRST_SEQUENCE = 1766000000000000001n;
+const FIRST_SEQUENCE = 1766000000000000001n;
 
 export const podOwner = (handle, node, pod, namespace = 'default') => ({
   handle_id: handle,

@@ -72,7 +72,7 @@ export interface Copy {
   close?(): Promise<unknown>;
 }
 
-export interface Guard {
+interface Guard {
   name: string;
   /** Replaces text in a compiled file, given by its path under `dist/`. */
   patch: [file: string, from: string, to: string];
