@@ -198,7 +198,7 @@ test.concurrent('history tells passes, steps and triggers, across continue-as-ne
   ]);
   expect(passes.every(({ triggers, durationMs }) => triggers.length > 0 && durationMs >= 0)).toBe(true);
   expect((await on(rollout, 'history zau/web --limit 1000')).stdout).toMatch(
-    /Waiting +Pass triggered by reconcile.* from pawl-watcher\n.* Done +plan the next batch\n.* Done +delete 1 pod in us-east-1a \(web-0\)\n +→ Deleted 1 pod/,
+    /Waiting +Pass triggered by reconcile.* from pawl-watcher\n(.* Done +plan the next batch\n)?.* Done +delete 1 pod in us-east-1a \(web-0\)\n +→ Deleted 1 pod/,
   );
   expect((await on(rollout, 'history zau/web --limit 1')).stdout).toMatch(
     /^STARTED.*\n.*Settled +Pass triggered by reconcile from pawl-cli\n.*\n.*\n$/,

@@ -256,6 +256,5 @@ test('each task is one activity, and a resync and a change of size cost a fixed 
   expect(requests().map((count, at) => count - before[at])).toEqual([4, 15, 6]);
 
   const scaling = await workflow.costOf(() => shop.edit({ tidb: { replicas: 2 } }).then(shop.synced));
-  process.stdout.write(`COST ${JSON.stringify({ scaling, all: await workflow.actions() })}\n`);
   expect([scaling.signals, await work()]).toEqual([1, [...created, 'ensure-database']]);
 });

@@ -104,12 +104,12 @@ test('the removal of an empty node costs a fixed amount', async () => {
   await workflow.reaches('Settled', /^Nothing to remove/);
   await workflow.reconciled();
   const [writes, steps] = [api.seen(/^(?!GET)/).length, (await workflow.activities()).length];
-  const cost = await workflow.costOf(async () => {
-    await kube.patch(Nodes, { name: fleet.of('a') }, { metadata: { annotations: null } });
-    await fleet.gone('a');
-    await workflow.reaches('Settled', /^Nothing to remove/);
-  });
-  process.stdout.write(`COST ${JSON.stringify([cost, (await workflow.activities()).slice(steps)])}\n`);
+  await kube.patch(Nodes, { name: fleet.of('a') }, { metadata: { annotations: null } });
+  await fleet.gone('a');
+  await workflow.reaches('Settled', /^Nothing to remove/);
+  // How many evaluations follow depends on how Karpenter's changes fall together.
+  const taken = (await workflow.activities()).slice(steps).filter((name) => name !== 'evaluate');
+  expect(taken).toEqual(['validate', 'taint', 'recheck', 'handOver']);
   expect(
     api
       .seen(/^(?!GET)/)

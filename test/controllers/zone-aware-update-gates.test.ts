@@ -198,7 +198,7 @@ describe('a Prometheus query', () => {
   test.concurrent('that is added while a delete is checking the others holds that delete', async () => {
     const rollout = await create({});
     let added;
-    api.intercept(new RegExp(`^GET .*/${rollout.namespace}/pods`), async ({ pass }) => {
+    const stop = api.intercept(/^GET .*\/nodes\//, async ({ pass }) => {
       if ((await rollout.workflow.activities()).includes('deleteBatch'))
         await (added ??= rollout.annotate({ [QUERY]: 'vector(1)' }));
       return pass();
@@ -206,6 +206,7 @@ describe('a Prometheus query', () => {
     await rollout.roll();
     await rollout.workflow.reaches('Waiting', /returns a series/);
     await rollout.expectReplaced([]);
+    stop();
   });
 
   test.concurrent('pauses the rollout when it is malformed or returns no vector', async () => {

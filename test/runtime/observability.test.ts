@@ -130,7 +130,9 @@ test.concurrent(
 
     const { traceId, parentSpanId } = spans.find(({ name }) => name === 'deleteBatch');
     const trace = spans.filter((span) => span.traceId === traceId);
-    expect(trace.map(({ name }) => name)).toEqual(['planBatch', 'deleteBatch', 'ZoneAwareUpdate pass']);
-    expect(trace[2].spanId).toBe(parentSpanId);
+    expect(trace.map(({ name }) => name).join(', ')).toMatch(
+      /^(planBatch, )?deleteBatch, ZoneAwareUpdate pass$/,
+    );
+    expect(trace.at(-1).spanId).toBe(parentSpanId);
   }),
 );

@@ -129,13 +129,30 @@ describe('alone in the cluster', () => {
       const before = requests();
       return { ...(await k.workflow.costOf(change)), requests: requests() - before };
     }
-    const resync = await costOf(() => k.workflow.reconciled());
-    const repair = await costOf(async () => {
+    const repair = async () => {
       await kube.delete(ClusterRoles, (await kube.get(ClusterRoles, role)).metadata);
       await eventually(async () => expect(await kube.get(ClusterRoles, role)).toBeDefined());
       await k.workflow.idle();
+    };
+    // A signal for the install may still be on its way, and can only add to the counts.
+    await eventually(async () => {
+      expect(await costOf(() => k.workflow.reconciled())).toEqual({
+        runs: 0,
+        signals: 1,
+        activities: 1,
+        timers: 1,
+        upserts: 0,
+        requests: 19,
+      });
+      expect(await costOf(repair)).toEqual({
+        runs: 0,
+        signals: 1,
+        activities: 3,
+        timers: 1,
+        upserts: 4,
+        requests: 44,
+      });
     });
-    process.stdout.write(`COST ${JSON.stringify({ resync, repair })}\n`);
     await k.remove();
   });
 
