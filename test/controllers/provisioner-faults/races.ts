@@ -2,7 +2,7 @@
 import { Nodes, Pods } from '../../../domain/kubernetes.ts';
 import { V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
 import { eventually } from '../../support/eventually.ts';
-import { BOTH, kube, OPT_OUT } from '../../support/karpenter.ts';
+import { ACTING, BOTH, kube, OPT_OUT } from '../../support/karpenter.ts';
 import { api, ended, EVICTION, fleet, HANDOVER, lag, open, seen, TAINT, worker, workflow } from './site.ts';
 
 test.each(
