@@ -67,6 +67,7 @@ async function measure(workspace, temporal, address, cluster, run) {
   // The first step removes stray taints, and the second is the evaluation.
   while (completed(await steps()) < 2) await sleep(50);
   const first = cpuSeconds(worker.pid) - before;
+  await watcher.daemon.until(() => handle('nodepool/other').describe());
   await watcher.daemon.stop();
   const { reason } = await idle();
 
