@@ -88,9 +88,12 @@ export async function runWatcher(installation: Installation, settings: WatcherSe
     }
   }
 
+  // Until its watches are open, nothing else says that it is not ready.
+  readiness.starting('watcher');
   const prepare = (): Promise<unknown> =>
     Promise.all([searchAttributes.ensure(), ...watched.map(({ fleet }) => fleet.open())]);
   await persist(() => readiness.during('workflows', prepare), signal);
   for (const tracker of watched.flatMap(({ trackers }) => trackers)) tracker.start();
+  readiness.ok('watcher');
   await Promise.race([untilAborted(signal, sweep), ...[...sources.values()].map(({ crashed }) => crashed)]);
 }
