@@ -49,11 +49,6 @@ export class Dispatcher {
     return this.#pending.size + this.#sending.size;
   }
 
-  /** The workflows that they are for. */
-  get waiting(): string[] {
-    return [...this.#pending.keys(), ...this.#sending.keys()];
-  }
-
   wake(id: string, wake: Wake, send: Send): void {
     const queued = this.#pending.get(id);
     this.#merge(id, { signal: wake.signal, eventAt: wake.urgent ? Date.now() : undefined, send });

@@ -28,7 +28,6 @@ export interface FleetParts {
 export class Fleet {
   /** As of the last sweep. */
   running: Running[] = [];
-  #foundAtStart = false;
   readonly #taskQueue: string;
   readonly #justSignalled = new LRUCache<string, true>({ ttl: VISIBILITY_LAG_MS, ttlAutopurge: true });
 
@@ -38,15 +37,6 @@ export class Fleet {
     private readonly parts: FleetParts,
   ) {
     this.#taskQueue = taskQueue(installation.clusterName, controller.name);
-  }
-
-  /** False on a first start. */
-  get established(): boolean {
-    return this.#foundAtStart || this.running.length > 0;
-  }
-
-  async open(): Promise<void> {
-    this.#foundAtStart = (await listRunning(this.installation.temporal, this.#taskQueue, 1)).length > 0;
   }
 
   wake(key: KindKey, wake: Wake): void {
@@ -59,7 +49,7 @@ export class Fleet {
   async sweep(trackers: Tracker[]): Promise<void> {
     const { temporal, clusterName, clusterUid, scope, readiness } = this.installation;
     // A list that began before a signal cannot be expected to show its workflow.
-    const busy = new Set([...this.#justSignalled.keys(), ...this.parts.dispatcher.waiting]);
+    const busy = new Set(this.#justSignalled.keys());
     this.running = await listRunning(temporal, this.#taskQueue);
     const keys = trackers.flatMap((tracker) =>
       tracker.keys().map(({ namespace, name }) => ({ kind: tracker.kind, namespace, name })),

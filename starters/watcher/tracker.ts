@@ -33,8 +33,6 @@ export interface TrackerPorts {
   wake(key: Key, wake: Wake): void;
   /** Whether any of the controller's own kinds is installed. One is enough, as with two generations of an API. */
   anyInstalled(): boolean;
-  /** The least time between two signals that a list causes. */
-  listGapMs(): number;
 }
 
 /** Turns one reconciler's watch events into the few signals that matter. */
@@ -133,11 +131,10 @@ export class Tracker {
     if (this.#gates().some(({ served }) => served)) for (const { source } of this.#watches) source.open();
     if (!this.synced) return;
     const keys = this.keys();
-    const gapMs = Math.max(BACKLOG_MS / keys.length, this.ports.listGapMs());
     for (const [index, key] of keys.entries()) {
       const resource = this.#resource(key);
       if (resource && !this.#known.has(keyText(key))) this.#note(resource);
-      this.#backlog.set(key, gapMs * index);
+      this.#backlog.set(key, (BACKLOG_MS * index) / keys.length);
     }
   };
 

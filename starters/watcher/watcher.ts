@@ -18,12 +18,6 @@ export interface WatcherSettings extends Values<Settings> {
   watchTimeout: number;
 }
 
-/**
- * Temporal has no way for a live change to overtake passes that were asked for earlier. So once there are workflows,
- * a list's signals use only this share of the rate, which leaves the workers idle enough.
- */
-const LIST_SHARE = 0.2;
-
 /** Turns watch events into signals until the installation's signal aborts. It writes nothing to Kubernetes. */
 export async function runWatcher(installation: Installation, settings: WatcherSettings): Promise<void> {
   const { controllers, kube, temporal, scope, log, readiness, signal } = installation;
@@ -59,12 +53,11 @@ export async function runWatcher(installation: Installation, settings: WatcherSe
   const watched = controllers.map((controller) => {
     const fleet = new Fleet(controller, installation, { dispatcher, searchAttributes });
     const anyInstalled = (): boolean => trackers.some(({ installed }) => installed);
-    const listGapMs = (): number => (fleet.established ? 1000 / (settings.signalRate * LIST_SHARE) : 0);
     const trackers = controller.reconcilers.map((reconciler) => {
       const { kind } = reconciler.resource;
       const wake: TrackerPorts['wake'] = ({ namespace, name }, how) =>
         fleet.wake({ kind, namespace, name }, how);
-      return new Tracker(reconciler, installation, { ...ports, wake, anyInstalled, listGapMs }, settings);
+      return new Tracker(reconciler, installation, { ...ports, wake, anyInstalled }, settings);
     });
     return { fleet, trackers };
   });
@@ -90,9 +83,7 @@ export async function runWatcher(installation: Installation, settings: WatcherSe
 
   // Until its watches are open, nothing else says that it is not ready.
   readiness.starting('watcher');
-  const prepare = (): Promise<unknown> =>
-    Promise.all([searchAttributes.ensure(), ...watched.map(({ fleet }) => fleet.open())]);
-  await persist(() => readiness.during('workflows', prepare), signal);
+  await persist(() => readiness.during('search attributes', () => searchAttributes.ensure()), signal);
   for (const tracker of watched.flatMap(({ trackers }) => trackers)) tracker.start();
   readiness.ok('watcher');
   await Promise.race([untilAborted(signal, sweep), ...[...sources.values()].map(({ crashed }) => crashed)]);

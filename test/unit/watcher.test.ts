@@ -100,7 +100,7 @@ describe('the tracker', () => {
       forecast?.(),
       wakes.push(`${signal} ${name}${urgent ? '!' : ''}`)
     );
-    new Tracker(reconciler, installation, { watch: () => source, wake, listGapMs: () => 10_000 }).start();
+    new Tracker(reconciler, installation, { watch: () => source, wake }).start();
     function list(...listed) {
       const listing = source.relist();
       listed.forEach(listing.add);
@@ -135,16 +135,6 @@ describe('the tracker', () => {
     taken();
     list(object('b', 'red', { uid: 'again' }), object('c', 'red'));
     expect([...new Set(taken())]).toEqual(['retry a!', 'retry b!', 'reconcile b', 'reconcile c']);
-  });
-
-  test('spaces out the signals of a list, but not those of a change', () => {
-    const { source, taken } = track();
-    const listing = source.relist();
-    for (const name of 'abc') listing.add(object(name, 'red'));
-    listing.commit();
-    jest.advanceTimersByTime(10_000);
-    source.change(object('c', 'blue'), false);
-    expect(taken()).toEqual(['reconcile a', 'reconcile b', 'reconcile c!']);
   });
 
   test('signals a resource whose forecast throws', () =>
@@ -186,7 +176,7 @@ describe('the tracker of a virtual kind', () => {
     }
     const wakes = [];
     const wake = ({ name }, { signal }) => wakes.push(`${signal} ${name}`);
-    const ports = { follow: () => sources.things, watch: () => sources.extras, wake, listGapMs: () => 0 };
+    const ports = { follow: () => sources.things, watch: () => sources.extras, wake };
     new Tracker({ resource: { virtual: 'named' }, watch }, installation, ports).start();
     const put = (fields, deleted = false) =>
       sources.things.change({ metadata: { name: 'a' }, ...fields }, deleted);
