@@ -82,11 +82,11 @@ export function reportMode({ pawl, api, workflow, report, show }, reporter, acti
         requests: api.seen(/^(?!.*(watch=|kube-system))/).length,
       });
       // A signal for an earlier change may still be on its way, and can only add to the counts.
-      let hours = 0;
+      let attempts = 0;
       await eventually(async () => {
         await workflow.idle();
         const before = await counts();
-        await annotate(fleet.of('a1'), { 'karpenter.sh/do-not-disrupt': `${++hours}h` });
+        await annotate(fleet.of('a1'), { 'karpenter.sh/do-not-disrupt': ++attempts % 2 ? '1h' : null });
         await eventually(async () => expect((await counts()).signals).toBeGreaterThan(before.signals));
         await workflow.idle();
         const cost = Object.entries(await counts()).map(([name, count]) => [name, count - before[name]]);
