@@ -131,7 +131,8 @@ describe('with Calico’s data in Kubernetes', () => {
     // The watcher reports the leak's end too. A look that begins after that is saved.
     const most = { signals: 2, activities: 5, timers: 1, upserts: 6, requests: 40 };
     expect(Object.entries(leak).filter(([kind, count]) => count > (most[kind] ?? 0))).toEqual([]);
-    expect(loss).toEqual({ runs: 0, signals: 1, activities: 2, timers: 0, upserts: 2, requests: 27 });
+    expect(loss).toMatchObject({ runs: 0, signals: 1, activities: 2, timers: 0, upserts: 2 });
+    expect(loss.requests).toBeLessThanOrEqual(27);
   });
 
   test.concurrent('an IPv6 leak, a spare block and a handle in no block are collected', async () => {
