@@ -48,6 +48,8 @@ export class Observer {
     maxSize: 100_000,
     sizeCalculation: ({ pods }): number => pods.length + 1,
   });
+  /** Upstream's CRD has no selectable field. */
+  #selectable = true;
 
   async observe(kube: Kube, resource: ZoneAwareUpdate): Promise<Observation> {
     const seen = await this.#read(kube, updateFacts(resource));
@@ -89,7 +91,7 @@ export class Observer {
     const guess = this.#layouts.get(keyText(key))?.selector;
     const [statefulSet, rivals, early] = await Promise.all([
       kube.get(StatefulSets, key),
-      readRivals(kube, key),
+      this.#readRivals(kube, key),
       guess === undefined ? undefined : readPods(kube, key, guess),
       beside,
     ]);
@@ -104,6 +106,18 @@ export class Observer {
       pods: pods.map(({ node, revision }) => ({ node, revision })),
     });
     return { update, rivals, statefulSet, set: setFacts(statefulSet), pods };
+  }
+
+  async #readRivals(kube: Kube, key: Key): Promise<UpdateFacts[]> {
+    const fieldSelector = this.#selectable ? `spec.statefulset=${key.name}` : undefined;
+    try {
+      const updates = await kube.list(ZoneAwareUpdates, { namespace: key.namespace, fieldSelector });
+      return updates.filter(({ spec }) => spec?.statefulset === key.name).map(updateFacts);
+    } catch (error) {
+      if (!fieldSelector || !hasCode(error, 400)) throw error;
+      this.#selectable = false;
+      return this.#readRivals(kube, key);
+    }
   }
 
   #zoned(seen: Observation, zones: NodeZones): Observation {
@@ -130,17 +144,6 @@ async function readPods(
     if (facts) pods.push(facts);
   });
   return { pods, at: performance.now() };
-}
-
-async function readRivals(kube: Kube, { namespace, name }: Key): Promise<UpdateFacts[]> {
-  const updates = await kube
-    .list(ZoneAwareUpdates, { namespace, fieldSelector: `spec.statefulset=${name}` })
-    .catch((error: unknown) => {
-      // Upstream's CRD has no selectable field.
-      if (hasCode(error, 400)) return kube.list(ZoneAwareUpdates, { namespace });
-      throw error;
-    });
-  return updates.filter(({ spec }) => spec?.statefulset === name).map(updateFacts);
 }
 
 function nodesOf(pods: Pick<PodFacts, 'node'>[]): string[] {

@@ -97,6 +97,16 @@ export async function listRunning(
   return running;
 }
 
+/** Whether a task of the workflow is queued or running. A step that has failed once may wait for long, and is left out. */
+export async function isAtWork(temporal: Temporal, id: string, timeoutMs: number): Promise<boolean> {
+  const request = { namespace: temporal.config.namespace, execution: { workflowId: id } };
+  const { pendingWorkflowTask, pendingActivities } = await temporal.call(
+    ({ workflowService }) => workflowService.describeWorkflowExecution(request),
+    timeoutMs,
+  );
+  return !!pendingWorkflowTask || pendingActivities.some(({ attempt }) => attempt === 1);
+}
+
 /** Ends this run and no later one. Returns false if it had ended already. */
 export async function terminate(temporal: Temporal, run: Running, reason: string): Promise<boolean> {
   const request = {

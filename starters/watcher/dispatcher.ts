@@ -3,6 +3,7 @@ import { status } from '@grpc/grpc-js';
 import PQueue from 'p-queue';
 import { persist } from '../../clients/async.ts';
 import { grpcCode } from '../../clients/temporal/connection.ts';
+import { Waves } from './waves.ts';
 
 const CONCURRENCY = 16;
 const THROTTLED_PAUSE_MS = 1_000;
@@ -29,9 +30,12 @@ export class Dispatcher {
   readonly #pending = new Map<string, Pending>();
   readonly #queue: PQueue;
   readonly #sending = new Map<string, Promise<unknown>>();
+  readonly #waves: Waves;
+  #lastSent?: string;
 
   constructor(
     perSecond: number,
+    isBusy: (id: string, timeoutMs: number) => Promise<boolean>,
     private readonly signal: AbortSignal,
   ) {
     // Short windows, so that a live change never waits long for a backlog's window to end.
@@ -41,12 +45,20 @@ export class Dispatcher {
       intervalCap,
       interval: (1000 * intervalCap) / perSecond,
     });
+    const lastIsBusy = async (timeoutMs: number): Promise<boolean> =>
+      this.#lastSent !== undefined && isBusy(this.#lastSent, timeoutMs).catch(() => false);
+    this.#waves = new Waves(intervalCap, lastIsBusy, signal);
     signal.addEventListener('abort', () => this.#queue.clear());
   }
 
   /** Signals that Temporal has not acknowledged. */
   get depth(): number {
     return this.#pending.size + this.#sending.size;
+  }
+
+  /** The workflows that those are for. */
+  get awaited(): string[] {
+    return [...this.#pending.keys(), ...this.#sending.keys()];
   }
 
   wake(id: string, wake: Wake, send: Send): void {
@@ -56,7 +68,9 @@ export class Dispatcher {
     if (queued && (queued.eventAt !== undefined || !wake.urgent)) return;
     const turn = (): Promise<void> =>
       this.#queue.add(() => this.#send(id), { priority: Number(wake.urgent) });
-    persist(turn, this.signal).catch(() => undefined);
+    persist(wake.urgent ? turn : (): Promise<void> => this.#waves.add(turn), this.signal).catch(
+      () => undefined,
+    );
   }
 
   #merge(id: string, { signal, eventAt, send }: Pending): void {
@@ -79,6 +93,7 @@ export class Dispatcher {
     this.#sending.set(id, Promise.allSettled([sent]));
     try {
       await sent;
+      this.#lastSent = id;
     } catch (error) {
       const requeued = this.#pending.has(id);
       this.#merge(id, wake);

@@ -49,7 +49,7 @@ export class Fleet {
   async sweep(trackers: Tracker[]): Promise<void> {
     const { temporal, clusterName, clusterUid, scope, readiness } = this.installation;
     // A list that began before a signal cannot be expected to show its workflow.
-    const busy = new Set(this.#justSignalled.keys());
+    const busy = new Set([...this.#justSignalled.keys(), ...this.parts.dispatcher.awaited]);
     this.running = await listRunning(temporal, this.#taskQueue);
     const keys = trackers.flatMap((tracker) =>
       tracker.keys().map(({ namespace, name }) => ({ kind: tracker.kind, namespace, name })),
@@ -69,7 +69,7 @@ export class Fleet {
     for (const key of plan.signal) {
       const id = this.#id(key);
       if (!busy.has(id) && !this.#justSignalled.has(id))
-        this.wake(key, { signal: 'reconcile', urgent: false });
+        trackers.find(({ kind }) => kind === key.kind)?.revisit(key);
     }
     for (const { run, why } of plan.replace.slice(0, MAX_REPLACEMENTS_PER_SWEEP)) {
       await this.#replace(run, why).catch((error: unknown) => {

@@ -46,7 +46,7 @@ export class Tracker {
   readonly #rechecks = new Alarms((key) => this.#check(key));
   /** Set for a key while its last signal is more recent than the digester's minimum interval. */
   readonly #pauses = new Alarms((key) => this.#heldBack.delete(keyText(key)) && this.#announce(key));
-  readonly #backlog = new Alarms((key) => this.#reconcile(key, false));
+  readonly #backlog = new Alarms((key) => this.revisit(key));
   readonly #heldBack = new Set<string>();
 
   constructor(
@@ -103,6 +103,11 @@ export class Tracker {
 
   keys(): Key[] {
     return this.#objects?.values() ?? this.#digester.keys?.() ?? [];
+  }
+
+  /** Asks for a pass, behind live changes. */
+  revisit(key: Key): void {
+    this.#reconcile(key, false);
   }
 
   #resource(key: Key): Essentials | undefined {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { persist, untilAborted } from '../../clients/async.ts';
 import { follow } from '../../clients/kubernetes/follow.ts';
 import { SearchAttributes } from '../../clients/temporal/search-attributes.ts';
+import { isAtWork } from '../../clients/temporal/workflows.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { crdName } from '../../domain/crd.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
@@ -21,7 +22,11 @@ export interface WatcherSettings extends Values<Settings> {
 /** Turns watch events into signals until the installation's signal aborts. It writes nothing to Kubernetes. */
 export async function runWatcher(installation: Installation, settings: WatcherSettings): Promise<void> {
   const { controllers, kube, temporal, scope, log, readiness, signal } = installation;
-  const dispatcher = new Dispatcher(settings.signalRate, signal);
+  const dispatcher = new Dispatcher(
+    settings.signalRate,
+    (id, timeoutMs) => isAtWork(temporal, id, timeoutMs),
+    signal,
+  );
   const searchAttributes = new SearchAttributes(temporal, log);
   const sources = new Map<string, Source>();
 

@@ -34,19 +34,44 @@ describe('the dispatcher', () => {
   beforeEach(() => ([stop, sent] = [new AbortController(), []]));
   afterEach(() => stop.abort());
   const record = (id) => async (signal) => void sent.push(`${signal} ${id}`);
+  const idle = async () => false;
   const background = { signal: 'reconcile', urgent: false };
 
   test('lets a live change overtake a backlog, and merges the signals for one key into the strongest', async () => {
-    const dispatcher = new Dispatcher(10, stop.signal);
+    const dispatcher = new Dispatcher(10, idle, stop.signal);
     for (const id of 'abcd') dispatcher.wake(id, background, record(id));
-    dispatcher.wake('d', { signal: 'retry', urgent: true }, record('d'));
+    for (const id of 'ed') dispatcher.wake(id, { signal: 'retry', urgent: true }, record(id));
     dispatcher.wake('d', background, record('d'));
     await eventually(() => expect(dispatcher.depth).toBe(0));
-    expect(sent).toEqual(['reconcile a', 'retry d', 'reconcile b', 'reconcile c']);
+    expect(sent).toEqual(['retry e', 'retry d', 'reconcile a', 'reconcile b', 'reconcile c']);
+  });
+
+  test('holds a backlog, but no live change, while the workflow that it signalled last is at work', async () => {
+    const [asked, finish] = [[], []];
+    const isBusy = (id) => (asked.push(id), new Promise((resolve) => finish.push(() => resolve(false))));
+    const dispatcher = new Dispatcher(20, isBusy, stop.signal);
+    for (const id of 'abcd') dispatcher.wake(id, background, record(id));
+    await eventually(() => expect(asked).toEqual(['b']));
+    dispatcher.wake('live', { signal: 'retry', urgent: true }, record('live'));
+    await eventually(() => expect(sent).toEqual(['reconcile a', 'reconcile b', 'retry live']));
+    expect(dispatcher.awaited).toEqual(['c', 'd']);
+    finish[0]();
+    await eventually(() => expect(sent.slice(3)).toEqual(['reconcile c', 'reconcile d']));
+  });
+
+  test.each([
+    ['a workflow stays at work', async () => true],
+    ['Temporal does not say whether one is at work', () => Promise.reject(new Error('no'))],
+  ])('goes on with a backlog when %s, and past a signal that is never answered', async (_, isBusy) => {
+    const dispatcher = new Dispatcher(10, isBusy, stop.signal);
+    for (const id of 'ab') dispatcher.wake(id, background, record(id));
+    dispatcher.wake('hung', background, () => new Promise(() => undefined));
+    dispatcher.wake('c', background, record('c'));
+    await eventually(() => expect(sent).toEqual(['reconcile a', 'reconcile b', 'reconcile c']));
   });
 
   test('keeps a refused signal without holding up other keys', async () => {
-    const dispatcher = new Dispatcher(1000, stop.signal);
+    const dispatcher = new Dispatcher(1000, idle, stop.signal);
     const refuse = async (signal) =>
       sent.length > 0 ? record('a')(signal) : Promise.reject(new TypeError('no'));
     dispatcher.wake('a', { signal: 'retry', urgent: true }, refuse);
@@ -55,7 +80,7 @@ describe('the dispatcher', () => {
   });
 
   test('signals once more, and afterwards, for changes that come while a signal is on its way', async () => {
-    const dispatcher = new Dispatcher(1000, stop.signal);
+    const dispatcher = new Dispatcher(1000, idle, stop.signal);
     let acknowledge;
     dispatcher.wake('a', { signal: 'retry', urgent: true }, (signal) =>
       new Promise((resolve) => (acknowledge = resolve)).then(() => record('a')(signal)),

@@ -1,7 +1,7 @@
 // Deletions that find less on record than they should.
 import { CoreClusters } from '../../../domain/cluster/kinds.ts';
 import { Accounts, Clusters } from '../../../domain/cluster/resource.ts';
-import { Namespaces } from '../../../domain/kubernetes.ts';
+import { Namespaces, Secrets } from '../../../domain/kubernetes.ts';
 import { startDataPlane } from '../../../sandbox/cluster/data-plane.ts';
 import { on, Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
@@ -103,5 +103,18 @@ test.concurrent(
     await remake('sandbox');
     await shop.dismantled();
     expect(await shop.asked()).toBeUndefined();
+  },
+);
+
+test.concurrent(
+  'a password that an earlier Cluster of this name left is kept, whatever the retention',
+  async () => {
+    const shop = await Shop.running(site, 'kubernetes', { dataRetention: 'Delete' });
+    const [password] = Object.values(await shop.passwords());
+    await kube.patch(Secrets, shop.key('shop-root'), {
+      metadata: { labels: { 'cloud.pawl.dev/id': 'earlier' } },
+    });
+    await shop.remove();
+    expect(await shop.passwords()).toEqual({ [`${shop.namespace}/shop-root-${shop.id}`]: password });
   },
 );

@@ -1,6 +1,7 @@
 // The cluster changes under a command.
+import { setTaint } from '../../../activities/provisioner/taint.ts';
 import { Nodes, Pods } from '../../../domain/kubernetes.ts';
-import { V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
+import { V1, V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ACTING, BOTH, kube, OPT_OUT } from '../../support/karpenter.ts';
 import { api, ended, EVICTION, fleet, HANDOVER, lag, open, seen, TAINT, worker, workflow } from './site.ts';
@@ -67,6 +68,26 @@ test('no pod is evicted towards a node that only the worker’s cache thinks has
   catchUp();
   await workflow.reaches('Settled', /^Nothing to remove/);
   expect(seen(EVICTION)).toEqual([]);
+});
+
+test('a command is aborted if an earlier command’s handover lands after its validation', async () => {
+  await open().pair();
+  await fleet.addNode('earlier', OPT_OUT);
+  const claim = await fleet.claim('earlier');
+  const finalizers = (list) => kube.patch(V1.claims, claim.metadata, { metadata: { finalizers: list } });
+  await finalizers(['example.com/hold']);
+  const held = api.hold(TAINT);
+  await fleet.open();
+  const request = await held;
+  await setTaint(kube, fleet.of('earlier'), true);
+  await kube.delete(V1.claims, claim.metadata);
+  await request.pass();
+
+  await ended(RegExp(`^Aborted .*Karpenter is still removing NodeClaim ${fleet.of('earlier')}`));
+  expect([await fleet.isTainted('a'), seen(EVICTION)]).toEqual([false, []]);
+  await fleet.close();
+  await setTaint(kube, fleet.of('earlier'), false);
+  await finalizers([]);
 });
 
 test('a change that reaches the worker after the watcher’s signal is still evaluated', async () => {

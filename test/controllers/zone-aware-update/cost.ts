@@ -1,7 +1,6 @@
 // What a change costs. Not concurrent, since reads of nodes do not say which rollout they are for.
 import { SIMULATE } from '../../../sandbox/kubelet.ts';
 import { eventually } from '../../support/eventually.ts';
-import { upstreamCrds } from '../../support/stack.ts';
 import { api, create } from './site.ts';
 
 test('a batch costs one signal, one activity, five reads and two writes, and a request for each node and pod', async () => {
@@ -26,10 +25,8 @@ test('a batch costs one signal, one activity, five reads and two writes, and a r
 
   expect([signals, activities]).toEqual([['reconcile'], ['deleteBatch']]);
   expect(requests.filter((method) => method !== 'GET')).toEqual(['DELETE', 'PATCH', 'POST']);
-  // Upstream's CRD refuses the field selector, so that list is asked for twice.
-  const reads = upstreamCrds ? 6 : 5;
   // One more if the pods' list went stale while a busy machine answered the other reads.
-  expect(requests.filter((method) => method === 'GET').length).toBeLessThanOrEqual(reads + oldNodes + 1);
+  expect(requests.filter((method) => method === 'GET').length).toBeLessThanOrEqual(5 + oldNodes + 1);
 });
 
 const isStarted = ({ metadata, status }) => status.phase === 'Running' && !metadata.deletionTimestamp;
