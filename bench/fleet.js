@@ -71,7 +71,9 @@ async function changeEach({ kube }, keys) {
 
 async function firstStart(rig, keys) {
   await createSettled(rig, keys);
+  await rig.rested();
   const floorMs = await emptyWorkflows(rig, keys.length);
+  await rig.rested();
   const { readyAt, lastRequestAt, ...spent } = await rig.metered(
     async () => (await rig.start(), { readyAt: Date.now() }),
   );
@@ -79,6 +81,7 @@ async function firstStart(rig, keys) {
 }
 
 async function idleAndRestart(rig, keys) {
+  await rig.rested();
   const idle = await rig.metered(() => sleep(IDLE_MS));
   const resting = { name: `Those idle for ${IDLE_MS / 1000} s`, ...idle, peakMiB: rig.running.nowMiB() };
   const floorMs = await changeEach(rig, keys.slice(0, CHANGES));
@@ -105,6 +108,7 @@ async function idleAndRestart(rig, keys) {
 async function commands(rig, keys) {
   const env = { ...process.env, ...rig.env };
   async function timeOf(line) {
+    await rig.rested();
     const times = [];
     while (times.length < 5)
       times.push(

@@ -21,6 +21,7 @@ import { controllers } from '../../dist/starters/controllers.js';
 
 export const PAWL = [process.execPath, `${packageRoot}/bin/pawl.js`];
 const USER = 'controller';
+const RESTING_CORES = 0.25;
 const READS = ['get', 'list', 'watch'];
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
@@ -125,6 +126,16 @@ export class Rig {
     const last = () => Math.max(since, this.requests.at(-1)?.at ?? 0);
     await until(async () => (await this.#readAudit(), Date.now() - last() > forMs), 250);
     return last();
+  }
+
+  /** Waits until the programs have worked off what the last measurement left, so that the next does not pay for it. */
+  async rested() {
+    const spent = () => [...this.#cpu().values()].reduce((sum, seconds) => sum + seconds, 0);
+    await until(async () => {
+      const before = spent();
+      await sleep(2_000);
+      return spent() - before < 2 * RESTING_CORES;
+    });
   }
 
   /** Runs `work`, and adds to its result what the controller spent until it was quiet again. */

@@ -47,7 +47,7 @@ export class Dispatcher {
     });
     const lastIsBusy = async (timeoutMs: number): Promise<boolean> =>
       this.#lastSent !== undefined && isBusy(this.#lastSent, timeoutMs).catch(() => false);
-    this.#waves = new Waves(intervalCap, lastIsBusy, signal);
+    this.#waves = new Waves(Math.ceil(perSecond / 5), lastIsBusy, signal);
     signal.addEventListener('abort', () => this.#queue.clear());
   }
 

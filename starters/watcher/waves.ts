@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** So that neither a long step nor a missing worker can stop the backlog. */
 const MAX_WAIT_MS = 1_000;
-const POLL_MS = 25;
+const POLL_MS = 50;
 
 /**
  * Lets a backlog of signals out as fast as its passes end. Temporal accepts signals far faster than workers run

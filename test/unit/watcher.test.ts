@@ -49,7 +49,7 @@ describe('the dispatcher', () => {
   test('holds a backlog, but no live change, while the workflow that it signalled last is at work', async () => {
     const [asked, finish] = [[], []];
     const isBusy = (id) => (asked.push(id), new Promise((resolve) => finish.push(() => resolve(false))));
-    const dispatcher = new Dispatcher(20, isBusy, stop.signal);
+    const dispatcher = new Dispatcher(10, isBusy, stop.signal);
     for (const id of 'abcd') dispatcher.wake(id, background, record(id));
     await eventually(() => expect(asked).toEqual(['b']));
     dispatcher.wake('live', { signal: 'retry', urgent: true }, record('live'));
@@ -63,7 +63,7 @@ describe('the dispatcher', () => {
     ['a workflow stays at work', async () => true],
     ['Temporal does not say whether one is at work', () => Promise.reject(new Error('no'))],
   ])('goes on with a backlog when %s, and past a signal that is never answered', async (_, isBusy) => {
-    const dispatcher = new Dispatcher(10, isBusy, stop.signal);
+    const dispatcher = new Dispatcher(5, isBusy, stop.signal);
     for (const id of 'ab') dispatcher.wake(id, background, record(id));
     dispatcher.wake('hung', background, () => new Promise(() => undefined));
     dispatcher.wake('c', background, record('c'));
