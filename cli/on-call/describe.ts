@@ -49,7 +49,7 @@ async function askWorker(
   if (entry.state === 'Gone') return {};
   if (runStatus !== 'RUNNING') {
     return {
-      warning: `This workflow is ${runStatus.toLowerCase()}. If the resource exists, a watcher starts another within a minute.`,
+      warning: `This workflow is ${runStatus.toLowerCase()}. If the resource exists, a watcher starts another after its next sweep.`,
     };
   }
   const queue = session.taskQueue(entry.controller);

@@ -92,7 +92,7 @@ export async function signalOne(
   const { entry, description } = await session.describe(await session.resource(args));
   if (entry.state === 'Gone') throw new Error(`${title(entry)} is gone, and its workflow has ended`);
   if (description.status.name !== 'RUNNING') {
-    throw new Error(`${title(entry)} has no running workflow; a watcher starts one within a minute`);
+    throw new Error(`${title(entry)} has no running workflow; a watcher starts one after its next sweep`);
   }
 
   // Sent to a suspended resource too: its annotation may just have been removed.

@@ -3,7 +3,7 @@ import { status } from '@grpc/grpc-js';
 import PQueue from 'p-queue';
 import { persist } from '../../clients/async.ts';
 import { grpcCode } from '../../clients/temporal/connection.ts';
-import { Waves } from './waves.ts';
+import { Waves, type IsAtWork } from './waves.ts';
 
 const CONCURRENCY = 16;
 const THROTTLED_PAUSE_MS = 1_000;
@@ -30,12 +30,12 @@ export class Dispatcher {
   readonly #pending = new Map<string, Pending>();
   readonly #queue: PQueue;
   readonly #sending = new Map<string, Promise<unknown>>();
-  readonly #waves: Waves;
-  #lastSent?: string;
+  /** One for each task queue, so that a controller with slow workers holds up no other. */
+  readonly #waves = new Map<string, Waves>();
 
   constructor(
-    perSecond: number,
-    isBusy: (id: string, timeoutMs: number) => Promise<boolean>,
+    private readonly perSecond: number,
+    private readonly isAtWork: IsAtWork,
     private readonly signal: AbortSignal,
   ) {
     // Short windows, so that a live change never waits long for a backlog's window to end.
@@ -45,9 +45,6 @@ export class Dispatcher {
       intervalCap,
       interval: (1000 * intervalCap) / perSecond,
     });
-    const lastIsBusy = async (timeoutMs: number): Promise<boolean> =>
-      this.#lastSent !== undefined && isBusy(this.#lastSent, timeoutMs).catch(() => false);
-    this.#waves = new Waves(Math.ceil(perSecond / 5), lastIsBusy, signal);
     signal.addEventListener('abort', () => this.#queue.clear());
   }
 
@@ -61,16 +58,22 @@ export class Dispatcher {
     return [...this.#pending.keys(), ...this.#sending.keys()];
   }
 
-  wake(id: string, wake: Wake, send: Send): void {
+  wake(taskQueue: string, id: string, wake: Wake, send: Send): void {
     const queued = this.#pending.get(id);
     this.#merge(id, { signal: wake.signal, eventAt: wake.urgent ? Date.now() : undefined, send });
     // To overtake, a key gets a second turn in the queue. Whichever comes later finds nothing to send.
     if (queued && (queued.eventAt !== undefined || !wake.urgent)) return;
+    const waves = this.#wavesOf(taskQueue);
     const turn = (): Promise<void> =>
-      this.#queue.add(() => this.#send(id), { priority: Number(wake.urgent) });
-    persist(wake.urgent ? turn : (): Promise<void> => this.#waves.add(turn), this.signal).catch(
-      () => undefined,
-    );
+      this.#queue.add(() => this.#send(id, waves), { priority: Number(wake.urgent) });
+    persist(wake.urgent ? turn : (): Promise<void> => waves.add(turn), this.signal).catch(() => undefined);
+  }
+
+  #wavesOf(taskQueue: string): Waves {
+    const waves =
+      this.#waves.get(taskQueue) ?? new Waves(Math.ceil(this.perSecond / 5), this.isAtWork, this.signal);
+    this.#waves.set(taskQueue, waves);
+    return waves;
   }
 
   #merge(id: string, { signal, eventAt, send }: Pending): void {
@@ -82,7 +85,7 @@ export class Dispatcher {
     });
   }
 
-  async #send(id: string): Promise<void> {
+  async #send(id: string, waves: Waves): Promise<void> {
     // One at a time for a key, so that signals arrive in order and a burst merges into one more.
     while (this.#sending.has(id)) await this.#sending.get(id);
     const wake = this.#pending.get(id);
@@ -93,12 +96,13 @@ export class Dispatcher {
     this.#sending.set(id, Promise.allSettled([sent]));
     try {
       await sent;
-      this.#lastSent = id;
+      waves.last = id;
     } catch (error) {
-      const requeued = this.#pending.has(id);
+      const next = this.#pending.get(id);
       this.#merge(id, wake);
       if (grpcCode(error) === status.RESOURCE_EXHAUSTED) void this.#pause();
-      if (!requeued) throw error;
+      // A turn that is queued already serves as the retry, unless it would leave a live change behind the backlog.
+      if (!next || (wake.eventAt !== undefined && next.eventAt === undefined)) throw error;
     } finally {
       this.#sending.delete(id);
     }

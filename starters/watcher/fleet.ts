@@ -40,7 +40,7 @@ export class Fleet {
   }
 
   wake(key: KindKey, wake: Wake): void {
-    this.parts.dispatcher.wake(this.#id(key), wake, (signal, eventAt) =>
+    this.parts.dispatcher.wake(this.#taskQueue, this.#id(key), wake, (signal, eventAt) =>
       this.#send(key, signal, { eventAt, forecast: wake.forecast?.() }),
     );
   }

@@ -4,19 +4,22 @@ import { setTimeout as sleep } from 'node:timers/promises';
 const MAX_WAIT_MS = 1_000;
 const POLL_MS = 50;
 
+export type IsAtWork = (workflowId: string, timeoutMs: number) => Promise<boolean>;
+
 /**
- * Lets a backlog of signals out as fast as its passes end. Temporal accepts signals far faster than workers run
- * passes, and hands tasks out in order, so a live change would otherwise wait behind all that had been sent.
+ * Lets one task queue's backlog of signals out as fast as its passes end. Temporal accepts signals far faster than
+ * workers run passes, and hands tasks out in order, so a live change would otherwise wait behind all that had been sent.
  */
 export class Waves {
+  /** The workflow that was signalled last, in a wave or not. Once it rests, the task queue is about empty. */
+  last?: string;
   readonly #waiting: (() => Promise<void>)[] = [];
   #draining = false;
   #unanswered = 0;
 
-  /** `isBusy` says whether the workflow that was signalled last is still at work. It never rejects. */
   constructor(
     private readonly size: number,
-    private readonly isBusy: (timeoutMs: number) => Promise<boolean>,
+    private readonly isAtWork: IsAtWork,
     private readonly signal: AbortSignal,
   ) {}
 
@@ -30,8 +33,9 @@ export class Waves {
 
   async #drain(): Promise<void> {
     this.#draining = true;
-    while (this.#waiting.length > 0 && !this.signal.aborted) {
+    while (this.#waiting.length > 0) {
       await this.#calm();
+      if (this.signal.aborted) return;
       for (const send of this.#waiting.splice(0, this.size)) {
         this.#unanswered++;
         void send().finally(() => this.#unanswered--);
@@ -42,9 +46,15 @@ export class Waves {
 
   async #calm(): Promise<void> {
     const deadline = performance.now() + MAX_WAIT_MS;
-    while (!this.signal.aborted && performance.now() < deadline) {
-      if (this.#unanswered === 0 && !(await this.isBusy(MAX_WAIT_MS))) return;
-      await sleep(POLL_MS);
+    const left = (): number => Math.max(0, Math.ceil(deadline - performance.now()));
+    try {
+      while (!this.signal.aborted && left() > 0) {
+        if (this.#unanswered === 0 && !(this.last && (await this.isAtWork(this.last, left())))) return;
+        await sleep(POLL_MS);
+      }
+    } catch {
+      // A Temporal that cannot say may be overloaded, so it gets the slowest pace. A signal that fails is logged.
+      await sleep(left());
     }
   }
 }

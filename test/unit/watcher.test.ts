@@ -39,9 +39,9 @@ describe('the dispatcher', () => {
 
   test('lets a live change overtake a backlog, and merges the signals for one key into the strongest', async () => {
     const dispatcher = new Dispatcher(10, idle, stop.signal);
-    for (const id of 'abcd') dispatcher.wake(id, background, record(id));
-    for (const id of 'ed') dispatcher.wake(id, { signal: 'retry', urgent: true }, record(id));
-    dispatcher.wake('d', background, record('d'));
+    for (const id of 'abcd') dispatcher.wake('queue', id, background, record(id));
+    for (const id of 'ed') dispatcher.wake('queue', id, { signal: 'retry', urgent: true }, record(id));
+    dispatcher.wake('queue', 'd', background, record('d'));
     await eventually(() => expect(dispatcher.depth).toBe(0));
     expect(sent).toEqual(['retry e', 'retry d', 'reconcile a', 'reconcile b', 'reconcile c']);
   });
@@ -50,9 +50,9 @@ describe('the dispatcher', () => {
     const [asked, finish] = [[], []];
     const isBusy = (id) => (asked.push(id), new Promise((resolve) => finish.push(() => resolve(false))));
     const dispatcher = new Dispatcher(10, isBusy, stop.signal);
-    for (const id of 'abcd') dispatcher.wake(id, background, record(id));
+    for (const id of 'abcd') dispatcher.wake('queue', id, background, record(id));
     await eventually(() => expect(asked).toEqual(['b']));
-    dispatcher.wake('live', { signal: 'retry', urgent: true }, record('live'));
+    dispatcher.wake('queue', 'live', { signal: 'retry', urgent: true }, record('live'));
     await eventually(() => expect(sent).toEqual(['reconcile a', 'reconcile b', 'retry live']));
     expect(dispatcher.awaited).toEqual(['c', 'd']);
     finish[0]();
@@ -64,29 +64,51 @@ describe('the dispatcher', () => {
     ['Temporal does not say whether one is at work', () => Promise.reject(new Error('no'))],
   ])('goes on with a backlog when %s, and past a signal that is never answered', async (_, isBusy) => {
     const dispatcher = new Dispatcher(5, isBusy, stop.signal);
-    for (const id of 'ab') dispatcher.wake(id, background, record(id));
-    dispatcher.wake('hung', background, () => new Promise(() => undefined));
-    dispatcher.wake('c', background, record('c'));
+    for (const id of 'ab') dispatcher.wake('queue', id, background, record(id));
+    dispatcher.wake('queue', 'hung', background, () => new Promise(() => undefined));
+    dispatcher.wake('queue', 'c', background, record('c'));
     await eventually(() => expect(sent).toEqual(['reconcile a', 'reconcile b', 'reconcile c']));
+  });
+
+  test('holds no backlog for the workers of another task queue', async () => {
+    const isBusy = (id) => (id === 'a' ? new Promise(() => undefined) : idle());
+    const dispatcher = new Dispatcher(5, isBusy, stop.signal);
+    for (const id of 'ab') dispatcher.wake('slow', id, background, record(id));
+    for (const id of 'cd') dispatcher.wake('quick', id, background, record(id));
+    await eventually(() => expect(sent).toEqual(['reconcile a', 'reconcile c', 'reconcile d']));
+  });
+
+  test('keeps a live change ahead of the backlog when its signal fails after a list has queued another', async () => {
+    const dispatcher = new Dispatcher(1000, () => new Promise(() => undefined), stop.signal);
+    dispatcher.wake('queue', 'first', background, record('first'));
+    await eventually(() => expect(dispatcher.depth).toBe(0));
+    let refuse;
+    const refused = (signal) =>
+      refuse ? record('a')(signal) : new Promise((_, reject) => (refuse = reject));
+    dispatcher.wake('queue', 'a', { signal: 'retry', urgent: true }, refused);
+    await eventually(() => expect(refuse).toBeDefined());
+    dispatcher.wake('queue', 'a', background, record('a'));
+    refuse(new TypeError('no'));
+    await eventually(() => expect(sent).toEqual(['reconcile first', 'retry a']));
   });
 
   test('keeps a refused signal without holding up other keys', async () => {
     const dispatcher = new Dispatcher(1000, idle, stop.signal);
     const refuse = async (signal) =>
       sent.length > 0 ? record('a')(signal) : Promise.reject(new TypeError('no'));
-    dispatcher.wake('a', { signal: 'retry', urgent: true }, refuse);
-    dispatcher.wake('b', background, record('b'));
+    dispatcher.wake('queue', 'a', { signal: 'retry', urgent: true }, refuse);
+    dispatcher.wake('queue', 'b', background, record('b'));
     await eventually(() => expect(sent).toEqual(['reconcile b', 'retry a']));
   });
 
   test('signals once more, and afterwards, for changes that come while a signal is on its way', async () => {
     const dispatcher = new Dispatcher(1000, idle, stop.signal);
     let acknowledge;
-    dispatcher.wake('a', { signal: 'retry', urgent: true }, (signal) =>
+    dispatcher.wake('queue', 'a', { signal: 'retry', urgent: true }, (signal) =>
       new Promise((resolve) => (acknowledge = resolve)).then(() => record('a')(signal)),
     );
     await eventually(() => expect(acknowledge).toBeDefined());
-    for (const id of 'aab') dispatcher.wake(id, background, record(id));
+    for (const id of 'aab') dispatcher.wake('queue', id, background, record(id));
     await eventually(() => expect(sent).toEqual(['reconcile b']));
     acknowledge();
     await eventually(() => expect(dispatcher.depth).toBe(0));

@@ -76,5 +76,5 @@ groups:
           severity: warning
         annotations:
           summary: The watcher's queue of signals has not emptied for 10 minutes
-          description: Temporal is refusing or throttling them, or --signal-rate is too low.
-          runbook_url: docs/runbook.md#temporal-is-down
+          description: Temporal is refusing or throttling them, workers are too few, or --signal-rate is too low.
+          runbook_url: docs/runbook.md#signals-back-up
