@@ -96,7 +96,7 @@ export class Dispatcher {
     this.#sending.set(id, Promise.allSettled([sent]));
     try {
       await sent;
-      waves.last = id;
+      waves.sent(id, wake.eventAt !== undefined);
     } catch (error) {
       const next = this.#pending.get(id);
       this.#merge(id, wake);

@@ -3,6 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** So that neither a long step nor a missing worker can stop the backlog. */
 const MAX_WAIT_MS = 1_000;
 const POLL_MS = 50;
+/** Live changes come in runs, such as the batches of a rollout, and each waits for the wave ahead of it. */
+const LIVE_RUN_MS = 5_000;
 
 export type IsAtWork = (workflowId: string, timeoutMs: number) => Promise<boolean>;
 
@@ -12,7 +14,8 @@ export type IsAtWork = (workflowId: string, timeoutMs: number) => Promise<boolea
  */
 export class Waves {
   /** The workflow that was signalled last, in a wave or not. Once it rests, the task queue is about empty. */
-  last?: string;
+  #last?: string;
+  #liveAt = -Infinity;
   readonly #waiting: (() => Promise<void>)[] = [];
   #draining = false;
   #unanswered = 0;
@@ -31,12 +34,20 @@ export class Waves {
     });
   }
 
+  /** Takes note of any signal that Temporal has acknowledged. */
+  sent(workflowId: string, live: boolean): void {
+    this.#last = workflowId;
+    if (live) this.#liveAt = performance.now();
+  }
+
   async #drain(): Promise<void> {
     this.#draining = true;
     while (this.#waiting.length > 0) {
-      await this.#calm();
+      const calm = await this.#calm();
       if (this.signal.aborted) return;
-      for (const send of this.#waiting.splice(0, this.size)) {
+      // Full waves that go whenever the wait runs out would pile up in front of slow workers.
+      const full = calm && performance.now() - this.#liveAt > LIVE_RUN_MS;
+      for (const send of this.#waiting.splice(0, full ? this.size : Math.ceil(this.size / 4))) {
         this.#unanswered++;
         void send().finally(() => this.#unanswered--);
       }
@@ -44,17 +55,19 @@ export class Waves {
     this.#draining = false;
   }
 
-  async #calm(): Promise<void> {
+  /** Whether the workers caught up before the wait ran out. */
+  async #calm(): Promise<boolean> {
     const deadline = performance.now() + MAX_WAIT_MS;
     const left = (): number => Math.max(0, Math.ceil(deadline - performance.now()));
     try {
       while (!this.signal.aborted && left() > 0) {
-        if (this.#unanswered === 0 && !(this.last && (await this.isAtWork(this.last, left())))) return;
+        if (this.#unanswered === 0 && !(this.#last && (await this.isAtWork(this.#last, left())))) return true;
         await sleep(POLL_MS);
       }
     } catch {
       // A Temporal that cannot say may be overloaded, so it gets the slowest pace. A signal that fails is logged.
       await sleep(left());
     }
+    return false;
   }
 }

@@ -56,7 +56,23 @@ describe('the dispatcher', () => {
     await eventually(() => expect(sent).toEqual(['reconcile a', 'reconcile b', 'retry live']));
     expect(dispatcher.awaited).toEqual(['c', 'd']);
     finish[0]();
-    await eventually(() => expect(sent.slice(3)).toEqual(['reconcile c', 'reconcile d']));
+    await eventually(() => expect(sent.slice(3)).toEqual(['reconcile c']));
+  });
+
+  test.each([
+    ['a whole wave once the workers have caught up', { busy: false, urgent: false }, 20],
+    ['a quarter of a wave to workers that are still behind', { busy: true, urgent: false }, 5],
+    ['a quarter of a wave just after a live change', { busy: false, urgent: true }, 5],
+  ])('sends %s', async (_, { busy, urgent }, size) => {
+    let askedAgain = false;
+    const isBusy = async (id) =>
+      id === 'first' ? busy : ((askedAgain = true), new Promise(() => undefined));
+    const dispatcher = new Dispatcher(100, isBusy, stop.signal);
+    dispatcher.wake('queue', 'first', { signal: 'reconcile', urgent }, record('first'));
+    await eventually(() => expect(dispatcher.depth).toBe(0));
+    for (let id = 0; id < 30; id++) dispatcher.wake('queue', `${id}`, background, record(id));
+    await eventually(() => expect(askedAgain).toBe(true));
+    expect(dispatcher.depth).toBe(30 - size);
   });
 
   test.each([
