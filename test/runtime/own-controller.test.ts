@@ -88,7 +88,11 @@ describe('a virtual resource', () => {
       await lamp.workflow.handle.signal('suspend');
       await lamp.workflow.reaches('Suspended');
       await lamp.edit({ warmUpMs: '0' });
-      while ((await lamp.workflow.runs()).length < 2) await lamp.workflow.flood(100);
+      while ((await lamp.workflow.runs()).length < 2) {
+        await lamp.workflow.flood(90);
+        // An unbroken flood can wedge the run, and its replacement would not remember.
+        await lamp.workflow.idle();
+      }
       expect(await lamp.workflow.reconciled()).toMatchObject({ state: 'Suspended', memory: 1 });
       expect(await lamp.light()).toBe('off');
       expect((await cli('describe lamp floor')).stdout).toContain('lives in its workflow alone');
