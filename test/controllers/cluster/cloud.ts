@@ -155,7 +155,10 @@ test.concurrent(
     await shop.delete();
     await shop.has('Synced=False/Refused', /^access: /);
     expect(await shop.inAws()).toMatchObject({ groups: [{}] });
-    expect(await shop.events('CannotNewEnvProvider')).toHaveLength(1);
+    // Not counted, since a pass from before the deletion may have met the refusal too.
+    expect(await shop.events('CannotNewEnvProvider')).toContainEqual(
+      expect.objectContaining({ message: expect.stringContaining('AccessDeniedException') }),
+    );
 
     await site.console.eks.deleteCluster({ name: shop.namespace });
     answer();
