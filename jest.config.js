@@ -9,7 +9,7 @@ const stack = {
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
 };
 
-/** Kills, outages and scale, which start many processes. They are apart so that `npm test` stays under 10 minutes. */
+/** Kills, outages and scale, which start many processes. They are apart to keep `npm test` short. */
 const LONG = [
   'runtime/(clusters|observability|outages|replicas|shared-temporal|upgrade)',
   'cli/(on-call-outages|sandbox)',
