@@ -77,6 +77,21 @@ test('a refused eviction frees the node and shows as Stuck, until it is allowed'
   await fleet.gone('a');
 });
 
+test('an eviction that a budget refuses is asked for again after pauses that double', async () => {
+  await open().pair();
+  const askedAt = [];
+  const stop = api.intercept(EVICTION, (request) =>
+    askedAt.push(performance.now()) < 5 ? request.refuse(429, 'not now') : request.pass(),
+  );
+  await fleet.open();
+  await fleet.gone('a');
+  stop();
+  // Load only lengthens a pause, so these are lower bounds, less what a timer can fire early.
+  [100, 200, 400, 800].forEach((ms, index) =>
+    expect(askedAt[index + 1] - askedAt[index]).toBeGreaterThan(ms - 10),
+  );
+});
+
 test('a node that cannot be tainted does not hold up the others', async () => {
   await Promise.all([open().addNode('a'), fleet.addNode('b')]);
   const allow = api.intercept(RegExp(`^PATCH /api/v1/nodes/${fleet.of('a')}`), (request) =>

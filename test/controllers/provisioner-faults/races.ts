@@ -6,6 +6,9 @@ import { eventually } from '../../support/eventually.ts';
 import { ACTING, BOTH, kube, OPT_OUT } from '../../support/karpenter.ts';
 import { api, ended, EVICTION, fleet, HANDOVER, lag, open, seen, TAINT, worker, workflow } from './site.ts';
 
+/** How long one read of the pods justifies evicting them. */
+const ROUND_MS = 5_000;
+
 test.each(
   BOTH.flatMap(([kind, generation]) => [
     ['the taint', kind, TAINT, generation, 0],
@@ -115,6 +118,26 @@ test('a pod that tolerates the taint, and gets a PDB during the drain, keeps its
   await request.pass();
 
   await ended(RegExp(`^Aborted .*PDB default/${fleet.of('anywhere')} selects`));
+  expect([await fleet.isTainted('a'), seen(HANDOVER)]).toEqual([false, []]);
+});
+
+test('after slow evictions the pods are read again, so one that has opted out meanwhile stays', async () => {
+  // Ten are evicted at a time, so the last waits for its turn.
+  const pods = await open().pair(11, { cpu: '100m' });
+  const held = [];
+  const stop = api.intercept(EVICTION, (request) => held.push(request));
+  await fleet.open();
+  await eventually(() => expect(held).toHaveLength(10));
+  const staleAt = Date.now() + ROUND_MS;
+  const asked = held.map(({ body }) => JSON.parse(body).metadata.name);
+  const { metadata } = pods.find((pod) => !asked.includes(pod.metadata.name));
+  await kube.patch(Pods, metadata, { metadata: { annotations: OPT_OUT } });
+  await eventually(() => expect(Date.now()).toBeGreaterThan(staleAt));
+  stop();
+  await Promise.all(held.map((request) => request.pass()));
+
+  await ended(RegExp(`^Aborted .*pod default/${metadata.name} has karpenter.sh/do-not-disrupt`));
+  expect(seen(EVICTION).filter(({ url }) => url.includes(metadata.name))).toEqual([]);
   expect([await fleet.isTainted('a'), seen(HANDOVER)]).toEqual([false, []]);
 });
 
