@@ -3,13 +3,17 @@ import { releaseAddresses } from '../../activities/calico-node/addresses.ts';
 import { deleteNode, inspect } from '../../activities/calico-node/node-steps.ts';
 import { publishConfiguration } from '../../activities/calico-node/shared-steps.ts';
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
+import { Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
+import { loadKubeconfig } from '../../clients/kubernetes/config.ts';
+import { Transport } from '../../clients/kubernetes/transport.ts';
 import { Etcd } from '../../clients/calico-node/etcd.ts';
 import { CRDS, withSpec } from '../../domain/calico-node/resource.ts';
 import { standInCrd } from '../../domain/crd.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
+import { followDirectory } from '../../starters/calico-node/directory.ts';
 import { Ipam, sharedPass, tunnelOwner } from '../support/calico.ts';
 import { datastoreSuite } from '../support/calico-datastore-suite.ts';
 import { PASSWORD, startCalicoEtcd } from '../support/calico-etcd.ts';
@@ -18,10 +22,10 @@ import { scenes } from '../support/calico-scene.ts';
 import { BARE, Cluster } from '../support/calico-stack.ts';
 import { createWorld, intercepting } from '../support/calico-world.ts';
 import { eventually } from '../support/eventually.ts';
-import { tcpProxy } from '../support/proxies.ts';
+import { apiProxy, tcpProxy } from '../support/proxies.ts';
 import { workspace } from '../support/stack.ts';
 
-const [{ kube }, etcd] = await Promise.all([startApiServer(workspace, BARE), startCalicoEtcd()]);
+const [{ kube, admin }, etcd] = await Promise.all([startApiServer(workspace, BARE), startCalicoEtcd()]);
 // Unlike the shared server's, this one has the status subresource of newer releases.
 await Promise.all(
   Object.values(CRDS).map((type) =>
@@ -45,6 +49,21 @@ describe('in Kubernetes', () => {
   datastoreSuite(inKubernetes.store);
   const setUp = scenes(inKubernetes, cluster);
   faultSuite(inKubernetes, cluster, setUp);
+
+  test('the index is not ready while a watch is refused, and is once the watch is let through', async () => {
+    const { signal } = workspace;
+    const api = await apiProxy(admin);
+    const relent = api.intercept(/ipamhandles.*watch=true/, ({ refuse }) =>
+      refuse(429, 'storage is (re)initializing', { 'retry-after': '1' }),
+    );
+    const proxied = new Kube(new Transport(await loadKubeconfig({ kubeconfig: api.kubeconfig })), signal);
+    const directory = followDirectory(new KubernetesDatastore(proxied), { signal, watchTimeoutMs: 120_000 });
+    await eventually(() =>
+      expect(directory.ready(signal)).rejects.toThrow('handle data: storage is (re)initializing'),
+    );
+    relent();
+    await eventually(() => directory.ready(signal));
+  });
 
   test('a block that was flagged but not deleted counts as absent, and is deleted', async () => {
     const { node, cidr, addBlock, pass } = await setUp({ exists: false });

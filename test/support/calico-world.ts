@@ -1,11 +1,13 @@
 import { settings as declared } from '../../domain/calico-node/settings.ts';
 import { defaultsOf } from '../../domain/settings.ts';
 import { followDirectory } from '../../starters/calico-node/directory.ts';
+import { eventually } from './eventually.ts';
 
 /** What steps work with, on a clock that the test moves. */
 export async function createWorld(store, kube, signal, settings = {}) {
   const directory = followDirectory(store, { signal, watchTimeoutMs: 120_000 });
-  await directory.ready(signal);
+  // The API server may refuse the first watch of a new CRD while its cache fills. Temporal would retry the step.
+  await eventually(() => directory.ready(signal));
   const world = {
     ...{ store, kube, directory, time: Date.now(), now: () => world.time, released: [] },
     settings: { ...defaultsOf(declared), calicoDatastore: store.type, ...settings },
