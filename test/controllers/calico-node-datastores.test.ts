@@ -3,10 +3,7 @@ import { releaseAddresses } from '../../activities/calico-node/addresses.ts';
 import { deleteNode, inspect } from '../../activities/calico-node/node-steps.ts';
 import { publishConfiguration } from '../../activities/calico-node/shared-steps.ts';
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
-import { Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
-import { loadKubeconfig } from '../../clients/kubernetes/config.ts';
-import { Transport } from '../../clients/kubernetes/transport.ts';
 import { Etcd } from '../../clients/calico-node/etcd.ts';
 import { CRDS, withSpec } from '../../domain/calico-node/resource.ts';
 import { standInCrd } from '../../domain/crd.ts';
@@ -23,7 +20,7 @@ import { BARE, Cluster } from '../support/calico-stack.ts';
 import { createWorld, intercepting } from '../support/calico-world.ts';
 import { eventually } from '../support/eventually.ts';
 import { apiProxy, tcpProxy } from '../support/proxies.ts';
-import { workspace } from '../support/stack.ts';
+import { connectKube, workspace } from '../support/stack.ts';
 
 const [{ kube, admin }, etcd] = await Promise.all([startApiServer(workspace, BARE), startCalicoEtcd()]);
 // Unlike the shared server's, this one has the status subresource of newer releases.
@@ -56,7 +53,7 @@ describe('in Kubernetes', () => {
     const relent = api.intercept(/ipamhandles.*watch=true/, ({ refuse }) =>
       refuse(429, 'storage is (re)initializing', { 'retry-after': '1' }),
     );
-    const proxied = new Kube(new Transport(await loadKubeconfig({ kubeconfig: api.kubeconfig })), signal);
+    const proxied = await connectKube(api.kubeconfig);
     const directory = followDirectory(new KubernetesDatastore(proxied), { signal, watchTimeoutMs: 120_000 });
     await eventually(() =>
       expect(directory.ready(signal)).rejects.toThrow('handle data: storage is (re)initializing'),

@@ -1,21 +1,12 @@
 import { writeFileSync } from 'node:fs';
-import { Kube } from '../../clients/kubernetes/client.ts';
-import { loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { follow } from '../../clients/kubernetes/follow.ts';
-import { Transport } from '../../clients/kubernetes/transport.ts';
 import { ConfigMaps, resourceType } from '../../domain/kubernetes.ts';
 import { eventually } from '../support/eventually.ts';
 import { apiProxy } from '../support/proxies.ts';
-import { createNamespace, kube, sandbox, unique, workspace } from '../support/stack.ts';
+import { connectKube, createNamespace, kube, sandbox, unique, workspace } from '../support/stack.ts';
 
 const Policies = resourceType('networking.k8s.io/v1', 'NetworkPolicy', 'networkpolicies');
 const WATCH = /watch=true/;
-
-async function connect(kubeconfig) {
-  const transport = new Transport(await loadKubeconfig({ kubeconfig }));
-  workspace.signal.addEventListener('abort', () => transport.close());
-  return new Kube(transport, workspace.signal);
-}
 
 describe('requests', () => {
   test('keep fields that generated models would drop', async () => {
@@ -42,7 +33,7 @@ describe('requests', () => {
 
   test('a name stays one path segment', async () => {
     const api = await apiProxy();
-    const client = await connect(api.kubeconfig);
+    const client = await connectKube(api.kubeconfig);
     await client.get(ConfigMaps, { namespace: 'default', name: 'a/../b?c#d' }).catch(() => undefined);
     await expect(async () => client.get(ConfigMaps, { namespace: 'default', name: '..' })).rejects.toThrow(
       /not a valid name/,
@@ -62,13 +53,13 @@ describe('requests', () => {
     const api = await apiProxy();
     const sockets = new Set();
     api.intercept(/./, ({ response, pass }) => (sockets.add(response.socket), pass()));
-    expect(await (await connect(api.kubeconfig)).list(ConfigMaps, { namespace })).toHaveLength(501);
+    expect(await (await connectKube(api.kubeconfig)).list(ConfigMaps, { namespace })).toHaveLength(501);
     expect([api.seen(/./).length, sockets.size]).toEqual([2, 1]);
   });
 
   test('an error never quotes a body', async () => {
     const api = await apiProxy();
-    const client = await connect(api.kubeconfig);
+    const client = await connectKube(api.kubeconfig);
     for (const code of [200, 502]) {
       const stop = api.intercept(/./, ({ response }) => response.writeHead(code).end('password=hunter2'));
       const { message } = await client
@@ -93,7 +84,7 @@ describe('requests', () => {
       }),
     );
     issue('expired');
-    const client = await connect(kubeconfig);
+    const client = await connectKube(kubeconfig);
     await expect(client.list(ConfigMaps, { namespace: 'none' })).rejects.toMatchObject({ code: 401 });
     issue(token);
     expect(await client.list(ConfigMaps, { namespace: 'none' })).toEqual([]);
@@ -121,7 +112,7 @@ describe('a follower catches up after a watch that', () => {
     let [names, lists] = [new Set(), 0];
     const stop = new AbortController();
     const following = follow(
-      await connect(api.kubeconfig),
+      await connectKube(api.kubeconfig),
       ConfigMaps,
       { namespace, watchTimeoutMs: 2_000, signal: stop.signal },
       {

@@ -39,6 +39,12 @@ afterAll(async () => {
   transport.close();
 });
 
+export async function connectKube(kubeconfig: string) {
+  const connected = new Transport(await loadKubeconfig({ kubeconfig }));
+  workspace.signal.addEventListener('abort', () => connected.close());
+  return new Kube(connected, workspace.signal);
+}
+
 export function connectTemporal(address: string) {
   const connected = new Temporal({ namespace: 'default', connection: { address } });
   workspace.signal.addEventListener('abort', () => void connected.close());
