@@ -159,7 +159,8 @@ test('of two empty nodes, the one that gains a pod is freed and the other goes',
 test('the quiet time runs from when Pawl saw the last pod leave, though Karpenter recorded nothing', async () => {
   await open(V1ALPHA5).addNode('a');
   const pod = await fleet.place('last', 'a');
-  await fleet.open({ ...ACTING, 'pawl.dev/consolidate-after': '1500ms' });
+  // A sighting is remembered only while it holds its node, which a late evaluation must not miss.
+  await fleet.open({ ...ACTING, 'pawl.dev/consolidate-after': '1h' });
   const quiet = async () =>
     Object.fromEntries((await workflow.handle.query('status')).memory.seen.stirred)[fleet.of('a')];
   await workflow.reaches('Settled', /^Nothing to remove/);
@@ -167,6 +168,7 @@ test('the quiet time runs from when Pawl saw the last pod leave, though Karpente
   const leftAt = Date.now();
   await kube.delete(Pods, pod.metadata, 0);
   await eventually(async () => expect(await quiet()).toBeGreaterThanOrEqual(leftAt));
+  await fleet.edit({ metadata: { annotations: { 'pawl.dev/consolidate-after': '1500ms' } } });
   await (await held).pass();
   expect(Date.now() - leftAt).toBeGreaterThanOrEqual(1500);
   await fleet.gone('a');
