@@ -2,12 +2,15 @@ import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { LuaFactory } from 'wasmoon';
 import { parse } from 'yaml';
+import { follow } from '../../clients/kubernetes/follow.ts';
+import { ZoneAwareUpdates } from '../../domain/zone-aware-update/resource.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { eventually } from '../support/eventually.ts';
 import { withInstallation } from '../support/pawl.ts';
 import { startPrometheus } from '../support/prometheus.ts';
 import { listen } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
+import { kube, workspace } from '../support/stack.ts';
 
 const read = (path) => readFileSync(path, 'utf8');
 const rules = parse(read('deploy/prometheus-rules.yaml')).groups.flatMap((group) => group.rules);
@@ -85,11 +88,16 @@ test.concurrent(
     await installation.start('run', ['--rollout-deadline=4s']);
     await becomes('Healthy');
 
+    const healths = [];
+    const change = (update) => void healths.push(argoHealth(update));
+    const options = { namespace: rollout.namespace, watchTimeoutMs: 600_000, signal: workspace.signal };
+    await new Promise((commit) => {
+      void follow(kube, ZoneAwareUpdates, options, { relist: () => ({ add: change, commit }), change });
+    });
     await rollout.roll('app:v2', { [SIMULATE.brokenOn]: '' });
-    await becomes('Progressing');
-    const meanwhile = new Set();
-    await eventually(async () => expect(meanwhile.add(await health())).toContain('Degraded'));
-    expect(meanwhile).not.toContain('Healthy');
+    await eventually(async () =>
+      expect((await Promise.all(healths)).join(' ')).toMatch(/^(Healthy )+(Progressing )+Degraded/),
+    );
     await rollout.workflow.reaches('Stuck', /web-0 in us-east-1a to be ready \(for more than 4s\)/);
     const { status, metadata, spec } = await rollout.update();
     expect(status.conditions.map(({ type, status }) => `${type}=${status}`)).toEqual([

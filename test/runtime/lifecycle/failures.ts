@@ -1,4 +1,5 @@
 // Steps that fail.
+import { eventually } from '../../support/eventually.ts';
 import { api, create, readOfSet } from './site.ts';
 
 describe('failures', () => {
@@ -15,17 +16,19 @@ describe('failures', () => {
       const first = await workflow.reconciled();
       expect(first).toMatchObject({
         state: 'Stuck',
-        failures: 1,
         reason: 'Cannot plan the next batch: statefulsets "web" is [31mforbidden',
       });
       expect(Date.parse(first.nextPassAt)).toBeGreaterThan(Date.parse(first.lastPass.endedAt));
       const second = await workflow.reconciled();
-      expect(second.failures).toBeGreaterThan(1);
+      expect(second.failures).toBeGreaterThan(first.failures);
       expect(second.since).toBe(first.since);
       expect((await rollout.events()).filter(({ type }) => type === 'Warning')).toHaveLength(1);
 
-      await workflow.handle.signal('retry');
-      expect((await workflow.idle()).failures).toBe(1);
+      // The count stays at one only until the backoff ends.
+      await eventually(async () => {
+        await workflow.handle.signal('retry');
+        expect((await workflow.idle()).failures).toBe(1);
+      });
       allow();
       await workflow.reaches('Settled');
     },
