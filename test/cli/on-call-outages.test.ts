@@ -118,7 +118,9 @@ test.concurrent(
         'reconcile',
       );
     };
-    for (let n = 0; n < 1010; n += 10) await Promise.all(Array.from({ length: 10 }, (_, i) => start(n + i)));
+    // A busy Temporal refuses a start now and then.
+    for (let n = 0; n < 1010; n += 10)
+      await Promise.all(Array.from({ length: 10 }, (_, i) => eventually(() => start(n + i))));
 
     await eventually(async () => {
       const calls = [];

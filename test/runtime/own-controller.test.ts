@@ -58,9 +58,10 @@ describe('a virtual resource', () => {
     const { memory } = await lamp.workflow.idle();
     await lamp.edit({ colour: 'blue' });
     await eventually(async () => expect((await lamp.workflow.idle()).memory).toBe(memory + 1));
-    expect((await cli('describe lamp/desk')).stdout).toMatch(
-      new RegExp(`Details:\\n  pass ${memory + 1}\\n`),
-    );
+    expect(await cli('describe lamp/desk')).toMatchObject({
+      stdout: expect.stringContaining(`Details:\n  pass ${memory + 1}\n`),
+      stderr: '',
+    });
     expect(await lamp.workflow.signals()).not.toContain('retry');
 
     await lamp.remove();

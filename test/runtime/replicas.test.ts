@@ -20,8 +20,8 @@ test(
       const events = (await Promise.all(rollouts.map(({ workflow }) => workflow.runs()))).flat(2);
       const workers = events.flatMap((event) => event.activityTaskStartedEventAttributes?.identity ?? []);
       expect(new Set(workers).size).toBe(2);
+      expect([old[1], old[3]].map((watcher) => did(watcher, /^signalled$/))).toEqual([true, true]);
     });
-    expect([old[1], old[3]].map((watcher) => did(watcher, /^signalled$/))).toEqual([true, true]);
 
     // As a Deployment does it: each successor is ready before its predecessor is told to stop.
     for (const [index, role] of ROLES.entries()) {

@@ -106,11 +106,12 @@ export class Shop {
   }
 
   delete = async () => kube.delete(Clusters, (await this.get()).metadata);
+  /** Patient, since it waits for Kubernetes to remove a namespace. */
   gone = () =>
     eventually(async () => {
       const left = await this.get();
       if (left) throw new Error(`the Cluster is still there: ${JSON.stringify(left.status.conditions)}`);
-    });
+    }, 150_000);
 
   /** Waits until only its namespace is left, which Kubernetes takes 5 s or more to remove. */
   dismantled = () => this.has('Synced=False/Deleting', /^namespace: /);
