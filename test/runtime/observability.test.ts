@@ -2,7 +2,6 @@ import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { LuaFactory } from 'wasmoon';
 import { parse } from 'yaml';
-import { follow } from '../../clients/kubernetes/follow.ts';
 import { ZoneAwareUpdates } from '../../domain/zone-aware-update/resource.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { eventually } from '../support/eventually.ts';
@@ -10,7 +9,6 @@ import { withInstallation } from '../support/pawl.ts';
 import { startPrometheus } from '../support/prometheus.ts';
 import { listen } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
-import { kube, workspace } from '../support/stack.ts';
 
 const read = (path) => readFileSync(path, 'utf8');
 const rules = parse(read('deploy/prometheus-rules.yaml')).groups.flatMap((group) => group.rules);
@@ -89,11 +87,7 @@ test.concurrent(
     await becomes('Healthy');
 
     const healths = [];
-    const change = (update) => void healths.push(argoHealth(update));
-    const options = { namespace: rollout.namespace, watchTimeoutMs: 600_000, signal: workspace.signal };
-    await new Promise((commit) => {
-      void follow(kube, ZoneAwareUpdates, options, { relist: () => ({ add: change, commit }), change });
-    });
+    await rollout.watch(ZoneAwareUpdates, (update) => healths.push(argoHealth(update)));
     await rollout.roll('app:v2', { [SIMULATE.brokenOn]: '' });
     await eventually(async () =>
       expect((await Promise.all(healths)).join(' ')).toMatch(/^(Healthy )+(Progressing )+Degraded/),

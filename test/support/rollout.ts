@@ -111,6 +111,14 @@ export class Rollout {
     if (!repeats) expect(this.deleted).toEqual([...new Set(this.deleted)]);
   }
 
+  /** Follows a kind in this namespace until the test file ends. Resolves once `add` has had the first list. */
+  watch(type, change, add = change) {
+    return new Promise<void>((commit) => {
+      const options = { namespace: this.namespace, watchTimeoutMs: 600_000, signal: workspace.signal };
+      void follow(kube, type, options, { relist: () => ({ add, commit }), change });
+    });
+  }
+
   #original = new Set();
 
   #record() {
@@ -132,10 +140,7 @@ export class Rollout {
       else this.#seen.set(ordinal(pod), pod);
       if (new Set(down().map(zoneOfOrdinal)).size > 1) this.twoZonesDown.push(down());
     };
-    return new Promise<void>((commit) => {
-      const add = (pod) => (this.#seen.set(ordinal(pod), pod), this.#original.add(pod.metadata.uid));
-      const options = { namespace: this.namespace, watchTimeoutMs: 600_000, signal: workspace.signal };
-      void follow(kube, Pods, options, { relist: () => ({ add, commit }), change });
-    });
+    const add = (pod) => (this.#seen.set(ordinal(pod), pod), this.#original.add(pod.metadata.uid));
+    return this.watch(Pods, change, add);
   }
 }
