@@ -14,13 +14,19 @@ const PD_TIMEOUT_MS = 10_000;
 /** A store takes about a kilobyte. */
 const MAX_REPLY_MIB = 8;
 
-// Ids are 64-bit and lose digits in JSON.parse, so only names and addresses are read.
+// A member's id is a 64-bit hash and loses digits in JSON.parse. A store's comes from a counter.
 const named = z.object({ name: z.string().default('') });
 const REPLIES = {
   health: z.array(named.extend({ health: z.boolean() })),
   members: z.object({ members: z.array(named), leader: named.nullish() }),
   stores: z.object({
-    stores: z.array(z.object({ store: z.object({ address: z.string(), state_name: z.string() }) })).nullish(),
+    stores: z
+      .array(
+        z.object({
+          store: z.object({ id: z.number().optional(), address: z.string(), state_name: z.string() }),
+        }),
+      )
+      .nullish(),
   }),
   replication: z.object({ 'max-replicas': z.number() }),
 };
@@ -45,7 +51,11 @@ async function ask(server: Kube, prefix: string): Promise<PdReport> {
   await allOf<unknown>([...requests]);
   const [health, { members, leader }, replication, listed] = await Promise.all(requests);
   const healthy = new Set(health.filter((each) => each.health).map(({ name }) => name));
-  const stores = listed?.stores?.map(({ store }) => ({ address: store.address, state: store.state_name }));
+  const stores = listed?.stores?.map(({ store }) => ({
+    id: store.id?.toString(),
+    address: store.address,
+    state: store.state_name,
+  }));
   return {
     members: members.map(({ name }) => ({ name, healthy: healthy.has(name) })),
     leader: leader?.name,

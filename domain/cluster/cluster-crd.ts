@@ -12,6 +12,7 @@ const positive = (description?: string): Schema => ({
 const bytes = (description: string): Schema =>
   string(description, { maxLength: 16, pattern: '^[1-9][0-9]*(\\.[0-9]{1,3})?[MGT]i?$' });
 const text = { type: 'string' };
+const texts = { type: 'array', items: text };
 const time = { type: 'string', format: 'date-time' };
 const RETENTIONS = ['Retain', 'Delete'];
 
@@ -92,6 +93,8 @@ const status = {
   securityGroupId: text,
   kms: object({ arn: text, requestedAt: time }),
   db: object({ version: text, replicas: object(perComponent(() => ({ type: 'integer' }))), appliedAt: time }),
+  data: object({ planeUid: text, pd: texts, tikv: texts }),
+  unusedVolumes: texts,
   tasks: { type: 'array', items: object({ name: text, state: text, message: text, firstReadyAt: time }) },
   warnings: { type: 'array', items: object({ reason: text, message: text }) },
 };

@@ -5,7 +5,7 @@ export interface PdReport {
   members: { name: string; healthy: boolean }[];
   leader?: string;
   /** Absent until TiKV has bootstrapped. Tombstones, which are stores long removed, are left out. */
-  stores?: { address: string; state: string }[];
+  stores?: { id?: string; address: string; state: string }[];
   maxReplicas: number;
 }
 

@@ -80,6 +80,10 @@ export interface Status {
   securityGroupId?: string;
   kms?: { arn?: string; requestedAt?: string };
   db?: { version?: string; replicas?: PerComponent<number>; appliedAt?: string };
+  /** The volumes that hold the database, by which its loss is noticed. */
+  data?: { planeUid?: string; pd?: string[]; tikv?: string[] };
+  /** PersistentVolumes that still exist, and that no pod of the database uses. */
+  unusedVolumes?: string[];
   tasks?: TaskStatus[];
   /** What the spec or a flag asks for in vain. Each was announced once, as an Event. */
   warnings?: Warning[];

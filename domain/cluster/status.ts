@@ -51,6 +51,9 @@ function unchecked(cluster: Cluster): Omit<Condition, 'type'> {
 }
 
 function readiness(cluster: Cluster, results: Results): Omit<Condition, 'type'> {
+  const home = results.namespace.verdict;
+  if (home.state !== 'Ready' && home.cause === 'DataLost')
+    return { status: 'False', reason: home.cause, message: oneLine(home.message) };
   const { verdict, skipped } = results['pd-health'];
   if (skipped) return unchecked(cluster);
   if (verdict.state !== 'Ready')
