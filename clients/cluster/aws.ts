@@ -114,7 +114,10 @@ export class Aws {
       sha256: config.sha256,
     });
     const request = {
-      ...{ method: 'GET', protocol: 'https:', hostname, path: '/' },
+      method: 'GET',
+      protocol: 'https:',
+      hostname,
+      path: '/',
       query: { Action: 'GetCallerIdentity', Version: '2011-06-15' },
       headers: { host: hostname, 'x-k8s-aws-id': cluster },
     };

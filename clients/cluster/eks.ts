@@ -50,7 +50,9 @@ export class NodeGroups {
   ): Promise<void> {
     const request = this.#once({
       ...this.#key(pool.name),
-      ...{ scalingConfig, nodeRole, tags },
+      scalingConfig,
+      nodeRole,
+      tags,
       subnets: [pool.zone.subnetId ?? ''],
       instanceTypes: [pool.machineType],
       labels: { [POOL]: pool.label },

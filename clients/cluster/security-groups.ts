@@ -1,12 +1,11 @@
 /** EC2 security groups, with each ingress rule on its own. */
 import type { IpPermission } from '@aws-sdk/client-ec2';
+import type { IngressRule } from '../../domain/cluster/ingress.ts';
 import type { Tags } from '../../domain/cluster/names.ts';
 import type { Aws } from './aws.ts';
 import { unlessCode } from './cloud-error.ts';
 
-export interface Rule {
-  /** "tcp 4000-4000 from 10.0.0.0/8". Equal rules have equal text. */
-  text: string;
+export interface Rule extends IngressRule {
   permission: IpPermission;
 }
 

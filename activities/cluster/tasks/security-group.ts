@@ -1,13 +1,15 @@
 /** The load balancer's own security group, on EKS. */
-import { allOf } from '../../../clients/async.ts';
 import { SecurityGroups, tcpRules, type Rule } from '../../../clients/cluster/security-groups.ts';
 import { READY, waitFor } from '../../../domain/cluster/graph.ts';
+import { ruleChanges, type RuleChange } from '../../../domain/cluster/ingress.ts';
 import { assertOurs, isOurs } from '../../../domain/cluster/names.ts';
 import { needsSecurityGroup, SQL_PORT } from '../../../domain/cluster/service.ts';
-import { defineTask, later, write, writeOrWait } from '../task.ts';
+import { some } from '../../../domain/text.ts';
+import { defineTask, write, writeOrWait } from '../task.ts';
 
-function without(rules: Rule[], others: Rule[]): Rule[] {
-  return rules.filter((rule) => !others.some(({ text }) => text === rule.text));
+/** One at a time, since their order matters. */
+async function change(groups: SecurityGroups, id: string, changes: RuleChange<Rule>[]): Promise<void> {
+  for (const { verb, rule } of changes) await groups[verb](id, rule);
 }
 
 export const securityGroup = defineTask({
@@ -24,23 +26,16 @@ export const securityGroup = defineTask({
   ensure(group, { aws, cluster, names, vpcId }) {
     const groups = new SecurityGroups(aws);
     const wanted = tcpRules(SQL_PORT, cluster.spec.service.allowedCIDRs ?? []);
+    const changes = ruleChanges(group?.rules ?? [], wanted);
     if (!group) {
       const create = write(`create security group ${names.base}`, async () => {
         const id = await groups.create(names.base, vpcId, names.tags);
-        if (id) await allOf(wanted.map((rule) => groups.allow(id, rule)));
+        if (id) await change(groups, id, changes);
       });
       return [create];
     }
-    const { id, rules } = group;
-    return [
-      ...without(wanted, rules).map((rule) =>
-        write(`allow ${rule.text} in ${id}`, () => groups.allow(id, rule)),
-      ),
-      // Afterwards, so that a client whose range was only rewritten is never shut out.
-      ...without(rules, wanted).map((rule) =>
-        later(write(`revoke ${rule.text} in ${id}`, () => groups.revoke(id, rule))),
-      ),
-    ];
+    const what = `${some(changes.map(({ verb, rule }) => `${verb} ${rule.text}`))} in ${group.id}`;
+    return changes.length > 0 ? [write(what, () => change(groups, group.id, changes))] : [];
   },
 
   ready: () => READY,
