@@ -8,11 +8,14 @@ import { COMPONENTS, POOL, type CloudTarget, type Component, type GcpAccount } f
 
 export interface Pool {
   name: string;
+  component: Component;
   zone: CloudTarget['zones'][number];
   machineType: string;
   /** The value of its nodes' label and taint. */
   label: string;
   nodes: number;
+  /** The database has yet to reach a size that needs this many nodes. */
+  growing: boolean;
 }
 
 export function poolLabel(names: Names, component: Component): string {
@@ -25,11 +28,20 @@ export function poolsOf({ cluster: { spec, status }, names, target }: Blueprint)
     const { machineType, replicas } = spec[component];
     if (!machineType) return [];
     // A pool shrinks only once the database has, since a store needs its node while its data moves away.
-    const pods = Math.max(replicas, status?.db?.replicas?.[component] ?? 0);
-    const nodes = Math.ceil(pods / target.zones.length);
+    const reached = status?.db?.replicas?.[component] ?? 0;
+    const nodes = Math.ceil(Math.max(replicas, reached) / target.zones.length);
+    const growing = nodes > Math.ceil(reached / target.zones.length);
     const label = poolLabel(names, component);
     return target.zones.map((zone, index) => {
-      return { name: `${names.base}-${component}-${index}`, zone, machineType, label, nodes };
+      return {
+        name: `${names.base}-${component}-${index}`,
+        component,
+        zone,
+        machineType,
+        label,
+        nodes,
+        growing,
+      };
     });
   });
 }

@@ -4,6 +4,7 @@ import http from 'node:http';
 import { buffer, text } from 'node:stream/consumers';
 import { startMoto } from '../moto.ts';
 import type { Workspace } from '../workspace.ts';
+import { AwsLimits } from './aws-limits.ts';
 import type { DataPlane } from './data-plane.ts';
 import { serve } from './serve.ts';
 
@@ -15,13 +16,13 @@ const EKS_ACTIONS: [RegExp, string][] = [
   [/^DELETE .*\/node-groups\/[^/]+$/, 'DeleteNodegroup'],
 ];
 
-interface Answer {
+export interface Answer {
   status: number;
   headers: http.OutgoingHttpHeaders;
   body: string;
 }
 
-interface AwsCall {
+export interface AwsCall {
   action: string;
   /** The path and the body, decoded. */
   text: string;
@@ -42,6 +43,7 @@ interface SimulatedAws {
   /** The EKS clusters whose tokens the data plane accepts: those that have been described. */
   clusters: Set<string>;
   calls: AwsCall[];
+  limits: AwsLimits;
   /** The first that returns an answer decides. One that throws drops the connection. */
   rules: Set<(call: AwsCall) => Answer | Promise<Answer> | undefined>;
   /** Every secret access key, session token and EKS token that was handed out or accepted. */
@@ -102,6 +104,7 @@ export async function startAws(workspace: Workspace, plane: DataPlane): Promise<
     direct,
     clusters: new Set(),
     calls: [],
+    limits: new AwsLimits(),
     rules: new Set(),
     secrets: new Set(),
   };
@@ -142,29 +145,30 @@ export async function startAws(workspace: Workspace, plane: DataPlane): Promise<
     const [, keyId = '', service = ''] =
       /Credential=(\w+)\/\d+\/[^/]+\/([^/]+)/.exec(headers.authorization ?? '') ?? [];
     const action = awsAction({ method, url, headers, body });
+    async function forward(): Promise<Answer> {
+      const answer = await new Promise<http.IncomingMessage>((resolve, reject) => {
+        http
+          .request(direct + url, { method, headers, agent: false }, resolve)
+          .on('error', reject)
+          .end(body);
+      });
+      const { statusCode: status = 502, headers: given } = answer;
+      const content = (await buffer(answer)).toString();
+      const kept = Object.entries(given).filter(
+        ([name]) => name === 'content-type' || name.startsWith('x-amz'),
+      );
+      return {
+        status,
+        headers: Object.fromEntries(kept),
+        body: status === 200 ? amend(action, body, content) : content,
+      };
+    }
     const call: AwsCall = {
       action,
       text: decodeURIComponent(`${url} ${body}`),
       role: sessions.get(keyId)?.role,
       refusal: (code, status = 400) => refusal(service, code, status),
-      async send() {
-        const answer = await new Promise<http.IncomingMessage>((resolve, reject) => {
-          http
-            .request(direct + url, { method, headers, agent: false }, resolve)
-            .on('error', reject)
-            .end(body);
-        });
-        const { statusCode: status = 502, headers: given } = answer;
-        const content = (await buffer(answer)).toString();
-        const kept = Object.entries(given).filter(
-          ([name]) => name === 'content-type' || name.startsWith('x-amz'),
-        );
-        return {
-          status,
-          headers: Object.fromEntries(kept),
-          body: status === 200 ? amend(action, body, content) : content,
-        };
-      },
+      send: () => aws.limits.apply(call, forward),
     };
     aws.calls.push(call);
     let ruled;

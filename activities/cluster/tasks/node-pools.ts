@@ -1,16 +1,22 @@
 /** EKS node groups, or Crossplane NodePools for GKE. */
 import type { Nodegroup } from '@aws-sdk/client-eks';
 import { allOf } from '../../../clients/async.ts';
-import { NodeGroups } from '../../../clients/cluster/eks.ts';
-import { failure, READY, waitFor, type Failure, type Verdict } from '../../../domain/cluster/graph.ts';
+import { failure, READY, waitFor, type Verdict, type Wait } from '../../../domain/cluster/graph.ts';
 import { NodePools } from '../../../domain/cluster/kinds.ts';
-import { assertOurs, isOurs } from '../../../domain/cluster/names.ts';
-import { nodePoolOf, poolsOf, scalingChange, type Pool } from '../../../domain/cluster/pools.ts';
+import { isOurs } from '../../../domain/cluster/names.ts';
+import {
+  canResize,
+  describeGroup,
+  gkeStatus,
+  hasFailed,
+  whyNodePoolUnready,
+} from '../../../domain/cluster/pool-health.ts';
+import { poolsOf, scalingChange, type Pool } from '../../../domain/cluster/pools.ts';
 import { Refusal } from '../../../domain/cluster/refusal.ts';
-import type { CloudTarget, GcpAccount } from '../../../domain/cluster/resource.ts';
-import { isTrue } from '../../../domain/kubernetes.ts';
+import { isDeleting } from '../../../domain/kubernetes.ts';
 import { some } from '../../../domain/text.ts';
-import { allPresent, applyDiffering, ours, pair, remove } from '../objects.ts';
+import { nodeGroups, readGroup, readNodePool } from '../capacity.ts';
+import { allPresent, applyDiffering, ours, remove } from '../objects.ts';
 import type { Survey } from '../survey.ts';
 import { defineTask, write, writeOrWait, type Task, type Write } from '../task.ts';
 
@@ -19,41 +25,38 @@ interface Found {
   group?: Nodegroup;
 }
 
-function nodeGroups({ aws, target, means }: Survey): NodeGroups {
-  return new NodeGroups(aws, (target as CloudTarget).name, means.nonce);
+function describe(found: Found[]): string {
+  return some(found.map(({ pool, group }) => describeGroup(pool, group)));
 }
 
-function readGroups(survey: Survey): Promise<Found[]> {
-  return allOf(
-    poolsOf(survey).map(async (pool) => ({ pool, group: await nodeGroups(survey).get(pool.name) })),
-  );
-}
-
-function busy(found: Found[]): string {
-  return some(found.map(({ pool, group }) => `${pool.name} is ${group?.status ?? 'missing'}`));
-}
-
-function broken(found: Found[], statuses: string[]): Failure | undefined {
-  const { pool, group } = found.find((each) => statuses.includes(each.group?.status ?? '')) ?? {};
-  if (!pool || !group) return undefined;
-  const issues = (group.health?.issues ?? []).map(({ code = '', message = '' }) => `${code}: ${message}`);
-  return failure(
-    'NodePoolFailed',
-    `node group ${busy([{ pool, group }])}: ${some(issues) || 'no reason given'}`,
-    false,
-  );
+/** A later pass makes it again, so a pool that keeps failing is tried no more often than the Cluster is polled. */
+function replacing({ means }: Survey, name: string, problem: string, discard: () => Promise<unknown>): Write {
+  const message = `${problem}; replacing it`;
+  return {
+    what: `replace ${name}`,
+    async run(): Promise<Wait> {
+      // First, because the cause goes with the pool.
+      await means.announce('NodePoolReplaced', message);
+      await discard();
+      return waitFor('NodePoolsNotReady', message);
+    },
+  };
 }
 
 function ensureGroup({ pool, group }: Found, survey: Survey): Write[] {
   const groups = nodeGroups(survey);
+  if (hasFailed(group))
+    return [
+      replacing(survey, `node group ${pool.name}`, describeGroup(pool, group), () =>
+        groups.delete(pool.name),
+      ),
+    ];
   const scaling = scalingChange(pool.nodes, group?.scalingConfig);
   if (!scaling) return [];
   if (group) {
     const what = `resize node group ${pool.name} to ${pool.nodes}-${scaling.maxSize ?? ''} nodes`;
-    const inUse = waitFor('NodePoolsNotReady', `node group ${pool.name} is busy with another update`);
-    return group.status === 'ACTIVE'
-      ? [writeOrWait(what, () => groups.resize(pool.name, scaling), inUse)]
-      : [];
+    const inUse = waitFor('NodePoolsNotReady', `EKS refuses a resize for now: ${describeGroup(pool, group)}`);
+    return canResize(group) ? [writeOrWait(what, () => groups.resize(pool.name, scaling), inUse)] : [];
   }
   const { metadata, spec } = survey.inputs.account ?? {};
   const role = spec?.aws?.nodeRoleArn;
@@ -65,78 +68,76 @@ function ensureGroup({ pool, group }: Found, survey: Survey): Write[] {
 }
 
 const onEks = defineTask({
-  async observe(survey) {
-    const found = await readGroups(survey);
-    for (const { pool, group } of found)
-      if (group) assertOurs(survey.names, `Node group ${pool.name}`, group.tags ?? {});
-    return found;
-  },
+  observe: (survey) =>
+    allOf(poolsOf(survey).map(async (pool) => ({ pool, group: await readGroup(survey, pool) }))),
 
   ensure: (found, survey) => found.flatMap((each) => ensureGroup(each, survey)),
 
   ready(found): Verdict {
     const unready = found.filter(({ group }) => group?.status !== 'ACTIVE');
     if (unready.length === 0) return READY;
-    return (
-      broken(found, ['CREATE_FAILED', 'DELETE_FAILED', 'DEGRADED']) ??
-      waitFor('NodePoolsNotReady', busy(unready))
+    const ailing = unready.filter(
+      ({ group }) => group?.status === 'DEGRADED' || group?.health?.issues?.length,
     );
+    return ailing.length > 0
+      ? failure('NodePoolFailed', describe(ailing), false)
+      : waitFor('NodePoolsNotReady', describe(unready));
   },
 
   async destroy(survey) {
     // EKS deletes no cluster that still has node groups.
     if (survey.planeIsGone) return [];
-    const left = (await readGroups(survey)).filter(
-      ({ group }) => group && isOurs(survey.names, group.tags ?? {}),
+    const groups = nodeGroups(survey);
+    const found = await allOf(
+      poolsOf(survey).map(async (pool) => ({ pool, group: await groups.get(pool.name) })),
     );
+    const left = found.filter(({ group }) => group && isOurs(survey.names, group.tags ?? {}));
     const writes = left
       .filter(({ group }) => group?.status !== 'DELETING')
-      .map((each) => {
-        const { name } = each.pool;
-        const failed = broken([each], ['DELETE_FAILED']);
-        const again = waitFor('Deleting', failed?.message ?? busy([each]));
+      .map(({ pool, group }) =>
         // One whose deletion has failed is tried again, and meanwhile says why it failed.
-        return writeOrWait(
-          `delete node group ${name}`,
-          async () => (await nodeGroups(survey).delete(name)) && !failed,
-          again,
-        );
-      });
-    return writes.length > 0 || left.length === 0 ? writes : waitFor('Deleting', busy(left));
+        writeOrWait(
+          `delete node group ${pool.name}`,
+          async () => (await groups.delete(pool.name)) && group?.status !== 'DELETE_FAILED',
+          waitFor('Deleting', describeGroup(pool, group)),
+        ),
+      );
+    return writes.length > 0 || left.length === 0 ? writes : waitFor('Deleting', describe(left));
   },
 });
 
 const onGke = defineTask({
   async observe(survey) {
-    const { names, means } = survey;
-    if (!(await means.control.serves(NodePools))) {
+    if (!(await survey.means.control.serves(NodePools))) {
       throw new Refusal(
         'CrossplaneMissing',
         'machineType on GKE needs Crossplane’s NodePool CRD on the control plane',
       );
     }
-    const site = {
-      names,
-      target: survey.target as CloudTarget,
-      account: survey.inputs.account?.spec.gcp as GcpAccount,
-    };
     return allOf(
       poolsOf(survey).map(async (pool) => {
-        const live = await means.control.get(NodePools, pool);
-        return pair(names, nodePoolOf(pool, site, live), live);
+        const found = await readNodePool(survey, pool);
+        // GKE also says ERROR of a pool whose upgrade failed, and whose nodes still run the database.
+        const failedUnused =
+          gkeStatus(found.live).status === 'ERROR' && !(await survey.liveDatabase())[pool.component];
+        return { ...found, failedUnused };
       }),
     );
   },
 
-  ensure: (pairs, { means }) => applyDiffering(means.control, pairs),
+  ensure: (pairs, survey) =>
+    pairs.flatMap(({ desired, live, failedUnused }) => {
+      const { control } = survey.means;
+      if (!live || !failedUnused || isDeleting(live)) return applyDiffering(control, [{ desired, live }]);
+      const name = `NodePool ${live.metadata.name}`;
+      const problem = `${name} is in ERROR: ${gkeStatus(live).statusMessage ?? 'no reason given'}`;
+      return replacing(survey, name, problem, () => control.delete(NodePools, live.metadata));
+    }),
 
   ready(pairs) {
-    const problems = pairs.flatMap(({ desired, live }) => {
-      const conditions = live?.status?.conditions;
-      const unmet = ['Synced', 'Ready'].find((type) => !isTrue(conditions, type));
-      const why = conditions?.find(({ type }) => type === unmet)?.message;
-      return unmet ? `${desired.metadata.name} is not ${unmet}${why ? ` (${why})` : ''}` : [];
-    });
+    const problems = pairs.flatMap(
+      ({ desired, live }) => whyNodePoolUnready(desired.metadata.name, live) ?? [],
+    );
     return problems.length > 0 ? waitFor('NodePoolsNotReady', some(problems)) : allPresent(pairs);
   },
 
