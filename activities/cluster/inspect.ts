@@ -84,6 +84,14 @@ async function announceWarnings(step: Step<Cluster>, survey: Survey, access: Fin
   return warnings.length > 0 || before ? { warnings } : {};
 }
 
+async function announceUnusedVolumes(step: Step<Cluster>, { facts }: Survey): Promise<void> {
+  const known = step.resource.status?.unusedVolumes ?? [];
+  const news = (facts.unusedVolumes ?? []).filter((name) => !known.includes(name));
+  if (news.length === 0) return;
+  const message = `Kept PersistentVolumes that the database does not use: ${news.join(', ')}`;
+  await step.event('Normal', 'VolumesUnused', message);
+}
+
 async function inspectTasks(inspection: Inspection, survey: Survey): Promise<Work | Conclusion> {
   const { step, obstacles, pacing, milestones, spans } = inspection;
   const findings = await checkTasks(survey, { spans });
@@ -93,6 +101,7 @@ async function inspectTasks(inspection: Inspection, survey: Survey): Promise<Wor
   // A read that failed once is not news yet.
   if (tasks.length > 0 && !tasks.some(({ writes }) => writes)) return work;
 
+  await announceUnusedVolumes(step, survey);
   const { cluster } = survey;
   const status = {
     ...survey.facts,

@@ -1,8 +1,8 @@
-/** A deleted Cluster's PersistentVolumes: the only data that Pawl ever destroys. */
+/** A Cluster's PersistentVolumes: the only data that Pawl ever destroys. */
 import { marked } from '../../domain/cluster/compare.ts';
-import { isOurs, tagsOf } from '../../domain/cluster/names.ts';
+import { freshId, isOurs, tagsOf } from '../../domain/cluster/names.ts';
 import type { Retention } from '../../domain/cluster/resource.ts';
-import { isOurVolume } from '../../domain/cluster/storage.ts';
+import { isOurVolume, isRetained, RETAINED_BY } from '../../domain/cluster/storage.ts';
 import { Claims, Volumes, type Volume } from '../../domain/kubernetes.ts';
 import { awaitAbsence, deleting, namespaceIsAnothers } from './objects.ts';
 import type { Survey } from './survey.ts';
@@ -33,7 +33,7 @@ export function settingPolicy(survey: Survey, volumes: Volume[], policy: Retenti
     .map((volume) => patching(survey, volume, policy));
 }
 
-function retaining(survey: Survey, volumes: Volume[]): Write[] {
+export function retaining(survey: Survey, volumes: Volume[]): Write[] {
   const { cluster, names, means } = survey;
   const due = volumes.filter(
     (volume) => !isOurs(names, tagsOf(volume)) || volume.spec.persistentVolumeReclaimPolicy !== 'Retain',
@@ -42,11 +42,12 @@ function retaining(survey: Survey, volumes: Volume[]): Write[] {
   const key = cluster.status?.kms?.arn;
   const kept = volumes.map(({ metadata }) => metadata.name).join(', ');
   const message = `Kept ${key ? `key ${key} and ` : ''}the PersistentVolumes with id ${names.id}: ${kept}`;
+  const annotations = { [RETAINED_BY]: freshId(cluster) };
   return [
     // First, because once the volumes are marked nothing would bring a lost Event back.
     write('announce the retained data', () => means.announce('DataRetained', message)),
     ...due.map((volume) =>
-      later(patching(survey, volume, 'Retain', marked(names, { name: volume.metadata.name }))),
+      later(patching(survey, volume, 'Retain', marked(names, { name: volume.metadata.name, annotations }))),
     ),
   ];
 }
@@ -61,6 +62,22 @@ export async function disposeOfVolumes(survey: Survey): Promise<Removal> {
     type: Claims,
     object,
   }));
-  const writes = [...settingPolicy(survey, volumes, 'Delete'), ...deleting(plane, claims).map(later)];
-  return writes.length > 0 ? writes : awaitAbsence(volumes.map((object) => ({ type: Volumes, object })));
+  const own = volumes.filter((volume) => !isRetained(volume));
+  const writes = [
+    ...settingPolicy(survey, own, 'Delete'),
+    ...settingPolicy(survey, volumes.filter(isRetained), 'Retain'),
+    ...deleting(plane, claims).map(later),
+  ];
+  return writes.length > 0 ? writes : awaitAbsence(own.map((object) => ({ type: Volumes, object })));
+}
+
+/** Whether volumes that the root password opens will outlast the Cluster. Asked before they are disposed of. */
+export async function leavesData(survey: Survey): Promise<boolean> {
+  const { cluster, planeIsGone } = survey;
+  // With the Kubernetes cluster gone, its disks could not be deleted, whatever the retention.
+  if (planeIsGone) return true;
+  const volumes = await ourVolumes(survey);
+  if (cluster.status?.dataRetention !== 'Delete' || (await namespaceIsAnothers(survey)))
+    return volumes.length > 0;
+  return volumes.some(({ metadata }) => metadata.annotations?.[RETAINED_BY] === freshId(cluster));
 }

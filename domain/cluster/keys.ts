@@ -1,5 +1,7 @@
 /** Getting exactly one KMS key from an API in which every CreateKey makes another. */
-import { isOurs, type Names, type Tags } from './names.ts';
+import type { KubeObject } from '../kubernetes.ts';
+import { isOurs, isRestored, type Names, type Tags } from './names.ts';
+import type { Cluster } from './resource.ts';
 
 /** How long a key that may have been made can take to show in a search by tag. */
 const KEY_VISIBLE_MS = 300_000;
@@ -45,4 +47,14 @@ export function chooseKey(names: Names, search: KeySearch): { winner?: KmsKey; l
 /** Whether a CreateKey may have gone through although no search shows its key yet. */
 export function mayBeUnseen(requestedAt: string | undefined, now: number): boolean {
   return requestedAt !== undefined && now - Date.parse(requestedAt) < KEY_VISIBLE_MS;
+}
+
+/**
+ * Whether an earlier Cluster with this id retained the key: the key outlived that Cluster and its namespace did not.
+ * Disks and snapshots may need it though their PersistentVolumes are gone.
+ */
+export function isInherited(key: KmsKey, cluster: Cluster, namespace: KubeObject | undefined): boolean {
+  const born = Date.parse(cluster.metadata.creationTimestamp);
+  const tookOver = namespace !== undefined && Date.parse(namespace.metadata.creationTimestamp) < born;
+  return isRestored(cluster) && !isDoomed(key) && key.createdAt < born && !tookOver;
 }

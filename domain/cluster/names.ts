@@ -26,9 +26,14 @@ export function idOf(cluster: Cluster): string {
   return cluster.status?.id ?? cluster.metadata.annotations?.[ID] ?? freshId(cluster);
 }
 
+/** It was made from a backup or a saved manifest, and so has the id of an earlier Cluster. */
+export function isRestored(cluster: Cluster): boolean {
+  return idOf(cluster) !== freshId(cluster);
+}
+
 /** A restored Cluster has lost the status that would say so, but its id shows that it had an earlier life. */
 export function mayHaveThings(cluster: Cluster): boolean {
-  return cluster.status?.provisioned ?? idOf(cluster) !== freshId(cluster);
+  return cluster.status?.provisioned ?? isRestored(cluster);
 }
 
 export function namesOf(cluster: Cluster): Names {

@@ -2,13 +2,12 @@
 import type { ResourceType, Volume } from '../kubernetes.ts';
 import { fieldOf, type Desired } from '../objects.ts';
 import type { Blueprint } from './blueprint.ts';
+import { STORED } from './claims.ts';
 import { covers, owned } from './compare.ts';
 import { annotationOf, isOn, type Flag } from './features.ts';
 import { StorageClasses } from './kinds.ts';
 import type { Names } from './names.ts';
-import { OWNER, type Component, type Warning } from './resource.ts';
-
-const STORED = ['pd', 'tikv'] as const;
+import { GROUP, ID, OWNER, type Component, type Warning } from './resource.ts';
 
 const CLOUDS = {
   eks: { driver: 'ebs.csi.aws.com', diskType: 'gp3', throughputUnit: '' },
@@ -128,4 +127,12 @@ export function ignoredWarnings(blueprint: Blueprint): Warning[] {
 export function isOurVolume(names: Names, { metadata, spec }: Volume): boolean {
   const owner = metadata.annotations?.[OWNER] ?? names.owner;
   return spec.claimRef?.namespace === names.namespace && owner === names.owner;
+}
+
+/** On a retained volume: the `freshId` of the Cluster that retained it, which a later one with the same id lacks. */
+export const RETAINED_BY = `${GROUP}/retained-by`;
+
+/** Pawl marks a volume only to retain it, and from then on never deletes it, even for a Cluster with the same id. */
+export function isRetained({ metadata }: Volume): boolean {
+  return metadata.labels?.[ID] !== undefined;
 }

@@ -1,5 +1,7 @@
 /** Stands in for a CSI driver, a load balancer controller and Crossplane. */
+import { randomUUID } from 'node:crypto';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
+import { DataClaims } from '../../domain/cluster/claims.ts';
 import { loadBalancerAddress, NodePools, Services, StorageClasses } from '../../domain/cluster/kinds.ts';
 import {
   Claims,
@@ -27,31 +29,48 @@ export async function createIfAbsent(
   });
 }
 
-function volumeName({ namespace = '', name }: Key): string {
-  return `${namespace}-${name}`;
+interface Disk {
+  size?: string;
+  /** What an operator changes on the volume. */
+  volume?: { labels?: Record<string, string>; policy?: string };
 }
 
-/** A claim with a volume bound to it. With no class, the volume goes with its claim, as by most default classes. */
+/** A claim with a new volume bound to it. With no class, the volume goes with its claim, as by most default classes. */
 export async function provision(
   simulation: Simulation,
   owner: string,
-  claim: Key,
+  claim: Key & { labels?: Record<string, string> },
   className?: string,
+  { size = '1Gi', volume = {} }: Disk = {},
 ): Promise<void> {
-  const storageClass = className ? await simulation.kube.get(StorageClasses, { name: className }) : undefined;
+  const { kube } = simulation;
+  const storageClass = className ? await kube.get(StorageClasses, { name: className }) : undefined;
   const annotations = { [MADE_FOR]: owner };
-  const name = volumeName(claim);
-  const [accessModes, storage] = [['ReadWriteOnce'], { storage: '1Gi' }];
-  const claimSpec = { accessModes, resources: { requests: storage }, volumeName: name };
+  const name = `${claim.namespace ?? ''}-${claim.name}-${randomUUID().slice(0, 8)}`;
+  const [accessModes, capacity] = [['ReadWriteOnce'], { storage: size }];
+  const claimSpec = {
+    accessModes,
+    resources: { requests: capacity },
+    storageClassName: className,
+    volumeName: name,
+  };
   await createIfAbsent(simulation, Claims, { metadata: { ...claim, annotations } as Key, spec: claimSpec });
+  const made = await kube.get(DataClaims, claim);
+  if (made?.spec.volumeName !== name) return;
   const spec = {
     accessModes,
-    capacity: storage,
+    capacity,
+    storageClassName: className,
     csi: { driver: 'sandbox.pawl.dev', volumeHandle: name },
-    claimRef: claim,
-    persistentVolumeReclaimPolicy: storageClass ? fieldOf(storageClass, 'reclaimPolicy') : 'Delete',
+    claimRef: { namespace: claim.namespace, name: claim.name, uid: made.metadata.uid },
+    persistentVolumeReclaimPolicy:
+      volume.policy ?? (storageClass ? fieldOf(storageClass, 'reclaimPolicy') : 'Delete'),
   };
-  await createIfAbsent(simulation, Volumes, { metadata: { name, annotations } as Key, spec });
+  await createIfAbsent(simulation, Volumes, {
+    metadata: { name, annotations, labels: volume.labels } as Key,
+    spec,
+  });
+  await kube.patch(Claims, claim, { status: { phase: 'Bound', accessModes, capacity } }, 'status');
 }
 
 export function simulateInfrastructure(simulation: Simulation): void {
@@ -60,13 +79,14 @@ export function simulateInfrastructure(simulation: Simulation): void {
   async function reclaim(volume: Volume | undefined): Promise<void> {
     if (volume?.spec.persistentVolumeReclaimPolicy !== 'Delete') return;
     const { namespace, name = '' } = volume.spec.claimRef ?? {};
-    if (!(await kube.get(Claims, { namespace, name }))) await kube.deleteUnchanged(Volumes, volume);
+    const claim = await kube.get(DataClaims, { namespace, name });
+    if (claim?.spec.volumeName !== volume.metadata.name) await kube.deleteUnchanged(Volumes, volume);
   }
   const reclaimNamed = async (name: string): Promise<void> => reclaim(await kube.get(Volumes, { name }));
   simulation.control(Volumes, async (volume, _, deleted) => deleted || reclaim(volume), MADE_FOR);
   simulation.control(
-    Claims,
-    async ({ metadata }, _, deleted) => deleted && reclaimNamed(volumeName(metadata)),
+    DataClaims,
+    async ({ spec }, _, deleted) => deleted && spec.volumeName && reclaimNamed(spec.volumeName),
     MADE_FOR,
   );
 

@@ -7,16 +7,20 @@ import {
   aliasOf,
   chooseKey,
   isDoomed,
+  isInherited,
   mayBeUnseen,
   ourKeys,
   type KeySearch,
+  type KmsKey,
 } from '../../../domain/cluster/keys.ts';
 import { assertOurs, isOurs } from '../../../domain/cluster/names.ts';
 import { Refusal } from '../../../domain/cluster/refusal.ts';
 import { Clusters } from '../../../domain/cluster/resource.ts';
 import { keySource } from '../../../domain/cluster/storage.ts';
+import { Namespaces } from '../../../domain/kubernetes.ts';
 import type { Survey } from '../survey.ts';
 import { defineTask, later, write, type Write } from '../task.ts';
+import { ourVolumes } from '../volumes.ts';
 
 const UNSEEN = waitFor('KeyRequested', 'a key was requested less than 5 minutes ago and does not show yet');
 
@@ -98,6 +102,15 @@ async function planOwnKey(survey: Survey): Promise<{ arn?: string; writes: Write
   };
 }
 
+/** Asked once the Cluster's own volumes are disposed of. Any disk that is left may be encrypted with the key. */
+async function mustKeep(survey: Survey, key: KmsKey | undefined): Promise<boolean> {
+  const { cluster, names } = survey;
+  if (cluster.status?.dataRetention !== 'Delete' || survey.planeIsGone) return true;
+  if ((await ourVolumes(survey)).length > 0) return true;
+  const namespace = await survey.plane.get(Namespaces, { name: names.namespace });
+  return key !== undefined && isInherited(key, cluster, namespace);
+}
+
 export const kmsKey = defineTask({
   applies: (survey) => keySource(survey) !== undefined,
   observe: async (survey) =>
@@ -110,11 +123,10 @@ export const kmsKey = defineTask({
     const { cluster, names } = survey;
     if (keySource(survey) !== 'own') return [];
     const found = await search(survey);
-    // With the Kubernetes cluster gone, its disks could not be deleted, and they still need the key. Not its twins.
-    if (cluster.status?.dataRetention !== 'Delete' || survey.planeIsGone)
-      return chooseKey(names, found).losers.map(({ arn }) => scheduling(survey, arn));
+    const { winner, losers } = chooseKey(names, found);
+    if (await mustKeep(survey, winner)) return losers.map(({ arn }) => scheduling(survey, arn));
     const keys = ourKeys(names, found);
-    if (keys.length === 0 && mayBeUnseen(cluster.status.kms?.requestedAt, Date.now())) return UNSEEN;
+    if (keys.length === 0 && mayBeUnseen(cluster.status?.kms?.requestedAt, Date.now())) return UNSEEN;
     const dropAlias = write(`delete ${aliasOf(names)}`, () => new Keys(survey.aws).dropAlias(aliasOf(names)));
     return [
       ...keys.filter((key) => !isDoomed(key)).map(({ arn }) => scheduling(survey, arn)),

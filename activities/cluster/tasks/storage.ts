@@ -62,7 +62,8 @@ export const storage = defineTask({
     return readPairs(survey.plane, survey.names, [...own, ...(await attributes(survey))]);
   },
   ensure: (pairs, { plane }) => applyDiffering(plane, pairs),
-  ready: allPresent,
+  // An attributes class that was deleted stays, and works, for as long as a retained volume names it.
+  ready: (pairs) => allPresent(pairs.filter(({ desired }) => desired.type === StorageClasses)),
 
   destroy: onPlane(async (survey) => {
     const volumes = await disposeOfVolumes(survey);
