@@ -1,4 +1,5 @@
 /** A Cluster's PersistentVolumes: the only data that Pawl ever destroys. */
+import { STORED } from '../../domain/cluster/claims.ts';
 import { marked } from '../../domain/cluster/compare.ts';
 import { freshId, isOurs, tagsOf } from '../../domain/cluster/names.ts';
 import type { Retention } from '../../domain/cluster/resource.ts';
@@ -54,8 +55,15 @@ export function retaining(survey: Survey, volumes: Volume[]): Write[] {
 
 export async function disposeOfVolumes(survey: Survey): Promise<Removal> {
   const { cluster, names, plane } = survey;
-  if (await namespaceIsAnothers(survey)) return [];
   const volumes = await ourVolumes(survey);
+  if (await namespaceIsAnothers(survey)) {
+    // Only the recorded volumes are known to be ours, and someone else may be using even those by now.
+    const recorded = STORED.flatMap((component) => cluster.status?.data?.[component] ?? []);
+    return retaining(
+      survey,
+      volumes.filter(({ metadata }) => recorded.includes(metadata.name)),
+    );
+  }
   if (cluster.status?.dataRetention !== 'Delete') return retaining(survey, volumes);
 
   const claims = (await plane.list(Claims, { namespace: names.namespace })).map((object) => ({
