@@ -1,6 +1,6 @@
 /** EKS clusters and their managed node groups. */
 import type { Nodegroup } from '@aws-sdk/client-eks';
-import type { Pool, Scaling } from '../../domain/cluster/pools.ts';
+import { imageTypeOf, type Pool, type Scaling } from '../../domain/cluster/pools.ts';
 import { POOL } from '../../domain/cluster/resource.ts';
 import { shortHash } from '../../domain/identity.ts';
 import type { Aws } from './aws.ts';
@@ -55,6 +55,7 @@ export class NodeGroups {
       tags,
       subnets: [pool.zone.subnetId ?? ''],
       instanceTypes: [pool.machineType],
+      amiType: imageTypeOf(pool.machineType),
       labels: { [POOL]: pool.label },
       taints: [{ key: POOL, value: pool.label, effect: 'NO_SCHEDULE' as const }],
     });

@@ -63,6 +63,11 @@ export function scalingChange(nodes: number, live: Scaling = {}): Scaling | unde
   return live.minSize === limits.minSize && live.maxSize === limits.maxSize ? undefined : limits;
 }
 
+/** EKS's default image is for x86. A Graviton family has a `g` after its generation, as in `r7gd`, or is `a1`. */
+export function imageTypeOf(machineType: string): 'AL2023_ARM_64_STANDARD' | undefined {
+  return /^([a-z]+\d+g|a1\.)/.test(machineType) ? 'AL2023_ARM_64_STANDARD' : undefined;
+}
+
 export function gkePath({ projectId }: GcpAccount, { region, name }: CloudTarget): string {
   return `projects/${projectId}/locations/${region}/clusters/${name}`;
 }
