@@ -2,22 +2,33 @@
 import { allOf } from '../../clients/async.ts';
 import type { Aws } from '../../clients/cluster/aws.ts';
 import type { Address, Connection, DataPlanes } from '../../clients/cluster/data-planes.ts';
-import { askPd, askPdByGateway } from '../../clients/cluster/pd.ts';
+import { isPdDown, pdByProxy, withPdByGateway, type PdApi } from '../../clients/cluster/pd.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import type { Blueprint } from '../../domain/cluster/blueprint.ts';
 import { inNamespace } from '../../domain/cluster/compare.ts';
 import { isOpen } from '../../domain/cluster/features.ts';
-import type { LiveDatabase, PdAnswer } from '../../domain/cluster/holds.ts';
+import type { LiveDatabase } from '../../domain/cluster/holds.ts';
 import { assertOurs, namesOf, tagsOf, type Names } from '../../domain/cluster/names.ts';
 import type { Operator, OperatorObjects } from '../../domain/cluster/operator.ts';
 import { operatorOf } from '../../domain/cluster/operators.ts';
-import type { PdReport } from '../../domain/cluster/pd.ts';
+import type { PdAnswer } from '../../domain/cluster/pd.ts';
 import { assertSamePlane, type Place } from '../../domain/cluster/place.ts';
 import { Refusal } from '../../domain/cluster/refusal.ts';
-import type { Account, Cluster, Revision, Status, Target } from '../../domain/cluster/resource.ts';
+import {
+  perComponent,
+  type Account,
+  type Cluster,
+  type PerComponent,
+  type Revision,
+  type Status,
+  type Target,
+  type Warning,
+} from '../../domain/cluster/resource.ts';
 import type { CheckSettings } from '../../domain/cluster/settings.ts';
+import type { DatabasePod } from '../../domain/cluster/versions.ts';
 import { messageOf } from '../../domain/errors.ts';
+import { Pods, selectorText, type KubeObject, type ResourceType } from '../../domain/kubernetes.ts';
 import { objectName } from '../../domain/objects.ts';
 
 /** What a worker or a dry run brings to every Cluster. */
@@ -49,10 +60,12 @@ export class Survey implements Blueprint {
   readonly revision: Revision['spec'];
   /** What tasks have found out, for the status. */
   facts: Status = {};
+  readonly warnings: Warning[] = [];
   #connection?: Connection;
   #operatorServed = false;
   #planeUid?: string;
   #objects?: Promise<OperatorObjects>;
+  #pods?: Promise<PerComponent<DatabasePod[]>>;
   #pd?: Promise<PdAnswer>;
 
   constructor(
@@ -134,15 +147,30 @@ export class Survey implements Blueprint {
     return this.operator.read(objects);
   }
 
+  /** The pods or claims that the operator has made. */
+  async byComponent<T extends KubeObject>(type: ResourceType<T>): Promise<PerComponent<T[]>> {
+    const { names, operator, plane } = this;
+    const labelSelector = selectorText({ matchLabels: operator.podLabels() });
+    const all = await plane.list(type, { namespace: names.namespace, labelSelector });
+    return perComponent((component) => {
+      const labels = Object.entries(operator.podLabels(component));
+      return all.filter(({ metadata }) => labels.every(([key, value]) => metadata.labels?.[key] === value));
+    });
+  }
+
+  pods(): Promise<PerComponent<DatabasePod[]>> {
+    return (this.#pods ??= this.byComponent<DatabasePod>(Pods));
+  }
+
   pd(): Promise<PdAnswer> {
-    return (this.#pd ??= this.#askPd().catch((error: unknown) => {
+    return (this.#pd ??= this.withPd((pd) => pd.report()).catch((error: unknown) => {
       this.means.signal.throwIfAborted();
       if (error instanceof Refusal) throw error;
-      return { unreachable: messageOf(error) };
+      return { unreachable: messageOf(error), down: isPdDown(error) };
     }));
   }
 
-  async #askPd(): Promise<PdReport> {
+  async withPd<T>(work: (pd: PdApi) => Promise<T>): Promise<T> {
     const { settings, signal } = this.means;
     const {
       tidbPdRoute,
@@ -152,7 +180,7 @@ export class Survey implements Blueprint {
     } = settings;
     const { namespace } = this.names;
     if (tidbPdRoute === 'api-server')
-      return askPd(this.plane, { namespace, name: this.operator.pdService }, signal);
+      return work(pdByProxy(this.plane, { namespace, name: this.operator.pdService }, signal));
     if (!caFile || !tokenFile) {
       throw new Refusal(
         'Invalid',
@@ -164,6 +192,6 @@ export class Survey implements Blueprint {
       namespace: 'tidb-admin',
       name: kong ? 'clustergateway-kong-proxy' : 'proxy-cluster-proxy',
     };
-    return askPdByGateway(this.plane, namespace, { service, caFile, tokenFile }, signal);
+    return withPdByGateway(this.plane, namespace, { service, caFile, tokenFile }, signal, work);
   }
 }

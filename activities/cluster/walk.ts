@@ -22,6 +22,7 @@ import type { Task, Write } from './task.ts';
 import { access } from './tasks/access.ts';
 import { credentials } from './tasks/credentials.ts';
 import { database } from './tasks/database.ts';
+import { disruptionBudgets } from './tasks/disruption-budgets.ts';
 import { kmsKey } from './tasks/kms-key.ts';
 import { namespace } from './tasks/namespace.ts';
 import { nodePools } from './tasks/node-pools.ts';
@@ -30,6 +31,7 @@ import { priorityClass } from './tasks/priority-class.ts';
 import { securityGroup } from './tasks/security-group.ts';
 import { service } from './tasks/service.ts';
 import { storage } from './tasks/storage.ts';
+import { volumes } from './tasks/volumes.ts';
 
 export const TASKS: Record<TaskName, Task> = {
   access,
@@ -41,8 +43,10 @@ export const TASKS: Record<TaskName, Task> = {
   'node-pools': nodePools,
   credentials,
   database,
+  'disruption-budgets': disruptionBudgets,
   'pd-health': pdHealth,
   service,
+  volumes,
 };
 
 export interface Finding extends TaskResult {

@@ -1,7 +1,9 @@
 /** PD's HTTP API, through the data plane's API server or through a gateway. TLS is verified either way. */
 import { readFile } from 'node:fs/promises';
+import pRetry from 'p-retry';
 import * as z from 'zod';
 import { loadBalancerAddress, Services } from '../../domain/cluster/kinds.ts';
+import type { Table } from '../../domain/cluster/pd-settings.ts';
 import type { PdReport } from '../../domain/cluster/pd.ts';
 import { hostAndPort } from '../../domain/cluster/service.ts';
 import { keyText, type Key } from '../../domain/kubernetes.ts';
@@ -10,63 +12,122 @@ import { Kube } from '../kubernetes/client.ts';
 import { hasCode, Transport } from '../kubernetes/transport.ts';
 import { bearerConfig } from './bearer.ts';
 
-const PD_TIMEOUT_MS = 10_000;
+/** PD itself waits 3 s for a member that is down before it reports on their health. */
+const TRY_TIMEOUT_MS = 5_000;
+/** No try begins after this. */
+const RETRY_MS = 8_000;
 /** A store takes about a kilobyte. */
 const MAX_REPLY_MIB = 8;
 
 // A member's id is a 64-bit hash and loses digits in JSON.parse. A store's comes from a counter.
 const named = z.object({ name: z.string().default('') });
+const store = z.object({
+  id: z.number().optional(),
+  address: z.string(),
+  state_name: z.string(),
+  version: z.string().optional(),
+  labels: z.array(z.object({ key: z.string(), value: z.string().optional() })).nullish(),
+});
+const storeStatus = z.object({ region_count: z.number().optional() });
 const REPLIES = {
   health: z.array(named.extend({ health: z.boolean() })),
-  members: z.object({ members: z.array(named), leader: named.nullish() }),
-  stores: z.object({
-    stores: z
-      .array(
-        z.object({
-          store: z.object({ id: z.number().optional(), address: z.string(), state_name: z.string() }),
-        }),
-      )
-      .nullish(),
+  members: z.object({
+    members: z.array(named.extend({ binary_version: z.string().optional() })),
+    leader: named.nullish(),
   }),
-  replication: z.object({ 'max-replicas': z.number() }),
+  stores: z.object({ stores: z.array(z.object({ store, status: storeStatus.nullish() })).nullish() }),
+  replication: z.looseObject({ 'max-replicas': z.number(), 'location-labels': z.string().optional() }),
+  config: z.looseObject({}),
 };
 
-async function ask(server: Kube, prefix: string): Promise<PdReport> {
-  async function get<T>(path: string, schema: z.ZodType<T>): Promise<T> {
+/** PD has no leader, or no pod at all. The API server words it differently when it cannot get through to a pod. */
+export function isPdDown(error: unknown): boolean {
+  return hasCode(error, 500, 503) && !error.message.includes('error trying to reach service');
+}
+
+export class PdApi {
+  constructor(
+    private readonly server: Kube,
+    private readonly prefix: string,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async report(): Promise<PdReport> {
+    const requests = [
+      this.#get('health', REPLIES.health),
+      this.#get('members', REPLIES.members),
+      this.#get('config/replicate', REPLIES.replication),
+      this.#get('stores', REPLIES.stores).catch((error: unknown) => {
+        // PD's answer until the first TiKV has joined.
+        if (!hasCode(error, 500)) throw error;
+      }),
+    ] as const;
+    await allOf<unknown>([...requests]);
+    const [health, { members, leader }, replication, listed] = await Promise.all(requests);
+    const healthy = new Set(health.filter((each) => each.health).map(({ name }) => name));
+    const stores = listed?.stores?.map(({ store, status }) => ({
+      id: store.id?.toString(),
+      address: store.address,
+      state: store.state_name,
+      version: store.version,
+      labels: Object.fromEntries((store.labels ?? []).map(({ key, value }) => [key, value])),
+      regions: status?.region_count,
+    }));
+    return {
+      members: members.map(({ name, binary_version: version }) => ({
+        name,
+        version,
+        healthy: healthy.has(name),
+      })),
+      leader: leader?.name,
+      stores: stores?.filter(({ state }) => state !== 'Tombstone'),
+      maxReplicas: replication['max-replicas'],
+      replication,
+    };
+  }
+
+  config(): Promise<Table> {
+    return this.#get('config', REPLIES.config);
+  }
+
+  defaults(): Promise<Table> {
+    return this.#get('config/default', REPLIES.config);
+  }
+
+  async #get<T>(path: string, schema: z.ZodType<T>): Promise<T> {
     const { data, error } = schema.safeParse(
-      await server.getPath(`${prefix}/pd/api/v1/${path}`, MAX_REPLY_MIB),
+      await this.#ask(path, (server, url) => server.getPath(url, MAX_REPLY_MIB)),
     );
     if (error) throw new Error(`the answer to ${path} is not PD’s`);
     return data;
   }
-  const requests = [
-    get('health', REPLIES.health),
-    get('members', REPLIES.members),
-    get('config/replicate', REPLIES.replication),
-    get('stores', REPLIES.stores).catch((error: unknown) => {
-      // PD's answer until the first TiKV has joined.
-      if (!hasCode(error, 500)) throw error;
-    }),
-  ] as const;
-  await allOf<unknown>([...requests]);
-  const [health, { members, leader }, replication, listed] = await Promise.all(requests);
-  const healthy = new Set(health.filter((each) => each.health).map(({ name }) => name));
-  const stores = listed?.stores?.map(({ store }) => ({
-    id: store.id?.toString(),
-    address: store.address,
-    state: store.state_name,
-  }));
-  return {
-    members: members.map(({ name }) => ({ name, healthy: healthy.has(name) })),
-    leader: leader?.name,
-    stores: stores?.filter(({ state }) => state !== 'Tombstone'),
-    maxReplicas: replication['max-replicas'],
-  };
+
+  /** Each request goes to any one member, and a sick member must not make all of PD look down. */
+  #ask(path: string, send: (server: Kube, url: string) => Promise<unknown>): Promise<unknown> {
+    const { server, prefix, signal } = this;
+    const attempt = (): Promise<unknown> =>
+      withDeadline(signal, TRY_TIMEOUT_MS, (soon) =>
+        send(server.withSignal(soon), `${prefix}/pd/api/v1/${path}`),
+      );
+    const shouldRetry = ({ error }: { error: Error }): boolean =>
+      !hasCode(error, 400, 401, 403, 404) && !/not bootstrapped|no endpoints available/.test(error.message);
+    return pRetry(attempt, {
+      retries: 5,
+      minTimeout: 10,
+      factor: 1,
+      maxRetryTime: RETRY_MS,
+      shouldRetry,
+      signal,
+    });
+  }
 }
 
-export function askPd(kube: Kube, service: Required<Key>, signal: AbortSignal): Promise<PdReport> {
-  const prefix = `/api/v1/namespaces/${service.namespace}/services/${service.name}:2379/proxy`;
-  return withDeadline(signal, PD_TIMEOUT_MS, (soon) => ask(kube.withSignal(soon), prefix));
+export function pdByProxy(kube: Kube, service: Required<Key>, signal: AbortSignal): PdApi {
+  return new PdApi(
+    kube,
+    `/api/v1/namespaces/${service.namespace}/services/${service.name}:2379/proxy`,
+    signal,
+  );
 }
 
 interface Gateway {
@@ -75,12 +136,13 @@ interface Gateway {
   tokenFile: string;
 }
 
-export async function askPdByGateway(
+export async function withPdByGateway<T>(
   kube: Kube,
   namespace: string,
   gateway: Gateway,
   signal: AbortSignal,
-): Promise<PdReport> {
+  work: (pd: PdApi) => Promise<T>,
+): Promise<T> {
   const service = await kube.get(Services, gateway.service);
   const host = loadBalancerAddress(service);
   if (!host) throw new Error(`Service ${keyText(gateway.service)} has no load balancer address`);
@@ -95,7 +157,5 @@ export async function askPdByGateway(
   const transport = new Transport(
     await bearerConfig({ server: `https://${hostAndPort(host, port)}`, authority, token }),
   );
-  return withDeadline(signal, PD_TIMEOUT_MS, (soon) =>
-    ask(new Kube(transport, soon), `/${namespace}`),
-  ).finally(() => transport.close());
+  return work(new PdApi(new Kube(transport), `/${namespace}`, signal)).finally(() => transport.close());
 }

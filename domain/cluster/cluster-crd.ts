@@ -1,6 +1,7 @@
 import { defineCrd, object, type Schema } from '../crd.ts';
 import { Clusters, perComponent, PHASES, type Component } from './resource.ts';
 import { fixed, nameSchema, oneOf, rules, string, target } from './schema.ts';
+import { OLDEST_VERSION } from './versions.ts';
 
 const flag = (description: string): Schema => ({ type: 'boolean', description, default: false });
 const positive = (description?: string): Schema => ({
@@ -9,8 +10,11 @@ const positive = (description?: string): Schema => ({
   minimum: 1,
   maximum: 1_000_000,
 });
+/** A number above zero. */
+const AMOUNT = '([1-9][0-9]*(\\.[0-9]{1,3})?|0?\\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))';
+/** A small number with no unit, or with `m`, is a slip for `Gi` or `Mi`. */
 const bytes = (description: string): Schema =>
-  string(description, { maxLength: 16, pattern: '^[1-9][0-9]*(\\.[0-9]{1,3})?[MGT]i?$' });
+  string(description, { maxLength: 16, pattern: `^(${AMOUNT}([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$` });
 const text = { type: 'string' };
 const texts = { type: 'array', items: text };
 const time = { type: 'string', format: 'date-time' };
@@ -18,10 +22,7 @@ const RETENTIONS = ['Retain', 'Delete'];
 
 const storage = object(
   {
-    size: {
-      ...bytes('Of each volume, such as 100Gi.'),
-      ...rules(['!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))', 'can only grow']),
-    },
+    size: bytes('Of each volume, such as 100Gi.'),
     className: nameSchema('An existing StorageClass, instead of one of the Cluster’s own.'),
     iops: positive('Needs the volume-attributes-class flag.'),
     throughputMiB: positive('Needs the volume-attributes-class flag.'),
@@ -29,6 +30,34 @@ const storage = object(
   ['size'],
   rules(fixed('className')),
 );
+
+/** A size that no volume has grown to can be taken back, or a class that cannot expand would leave no way out. */
+function onlyGrows(name: Component): [string, string, string] {
+  const size = `spec.${name}.storage.size`;
+  const reached = ['status', 'db', 'volumeSizes', name];
+  const known = reached
+    .map((_, index) => `has(oldSelf.${reached.slice(0, index + 1).join('.')})`)
+    .join(' && ');
+  const atLeast = (path: string): string => `!quantity(self.${size}).isLessThan(quantity(oldSelf.${path}))`;
+  return [
+    `!isQuantity(self.${size}) || ${atLeast(size)} || (${known} && ${atLeast(reached.join('.'))})`,
+    `can only grow, or go back as far as ${reached.join('.')}`,
+    `.${size}`,
+  ];
+}
+
+const version = string('Of TiDB, such as v8.5.2.', {
+  maxLength: 16,
+  pattern: '^v(0|[1-9][0-9]*)(\\.(0|[1-9][0-9]*)){2}$',
+  'x-kubernetes-validations': [
+    {
+      // A Cluster that already has such a version must still be able to change, and to be deleted.
+      rule: "!self.matches('^v([0-5][.]|6[.][0-4][.]|6[.]5[.]0$)') || (oldSelf.hasValue() && oldSelf.value() == self)",
+      optionalOldSelf: true,
+      message: `must be ${OLDEST_VERSION} or later, since earlier versions leave root with no password`,
+    },
+  ],
+});
 
 function component(name: Component): Schema {
   const stored = name !== 'tidb';
@@ -38,7 +67,8 @@ function component(name: Component): Schema {
       description: 'Each pod’s request and limit, such as 4 or 500m.',
       'x-kubernetes-int-or-string': true,
       anyOf: [{ type: 'integer' }, { type: 'string' }],
-      pattern: '^([1-9][0-9]{0,5}m?|[0-9]{1,3}\\.[0-9]{0,2}[1-9]|[1-9][0-9]{0,2}\\.0)$',
+      pattern: `^([1-9][0-9]{0,5}m|${AMOUNT})$`,
+      maxLength: 10,
       minimum: 1,
     },
     memory: bytes('Each pod’s request and limit, such as 8Gi.'),
@@ -92,7 +122,17 @@ const status = {
   endpoint: text,
   securityGroupId: text,
   kms: object({ arn: text, requestedAt: time }),
-  db: object({ version: text, replicas: object(perComponent(() => ({ type: 'integer' }))), appliedAt: time }),
+  db: object({
+    version: text,
+    startedVersion: text,
+    replicas: object(perComponent(() => ({ type: 'integer' }))),
+    volumeSizes: object({
+      pd: string(undefined, { maxLength: 64 }),
+      tikv: string(undefined, { maxLength: 64 }),
+    }),
+    appliedAt: time,
+  }),
+  pdSettings: object({ revision: text, names: texts }),
   data: object({ planeUid: text, pd: texts, tikv: texts }),
   unusedVolumes: texts,
   tasks: { type: 'array', items: object({ name: text, state: text, message: text, firstReadyAt: time }) },
@@ -107,10 +147,7 @@ export const clusterCrd = defineCrd(Clusters, {
     configRevisionRef: object({ name: nameSchema('A ConfigRevision.') }),
     networkName: nameSchema('A Network in this namespace, which names the data plane.'),
     kubernetes: target('The data plane, for a Cluster with no Network.'),
-    version: string('Of TiDB, such as v8.5.2.', {
-      maxLength: 16,
-      pattern: '^v(0|[1-9][0-9]*)(\\.(0|[1-9][0-9]*)){2}$',
-    }),
+    version,
     ...perComponent(component),
     encryption: object({ keyId: string('The customer’s key, for the cmek flag.', { maxLength: 2048 }) }),
     service,
@@ -131,10 +168,14 @@ export const clusterCrd = defineCrd(Clusters, {
     },
     root: {
       required: ['spec'],
-      ...rules([
-        "self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$')",
-        'metadata.name must be at most 40 lower-case letters, digits and dashes',
-      ]),
+      ...rules(
+        [
+          "self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$')",
+          'metadata.name must be at most 40 lower-case letters, digits and dashes',
+        ],
+        onlyGrows('pd'),
+        onlyGrows('tikv'),
+      ),
     },
   },
   columns: [
@@ -142,5 +183,6 @@ export const clusterCrd = defineCrd(Clusters, {
     { name: 'Version', type: 'string', jsonPath: '.status.db.version' },
     { name: 'Endpoint', type: 'string', jsonPath: '.status.endpoint' },
     { name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
+    { name: 'Degraded', type: 'string', jsonPath: '.status.conditions[?(@.type=="Degraded")].status' },
   ],
 });

@@ -53,6 +53,7 @@ const DEFAULTS = {
   'expose-replayer-path': ({ pending }) => pending,
   'expose-oom-path': ({ pending }) => pending,
   'dedicated-sg': ({ pending }) => pending,
+  'spread-replicas': ({ pending }) => pending,
   'graceful-shutdown': ({ gke, pending, running, open }) =>
     gke && (pending || (running && open('EnableGracefulShutdownForExisting'))),
   'remove-neg-annotation': ({ gke, pending, running, open }) =>

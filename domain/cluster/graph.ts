@@ -1,4 +1,5 @@
 /** The tasks and what each needs. Workflows import this, so it uses nothing of Node's. */
+import type { Health } from './health.ts';
 
 /** In the order of creation. Destruction runs in reverse. */
 const GRAPH = {
@@ -10,10 +11,13 @@ const GRAPH = {
   'priority-class': ['access'],
   'node-pools': ['access'],
   credentials: ['namespace'],
-  database: ['storage', 'priority-class', 'node-pools', 'credentials'],
+  // Not `node-pools`: it holds back only the replicas that need nodes.
+  database: ['storage', 'priority-class', 'credentials'],
+  'disruption-budgets': ['namespace'],
   // It reads whatever `database` has applied, ready or not, so a held change does not hide PD's health.
   'pd-health': ['namespace'],
   service: ['namespace', 'security-group'],
+  volumes: ['database', 'pd-health'],
 } as const;
 
 export type TaskName = keyof typeof GRAPH;
@@ -34,7 +38,8 @@ export interface Failure {
   permanent: boolean;
 }
 
-export type Verdict = { state: 'Ready' } | Wait | Failure;
+/** Only `pd-health` gives `health`. */
+export type Verdict = ({ state: 'Ready' } | Wait | Failure) & { health?: Health };
 
 /** Why a task's work could not be done in this pass, for the tasks that were tried. */
 export type Obstacles = Partial<Record<TaskName, Wait | Failure>>;

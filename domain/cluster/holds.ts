@@ -1,13 +1,16 @@
 /** The changes to a running database that must wait, or never happen. A held field keeps its live value. */
 import { some } from '../text.ts';
 import { failure, waitFor, type Failure, type Wait } from './graph.ts';
-import { storesIn, whyUnhealthy, type PdReport } from './pd.ts';
+import { storesIn, whyUnhealthy, type PdAnswer } from './pd.ts';
 import { COMPONENTS, perComponent, type PerComponent, type Spec } from './resource.ts';
+import { compareVersions, newest, OLDEST_VERSION, type VersionHistory } from './versions.ts';
 
 interface LiveComponent {
   version: string;
   replicas: number;
   readyReplicas: number;
+  /** A version in which the operator's status shows a ready replica. */
+  servedVersion?: string;
   attributesClass?: string;
   /** The operator refuses another count for now. */
   replicasFixed?: boolean;
@@ -21,18 +24,9 @@ export interface Size {
   replicas: PerComponent<number>;
 }
 
-/** PD's answer, or why there is none. */
-export type PdAnswer = PdReport | { unreachable: string };
-
-function compareVersions(a: string, b: string): number {
-  return a.localeCompare(b, 'en', { numeric: true });
-}
-
 /** The newest, so that an upgrade that was applied in part counts as begun. */
-function versionOf(live: LiveDatabase): string | undefined {
-  return COMPONENTS.flatMap((component) => live[component]?.version ?? [])
-    .sort(compareVersions)
-    .at(-1);
+export function versionOf(live: LiveDatabase): string | undefined {
+  return newest(COMPONENTS.map((component) => live[component]?.version));
 }
 
 export function sizeOf(spec: Spec): Size {
@@ -51,7 +45,7 @@ export function mostReached(recorded: PerComponent<number>, live: LiveDatabase):
 /** Whether `decideSize` would listen to PD. */
 export function concernsPd(wanted: Size, live: LiveDatabase): boolean {
   const scales = live.tikv !== undefined && live.tikv.replicas !== wanted.replicas.tikv;
-  return scales || compareVersions(wanted.version, versionOf(live) ?? wanted.version) > 0;
+  return scales || wanted.version !== (versionOf(live) ?? wanted.version);
 }
 
 function whyNotScale(from: number, to: number, pd: PdAnswer): string | undefined {
@@ -76,14 +70,66 @@ function whyNotUpgrade(wanted: Size, live: LiveDatabase, pd: PdAnswer): string |
   return 'unreachable' in pd ? `PD does not answer: ${pd.unreachable}` : whyUnhealthy(pd, wanted.replicas);
 }
 
+/** Why the operator is not given `wanted.version`. */
+function versionHold(
+  wanted: Size,
+  live: LiveDatabase,
+  pd: PdAnswer,
+  { started, stalled }: VersionHistory,
+): Wait | Failure | undefined {
+  const { version } = wanted;
+  const asked = versionOf(live);
+  if (started && compareVersions(version, started) < 0) {
+    const message = `spec.version ${version} is below ${started}, which has run, and TiDB cannot be downgraded: set it back`;
+    return failure('DowngradeRefused', message, true);
+  }
+  if (compareVersions(version, OLDEST_VERSION) < 0) {
+    const fix = `raise it to ${OLDEST_VERSION} or later${started ? ', and set the password yourself' : ''}`;
+    return failure('Invalid', `spec.version ${version} leaves root with no password: ${fix}`, true);
+  }
+  if (!asked || version === asked) return undefined;
+
+  if (compareVersions(version, asked) < 0) {
+    // PD is upgraded first, and remembers the version that each member last started in.
+    const mayHaveRun = live.pd?.version === asked && live.pd.readyReplicas > 0 && !stalled;
+    const message = `Only PD can say that ${asked} never ran, and it does not answer`;
+    return mayHaveRun && 'unreachable' in pd
+      ? waitFor('UpgradeBlocked', `${message}: ${pd.unreachable}`)
+      : undefined;
+  }
+  // The version that it corrects is what keeps the database from being healthy.
+  const corrects = stalled === true || started !== asked;
+  const why = !corrects && whyNotUpgrade(wanted, live, pd);
+  return why ? waitFor('UpgradeBlocked', `The upgrade to ${version} has not begun: ${why}`) : undefined;
+}
+
+interface Circumstances {
+  /** Without it, the operator's version is taken to have run. */
+  history?: VersionHistory;
+  /** The components whose node pools are not ready for more pods. */
+  lacking?: Partial<PerComponent<Wait>>;
+}
+
 /** What may be applied now, and why that is less than `wanted`, gravest first. */
 export function decideSize(
   wanted: Size,
   live: LiveDatabase,
   pd: PdAnswer,
+  { history = { started: versionOf(live) }, lacking = {} }: Circumstances = {},
 ): Size & { holds: (Wait | Failure)[] } {
   const holds: (Wait | Failure)[] = [];
   const replicas = { ...wanted.replicas };
+
+  for (const component of COMPONENTS) {
+    const [wait, count] = [lacking[component], live[component]?.replicas];
+    if (!wait || count === undefined || count >= replicas[component]) continue;
+    holds.push(
+      waitFor(wait.cause, `${component} stays at ${count}, not ${replicas[component]}: ${wait.message}`),
+    );
+    replicas[component] = count;
+  }
+  // An upgrade needs no new node, so it does not wait for replicas that do.
+  const hold = versionHold({ version: wanted.version, replicas }, live, pd, history);
 
   if (live.tikv && live.tikv.replicas !== replicas.tikv) {
     const why = whyNotScale(live.tikv.replicas, replicas.tikv, pd);
@@ -99,13 +145,12 @@ export function decideSize(
     replicas.pd = live.pd.replicas;
   }
 
-  const current = versionOf(live) ?? wanted.version;
-  const direction = compareVersions(wanted.version, current);
-  if (direction < 0) {
-    const message = `spec.version ${wanted.version} is below ${current}, and TiDB cannot be downgraded: set it back`;
-    return { version: current, replicas, holds: [failure('DowngradeRefused', message, true), ...holds] };
-  }
-  const why = direction > 0 && whyNotUpgrade(wanted, live, pd);
-  if (why) holds.push(waitFor('UpgradeBlocked', `The upgrade to ${wanted.version} has not begun: ${why}`));
-  return { version: why ? current : wanted.version, replicas, holds };
+  if (!hold) return { version: wanted.version, replicas, holds };
+  const version = versionOf(live) ?? history.started ?? wanted.version;
+  return { version, replicas, holds: hold.state === 'Failed' ? [hold, ...holds] : [...holds, hold] };
+}
+
+/** Whether some component is to get more pods than the operator has been asked for. */
+export function needsNodes(wanted: Size, live: LiveDatabase): boolean {
+  return COMPONENTS.some((component) => wanted.replicas[component] > (live[component]?.replicas ?? 0));
 }

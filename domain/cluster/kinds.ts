@@ -1,5 +1,11 @@
 /** The kinds that a Cluster is made of, with the fields that Pawl reads. */
-import { resourceType, type Condition, type KubeObject, type ResourceType } from '../kubernetes.ts';
+import {
+  resourceType,
+  type Condition,
+  type KubeObject,
+  type LabelSelector,
+  type ResourceType,
+} from '../kubernetes.ts';
 import type { Component, PerComponent } from './resource.ts';
 
 export interface Service extends KubeObject {
@@ -9,9 +15,17 @@ export interface Service extends KubeObject {
 
 export interface TidbCluster extends KubeObject {
   spec: { version: string } & PerComponent<{ replicas: number; volumeAttributesClassName?: string }>;
-  status?: { conditions?: Condition[] | null } & Partial<
-    PerComponent<{ phase?: string; image?: string; statefulSet?: { readyReplicas?: number } }>
+  status?: { conditions?: Condition[] | null; clusterID?: string } & Partial<
+    PerComponent<{
+      phase?: string;
+      image?: string;
+      statefulSet?: { replicas?: number; readyReplicas?: number; updatedReplicas?: number };
+    }>
   >;
+}
+
+export interface Budget extends KubeObject {
+  spec: { selector?: LabelSelector };
 }
 
 export interface Group extends KubeObject {
@@ -24,6 +38,7 @@ export interface Group extends KubeObject {
     observedGeneration?: number;
     conditions?: Condition[];
     version?: string;
+    replicas?: number;
     readyReplicas?: number;
     updatedReplicas?: number;
   };
@@ -35,6 +50,7 @@ export interface NodePool extends KubeObject {
 }
 
 export const Services = resourceType<Service>('v1', 'Service', 'services');
+export const Budgets = resourceType<Budget>('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets');
 export const StorageClasses = resourceType('storage.k8s.io/v1', 'StorageClass', 'storageclasses', 'Cluster');
 export const PriorityClasses = resourceType(
   'scheduling.k8s.io/v1',

@@ -5,10 +5,11 @@ import { inNamespace, owned } from './compare.ts';
 import { BOOTSTRAP_CONFIG } from './credentials.ts';
 import type { LiveDatabase, Size } from './holds.ts';
 import { TidbClusters, type TidbCluster } from './kinds.ts';
-import { DATABASE, type Operator } from './operator.ts';
+import { anUpdatedOneIsReady, DATABASE, type Operator } from './operator.ts';
 import { podSettings } from './pods.ts';
 import { COMPONENTS, perComponent, type Component } from './resource.ts';
 import { attributesClassName, storageClassName } from './storage.ts';
+import { versionIn } from './versions.ts';
 
 function podLabels(component?: Component): Record<string, string> {
   return {
@@ -33,6 +34,7 @@ function componentSpec(blueprint: Blueprint, component: Component, size: Size, l
     terminationGracePeriodSeconds: pod.terminationGracePeriodSeconds,
     annotations: pod.annotations,
     ...(pod.placement && { ...pod.placement, topologySpreadConstraints: [{ topologyKey: ZONE_LABEL }] }),
+    ...(pod.affinity && { affinity: pod.affinity }),
     ...(storage && {
       storageClassName: storageClassName(blueprint, component),
       volumeAttributesClassName:
@@ -49,6 +51,16 @@ function componentSpec(blueprint: Blueprint, component: Component, size: Size, l
   };
 }
 
+/** `image` is that of the StatefulSet's template, whether or not any pod has it yet. */
+function servedVersion({ spec, status }: TidbCluster, component: Component): string | undefined {
+  const { phase, image, statefulSet = {} } = status?.[component] ?? {};
+  const { replicas = spec[component].replicas, readyReplicas, updatedReplicas } = statefulSet;
+  const complete = phase === 'Normal' && readyReplicas === replicas;
+  return complete || anUpdatedOneIsReady(replicas, readyReplicas, updatedReplicas)
+    ? versionIn(image)
+    : undefined;
+}
+
 export const operatorV1: Operator = {
   name: 'TiDB Operator v1',
   objects: [{ type: TidbClusters, name: DATABASE }],
@@ -63,6 +75,7 @@ export const operatorV1: Operator = {
       version: spec.version,
       replicas: spec[component].replicas,
       readyReplicas: status?.[component]?.statefulSet?.readyReplicas ?? 0,
+      servedVersion: servedVersion(object as TidbCluster, component),
       attributesClass: spec[component].volumeAttributesClassName,
     }));
   },
@@ -75,6 +88,15 @@ export const operatorV1: Operator = {
       ...perComponent((component) => componentSpec(blueprint, component, size, live)),
     };
     return [owned(blueprint.names, TidbClusters, inNamespace(blueprint.names, DATABASE), { spec })];
+  },
+
+  // It changes PD's pods only while PD answers. It learns the cluster's id from PD's first answer.
+  forcing([object]) {
+    if (!object) return undefined;
+    const { spec, status } = object as TidbCluster;
+    const ready = status?.pd?.statefulSet?.readyReplicas ?? 0;
+    const neverUp = !status?.clusterID && ready * 2 <= spec.pd.replicas;
+    return neverUp ? { 'tidb.pingcap.com/force-upgrade': 'true' } : undefined;
   },
 
   whyUnready([object], { version, replicas }, settled) {

@@ -6,7 +6,7 @@ import { BOOTSTRAP_CONFIG, JWKS_SECRET } from './credentials.ts';
 import { isOn } from './features.ts';
 import type { LiveDatabase, Size } from './holds.ts';
 import { CoreClusters, GROUPS, type Group } from './kinds.ts';
-import { DATABASE, type Operator, type OperatorObjects } from './operator.ts';
+import { anUpdatedOneIsReady, DATABASE, type Operator, type OperatorObjects } from './operator.ts';
 import { podSettings, type PodSettings } from './pods.ts';
 import { COMPONENTS, perComponent, type Component } from './resource.ts';
 import { attributesClassName, storageClassName } from './storage.ts';
@@ -32,6 +32,7 @@ function podOverlay(component: Component, pod: PodSettings): object {
       priorityClassName: pod.priorityClassName,
       terminationGracePeriodSeconds: pod.terminationGracePeriodSeconds,
       ...(pod.placement && { ...pod.placement, topologySpreadConstraints: [spread] }),
+      ...(pod.affinity && { affinity: pod.affinity }),
       // An overlay's containers are merged with the operator's by name.
       containers: [{ name: component, volumeMounts: pod.mounts }, ...pod.sidecars],
       volumes: pod.volumes,
@@ -63,6 +64,15 @@ function groupSpec(blueprint: Blueprint, component: Component, size: Size, attri
   return { cluster: { name: DATABASE }, replicas: size.replicas[component], template: { spec: template } };
 }
 
+/** `status.version` is set once every instance is told a version, whether or not any has started. */
+function servedVersion({ metadata, spec, status }: Group): string | undefined {
+  if (!status || status.observedGeneration !== metadata.generation) return undefined;
+  const { replicas = spec.replicas, readyReplicas, updatedReplicas } = status;
+  return anUpdatedOneIsReady(replicas, readyReplicas, updatedReplicas)
+    ? spec.template.spec.version
+    : undefined;
+}
+
 export const operatorV2: Operator = {
   name: 'TiDB Operator v2',
   objects: [
@@ -79,11 +89,14 @@ export const operatorV2: Operator = {
   read(objects) {
     const live: LiveDatabase = {};
     for (const component of COMPONENTS) {
-      const { spec, status } = groupOf(objects, component) ?? {};
-      live[component] = spec && {
+      const group = groupOf(objects, component);
+      if (!group) continue;
+      const { spec, status } = group;
+      live[component] = {
         version: spec.template.spec.version,
         replicas: spec.replicas,
         readyReplicas: status?.readyReplicas ?? 0,
+        servedVersion: servedVersion(group),
         attributesClass: spec.template.spec.volumes?.[0]?.volumeAttributesClassName,
         replicasFixed: component === 'pd' && !spec.bootstrapped,
       };

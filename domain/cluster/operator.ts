@@ -26,8 +26,15 @@ export interface Operator {
   podLabels(component?: Component): Record<string, string>;
   read(objects: OperatorObjects): LiveDatabase;
   render(blueprint: Blueprint, size: Size, live: LiveDatabase): Desired[];
+  /** The annotations without which it would never apply a correction to a PD that has never come up. */
+  forcing?(objects: OperatorObjects): Record<string, string> | undefined;
   /** `settled` means that the operator has had time to notice our last change. */
   whyUnready(objects: OperatorObjects, size: Size, settled: boolean): string | undefined;
+}
+
+/** With more ready and updated replicas together than there are replicas, one of them is both. */
+export function anUpdatedOneIsReady(replicas: number, ready = 0, updated = 0): boolean {
+  return ready > 0 && updated > 0 && ready + updated > replicas;
 }
 
 interface FieldSchema {

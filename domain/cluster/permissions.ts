@@ -10,6 +10,7 @@ import {
 } from '../kubernetes.ts';
 import {
   attributesClasses,
+  Budgets,
   CoreClusters,
   GROUPS,
   PriorityClasses,
@@ -26,8 +27,11 @@ const REMOVED = [Namespaces, Services, PriorityClasses, TidbClusters, CoreCluste
 export const DATA_PLANE_ACCESS: { type: ResourceType; subresource?: string; verbs: string[] }[] = [
   ...[Secrets, ConfigMaps].map((type) => ({ type, verbs: APPLY })),
   ...REMOVED.map((type) => ({ type, verbs: [...APPLY, 'delete'] })),
-  ...[StorageClasses, attributesClasses('v1')].map((type) => ({ type, verbs: [...APPLY, 'list', 'delete'] })),
-  { type: Services, subresource: 'proxy', verbs: ['get'] },
+  ...[Budgets, StorageClasses, attributesClasses('v1')].map((type) => ({
+    type,
+    verbs: [...APPLY, 'list', 'delete'],
+  })),
+  { type: Services, subresource: 'proxy', verbs: ['get', 'create'] },
   { type: Volumes, verbs: ['list', 'patch'] },
   { type: Claims, verbs: ['list', 'delete'] },
   { type: Pods, verbs: ['list'] },

@@ -1,13 +1,16 @@
 /** What a component's pods need, in terms that both operators share. */
 import { posix } from 'node:path';
 import { parse, stringify, TomlError } from 'smol-toml';
+import { ZONE_LABEL } from '../kubernetes.ts';
 import type { Blueprint } from './blueprint.ts';
 import { isOn } from './features.ts';
+import { withLocationLabels } from './pd-settings.ts';
 import { poolLabel } from './pools.ts';
 import { Refusal } from './refusal.ts';
 import { AUDIT_TAG, IMAGE_TAG, POOL, type Component } from './resource.ts';
 
 const GRACEFUL_WAIT_SECONDS = 30;
+const HOST_LABEL = 'kubernetes.io/hostname';
 
 export interface PodSettings {
   image: string;
@@ -17,13 +20,15 @@ export interface PodSettings {
   terminationGracePeriodSeconds?: number;
   /** Set if the pods have node pools of their own. */
   placement?: { nodeSelector: object; tolerations: object[]; affinity: object };
+  /** Set if they have none, and are to keep apart where the nodes allow it. */
+  affinity?: object;
   annotations?: Record<string, string>;
   volumes: object[];
   mounts: object[];
   sidecars: object[];
 }
 
-function parseConfig({ cluster, revision }: Blueprint, component: Component): Record<string, unknown> {
+export function parseConfig({ cluster, revision }: Blueprint, component: Component): Record<string, unknown> {
   try {
     // Integers and floats stay apart, since TiDB's parser refuses one for the other.
     return parse(revision.config?.[component] ?? '', { integersAsBigInt: true });
@@ -67,7 +72,7 @@ function tidbSettings(blueprint: Blueprint, config: Record<string, unknown>): Pa
 }
 
 function pooled(label: string, podLabels: Record<string, string>): Partial<PodSettings> {
-  const onePerNode = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: podLabels } };
+  const onePerNode = { topologyKey: HOST_LABEL, labelSelector: { matchLabels: podLabels } };
   return {
     annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false' },
     placement: {
@@ -78,6 +83,15 @@ function pooled(label: string, podLabels: Record<string, string>): Partial<PodSe
   };
 }
 
+/** PD can put copies in different zones only if the stores are. A preference, so that one node is still enough. */
+function apart(podLabels: Record<string, string>): Partial<PodSettings> {
+  const terms = [ZONE_LABEL, HOST_LABEL].map((topologyKey) => ({
+    weight: 100,
+    podAffinityTerm: { topologyKey, labelSelector: { matchLabels: podLabels } },
+  }));
+  return { affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: terms } } };
+}
+
 export function podSettings(
   blueprint: Blueprint,
   component: Component,
@@ -86,15 +100,18 @@ export function podSettings(
   const { cluster, names, target, revision } = blueprint;
   const { cpu, memory, machineType } = cluster.spec[component];
   const config = parseConfig(blueprint, component);
+  const hasPools = machineType !== undefined && target.provider !== 'kubernetes';
+  const spreads = isOn(cluster, 'spread-replicas');
+  const labelled = spreads && component === 'pd' && withLocationLabels(config);
   return {
     image: revision.images?.[component] ?? `pingcap/${component}`,
-    config: revision.config?.[component] ?? '',
+    config: labelled ? stringify(labelled, { numbersAsFloat: true }) : (revision.config?.[component] ?? ''),
     resources: { cpu: String(cpu), memory },
     priorityClassName: isOn(cluster, 'priority-class') ? names.base : undefined,
     volumes: [],
     mounts: [],
     sidecars: [],
-    ...(machineType && target.provider !== 'kubernetes' && pooled(poolLabel(names, component), podLabels)),
+    ...(hasPools ? pooled(poolLabel(names, component), podLabels) : spreads && apart(podLabels)),
     ...(component === 'tidb' && tidbSettings(blueprint, config)),
   };
 }

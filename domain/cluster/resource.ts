@@ -79,7 +79,17 @@ export interface Status {
   endpoint?: string;
   securityGroupId?: string;
   kms?: { arn?: string; requestedAt?: string };
-  db?: { version?: string; replicas?: PerComponent<number>; appliedAt?: string };
+  db?: {
+    version?: string;
+    /** The newest version in which any process has started, though the upgrade to it may be unfinished. */
+    startedVersion?: string;
+    replicas?: PerComponent<number>;
+    /** Each component's largest volume. */
+    volumeSizes?: Partial<PerComponent<string>>;
+    appliedAt?: string;
+  };
+  /** The last revision whose settings PD had, and the settings to reset if a revision stops naming them. */
+  pdSettings?: { revision?: string; names?: string[] };
   /** The volumes that hold the database, by which its loss is noticed. */
   data?: { planeUid?: string; pd?: string[]; tikv?: string[] };
   /** PersistentVolumes that still exist, and that no pod of the database uses. */
@@ -90,7 +100,7 @@ export interface Status {
 }
 
 export interface Warning {
-  reason: 'FeatureFrozen' | 'FeatureIgnored';
+  reason: 'FeatureFrozen' | 'FeatureIgnored' | 'StoresUnlabelled';
   message: string;
 }
 

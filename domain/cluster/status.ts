@@ -4,6 +4,7 @@ import type { Outcome } from '../lifecycle.ts';
 import { setConditions } from '../report.ts';
 import { oneLine, toSecond } from '../text.ts';
 import { TASK_NAMES, type Failure, type TaskName, type Verdict, type Wait } from './graph.ts';
+import type { Problem } from './health.ts';
 import { sizeOf } from './holds.ts';
 import { COMPONENTS, phaseOf, type Cluster, type Phase, type Status, type TaskStatus } from './resource.ts';
 
@@ -25,6 +26,11 @@ function allReady(results: Results): boolean {
   return TASK_NAMES.every((name) => results[name].verdict.state === 'Ready');
 }
 
+/** The database is as the spec says, whatever else is not, such as a node group that stays degraded. */
+function isReached(results: Results): boolean {
+  return results.database.verdict.state === 'Ready' && results['pd-health'].verdict.state === 'Ready';
+}
+
 /** Faults never move the phase. */
 function nextPhase(cluster: Cluster, synced: boolean): Phase {
   if (synced) return 'Running';
@@ -32,36 +38,67 @@ function nextPhase(cluster: Cluster, synced: boolean): Phase {
   return phaseOf(cluster) === 'Running' && edited && !isDeleting(cluster) ? 'Modifying' : phaseOf(cluster);
 }
 
-function withReady(cluster: Cluster, ready: Omit<Condition, 'type'>, now: Date): Condition[] {
-  const { metadata, status } = cluster;
-  return setConditions(
-    status?.conditions ?? [],
-    [{ type: 'Ready', ...ready }],
-    metadata.generation ?? 0,
-    now,
-  );
+type Reading = Omit<Condition, 'type'>;
+
+interface Readings {
+  ready: Reading;
+  degraded: Reading;
+}
+
+function withReadings({ metadata, status }: Cluster, { ready, degraded }: Readings, now: Date): Condition[] {
+  const conditions = [
+    { type: 'Ready', ...ready },
+    { type: 'Degraded', ...degraded },
+  ];
+  return setConditions(status?.conditions ?? [], conditions, metadata.generation ?? 0, now);
+}
+
+function reading(status: Reading['status'], { reason, message }: Problem): Reading {
+  return { status, reason, message: oneLine(message) };
+}
+
+function hasRun(cluster: Cluster): boolean {
+  return ['Running', 'Modifying'].includes(phaseOf(cluster));
 }
 
 /** A database that has served may still be serving, even if Pawl cannot look. */
-function unchecked(cluster: Cluster): Omit<Condition, 'type'> {
+function unchecked(cluster: Cluster): Readings {
   const phase = phaseOf(cluster);
-  return phase === 'Running' || phase === 'Modifying'
+  const both: Reading = hasRun(cluster)
     ? { status: 'Unknown', reason: 'NotChecked', message: 'The database cannot be checked; Synced says why' }
     : { status: 'False', reason: phase, message: `The Cluster is in phase ${phase}` };
+  return { ready: both, degraded: both };
 }
 
-function readiness(cluster: Cluster, results: Results): Omit<Condition, 'type'> {
-  const home = results.namespace.verdict;
-  if (home.state !== 'Ready' && home.cause === 'DataLost')
-    return { status: 'False', reason: home.cause, message: oneLine(home.message) };
-  const { verdict, skipped } = results['pd-health'];
-  if (skipped) return unchecked(cluster);
-  if (verdict.state !== 'Ready')
-    return { status: 'False', reason: verdict.cause, message: oneLine(verdict.message) };
+function readiness(cluster: Cluster, outage: Problem | undefined, doubt: Problem | undefined): Reading {
   const endpoint = cluster.status?.endpoint;
+  if (outage) return reading('False', outage);
+  if (doubt) return reading(hasRun(cluster) ? 'Unknown' : 'False', doubt);
   return endpoint
     ? { status: 'True', reason: 'Available', message: `The database serves at ${endpoint}` }
     : { status: 'False', reason: 'ServiceNotReady', message: 'The Service has no address yet' };
+}
+
+function degradation(cluster: Cluster, faults: Problem[], doubt: Problem | undefined): Reading {
+  const [first] = faults;
+  if (first) return reading('True', { ...first, message: faults.map(({ message }) => message).join('; ') });
+  if (doubt) return reading(hasRun(cluster) ? 'Unknown' : 'False', doubt);
+  return { status: 'False', reason: 'Healthy', message: 'Every replica of PD, TiKV and TiDB works' };
+}
+
+function readingsOf(cluster: Cluster, results: Results): Readings {
+  const home = results.namespace.verdict;
+  if (home.state !== 'Ready' && home.cause === 'DataLost') {
+    const loss = { reason: home.cause, message: home.message };
+    return { ready: reading('False', loss), degraded: reading('True', loss) };
+  }
+  const { health } = results['pd-health'].verdict;
+  if (!health) return unchecked(cluster);
+  const { outage, doubt, faults } = health;
+  const ready = readiness(cluster, outage, doubt);
+  // Replicas that have yet to start for the first time are not lost.
+  if (outage && !hasRun(cluster)) return { ...unchecked(cluster), ready };
+  return { ready, degraded: degradation(cluster, outage && faults.length === 0 ? [outage] : faults, doubt) };
 }
 
 export function taskStatus(name: TaskName, verdict: Verdict, firstReadyAt?: string): TaskStatus {
@@ -88,12 +125,12 @@ export function newlyReady(cluster: Cluster, results: Results): TaskName[] {
 /** The database has reached a smaller size than the recorded one, which still keeps its pools large. */
 export function hasShrunk({ spec, status }: Cluster, results: Results): boolean {
   const recorded = status?.db?.replicas;
-  return allReady(results) && COMPONENTS.some((each) => (recorded?.[each] ?? 0) > spec[each].replicas);
+  return isReached(results) && COMPONENTS.some((each) => (recorded?.[each] ?? 0) > spec[each].replicas);
 }
 
 /** For a pass that ends without looking at the tasks. */
 export function statusUnchecked(cluster: Cluster, now: Date): Status {
-  return { phase: nextPhase(cluster, false), conditions: withReady(cluster, unchecked(cluster), now) };
+  return { phase: nextPhase(cluster, false), conditions: withReadings(cluster, unchecked(cluster), now) };
 }
 
 export function statusAfter(cluster: Cluster, results: Results, now: Date): Status {
@@ -102,14 +139,14 @@ export function statusAfter(cluster: Cluster, results: Results, now: Date): Stat
   const synced = allReady(results) && !hasShrunk(cluster, results);
   return {
     phase: nextPhase(cluster, synced),
-    conditions: withReady(cluster, readiness(cluster, results), now),
+    conditions: withReadings(cluster, readingsOf(cluster, results), now),
     tasks: TASK_NAMES.map((name) => {
       const since = fresh.includes(name) ? toSecond(now.toISOString()) : firstReadyAt(cluster, name);
       return taskStatus(name, results[name].verdict, since);
     }),
     // Every task that writes anything outside needs this one.
     ...(results.access.verdict.state === 'Ready' && { provisioned: true }),
-    ...(allReady(results) && { db: { ...status?.db, ...sizeOf(spec) } }),
+    ...(isReached(results) && { db: { ...status?.db, ...sizeOf(spec) } }),
     ...(synced && { syncedGeneration: metadata.generation }),
   };
 }

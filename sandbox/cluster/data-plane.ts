@@ -6,6 +6,7 @@ import { randomUUID } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import http from 'node:http';
 import https from 'node:https';
+import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { Secrets } from '../../domain/kubernetes.ts';
@@ -59,6 +60,7 @@ export async function startDataPlane(
   function forward(
     request: http.IncomingMessage,
     response: http.ServerResponse,
+    alreadyRead?: string,
   ): Promise<http.IncomingMessage> {
     const headers = {
       ...request.headers,
@@ -68,7 +70,9 @@ export async function startDataPlane(
     return new Promise((resolve, reject) => {
       const options = { method: request.method, headers, agent };
       const onward = protocol.request(upstream.server + (request.url ?? ''), options, resolve);
-      request.pipe(onward.on('error', reject));
+      onward.on('error', reject);
+      if (alreadyRead) onward.end(alreadyRead);
+      else request.pipe(onward);
       // A client that gives up is seen to, as it would be with no second address.
       response.on('close', () => response.writableEnded || onward.destroy());
     });
@@ -80,14 +84,15 @@ export async function startDataPlane(
     const given = headers.authorization?.replace('Bearer ', '') ?? '';
     if (!logins.some((accepts) => accepts(given))) return reply(response, 401, { message: 'Unauthorized' });
     const [viaGateway, namespace = '', path = ''] = THROUGH_GATEWAY.exec(url) ?? [];
-    if (viaGateway) return reply(response, ...pd(namespace, path));
-
-    const answer = await forward(request, response);
     const [viaProxy, home = '', rest = ''] = THROUGH_API_SERVER.exec(url) ?? [];
+    const body = method === 'POST' && (viaGateway ?? viaProxy) ? await text(request) : undefined;
+    if (viaGateway) return reply(response, ...pd(namespace, path, body));
+
+    const answer = await forward(request, response, body);
     // "No endpoints": the API server has allowed the request, and has found the Service and its port.
     if (viaProxy && answer.statusCode === 503) {
       answer.resume();
-      return reply(response, ...pd(home, rest));
+      return reply(response, ...pd(home, rest, body));
     }
     return pipeline(answer, response.writeHead(answer.statusCode ?? 502, answer.headers));
   });

@@ -4,67 +4,84 @@
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse, stringify } from 'smol-toml';
-import { covers } from '../../domain/cluster/compare.ts';
 import {
   CoreClusters,
   GROUPS,
-  Services,
   TidbClusters,
   type Group,
   type TidbCluster,
 } from '../../domain/cluster/kinds.ts';
-import { COMPONENTS, perComponent, type Component } from '../../domain/cluster/resource.ts';
-import { Claims, isDeleting, resourceType, type KubeObject } from '../../domain/kubernetes.ts';
-import { createIfAbsent, provision } from './infrastructure.ts';
+import { COMPONENTS, type Component } from '../../domain/cluster/resource.ts';
+import { Claims, isDeleting, type KubeObject } from '../../domain/kubernetes.ts';
+import { run, type Databases, type Progress } from './replicas.ts';
 import type { Simulation } from './simulation.ts';
 
 const FINALIZER = 'core.pingcap.com/finalizer';
-const Endpoints = resourceType('v1', 'Endpoints', 'endpoints');
+const FORCE_UPGRADE = 'tidb.pingcap.com/force-upgrade';
 
-/** What runs in a namespace, for PD to tell. */
-export type Running = Map<string, { owner: string } & Partial<Record<Component, number>>>;
-
-interface Wanted {
-  replicas: number;
+interface Disk {
   storageClassName?: string;
+  volumeAttributesClassName?: string;
+}
+
+type WholeTidbCluster = TidbCluster & {
+  spec: Record<Component, Disk & { baseImage: string; config: string; requests: { storage?: string } }>;
+};
+
+type WholeGroup = Group & {
+  spec: { template: { spec: { config: string; volumes?: (Disk & { storage?: string })[] } } };
+};
+
+function statusOf(condition: boolean): string {
+  return condition ? 'True' : 'False';
 }
 
 class Operator {
-  readonly running: Running = new Map();
+  readonly databases: Databases = new Map();
+  /** By uid, what each object's status was last written for. */
+  readonly #handled = new Map<string, string>();
 
   constructor(private readonly simulation: Simulation) {}
 
   /** Like the real one, it writes the status into the object itself, and TiDB's configuration in its own words. */
-  async v1(cluster: TidbCluster, owner: string): Promise<void> {
-    const { metadata, spec } = cluster as TidbCluster & {
-      spec: Record<Component, { baseImage: string; config: string }>;
-    };
-    const status = {
-      conditions: [{ type: 'Ready', status: 'True' }],
-      ...perComponent((component) => {
-        const { baseImage, replicas } = spec[component];
-        return {
-          phase: 'Normal',
-          image: `${baseImage}:${spec.version}`,
-          statefulSet: { replicas, readyReplicas: replicas },
-        };
-      }),
-    };
+  async v1(cluster: WholeTidbCluster, owner: string): Promise<void> {
+    if (!(await this.#takeUp(cluster, owner))) return;
+    const scripted = this.#scripted(owner);
+    const { metadata, spec } = cluster;
+    const { namespace = '', annotations, resourceVersion } = metadata;
+    // It changes the pods of several PDs only while PD answers, unless it is told to force the change.
+    const pd = this.databases.get(namespace)?.pd;
+    const wedged = pd?.ready === 0 && spec.pd.replicas > 1 && annotations?.[FORCE_UPGRADE] !== 'true';
+    const version = wedged ? pd.asked : spec.version;
+
+    const status: Record<string, unknown> = {};
+    const all: Progress[] = [];
+    for (const component of COMPONENTS) {
+      const { baseImage, replicas, requests, ...rest } = spec[component];
+      const wanted = { ...rest, operator: 'v1', owner, namespace, component, version, replicas } as const;
+      const progress = await run(this.simulation, this.databases, { ...wanted, size: requests.storage });
+      const { ready, updated, started } = progress;
+      all.push(progress);
+      // Only PD's StatefulSet gets a version before PD runs it.
+      const tag = component === 'pd' && ready > 0 ? version : started;
+      status[component] = {
+        phase: component === 'pd' && started && started !== version ? 'Upgrade' : 'Normal',
+        image: tag && `${baseImage}:${tag}`,
+        statefulSet: {
+          replicas,
+          readyReplicas: ready,
+          updatedReplicas: component === 'pd' ? updated : replicas,
+        },
+      };
+    }
+    status.clusterID = all[0]?.started && '7000000000000000001';
+    status.conditions = [{ type: 'Ready', status: statusOf(all.every(({ complete }) => complete)) }];
+
     const config = parse(spec.tidb.config, { integersAsBigInt: true }) as { log?: { file?: object } };
     config.log = { ...config.log, file: { 'max-backups': 3n, ...config.log?.file } };
     const tidb = { config: stringify(config, { numbersAsFloat: true }) };
-    if (covers(cluster.status, status) && tidb.config === spec.tidb.config) return;
-
-    await this.#pause(owner);
-    await Promise.all(
-      COMPONENTS.map((component) => this.#run(cluster, owner, component, spec[component], 'db-pd')),
-    );
-    const { resourceVersion } = metadata;
-    await this.simulation.kube.patch(TidbClusters, metadata, {
-      metadata: { resourceVersion },
-      spec: { tidb },
-      status,
-    });
+    const patch = { metadata: { resourceVersion }, spec: { tidb }, status };
+    this.#finish(await this.simulation.kube.patch(TidbClusters, metadata, patch), scripted);
   }
 
   /** Deleting the root deletes the groups, and their claims with them. */
@@ -83,74 +100,75 @@ class Operator {
     await kube.patch(CoreClusters, root.metadata, { metadata: { finalizers: null } });
   }
 
-  async group(component: Component, group: Group, owner: string): Promise<void> {
+  async group(component: Component, group: WholeGroup, owner: string): Promise<void> {
+    if (!(await this.#takeUp(group, owner))) return;
     const { kube } = this.simulation;
-    const { metadata, spec } = group;
-    if (group.status?.observedGeneration === metadata.generation) return;
-    await this.#pause(owner);
-    const { replicas, template } = spec;
-    await this.#run(group, owner, component, { replicas, ...template.spec.volumes?.[0] }, 'pd-pd');
+    const scripted = this.#scripted(owner);
+    const { namespace = '', resourceVersion, creationTimestamp } = group.metadata;
+    const { replicas, template } = group.spec;
+    const { version, config, volumes } = template.spec;
+    const disk: (Disk & { storage?: string }) | undefined = volumes?.[0];
+    const wanted = {
+      ...disk,
+      operator: 'v2',
+      owner,
+      namespace,
+      component,
+      version,
+      replicas,
+      config,
+    } as const;
+    const progress = await run(this.simulation, this.databases, { ...wanted, size: disk?.storage });
+    const { ready, updated, started, complete } = progress;
 
-    const own = { features: ['FeatureModification'], ...(component === 'pd' && { bootstrapped: true }) };
-    const { resourceVersion } = metadata;
-    const seen = await kube.patch(GROUPS[component], metadata, { metadata: { resourceVersion }, spec: own });
-    const condition = { status: 'True', message: '', lastTransitionTime: metadata.creationTimestamp };
+    const own = {
+      features: ['FeatureModification'],
+      ...(component === 'pd' && started && { bootstrapped: true }),
+    };
+    const seen = await kube.patch(GROUPS[component], group.metadata, {
+      metadata: { resourceVersion },
+      spec: own,
+    });
+    const condition = { status: statusOf(complete), message: '', lastTransitionTime: creationTimestamp };
     await kube.patchStatus(GROUPS[component], seen, {
-      ...{
-        replicas,
-        currentReplicas: replicas,
-        readyReplicas: replicas,
-        updatedReplicas: replicas,
-        selector: '',
-      },
+      replicas,
+      currentReplicas: replicas,
+      readyReplicas: ready,
+      updatedReplicas: updated,
+      selector: '',
       observedGeneration: seen.metadata.generation,
-      version: template.spec.version,
+      // As soon as every instance has been told it, whether or not any has started.
+      version: updated === replicas ? version : started,
       conditions: ['Ready', 'Synced'].map((type) => ({ type, reason: type, ...condition })),
     });
+    this.#finish(seen, scripted);
   }
 
-  #pause(owner: string): Promise<void> {
+  #scripted(owner: string): string {
+    return [
+      this.simulation.script(owner, 'missingVersion'),
+      this.simulation.script(owner, 'tidbReady'),
+    ].join();
+  }
+
+  /** Whether there is anything new, once the operator has taken its time over it. */
+  async #takeUp({ metadata: { uid, generation = 0 } }: KubeObject, owner: string): Promise<boolean> {
+    if (this.#handled.get(uid) === `${generation} ${this.#scripted(owner)}`) return false;
     const { signal } = this.simulation;
-    return sleep(Number(this.simulation.script(owner, 'operatorMs')) || 0, undefined, { signal });
+    return sleep(Number(this.simulation.script(owner, 'operatorMs')) || 0, true, { signal });
   }
 
-  async #run(
-    { metadata }: KubeObject,
-    owner: string,
-    component: Component,
-    wanted: Wanted,
-    pdService: string,
-  ): Promise<void> {
-    const { simulation, running } = this;
-    const { namespace = '' } = metadata;
-    const had = running.get(namespace)?.[component] ?? 0;
-    if (component === 'pd' && had === 0) {
-      const key = { namespace, name: pdService };
-      await createIfAbsent(simulation, Services, {
-        metadata: key,
-        spec: { ports: [{ name: 'client', port: 2379 }] },
-      });
-      await createIfAbsent(simulation, Endpoints, { metadata: key });
-    }
-    const claims = Array.from(
-      { length: component === 'tidb' ? 0 : wanted.replicas },
-      (_, index) => `${component}-${index}`,
-    );
-    await Promise.all(
-      claims
-        .slice(had)
-        .map((name) => provision(simulation, owner, { namespace, name }, wanted.storageClassName)),
-    );
-    running.set(namespace, { ...running.get(namespace), owner, [component]: wanted.replicas });
+  #finish({ metadata: { uid, generation = 0 } }: KubeObject, scripted: string): void {
+    this.#handled.set(uid, `${generation} ${scripted}`);
   }
 }
 
-export function simulateOperator(simulation: Simulation): Running {
+export function simulateOperator(simulation: Simulation): Databases {
   const operator = new Operator(simulation);
   const forget = ({ metadata: { namespace = '' } }: KubeObject): boolean =>
-    operator.running.delete(namespace);
+    operator.databases.delete(namespace);
   simulation.control(TidbClusters, async (object, owner, deleted) =>
-    deleted ? forget(object) : operator.v1(object, owner),
+    deleted ? forget(object) : operator.v1(object as WholeTidbCluster, owner),
   );
   simulation.control(CoreClusters, async (object, _, deleted) =>
     deleted ? forget(object) : operator.v2(object),
@@ -158,8 +176,8 @@ export function simulateOperator(simulation: Simulation): Running {
   for (const component of COMPONENTS) {
     simulation.control(
       GROUPS[component],
-      async (group, owner, deleted) => deleted || operator.group(component, group, owner),
+      async (group, owner, deleted) => deleted || operator.group(component, group as WholeGroup, owner),
     );
   }
-  return operator.running;
+  return operator.databases;
 }

@@ -1,36 +1,70 @@
-/** Stands in for the parts of PD's HTTP API that Pawl reads. */
-import type { Running } from './operator.ts';
+/** Stands in for the parts of PD's HTTP API that Pawl uses. */
+import { defaultConfig, setConfig, type PdConfig } from './pd-config.ts';
+import type { Databases, Progress } from './replicas.ts';
 import type { Simulation } from './simulation.ts';
 
-/** The status and body for a path under `/pd/api/v1/`. */
-type Pd = (namespace: string, path: string) => [number, unknown];
+type Reply = [status: number, body: unknown];
 
-export function simulatePd(simulation: Simulation, running: Running): Pd {
-  return (namespace, path) => {
-    const { owner = '', pd = 0, tikv = 0 } = running.get(namespace) ?? {};
+/** Answers for a path under `/pd/api/v1/`. With a body, the request is a POST. */
+type Pd = (namespace: string, path: string, body?: string) => Reply;
+
+const NOT_BOOTSTRAPPED =
+  '[PD:cluster:ErrNotBootstrapped]TiKV cluster not bootstrapped, please start TiKV first';
+
+/** The operator gives each store those of its node's labels that PD names, and none if PD names none. */
+function storesOf(namespace: string, tikv: Progress, config: PdConfig, fault?: string): object[] {
+  const keys = String(config.replication['location-labels']).split(',');
+  const firstState = fault === 'store-down' ? 'Down' : fault === 'store-offline' ? 'Offline' : 'Up';
+  return tikv.members.map(({ pod, id }, index) => {
+    const node = { zone: `us-east-1${'abc'.charAt(index % 3)}`, host: `node-${index}` };
+    const labels = Object.entries(node).flatMap(([key, value]) => (keys.includes(key) ? { key, value } : []));
+    const store = {
+      id: Number(id),
+      address: `${pod}.db-tikv-peer.${namespace}.svc:20160`,
+      labels: labels.length > 0 ? labels : undefined,
+      version: tikv.started?.slice(1),
+      state_name: index === 0 ? firstState : 'Up',
+    };
+    return { store, status: { region_count: 5 } };
+  });
+}
+
+function configure(config: PdConfig, bootstrapped: boolean, body: string): Reply {
+  for (const [name, value] of Object.entries(JSON.parse(body) as object)) {
+    const refusal =
+      !bootstrapped && name.startsWith('replication.') ? NOT_BOOTSTRAPPED : setConfig(config, name, value);
+    if (refusal) return [400, refusal];
+  }
+  return [200, 'The config is updated.'];
+}
+
+export function simulatePd(simulation: Simulation, databases: Databases): Pd {
+  return (namespace, path, body) => {
+    const { owner = '', pd, tikv, config } = databases.get(namespace) ?? {};
     const fault = simulation.script(owner, 'pd');
-    if (pd === 0 || fault === 'unreachable') return [503, { message: 'no endpoints available' }];
+    if (!config || !pd?.ready || fault === 'unreachable') return [503, { message: 'no endpoints available' }];
 
-    const members = Array.from({ length: pd }, (_, index) => ({ name: `db-pd-${index}` }));
-    const firstStore = fault === 'store-down' ? 'Down' : fault === 'store-offline' ? 'Offline' : 'Up';
-    const stores = Array.from({ length: tikv + 1 }, (_, index) => ({
-      store: {
-        address: `db-tikv-${index}.db-tikv-peer.${namespace}.svc:20160`,
-        state_name: index === tikv ? 'Tombstone' : index === 0 ? firstStore : 'Up',
-      },
-    }));
+    const members = pd.members.map(({ name }) => ({ name, binary_version: pd.started }));
+    const stores = tikv?.started ? storesOf(namespace, tikv, config, fault) : undefined;
+    const isHealthy = (index: number): boolean => index < pd.ready && (index > 0 || fault !== 'member-down');
+    if (body)
+      return path === 'config' ? configure(config, stores !== undefined, body) : [404, 'no such path'];
     switch (path) {
       case 'health':
+        return [200, members.map(({ name }, index) => ({ name, health: isHealthy(index) }))];
+      case 'members':
         return [
           200,
-          members.map(({ name }, index) => ({ name, health: index > 0 || fault !== 'member-down' })),
+          { members, leader: fault === 'leaderless' ? undefined : members.find((_, at) => isHealthy(at)) },
         ];
-      case 'members':
-        return [200, { members, leader: fault === 'leaderless' ? undefined : members[0] }];
       case 'stores':
-        return tikv > 0 ? [200, { count: stores.length, stores }] : [500, 'TiKV cluster not bootstrapped'];
+        return stores ? [200, { count: stores.length, stores }] : [500, NOT_BOOTSTRAPPED];
+      case 'config':
+        return [200, config];
+      case 'config/default':
+        return [200, defaultConfig()];
       case 'config/replicate':
-        return [200, { 'max-replicas': 3 }];
+        return [200, config.replication];
       default:
         return [404, 'no such path'];
     }

@@ -12,10 +12,15 @@ export const SCRIPT = {
   operatorMs: 'sandbox.pawl.dev/operator-ms',
   /** `unreachable`, `leaderless`, `member-down`, `store-down` or `store-offline`. */
   pd: 'sandbox.pawl.dev/pd',
+  /** A version whose images do not exist. */
+  missingVersion: 'sandbox.pawl.dev/missing-version',
+  /** How many TiDB replicas are ready, at most. */
+  tidbReady: 'sandbox.pawl.dev/tidb-ready',
 };
 
 export class Simulation {
   readonly #scripts = new Map<string, Record<string, string> | undefined>();
+  readonly #onScript: ((owner: string) => void)[] = [];
 
   /** It acts only for Clusters whose `namespace/name` starts with `prefix`, so that several can share a server. */
   constructor(
@@ -24,8 +29,15 @@ export class Simulation {
     private readonly prefix: string,
   ) {
     void react(kube, Clusters, { signal }, ({ metadata }, deleted) => {
-      if (deleted) this.#scripts.delete(keyText(metadata));
-      else this.#scripts.set(keyText(metadata), metadata.annotations);
+      const owner = keyText(metadata);
+      const scripted = (): string =>
+        Object.values(SCRIPT)
+          .map((name) => this.#scripts.get(owner)?.[name])
+          .join();
+      const before = scripted();
+      if (deleted) this.#scripts.delete(owner);
+      else this.#scripts.set(owner, metadata.annotations);
+      if (!deleted && scripted() !== before) for (const listener of this.#onScript) listener(owner);
     });
   }
 
@@ -34,8 +46,8 @@ export class Simulation {
   }
 
   /**
-   * Calls `act` after each change to an object that `annotation` ties to one of our Clusters: one call at a time
-   * for an object, always with its latest version, and again if the call fails.
+   * Calls `act` after each change to an object that `annotation` ties to one of our Clusters, or to that
+   * Cluster's script: one call at a time for an object, always with its latest version, and again if the call fails.
    */
   control<T extends KubeObject>(
     type: ResourceType<T>,
@@ -49,17 +61,23 @@ export class Simulation {
       }
       latest.delete(key);
     };
-    // A real controller would not drop an object for losing that annotation.
-    const owners = new Map<string, string>();
-    void react(this.kube, type, { signal: this.signal }, (object, deleted) => {
-      const key = keyText(object.metadata);
-      const owner = owners.get(key) ?? object.metadata.annotations?.[annotation];
-      if (!owner?.startsWith(this.prefix)) return;
-      if (deleted) owners.delete(key);
-      else owners.set(key, owner);
+    const queue = (key: string, object: T, owner: string, deleted: boolean): void => {
       const idle = !latest.has(key);
       latest.set(key, () => act(object, owner, deleted));
       if (idle) drain(key).catch(() => undefined);
+    };
+    const known = new Map<string, { object: T; owner: string }>();
+    this.#onScript.push((scripted) => {
+      for (const [key, { object, owner }] of known) if (owner === scripted) queue(key, object, owner, false);
+    });
+    void react(this.kube, type, { signal: this.signal }, (object, deleted) => {
+      const key = keyText(object.metadata);
+      // A real controller would not drop an object for losing that annotation.
+      const owner = known.get(key)?.owner ?? object.metadata.annotations?.[annotation];
+      if (!owner?.startsWith(this.prefix)) return;
+      if (deleted) known.delete(key);
+      else known.set(key, { object, owner });
+      queue(key, object, owner, deleted);
     });
   }
 }

@@ -47,6 +47,12 @@ const direct = (kubernetes) => ({ networkName: undefined, kubernetes });
 
 test.each([
   ['Cluster', { version: '8.5' }, /spec\.version/],
+  ...['v5.4.3', 'v6.1.7', 'v6.5.0'].map((version) => [
+    'Cluster',
+    { version },
+    /spec\.version.*v6\.5\.1 or later.*no password/,
+  ]),
+  ...['0Gi', '0.0Gi', '8'].map((memory) => ['Cluster', { tidb: { ...tidb, memory } }, /spec\.tidb\.memory/]),
   ['Cluster', { version: undefined }, /spec\.version: Required/],
   ['Cluster', { pd: { ...tidb, replicas: 2, storage: { size: '1Gi' } } }, /spec\.pd\.replicas/],
   ['Cluster', { tikv: tidb }, /spec\.tikv\.storage: Required/],
@@ -77,11 +83,22 @@ test.each([
   expect(create(kind, change)).rejects.toThrow(message),
 );
 
+test.each([
+  ['v6.5.1', '0.5Gi', '0.50'],
+  ['v6.10.0', '.25Ti', '1.5'],
+  ['v10.0.0', '1048576Ki', '500m'],
+  ['v6.5.10', '1073741824', '2'],
+])('version %s, size %s and cpu %s are accepted', async (version, size, cpu) => {
+  const tikv = { replicas: 3, cpu, memory: size, storage: { size } };
+  expect((await create('Cluster', { version, tikv })).spec).toMatchObject({ version, tikv });
+});
+
 test.each(['a.b', 'x'.repeat(41)])('a Cluster cannot be named %s', (name) =>
   expect(create('Cluster', {}, name)).rejects.toThrow(/metadata\.name must be at most 40/),
 );
 
 test.each([
+  ['Cluster', { version: 'v6.1.7' }, /spec\.version.*v6\.5\.1 or later/],
   ['Cluster', { networkName: 'other' }, /spec\.networkName.*cannot be changed/],
   ['Cluster', { tikv: { machineType: 'other' } }, /spec\.tikv\.machineType.*cannot be changed/],
   ['Cluster', { tikv: { machineType: null } }, /spec\.tikv\.machineType.*cannot be changed/],

@@ -1,4 +1,5 @@
 // Everything around the Cluster controller, for one test file: a data plane, clouds, and Pawl as a limited user.
+import { writeFileSync } from 'node:fs';
 import { Accounts, Revisions } from '../../domain/cluster/resource.ts';
 import { DATA_PLANE_ACCESS } from '../../domain/cluster/permissions.ts';
 import { startAws } from '../../sandbox/cluster/aws.ts';
@@ -9,7 +10,7 @@ import { policyRule } from '../../starters/permissions.ts';
 import { chartProxy } from './chart.ts';
 import { Installation, pawl } from './pawl.ts';
 import { apiProxy } from './proxies.ts';
-import { kube, sandbox, unique, workspace } from './stack.ts';
+import { connectKube, kube, sandbox, unique, workspace } from './stack.ts';
 
 export const ROLE = 'arn:aws:iam::123456789012:role/';
 export const TOPIC = 'projects/sandbox/topics/tasks';
@@ -54,6 +55,9 @@ export async function startSite({
     upstream: { ...sandbox.admin, ...(planeServer && { server: planeServer }), as: planeUser },
     onRequest: (line) => planeRequests.push(line),
   });
+  const planeKubeconfig = workspace.path(`${planeUser}.kubeconfig`);
+  writeFileSync(planeKubeconfig, plane.kubeconfig);
+  const planeKube = await connectKube(planeKubeconfig);
   const google = await startGoogle(workspace, plane);
   const aws = withAws ? await startAws(workspace, plane) : undefined;
   installation.env = {
@@ -66,6 +70,7 @@ export async function startSite({
 
   const site = {
     ...{ installation, control, planeRequests, plane, google, aws },
+    planeKube,
     console: undefined,
 
     async openConsole() {

@@ -92,6 +92,12 @@ export class Shop {
   setNetwork = (phase) => kube.patch(Networks, this.key('net'), { status: { phase } }, 'status');
   onPlane = (type, name: string) => kube.get(type, { namespace: this.home, name });
   service = () => this.onPlane(Services, 'db-sql');
+  /** Reads PD's API, or with `body` writes to it, as an administrator with pd-ctl would. */
+  askPd(path: string, body?: object) {
+    const url = `/${this.home}/pd/api/v1/${path}`;
+    return body ? this.site.planeKube.postPath(url, body) : this.site.planeKube.getPath(url);
+  }
+
   hasHome = async () => (await kube.get(Namespaces, { name: this.home })) !== undefined;
   volumes = async () =>
     (await kube.list(Volumes)).filter(({ spec }) => spec.claimRef?.namespace === this.home);

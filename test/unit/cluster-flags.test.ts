@@ -13,7 +13,7 @@ import { clusterOf, flag, on } from '../support/cluster-objects.ts';
 
 const ID = 'cloud.pawl.dev/id';
 const AUDIT = 'cloud.pawl.dev/audit-sidecar-tag';
-const ALWAYS = ['expose-replayer-path', 'expose-oom-path', 'dedicated-sg'];
+const ALWAYS = ['expose-replayer-path', 'expose-oom-path', 'dedicated-sg', 'spread-replicas'];
 const ON_GKE = ['graceful-shutdown', 'remove-neg-annotation'];
 const EVERY_GATE = [
   'EnableGracefulShutdownForExisting',

@@ -184,7 +184,7 @@ describe('the end of a pass', () => {
   ])('in phase %s at generation %d: %#', (phase, generation, verdicts, next) => {
     const cluster = clusterOf({ generation, status: { phase, syncedGeneration: 1 } });
     const status = statusAfter(cluster, results(verdicts), new Date());
-    expect([status.phase, 'db' in status]).toEqual([next, Object.keys(verdicts).length === 0]);
+    expect([status.phase, 'db' in status]).toEqual([next, !verdicts.database]);
   });
 
   test.each([

@@ -28,7 +28,7 @@ import { setFinalizer } from '../../finalizer.ts';
 import { applyDiffering, applying } from '../objects.ts';
 import type { Survey } from '../survey.ts';
 import { defineTask, later, write, type Write } from '../task.ts';
-import { ourVolumes } from '../volumes.ts';
+import { leavesData } from '../volumes.ts';
 
 interface Credential {
   suffix: string;
@@ -181,12 +181,6 @@ function retaining({ cluster, names, means }: Survey, { metadata, data }: Secret
       return copyTo('kube-system');
     }),
   );
-}
-
-/** With the Kubernetes cluster gone, its disks could not be deleted, whatever the retention. */
-async function leavesData(survey: Survey): Promise<boolean> {
-  if (survey.planeIsGone) return true;
-  return survey.cluster.status?.dataRetention !== 'Delete' && (await ourVolumes(survey)).length > 0;
 }
 
 export const credentials = defineTask({

@@ -1,10 +1,24 @@
 /** TiDB Operator's objects. */
-import { READY, waitFor } from '../../../domain/cluster/graph.ts';
-import { concernsPd, decideSize, mostReached, sizeOf } from '../../../domain/cluster/holds.ts';
+import { READY, waitFor, type Failure, type Wait } from '../../../domain/cluster/graph.ts';
+import { isInUse, largestSize, whyNotModified, type SizedClaim } from '../../../domain/cluster/growth.ts';
+import {
+  concernsPd,
+  decideSize,
+  mostReached,
+  needsNodes,
+  sizeOf,
+  versionOf,
+  type LiveDatabase,
+  type Size,
+} from '../../../domain/cluster/holds.ts';
 import { assertOurs, tagsOf } from '../../../domain/cluster/names.ts';
-import { GROUP } from '../../../domain/cluster/resource.ts';
-import { Pods, selectorText } from '../../../domain/kubernetes.ts';
+import { COMPONENTS, GROUP, perComponent } from '../../../domain/cluster/resource.ts';
+import { attributesClassName } from '../../../domain/cluster/storage.ts';
+import { historyOf } from '../../../domain/cluster/versions.ts';
+import { Claims, Pods, selectorText, type ResourceType } from '../../../domain/kubernetes.ts';
 import { objectName } from '../../../domain/objects.ts';
+import { poolsLacking } from '../capacity.ts';
+import { assertDataIntact } from '../data.ts';
 import {
   allPresent,
   applying,
@@ -16,56 +30,107 @@ import {
   oursInNamespace,
   type Pair,
 } from '../objects.ts';
+import type { Survey } from '../survey.ts';
 import { defineTask, later } from '../task.ts';
 import { ourVolumes, settingPolicy } from '../volumes.ts';
 
 /** Sent with the change itself, so that no crash can separate the two. */
 const APPLIED_AT = `${GROUP}/applied-at`;
 
-function stamped({ desired, live }: Pair): Pair {
-  const annotations = { ...desired.metadata.annotations, [APPLIED_AT]: new Date().toISOString() };
+/** Beside the operator's own annotation, so that Pawl never takes away one that a person has set. */
+const FORCED = `${GROUP}/forced`;
+
+function stamped({ desired, live }: Pair, forcing: Record<string, string> | undefined): Pair {
+  const annotations = {
+    ...desired.metadata.annotations,
+    ...(forcing && { ...forcing, [FORCED]: 'true' }),
+    [APPLIED_AT]: new Date().toISOString(),
+  };
   return { live, desired: { ...desired, metadata: { ...desired.metadata, annotations } } };
+}
+
+interface Decision {
+  size: Size & { holds: (Wait | Failure)[] };
+  startedVersion?: string;
+  /** Why the database is not to be made yet. */
+  unmade?: Wait | Failure;
+}
+
+async function decide(survey: Survey, live: LiveDatabase): Promise<Decision> {
+  const { spec, status } = survey.cluster;
+  const [wanted, asked, recorded] = [sizeOf(spec), versionOf(live), status?.db];
+  const unproven = asked !== undefined && asked !== recorded?.startedVersion;
+  const pd = unproven || concernsPd(wanted, live) ? await survey.pd() : { unreachable: 'not asked' };
+  const pods = Object.values(await survey.pods()).flat();
+  const served = COMPONENTS.map((component) => live[component]?.servedVersion);
+  const history = historyOf(asked, { recorded, served, pods, pd });
+  const lacking = needsNodes(wanted, live) ? await poolsLacking(survey) : {};
+  const size = decideSize(wanted, live, pd, { history, lacking });
+  // Pods that start before every zone has nodes would crowd into the other zones, and their volumes keep them there.
+  const [noNodes] = COMPONENTS.flatMap((component) => (live[component] ? [] : (lacking[component] ?? [])));
+  const isNew = !asked && !history.started;
+  // Never from the operator's counts, since a record cannot be taken back.
+  const { started: startedVersion } = historyOf(asked, { recorded, served: [], pods, pd });
+  return { size, startedVersion, unmade: isNew ? (size.holds[0] ?? noNodes) : undefined };
 }
 
 export const database = defineTask({
   async observe(survey) {
     const { cluster, operator } = survey;
     const objects = await survey.operatorObjects();
-    const [wanted, live] = [sizeOf(cluster.spec), await survey.liveDatabase()];
-    const size = decideSize(
-      wanted,
-      live,
-      concernsPd(wanted, live) ? await survey.pd() : { unreachable: 'not asked' },
-    );
+    if (!objects.every(Boolean)) await assertDataIntact(survey);
+    const live = await survey.liveDatabase();
+    const decision = await decide(survey, live);
     const pairs = operator
-      .render(survey, size, live)
+      .render(survey, decision.size, live)
       .map((desired, index) => ({ desired, live: objects[index] }));
+    const found = await survey.byComponent(Claims as ResourceType<SizedClaim>);
+    const claims = perComponent((component) => found[component].filter(isInUse));
+    const forcing = cluster.status?.db?.version ? undefined : operator.forcing?.(objects);
     const times = objects.flatMap((object) => object?.metadata.annotations?.[APPLIED_AT] ?? []);
-    return { objects, live, size, pairs, appliedAt: times.sort().at(-1) };
+    return { ...decision, objects, live, pairs, claims, forcing, appliedAt: times.sort().at(-1) };
   },
 
-  facts({ live, appliedAt }, { cluster }) {
-    const db = cluster.status?.db;
-    const reached = db?.replicas && { replicas: mostReached(db.replicas, live) };
-    return appliedAt ? { db: { ...db, ...reached, appliedAt } } : undefined;
+  facts({ live, claims, startedVersion, appliedAt }, { cluster }) {
+    if (!appliedAt) return undefined;
+    const db = { ...cluster.status?.db, appliedAt };
+    if (db.replicas) db.replicas = mostReached(db.replicas, live);
+    if (startedVersion) db.startedVersion = startedVersion;
+    for (const component of COMPONENTS) {
+      const size = largestSize(claims[component]);
+      if (size) db.volumeSizes = { ...db.volumeSizes, [component]: size };
+    }
+    return { db };
   },
 
-  ensure(found, { plane }) {
+  ensure({ pairs, forcing, unmade }, { plane }) {
     // While someone is deleting the root, the operator removes whatever would be made again.
-    if (allPresent(found.pairs) !== READY) return [];
-    return found.pairs.flatMap((each, index) => {
-      const apply = applying(plane, stamped(each));
+    if (unmade || allPresent(pairs) !== READY) return [];
+    return pairs.flatMap((each, index) => {
+      const apply = applying(plane, stamped(each, forcing));
+      // Left there, it would have the operator restart a PD that has lost its quorum without any care.
+      const stillForced = !forcing && each.live?.metadata.annotations?.[FORCED] !== undefined;
       // The root's feature gates come before the groups that rely on them.
-      return differs(each) ? [index === 0 ? apply : later(apply)] : [];
+      return differs(each) || stillForced ? [index === 0 ? apply : later(apply)] : [];
     });
   },
 
-  ready({ objects, size, pairs, appliedAt }, { operator, means }) {
-    const obstacle = size.holds[0] ?? allPresent(pairs);
+  ready({ objects, size, unmade, pairs, claims, appliedAt }, survey) {
+    const { cluster, operator, means } = survey;
+    const obstacle = unmade ?? size.holds[0] ?? allPresent(pairs);
     if (obstacle !== READY) return obstacle;
     const fresh = Math.abs(Date.now() - Date.parse(appliedAt ?? '')) < means.settings.tidbSettleTime;
     const problem = operator.whyUnready(objects, size, !fresh);
-    return problem ? waitFor('DatabaseNotReady', problem) : READY;
+    if (problem) return waitFor('DatabaseNotReady', problem);
+    const [unmodified] = COMPONENTS.flatMap((component) => {
+      const { storage } = cluster.spec[component];
+      return (
+        (storage &&
+          whyNotModified(claims[component], storage.size, attributesClassName(survey, component))) ??
+        []
+      );
+    });
+    return unmodified ? waitFor('VolumesNotModified', unmodified) : READY;
   },
 
   destroy: onPlane(async (survey) => {

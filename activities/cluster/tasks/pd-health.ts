@@ -1,19 +1,43 @@
-import { READY, waitFor } from '../../../domain/cluster/graph.ts';
-import { whyUnhealthy } from '../../../domain/cluster/pd.ts';
+import { READY, waitFor, type Verdict } from '../../../domain/cluster/graph.ts';
+import { healthOf, type ReplicaCounts } from '../../../domain/cluster/health.ts';
+import { whyUnhealthy, type PdAnswer } from '../../../domain/cluster/pd.ts';
+import { perComponent } from '../../../domain/cluster/resource.ts';
+import { isDeleting, isReady } from '../../../domain/kubernetes.ts';
 import { defineTask } from '../task.ts';
+
+function verdictOn(answer: PdAnswer, { pd, tikv }: ReplicaCounts): Verdict {
+  if ('unreachable' in answer) return waitFor('PDUnreachable', `PD does not answer: ${answer.unreachable}`);
+  const problem = whyUnhealthy(answer, { pd: pd.replicas, tikv: tikv.replicas });
+  return problem ? waitFor('PDUnhealthy', problem) : READY;
+}
 
 export const pdHealth = defineTask({
   async observe(survey) {
     // The counts that the operator was given, which are not the spec's while a change is held.
-    const { pd, tikv } = await survey.liveDatabase();
-    return pd && tikv && { answer: await survey.pd(), replicas: { pd: pd.replicas, tikv: tikv.replicas } };
+    const live = await survey.liveDatabase();
+    if (!live.pd || !live.tikv) return undefined;
+    const pods = await survey.pods();
+    const counts = perComponent((component) => {
+      const { replicas = 0, readyReplicas = 0 } = live[component] ?? {};
+      // An operator that is down leaves its last status behind, so the pods have the last word.
+      const ready = pods[component].filter((pod) => isReady(pod) && !isDeleting(pod)).length;
+      return { replicas, ready: pods[component].length > 0 ? Math.min(ready, readyReplicas) : readyReplicas };
+    });
+    return { answer: await survey.pd(), counts };
   },
 
   ready(found) {
-    if (!found) return waitFor('DatabaseNotReady', 'the database has not been created yet');
-    const { answer, replicas } = found;
-    if ('unreachable' in answer) return waitFor('PDUnreachable', `PD does not answer: ${answer.unreachable}`);
-    const problem = whyUnhealthy(answer, replicas);
-    return problem ? waitFor('PDUnhealthy', problem) : READY;
+    if (!found) {
+      const absent = waitFor('DatabaseNotReady', 'the database has not been created yet');
+      return { ...absent, health: { outage: { reason: absent.cause, message: absent.message }, faults: [] } };
+    }
+    const health = healthOf(found.counts, found.answer);
+    const verdict = verdictOn(found.answer, found.counts);
+    const problem = health.outage ?? health.faults.find(({ reason }) => reason === 'TiDBDegraded');
+    // Waiting has the Cluster checked often, so that its recovery shows soon.
+    return {
+      ...(verdict === READY && problem ? waitFor('DatabaseNotReady', problem.message) : verdict),
+      health,
+    };
   },
 });

@@ -30,9 +30,9 @@ test.concurrent(
     await shop.has('Ready=True/Available');
 
     await shop.annotate({ [PD]: 'store-down' });
-    await shop.has('Ready=False/PDUnhealthy');
+    await shop.has('Degraded=True/TiKVDegraded');
     await shop.edit({ tikv: { replicas: 3 } });
-    await shop.has('Synced=False/ScaleBlocked', /db-tikv-0 is not Up/);
+    await shop.has('Synced=False/ScaleBlocked', /tikv-000\w+ is not Up/);
     expect(await limits()).toEqual([3, 3]);
 
     await shop.annotate({ [PD]: null });

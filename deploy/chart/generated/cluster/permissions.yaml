@@ -326,6 +326,16 @@ variants:
           - patch
           - delete
       - apiGroups:
+          - policy
+        resources:
+          - poddisruptionbudgets
+        verbs:
+          - get
+          - create
+          - patch
+          - list
+          - delete
+      - apiGroups:
           - storage.k8s.io
         resources:
           - storageclasses
@@ -351,6 +361,7 @@ variants:
           - services/proxy
         verbs:
           - get
+          - create
       - apiGroups:
           - ""
         resources:

@@ -33,6 +33,9 @@ spec:
         - name: Ready
           type: string
           jsonPath: .status.conditions[?(@.type=="Ready")].status
+        - name: Degraded
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Degraded")].status
         - name: Synced
           type: string
           jsonPath: .status.conditions[?(@.type=="Synced")].status
@@ -180,6 +183,10 @@ spec:
                   minLength: 1
                   maxLength: 16
                   pattern: ^v(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){2}$
+                  x-kubernetes-validations:
+                    - rule: "!self.matches('^v([0-5][.]|6[.][0-4][.]|6[.]5[.]0$)') || (oldSelf.hasValue() && oldSelf.value() == self)"
+                      optionalOldSelf: true
+                      message: must be v6.5.1 or later, since earlier versions leave root with no password
                 pd:
                   type: object
                   properties:
@@ -196,14 +203,15 @@ spec:
                       anyOf:
                         - type: integer
                         - type: string
-                      pattern: ^([1-9][0-9]{0,5}m?|[0-9]{1,3}\.[0-9]{0,2}[1-9]|[1-9][0-9]{0,2}\.0)$
+                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
+                      maxLength: 10
                       minimum: 1
                     memory:
                       type: string
                       description: Each pod’s request and limit, such as 8Gi.
                       minLength: 1
                       maxLength: 16
-                      pattern: ^[1-9][0-9]*(\.[0-9]{1,3})?[MGT]i?$
+                      pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                     machineType:
                       type: string
                       description: Gives the component node pools of its own, of this type.
@@ -217,10 +225,7 @@ spec:
                           description: Of each volume, such as 100Gi.
                           minLength: 1
                           maxLength: 16
-                          pattern: ^[1-9][0-9]*(\.[0-9]{1,3})?[MGT]i?$
-                          x-kubernetes-validations:
-                            - rule: "!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))"
-                              message: can only grow
+                          pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                         className:
                           type: string
                           description: An existing StorageClass, instead of one of the Cluster’s own.
@@ -265,14 +270,15 @@ spec:
                       anyOf:
                         - type: integer
                         - type: string
-                      pattern: ^([1-9][0-9]{0,5}m?|[0-9]{1,3}\.[0-9]{0,2}[1-9]|[1-9][0-9]{0,2}\.0)$
+                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
+                      maxLength: 10
                       minimum: 1
                     memory:
                       type: string
                       description: Each pod’s request and limit, such as 8Gi.
                       minLength: 1
                       maxLength: 16
-                      pattern: ^[1-9][0-9]*(\.[0-9]{1,3})?[MGT]i?$
+                      pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                     machineType:
                       type: string
                       description: Gives the component node pools of its own, of this type.
@@ -286,10 +292,7 @@ spec:
                           description: Of each volume, such as 100Gi.
                           minLength: 1
                           maxLength: 16
-                          pattern: ^[1-9][0-9]*(\.[0-9]{1,3})?[MGT]i?$
-                          x-kubernetes-validations:
-                            - rule: "!isQuantity(self) || !quantity(self).isLessThan(quantity(oldSelf))"
-                              message: can only grow
+                          pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                         className:
                           type: string
                           description: An existing StorageClass, instead of one of the Cluster’s own.
@@ -334,14 +337,15 @@ spec:
                       anyOf:
                         - type: integer
                         - type: string
-                      pattern: ^([1-9][0-9]{0,5}m?|[0-9]{1,3}\.[0-9]{0,2}[1-9]|[1-9][0-9]{0,2}\.0)$
+                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
+                      maxLength: 10
                       minimum: 1
                     memory:
                       type: string
                       description: Each pod’s request and limit, such as 8Gi.
                       minLength: 1
                       maxLength: 16
-                      pattern: ^[1-9][0-9]*(\.[0-9]{1,3})?[MGT]i?$
+                      pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                     machineType:
                       type: string
                       description: Gives the component node pools of its own, of this type.
@@ -472,6 +476,8 @@ spec:
                   properties:
                     version:
                       type: string
+                    startedVersion:
+                      type: string
                     replicas:
                       type: object
                       properties:
@@ -481,9 +487,46 @@ spec:
                           type: integer
                         tidb:
                           type: integer
+                    volumeSizes:
+                      type: object
+                      properties:
+                        pd:
+                          type: string
+                          minLength: 1
+                          maxLength: 64
+                        tikv:
+                          type: string
+                          minLength: 1
+                          maxLength: 64
                     appliedAt:
                       type: string
                       format: date-time
+                pdSettings:
+                  type: object
+                  properties:
+                    revision:
+                      type: string
+                    names:
+                      type: array
+                      items:
+                        type: string
+                data:
+                  type: object
+                  properties:
+                    planeUid:
+                      type: string
+                    pd:
+                      type: array
+                      items:
+                        type: string
+                    tikv:
+                      type: array
+                      items:
+                        type: string
+                unusedVolumes:
+                  type: array
+                  items:
+                    type: string
                 tasks:
                   type: array
                   items:
@@ -547,3 +590,9 @@ spec:
           x-kubernetes-validations:
             - rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$')
               message: metadata.name must be at most 40 lower-case letters, digits and dashes
+            - rule: "!isQuantity(self.spec.pd.storage.size) || !quantity(self.spec.pd.storage.size).isLessThan(quantity(oldSelf.spec.pd.storage.size)) || (has(oldSelf.status) && has(oldSelf.status.db) && has(oldSelf.status.db.volumeSizes) && has(oldSelf.status.db.volumeSizes.pd) && !quantity(self.spec.pd.storage.size).isLessThan(quantity(oldSelf.status.db.volumeSizes.pd)))"
+              message: can only grow, or go back as far as status.db.volumeSizes.pd
+              fieldPath: .spec.pd.storage.size
+            - rule: "!isQuantity(self.spec.tikv.storage.size) || !quantity(self.spec.tikv.storage.size).isLessThan(quantity(oldSelf.spec.tikv.storage.size)) || (has(oldSelf.status) && has(oldSelf.status.db) && has(oldSelf.status.db.volumeSizes) && has(oldSelf.status.db.volumeSizes.tikv) && !quantity(self.spec.tikv.storage.size).isLessThan(quantity(oldSelf.status.db.volumeSizes.tikv)))"
+              message: can only grow, or go back as far as status.db.volumeSizes.tikv
+              fieldPath: .spec.tikv.storage.size
