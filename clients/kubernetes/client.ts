@@ -81,6 +81,11 @@ export class Kube {
     return this.#call({}, { method: 'GET', path, maxMiB });
   }
 
+  /** Like `getPath`, for a write. */
+  postPath(path: string, body: object, maxMiB?: number): Promise<unknown> {
+    return this.#call({}, { method: 'POST', path, body, maxMiB });
+  }
+
   /** Asks discovery, which needs no permission. */
   async serves(type: ResourceType): Promise<boolean> {
     const request = { method: 'GET', path: versionPath(type) } as const;

@@ -89,10 +89,13 @@ export class Transport {
     if (code >= 200 && code < 300) return response;
 
     if (code === 401) this.#credentials = undefined;
-    const status = parseJson(await this.#read(response, request)) as { message?: unknown } | null | undefined;
+    const reply = parseJson(await this.#read(response, request));
+    // Behind the Service proxy, a server such as PD gives its reason as a bare JSON string.
+    const said =
+      typeof reply === 'string' ? reply : (reply as { message?: unknown } | null | undefined)?.message;
     const message =
-      typeof status?.message === 'string'
-        ? status.message
+      typeof said === 'string'
+        ? said
         : `${request.method} ${request.path}: ${code} ${response.statusMessage ?? ''}`;
     const retryAfterMs = Math.min(Number(response.headers['retry-after']) * 1000, MAX_RETRY_AFTER_MS);
     throw new KubeError(code, message, retryAfterMs > 0 ? retryAfterMs : undefined);
