@@ -27,6 +27,7 @@ import { kmsKey } from './tasks/kms-key.ts';
 import { namespace } from './tasks/namespace.ts';
 import { nodePools } from './tasks/node-pools.ts';
 import { pdHealth } from './tasks/pd-health.ts';
+import { pdSettings } from './tasks/pd-settings.ts';
 import { priorityClass } from './tasks/priority-class.ts';
 import { securityGroup } from './tasks/security-group.ts';
 import { service } from './tasks/service.ts';
@@ -45,6 +46,7 @@ export const TASKS: Record<TaskName, Task> = {
   database,
   'disruption-budgets': disruptionBudgets,
   'pd-health': pdHealth,
+  'pd-settings': pdSettings,
   service,
   volumes,
 };

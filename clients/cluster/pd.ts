@@ -94,6 +94,11 @@ export class PdApi {
     return this.#get('config/default', REPLIES.config);
   }
 
+  /** One at a time, since PD applies those of one request in no fixed order. It refuses with 400. */
+  async set(name: string, value: unknown): Promise<void> {
+    await this.#ask('config', (server, url) => server.postPath(url, { [name]: value }, MAX_REPLY_MIB));
+  }
+
   async #get<T>(path: string, schema: z.ZodType<T>): Promise<T> {
     const { data, error } = schema.safeParse(
       await this.#ask(path, (server, url) => server.getPath(url, MAX_REPLY_MIB)),

@@ -16,6 +16,7 @@ const GRAPH = {
   'disruption-budgets': ['namespace'],
   // It reads whatever `database` has applied, ready or not, so a held change does not hide PD's health.
   'pd-health': ['namespace'],
+  'pd-settings': ['namespace'],
   service: ['namespace', 'security-group'],
   volumes: ['database', 'pd-health'],
 } as const;

@@ -72,7 +72,7 @@ async function create(provider, operator, dataRetention) {
     .map(({ data }) => JSON.parse(data).id)
     .filter((id) => id.startsWith(shop.id));
   expect(new Set(published)).toEqual(new Set(passed));
-  expect(passed).toHaveLength({ eks: 11, gke: 9, kubernetes: 7 }[provider]);
+  expect(passed).toHaveLength({ eks: 14, gke: 12, kubernetes: 10 }[provider]);
   return shop;
 }
 
@@ -248,7 +248,7 @@ test('each task is one activity, and a resync and a change of size cost a fixed 
     );
   await workflow.idle();
   const created = await work();
-  expect([created.length, new Set(created).size]).toEqual([11, 11]);
+  expect([created.length, new Set(created).size]).toEqual([12, 12]);
 
   const before = requests();
   const resync = await workflow.costOf(() => workflow.reconciled());
@@ -256,5 +256,8 @@ test('each task is one activity, and a resync and a change of size cost a fixed 
   expect(requests().map((count, at) => count - before[at])).toEqual([4, 15, 6]);
 
   const scaling = await workflow.costOf(() => shop.edit({ tidb: { replicas: 2 } }).then(shop.synced));
-  expect([scaling.signals, await work()]).toEqual([1, [...created, 'ensure-database']]);
+  expect([scaling.signals, await work()]).toEqual([
+    1,
+    [...created, 'ensure-database', 'ensure-disruption-budgets'],
+  ]);
 });
