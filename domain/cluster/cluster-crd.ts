@@ -130,6 +130,7 @@ const status = {
       pd: string(undefined, { maxLength: 64 }),
       tikv: string(undefined, { maxLength: 64 }),
     }),
+    templates: object(perComponent(() => object({ hash: text, revision: text }))),
     appliedAt: time,
   }),
   pdSettings: object({ revision: text, names: texts }),

@@ -14,6 +14,8 @@ interface LiveComponent {
   attributesClass?: string;
   /** The operator refuses another count for now. */
   replicasFixed?: boolean;
+  /** Given a higher count, the operator first takes back the stores that are leaving. */
+  recallsStores?: boolean;
 }
 
 /** What the operator's objects ask for now. A component is absent until it is first applied. */
@@ -48,7 +50,12 @@ export function concernsPd(wanted: Size, live: LiveDatabase): boolean {
   return scales || wanted.version !== (versionOf(live) ?? wanted.version);
 }
 
-function whyNotScale(from: number, to: number, pd: PdAnswer): string | undefined {
+function whyNotScale(
+  { replicas: from, recallsStores }: LiveComponent,
+  to: number,
+  pd: PdAnswer,
+): string | undefined {
+  if (to > from && recallsStores) return undefined;
   if ('unreachable' in pd) return to < from ? `PD does not answer: ${pd.unreachable}` : undefined;
   const leaving = storesIn(pd, (state) => state === 'Offline');
   if (leaving.length > 0) return `${some(leaving)} is still handing over its data`;
@@ -132,7 +139,7 @@ export function decideSize(
   const hold = versionHold({ version: wanted.version, replicas }, live, pd, history);
 
   if (live.tikv && live.tikv.replicas !== replicas.tikv) {
-    const why = whyNotScale(live.tikv.replicas, replicas.tikv, pd);
+    const why = whyNotScale(live.tikv, replicas.tikv, pd);
     if (why) {
       holds.push(
         waitFor('ScaleBlocked', `TiKV stays at ${live.tikv.replicas}, not ${replicas.tikv}: ${why}`),

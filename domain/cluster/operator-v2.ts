@@ -99,6 +99,7 @@ export const operatorV2: Operator = {
         servedVersion: servedVersion(group),
         attributesClass: spec.template.spec.volumes?.[0]?.volumeAttributesClassName,
         replicasFixed: component === 'pd' && !spec.bootstrapped,
+        recallsStores: true,
       };
     }
     return live;

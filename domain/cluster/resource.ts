@@ -65,6 +65,12 @@ export interface TaskStatus {
   firstReadyAt?: string;
 }
 
+/** A hash of a component's image, size and configuration, and the StatefulSet revision that its pods had with them. */
+export interface Template {
+  hash: string;
+  revision: string;
+}
+
 export interface Status {
   phase?: Phase;
   id?: string;
@@ -86,6 +92,7 @@ export interface Status {
     replicas?: PerComponent<number>;
     /** Each component's largest volume. */
     volumeSizes?: Partial<PerComponent<string>>;
+    templates?: Partial<PerComponent<Template>>;
     appliedAt?: string;
   };
   /** The last revision whose settings PD had, and the settings to reset if a revision stops naming them. */

@@ -1,10 +1,12 @@
-// Which version and counts the operator is given.
+// Which version and counts the operator is given, and whether it has acted on them.
 import fc from 'fast-check';
 import { waitFor } from '../../domain/cluster/graph.ts';
 import { decideSize } from '../../domain/cluster/holds.ts';
 import { operatorV1 } from '../../domain/cluster/operator-v1.ts';
 import { operatorV2 } from '../../domain/cluster/operator-v2.ts';
+import { notRestarted, templateAfter, templateHash } from '../../domain/cluster/restarts.ts';
 import { compareVersions, historyOf, versionIn } from '../../domain/cluster/versions.ts';
+import { blueprintOf } from '../support/cluster-objects.ts';
 
 const [GOOD, TYPO] = ['v8.5.2', 'v8.5.33'];
 const silent = { unreachable: 'timeout' };
@@ -168,4 +170,35 @@ test('missing nodes hold back only the replicas that need them', () => {
   expect(decided(size(GOOD, { tidb: 4, tikv: 6 }))).toMatchObject({ ...size(GOOD, { tikv: 6 }), holds });
   expect(decided(size('v8.5.3', { tidb: 4 }))).toMatchObject({ ...size('v8.5.3'), holds });
   expect(decided(size(GOOD, { tidb: 1 }))).toEqual({ ...size(GOOD, { tidb: 1 }), holds: [] });
+});
+
+test('operator v2 may undo a scale-in that cannot finish', () => {
+  const pd = report(GOOD, true);
+  pd.stores.push({ address: 'tikv-3', state: 'Offline' });
+  const group = { metadata: {}, spec: { replicas: 3, template: { spec: { version: GOOD } } } };
+  const { tikv } = operatorV2.read([{}, undefined, group]);
+  expect(decideSize(size(GOOD, { tikv: 4 }), { ...liveAt(GOOD), tikv }, pd).replicas.tikv).toBe(4);
+});
+
+describe('a change under operator v1', () => {
+  const hash = (cpu, tikv) =>
+    templateHash(blueprintOf('eks', { spec: { tikv: { cpu } }, revision: { config: { tikv } } }), 'tikv');
+  const pods = (...revisions) =>
+    revisions.map((revision, index) => ({
+      metadata: { name: `p${index}`, labels: { 'controller-revision-hash': revision } },
+    }));
+
+  test('is one only if its meaning differs', () => {
+    const before = hash(2, 'a = 1\nb.c = 2');
+    const after = [hash('2000m', '# why\na = 1\n[b]\nc = 2'), hash(4, 'a = 1\nb.c = 2'), hash(2, 'a = 1')];
+    expect(after.map((each) => each === before)).toEqual([true, false, false]);
+  });
+
+  test('is done only once no pod is as it was, unless it is taken back', () => {
+    const recorded = templateAfter(undefined, 'old', pods('r1', 'r1'));
+    expect(templateAfter(recorded, 'new', pods('r1', 'r1'))).toEqual({ hash: 'old', revision: 'r1' });
+    expect(notRestarted(recorded, 'new', pods('r1', 'r2'))).toEqual(['p0']);
+    expect(notRestarted(recorded, 'old', pods('r1', 'r1'))).toEqual([]);
+    expect(templateAfter(recorded, 'new', pods('r2', 'r2'))).toEqual({ hash: 'new', revision: 'r2' });
+  });
 });

@@ -168,7 +168,9 @@ test('a Network is usable, asleep or awaited by its phase', () => {
 describe('the end of a pass', () => {
   const pacing = { tidbResync: 600, tidbPoll: 30, tidbDeadline: 3600 };
   const results = (verdicts = {}) =>
-    Object.fromEntries(TASK_NAMES.map((name) => [name, { verdict: verdicts[name] ?? READY }]));
+    Object.fromEntries(
+      TASK_NAMES.map((name) => [name, { verdict: verdicts[name] ?? { ...READY, health: { faults: [] } } }]),
+    );
   const [waits, refused, fails] = [
     waitFor('Slow', 'slow'),
     failure('NotOwned', 'no', true),

@@ -13,10 +13,12 @@ import {
 } from '../../../domain/cluster/holds.ts';
 import { assertOurs, tagsOf } from '../../../domain/cluster/names.ts';
 import { COMPONENTS, GROUP, perComponent } from '../../../domain/cluster/resource.ts';
+import { notRestarted, templateAfter, templateHash } from '../../../domain/cluster/restarts.ts';
 import { attributesClassName } from '../../../domain/cluster/storage.ts';
 import { historyOf } from '../../../domain/cluster/versions.ts';
 import { Claims, Pods, selectorText, type ResourceType } from '../../../domain/kubernetes.ts';
 import { objectName } from '../../../domain/objects.ts';
+import { some } from '../../../domain/text.ts';
 import { poolsLacking } from '../capacity.ts';
 import { assertDataIntact } from '../data.ts';
 import {
@@ -88,10 +90,22 @@ export const database = defineTask({
     const claims = perComponent((component) => found[component].filter(isInUse));
     const forcing = cluster.status?.db?.version ? undefined : operator.forcing?.(objects);
     const times = objects.flatMap((object) => object?.metadata.annotations?.[APPLIED_AT] ?? []);
-    return { ...decision, objects, live, pairs, claims, forcing, appliedAt: times.sort().at(-1) };
+    const pods = await survey.pods();
+    const hashes = perComponent((component) => templateHash(survey, component));
+    return {
+      ...decision,
+      objects,
+      live,
+      pairs,
+      claims,
+      pods,
+      hashes,
+      forcing,
+      appliedAt: times.sort().at(-1),
+    };
   },
 
-  facts({ live, claims, startedVersion, appliedAt }, { cluster }) {
+  facts({ live, claims, pods, hashes, startedVersion, appliedAt }, { cluster }) {
     if (!appliedAt) return undefined;
     const db = { ...cluster.status?.db, appliedAt };
     if (db.replicas) db.replicas = mostReached(db.replicas, live);
@@ -99,6 +113,8 @@ export const database = defineTask({
     for (const component of COMPONENTS) {
       const size = largestSize(claims[component]);
       if (size) db.volumeSizes = { ...db.volumeSizes, [component]: size };
+      const template = templateAfter(db.templates?.[component], hashes[component], pods[component]);
+      if (template) db.templates = { ...db.templates, [component]: template };
     }
     return { db };
   },
@@ -115,13 +131,17 @@ export const database = defineTask({
     });
   },
 
-  ready({ objects, size, unmade, pairs, claims, appliedAt }, survey) {
+  ready({ objects, size, unmade, pairs, claims, pods, hashes, appliedAt }, survey) {
     const { cluster, operator, means } = survey;
     const obstacle = unmade ?? size.holds[0] ?? allPresent(pairs);
     if (obstacle !== READY) return obstacle;
     const fresh = Math.abs(Date.now() - Date.parse(appliedAt ?? '')) < means.settings.tidbSettleTime;
     const problem = operator.whyUnready(objects, size, !fresh);
     if (problem) return waitFor('DatabaseNotReady', problem);
+    const old = COMPONENTS.flatMap((each) =>
+      notRestarted(cluster.status?.db?.templates?.[each], hashes[each], pods[each]),
+    );
+    if (old.length > 0) return waitFor('DatabaseNotReady', `the operator has not restarted ${some(old)} yet`);
     const [unmodified] = COMPONENTS.flatMap((component) => {
       const { storage } = cluster.spec[component];
       return (

@@ -498,6 +498,30 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 64
+                    templates:
+                      type: object
+                      properties:
+                        pd:
+                          type: object
+                          properties:
+                            hash:
+                              type: string
+                            revision:
+                              type: string
+                        tikv:
+                          type: object
+                          properties:
+                            hash:
+                              type: string
+                            revision:
+                              type: string
+                        tidb:
+                          type: object
+                          properties:
+                            hash:
+                              type: string
+                            revision:
+                              type: string
                     appliedAt:
                       type: string
                       format: date-time
