@@ -61,7 +61,7 @@ interface Decision {
 async function decide(survey: Survey, live: LiveDatabase): Promise<Decision> {
   const { spec, status } = survey.cluster;
   const [wanted, asked, recorded] = [sizeOf(spec), versionOf(live), status?.db];
-  const unproven = asked !== undefined && asked !== recorded?.startedVersion;
+  const unproven = asked !== undefined && asked !== recorded?.startedVersion && asked !== recorded?.version;
   const pd = unproven || concernsPd(wanted, live) ? await survey.pd() : { unreachable: 'not asked' };
   const pods = Object.values(await survey.pods()).flat();
   const served = COMPONENTS.map((component) => live[component]?.servedVersion);

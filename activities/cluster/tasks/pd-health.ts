@@ -19,7 +19,7 @@ export const pdHealth = defineTask({
     const pods = await survey.pods();
     const counts = perComponent((component) => {
       const { replicas = 0, readyReplicas = 0 } = live[component] ?? {};
-      // An operator that is down leaves its last status behind, so the pods have the last word.
+      // An operator that is down leaves its last status behind, so the pods must agree.
       const ready = pods[component].filter((pod) => isReady(pod) && !isDeleting(pod)).length;
       return { replicas, ready: pods[component].length > 0 ? Math.min(ready, readyReplicas) : readyReplicas };
     });
