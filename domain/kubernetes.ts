@@ -78,6 +78,8 @@ export interface StatefulSet extends KubeObject {
     replicas: number;
     selector: LabelSelector;
     ordinals?: { start?: number };
+    minReadySeconds?: number;
+    podManagementPolicy?: string;
     updateStrategy: { type: string };
   };
   status?: {

@@ -57,7 +57,7 @@ function watch(watches: Watches): Digester<Digest | undefined> {
         ...pod,
         zone: pod.node === undefined ? undefined : nodes.get({ name: pod.node })?.zone,
       }));
-      return decide({ update, rivals: driving(targetOf(update)), set, pods: zoned });
+      return decide({ now: Date.now(), update, rivals: driving(targetOf(update)), set, pods: zoned });
     };
   }
 

@@ -22,6 +22,7 @@ import {
   type PodFacts,
   type Snapshot,
   type UpdateFacts,
+  type ZonedPod,
 } from '../../domain/zone-aware-update/snapshot.ts';
 import type { Step } from '../step.ts';
 
@@ -83,9 +84,10 @@ export class Observer {
 
   async #read(kube: Kube, update: UpdateFacts, beside?: Promise<void>): Promise<Observation> {
     const key = targetOf(update);
+    const now = Date.now();
     if (targetName(update.spec) === undefined) {
       await beside;
-      return { update, rivals: [], pods: [] };
+      return { now, update, rivals: [], pods: [] };
     }
 
     const guess = this.#layouts.get(keyText(key))?.selector;
@@ -95,7 +97,7 @@ export class Observer {
       guess === undefined ? undefined : readPods(kube, key, guess),
       beside,
     ]);
-    if (!statefulSet) return { update, rivals, pods: [] };
+    if (!statefulSet) return { now, update, rivals, pods: [] };
 
     const selector = selectorText(statefulSet.spec.selector);
     const usable = early && guess === selector && performance.now() - early.at < STALE_MS;
@@ -105,7 +107,7 @@ export class Observer {
       selector,
       pods: pods.map(({ node, revision }) => ({ node, revision })),
     });
-    return { update, rivals, statefulSet, set: setFacts(statefulSet), pods };
+    return { now, update, rivals, statefulSet, set: setFacts(statefulSet), pods };
   }
 
   async #readRivals(kube: Kube, key: Key): Promise<UpdateFacts[]> {
@@ -127,8 +129,8 @@ export class Observer {
   #zoneOf(pod: PodFacts, zones: NodeZones): string | undefined {
     if (pod.node === undefined) return undefined;
     const zone = zones.get(pod.node);
-    if (!zone) return this.#lastZones.get(keyText(pod));
-    this.#lastZones.set(keyText(pod), zone);
+    if (!zone) return this.#lastZones.get(pod.node);
+    this.#lastZones.set(pod.node, zone);
     return zone;
   }
 }
@@ -137,11 +139,11 @@ async function readPods(
   kube: Kube,
   { namespace }: Key,
   labelSelector: string,
-): Promise<{ pods: PodFacts[]; at: number }> {
-  const pods: PodFacts[] = [];
+): Promise<{ pods: ZonedPod[]; at: number }> {
+  const pods: ZonedPod[] = [];
   await kube.each(Pods, { namespace, labelSelector }, (pod) => {
     const facts = podFacts(pod);
-    if (facts) pods.push(facts);
+    if (facts) pods.push({ ...facts, version: pod.metadata.resourceVersion });
   });
   return { pods, at: performance.now() };
 }

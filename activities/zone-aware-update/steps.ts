@@ -11,14 +11,26 @@ import {
   type Batch,
   type Planned,
 } from '../../domain/zone-aware-update/batch.ts';
+import { outageNote } from '../../domain/zone-aware-update/outage.ts';
 import { plan } from '../../domain/zone-aware-update/plan.ts';
-import type { RolloutStatus, ZoneAwareUpdate } from '../../domain/zone-aware-update/resource.ts';
+import {
+  OUTAGE_ANNOTATION,
+  ZoneAwareUpdates,
+  type RolloutStatus,
+  type ZoneAwareUpdate,
+} from '../../domain/zone-aware-update/resource.ts';
 import type { RolloutSettings } from '../../domain/zone-aware-update/settings.ts';
-import { updateFacts, type UpdateFacts } from '../../domain/zone-aware-update/snapshot.ts';
+import {
+  updateFacts,
+  type Snapshot,
+  type UpdateFacts,
+  type ZonedPod,
+} from '../../domain/zone-aware-update/snapshot.ts';
 import {
   batchStatus,
   finishedStatus,
   pausedStatus,
+  sightingStatus,
   type Rollout,
 } from '../../domain/zone-aware-update/status.ts';
 import type { Step } from '../step.ts';
@@ -41,8 +53,13 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
   const observer = new Observer();
   const gates = new Gates(settings.rolloutPrometheusUrl);
 
-  function waiting({ cause, reason }: { cause: string; reason: string }, recheckMs?: number): Outcome {
-    return { state: 'Waiting', cause, reason, recheckMs, deadlineMs: settings.rolloutDeadline };
+  function waiting(
+    { set }: Snapshot,
+    { cause, reason }: { cause: string; reason: string },
+    recheckMs?: number,
+  ): Outcome {
+    const deadlineMs = settings.rolloutDeadline + (cause === 'WaitingForPods' ? (set?.minReadyMs ?? 0) : 0);
+    return { state: 'Waiting', cause, reason, recheckMs, deadlineMs };
   }
 
   const steps: RolloutSteps = {
@@ -54,7 +71,12 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       const observed = await observer.observe(step.kube, step.resource);
       const next = plan(observed);
       if (next.type === 'invalid') throw new PermanentError(next.problem);
-      if (next.type === 'wait') return step.conclude(waiting(next));
+      if (next.type === 'wait') {
+        const recheckMs = next.until === undefined ? undefined : Math.max(1, next.until - Date.now());
+        const status = next.rollout && sightingStatus(next.rollout);
+        if (next.rollout && status) await noteOutage(step, outageNote(next.rollout));
+        return step.conclude(waiting(observed, next, recheckMs), status);
+      }
 
       const { rollout } = next;
       if (next.type !== 'replace') {
@@ -65,13 +87,15 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
             currentRevision: status.currentRevision,
           });
         }
+        await noteOutage(step, undefined);
         return step.conclude(upToDate(update, status), ifChanged(rollout, status));
       }
 
-      const pause = next.repair ? undefined : await findPause(gates.of(rollout.update), step.signal);
+      const pause = next.skipsGates ? undefined : await findPause(gates.of(rollout.update), step.signal);
       if (pause) {
+        await noteOutage(step, outageNote(rollout));
         return step.conclude(
-          waiting(pause, settings.rolloutGateInterval),
+          waiting(rollout, pause, settings.rolloutGateInterval),
           ifChanged(rollout, pausedStatus(rollout)),
         );
       }
@@ -79,6 +103,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       const batch = nextBatch(next);
       const description = describeBatch(batch);
       if (!rollout.update.spec.dryRun) return { batch, description };
+      await noteOutage(step, outageNote(rollout));
       return step.conclude(
         { state: 'Settled', cause: 'DryRun', reason: `Dry run: would delete ${description}` },
         ifChanged(rollout, batchStatus(rollout, batch, batch.pods)),
@@ -86,7 +111,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
     },
 
     async deleteBatch(step, batch) {
-      const gatesOf = (): Gate[] => (batch.repair ? [] : gates.of(updateFacts(step.resource)));
+      const gatesOf = (): Gate[] => (batch.skipsGates ? [] : gates.of(updateFacts(step.resource)));
       const checked = gatesOf();
       const pause = findPause(checked, step.signal);
       const snapshot = await observer.observeAfter(pause, step, batch.revision);
@@ -94,19 +119,26 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
 
       const open = !(await pause) && gatesOf().every(({ id }) => checked.some((gate) => gate.id === id));
       const doomed = open ? due : [];
-      const { namespace } = snapshot.update;
-      await allOf(doomed.map((pod) => step.kube.delete(Pods, { ...pod, namespace })));
+      const uids = new Set(doomed.map(({ uid }) => uid));
+      await allOf(snapshot.pods.filter(({ uid }) => uids.has(uid)).map((pod) => deletePod(step, pod)));
       if (doomed.length > 0) step.log.info(`deleted ${describeBatch({ ...batch, pods: doomed })}`);
 
       const deleted = batch.pods.filter((pod) => gone.includes(pod) || doomed.includes(pod));
       const status = recordBatch(batch, deleted, snapshot);
       if (batch.foreseen && doomed.length === 0 && !status) return steps.planBatch(step);
+      // Ready pods go only when all the others are well, so any outage is then over.
+      const { set } = snapshot;
+      if (set && status) await noteOutage(step, batch.repair ? outageNote({ ...snapshot, set }) : undefined);
 
       const description = describeBatch(batch);
       const outcome =
         deleted.length === batch.pods.length
-          ? waiting({ cause: 'WaitingForPods', reason: `Deleted ${description}; waiting for replacements` })
+          ? waiting(snapshot, {
+              cause: 'WaitingForPods',
+              reason: `Deleted ${description}; waiting for replacements`,
+            })
           : waiting(
+              snapshot,
               { cause: 'Replanning', reason: `Planning again: no longer safe to delete ${description}` },
               REPLAN_MS,
             );
@@ -114,6 +146,30 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
     },
   };
   return steps;
+}
+
+/** A pod that is being repaired is spared if it has changed, since it may be ready now. The step then runs again. */
+function deletePod(
+  { kube }: RolloutStep,
+  { namespace, name, uid, ready, version = '' }: ZonedPod,
+): Promise<void> {
+  if (ready) return kube.delete(Pods, { namespace, name, uid });
+  return kube.deleteUnchanged(Pods, {
+    metadata: { namespace, name, uid, resourceVersion: version, creationTimestamp: '' },
+  });
+}
+
+/** It comes before the status that records the revision, after which no pod is added to the note. */
+async function noteOutage(step: RolloutStep, note: string | undefined): Promise<void> {
+  const { metadata } = step.resource;
+  if (metadata.annotations?.[OUTAGE_ANNOTATION] === note) return;
+  await step.kube.patch(ZoneAwareUpdates, metadata, {
+    metadata: {
+      resourceVersion: metadata.resourceVersion,
+      annotations: { [OUTAGE_ANNOTATION]: note ?? null },
+    },
+  });
+  await step.reread();
 }
 
 function upToDate({ spec }: UpdateFacts, { updateRevision }: RolloutStatus): Outcome {

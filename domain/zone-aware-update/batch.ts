@@ -15,6 +15,7 @@ export interface Batch {
   pods: BatchPod[];
   zone?: string;
   repair: boolean;
+  skipsGates?: true;
   /** The revision that the pods make way for. */
   revision: string;
   /** Batches before this one. */
@@ -33,7 +34,7 @@ export interface Planned {
 /** Keeps a batch far below Temporal's payload limit. */
 const MAX_BATCH = 1000;
 
-export function nextBatch({ rollout, policy, candidates, zone, repair }: Replace): Batch {
+export function nextBatch({ rollout, policy, candidates, zone, repair, skipsGates }: Replace): Batch {
   const step = progress(rollout).updateStep;
   const size = Math.min(batchLimit(policy, rollout.set.replicas, step), MAX_BATCH);
   const pods = candidates.slice(0, size).map(({ name, uid }) => ({ name, uid }));
@@ -42,6 +43,7 @@ export function nextBatch({ rollout, policy, candidates, zone, repair }: Replace
     pods,
     zone,
     repair,
+    skipsGates,
     step,
     revision: rollout.set.updateRevision,
     basis: { updateRevision, updateStep },
@@ -77,6 +79,7 @@ export function review(batch: Batch, snapshot: Snapshot): Review {
     now.rollout.set.updateRevision === batch.revision &&
     now.zone === batch.zone &&
     now.repair === batch.repair &&
+    (now.skipsGates || !batch.skipsGates) &&
     batch.pods.length <= batchLimit(now.policy, now.rollout.set.replicas, batch.step);
   const allowed = new Set(stands ? now.candidates.map(({ name, uid }) => `${name}/${uid}`) : []);
   return { gone, due: batch.pods.filter(({ name, uid }) => allowed.has(`${name}/${uid}`)) };

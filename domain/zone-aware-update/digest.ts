@@ -1,10 +1,11 @@
 /** Decides which of a rollout's many watch events are worth a signal. */
 import { describeBatch, nextBatch, type Planned } from './batch.ts';
-import { plan, type Plan, type WaitCause } from './plan.ts';
+import { plan, type Plan } from './plan.ts';
 import { oldPods, type Snapshot } from './snapshot.ts';
+import type { WaitCause } from './wait.ts';
 
 export interface Digest {
-  verdict: Exclude<Plan['type'], 'wait'> | 'finishing' | WaitCause;
+  verdict: Exclude<Plan['type'], 'wait'> | 'finishing' | 'timed' | WaitCause;
   details?: unknown;
 }
 
@@ -16,17 +17,19 @@ export function digest(snapshot: Snapshot): Digest {
     const uids = next.candidates.map(({ uid }) => uid);
     return {
       verdict: 'replace',
-      details: [set?.generation, update.pauseQuery, next.zone, next.repair, uids],
+      details: [set?.generation, update.pauseQuery, next.zone, next.repair, next.skipsGates, uids],
     };
   }
   // The StatefulSet controller can overwrite our write to its status, which must not pass for no change.
   if (next.type === 'finish')
     return { verdict: set?.currentRevision === set?.updateRevision ? 'finishing' : 'finish' };
   if (next.type !== 'wait') return { verdict: next.type };
-  if (next.cause === 'WaitingForPods') return { verdict: next.cause };
+  // A pass has to set the timer.
+  if (next.until !== undefined) return { verdict: 'timed', details: [set?.updateRevision, next.until] };
+  if (next.cause === 'WaitingForPods') return { verdict: next.cause, details: set?.updateRevision };
   // Workers remember zones that the watcher does not, so they may be able to act on any change.
   if (next.cause === 'UnknownZone') return { verdict: next.cause, details: [set, new Set(pods)] };
-  return { verdict: next.cause, details: next.reason };
+  return { verdict: next.cause, details: [set?.updateRevision, next.reason] };
 }
 
 /**

@@ -2,50 +2,24 @@
  * The rollout's one decision: what may be deleted now.
  *
  * Guarantees, for any snapshot:
- * - a ready pod is chosen only when every replica exists, is ready and is not terminating;
+ * - a ready pod is chosen only when every replica exists, is ready and is not terminating, and all but the
+ *   candidates have been ready for minReadySeconds;
  * - the choice lies in one zone, and holds only old pods.
  */
 import { some } from '../text.ts';
 import { readPolicy, type Policy } from './policy.ts';
-import { oldPods, ordinal, zonesOf, type Snapshot, type UpdateFacts, type ZonedPod } from './snapshot.ts';
+import { chooseRepair, isAbandoned, type Choice } from './repair.ts';
+import { isAvailable, oldPods, ordinal, zonesOf, type Snapshot, type UpdateFacts } from './snapshot.ts';
 import { finishIsRecorded, type Rollout } from './status.ts';
-
-export type WaitCause =
-  | 'Deleting'
-  | 'Superseded'
-  | 'StatefulSetNotFound'
-  | 'WrongUpdateStrategy'
-  | 'StatefulSetLagging'
-  | 'WaitingForPods'
-  | 'UnreadyOldPods'
-  | 'UnknownZone';
-
-interface Wait {
-  type: 'wait';
-  cause: WaitCause;
-  reason: string;
-}
-
-interface Choice {
-  /** Absent for pods that were never scheduled. */
-  zone?: string;
-  /** The candidates are not ready, so replacing them costs nothing and no gate holds them. */
-  repair: boolean;
-  /** Highest ordinal first. */
-  candidates: ZonedPod[];
-}
+import { awaitCreation, awaitPods, awaitScaleDown, named, wait, type Wait } from './wait.ts';
 
 export type Replace = Choice & { type: 'replace'; rollout: Rollout; policy: Policy };
 
 export type Plan =
-  { type: 'invalid'; problem: string } | { type: 'finish' | 'settled'; rollout: Rollout } | Wait | Replace;
-
-const wait = (cause: WaitCause, reason: string): Wait => ({ type: 'wait', cause, reason });
-
-function named(pods: ZonedPod[]): string {
-  const zones = zonesOf(pods);
-  return some(pods.map(({ name }) => name)) + (zones.length > 0 ? ` in ${some(zones)}` : '');
-}
+  | { type: 'invalid'; problem: string }
+  | { type: 'finish' | 'settled'; rollout: Rollout }
+  | (Wait & { rollout?: Rollout })
+  | Replace;
 
 /**
  * `underway` names the pods that an interrupted attempt at the current batch has already deleted. Their
@@ -75,7 +49,7 @@ export function plan(snapshot: Snapshot, underway: ReadonlySet<string> = new Set
   const rollout = { ...snapshot, set, pods };
   const next = decide({ ...rollout, pods: pods.filter(({ name }) => !underway.has(name)) }, underway);
   if (next === 'finish' || next === 'settled') return { type: next, rollout };
-  return 'candidates' in next ? { type: 'replace', rollout, policy, ...next } : next;
+  return 'candidates' in next ? { type: 'replace', rollout, policy, ...next } : { ...next, rollout };
 }
 
 /** Timestamps are whole seconds, so the name breaks ties. */
@@ -89,70 +63,33 @@ function decide(rollout: Rollout, underway: ReadonlySet<string>): Wait | Choice 
   // Outside a rollout, pods that come and go are no business of ours.
   if (old.length === 0 && finishIsRecorded(rollout)) return 'settled';
 
-  const stopping = pods.filter(({ terminating }) => terminating);
-  if (stopping.length > 0) return wait('WaitingForPods', `Waiting for ${named(stopping)} to terminate`);
-  const starting = pods.filter(({ revision, ready }) => revision === set.updateRevision && !ready);
-  if (starting.length > 0) return wait('WaitingForPods', `Waiting for ${named(starting)} to be ready`);
+  const incomplete = awaitCreation(rollout, underway) ?? awaitScaleDown(rollout);
+  if (old.length === 0) {
+    // A revision that is recorded as good already has nothing to prove by staying ready.
+    const proven = set.currentRevision === set.updateRevision;
+    const awaited = proven ? pods.filter(({ ready, terminating }) => !ready || terminating) : pods;
+    return awaitPods(rollout, awaited) ?? incomplete ?? 'finish';
+  }
 
-  if (old.length === 0) return awaitReplicas(rollout, underway) ?? 'finish';
-
-  const lost = old.filter(({ node, zone }) => node !== undefined && zone === undefined);
+  const staying = old.filter(({ terminating }) => !terminating);
+  const lost = staying.filter(({ node, zone }) => node !== undefined && zone === undefined);
   if (lost.length > 0) {
     const nodes = some([...new Set(lost.map(({ node }) => node ?? ''))]);
     return wait('UnknownZone', `The zone of ${named(lost)} is unknown: give node ${nodes} a zone label`);
   }
 
-  const [zone] = zonesOf(old.filter(({ node }) => node !== undefined));
-  if (old.some(({ ready, node }) => !ready || node === undefined)) return chooseRepair(rollout, old, zone);
+  const [activeZone] = zonesOf(old);
+  const down = staying.filter(({ ready }) => !ready);
+  if (down.length > 0) return chooseRepair(rollout, { down, activeZone, underway });
 
-  const unready = pods.filter(({ ready }) => !ready);
-  if (unready.length > 0) return wait('WaitingForPods', `Waiting for ${named(unready)} to be ready`);
-  const incomplete = awaitReplicas(rollout, underway);
-  if (incomplete) return incomplete;
+  // An abandoned revision need not prove itself before it is replaced. Its unproven pods go first instead.
+  const inZone = staying.filter(({ zone }) => zone === activeZone);
+  const unproven = inZone.filter((pod) => isAbandoned(rollout, pod) && !isAvailable(rollout, pod));
+  const others = pods.filter((pod) => !unproven.includes(pod));
+  const pending = awaitPods(rollout, others) ?? incomplete;
+  if (pending) return pending;
   if (!set.allReady && underway.size === 0) {
     return wait('WaitingForPods', `Waiting for StatefulSet ${set.name} to report all of its pods ready`);
   }
-  return { zone, repair: false, candidates: old.filter((pod) => pod.zone === zone) };
-}
-
-/** Goes by ordinals: a bare count would let a pod that a scale-down has condemned hide a missing one. */
-function awaitReplicas({ set, pods }: Rollout, underway: ReadonlySet<string>): Wait | undefined {
-  const end = set.firstOrdinal + set.replicas;
-  const present = new Set([...pods.map(ordinal), ...[...underway].map((name) => ordinal({ name }))]);
-  const wanted = (index: number): boolean => index >= set.firstOrdinal && index < end;
-
-  const missing = set.replicas - [...present].filter(wanted).length;
-  if (missing > 0) {
-    const names: string[] = [];
-    for (let index = set.firstOrdinal; index < end && names.length < 4; index++) {
-      if (!present.has(index)) names.push(`${set.name}-${index}`);
-    }
-    return wait('WaitingForPods', `Waiting for StatefulSet ${set.name} to create ${some(names, missing)}`);
-  }
-  const surplus = pods.filter((pod) => !wanted(ordinal(pod)));
-  if (surplus.length > 0)
-    return wait('WaitingForPods', `Waiting for a scale-down to remove ${named(surplus)}`);
-  return undefined;
-}
-
-function chooseRepair({ set, pods }: Rollout, old: ZonedPod[], activeZone?: string): Wait | Choice {
-  const unready = pods.filter(({ ready, node }) => !ready && node !== undefined);
-  const [zone, otherZone] = zonesOf(unready);
-  if (otherZone !== undefined) {
-    return wait('UnreadyOldPods', `Waiting for ${named(unready)} to be ready: several zones are affected`);
-  }
-
-  const unscheduled = old.filter(({ node }) => node === undefined);
-  if (unscheduled.length > 0) return { repair: true, candidates: unscheduled };
-
-  // A revision that is neither the last good one nor the wanted one was abandoned. Replacing its broken
-  // pods out of turn is what lets a rollback start when the bad revision failed in a later zone.
-  const candidates = old.filter(
-    ({ ready, revision }) => !ready && (zone === activeZone || revision !== set.currentRevision),
-  );
-  if (candidates.length > 0) return { zone, repair: true, candidates };
-  return wait(
-    'UnreadyOldPods',
-    `Waiting for ${named(unready)} to be ready before updating ${activeZone ?? ''}`,
-  );
+  return { zone: activeZone, repair: false, candidates: unproven.length > 0 ? unproven : inZone };
 }

@@ -36,6 +36,9 @@ export const ZoneAwareUpdates: ResourceType<ZoneAwareUpdate> = {
 /** Holds a PromQL query that pauses the rollout while it returns a series or cannot be answered. */
 export const PAUSE_QUERY_ANNOTATION = 'pawl.dev/pause-query';
 
+/** Pawl's note of the pods that were down before a revision began: the revision, then their shortened uids. */
+export const OUTAGE_ANNOTATION = 'pawl.dev/down-before';
+
 const int32 = { type: 'integer', format: 'int32' };
 
 /** No stricter than upstream's CRD, so that every resource stored under that one stays valid. */

@@ -8,7 +8,13 @@ import {
   type Pod,
   type StatefulSet,
 } from '../kubernetes.ts';
-import { PAUSE_QUERY_ANNOTATION, type RolloutStatus, type Spec, type ZoneAwareUpdate } from './resource.ts';
+import {
+  OUTAGE_ANNOTATION,
+  PAUSE_QUERY_ANNOTATION,
+  type RolloutStatus,
+  type Spec,
+  type ZoneAwareUpdate,
+} from './resource.ts';
 
 export interface UpdateFacts extends Key {
   version: string;
@@ -16,6 +22,7 @@ export interface UpdateFacts extends Key {
   deleting: boolean;
   spec: Spec;
   pauseQuery?: string;
+  outage?: { revision: string; pods: string[] };
   status: RolloutStatus;
 }
 
@@ -24,6 +31,9 @@ export interface SetFacts extends Key {
   generation: number;
   deleting: boolean;
   onDelete: boolean;
+  /** Its podManagementPolicy is OrderedReady. */
+  ordered: boolean;
+  minReadyMs: number;
   replicas: number;
   firstOrdinal: number;
   /** The StatefulSet controller has caught up with the spec, so the revisions can be trusted. */
@@ -39,15 +49,26 @@ export interface PodFacts extends Key {
   owner: { name: string; uid: string };
   node?: string;
   revision?: string;
+  createdAt: number;
   ready: boolean;
+  /** When it last became ready or unready. */
+  since?: number;
+  /** When one of its containers last ended and had to be restarted. */
+  crashedAt?: number;
   terminating: boolean;
+  /** When a terminating pod's grace period ends. */
+  stopsAt?: number;
 }
 
 export interface ZonedPod extends PodFacts {
   zone?: string;
+  /** Its resourceVersion, which only steps keep. */
+  version?: string;
 }
 
 export interface Snapshot {
+  /** When the pods were asked for. */
+  now: number;
   update: UpdateFacts;
   /** Every ZoneAwareUpdate that names the same StatefulSet. */
   rivals: UpdateFacts[];
@@ -57,6 +78,7 @@ export interface Snapshot {
 }
 
 export function updateFacts({ metadata, spec = {}, status = {} }: ZoneAwareUpdate): UpdateFacts {
+  const [revision, ...pods] = metadata.annotations?.[OUTAGE_ANNOTATION]?.split(' ') ?? [];
   return {
     namespace: metadata.namespace,
     name: metadata.name,
@@ -65,6 +87,7 @@ export function updateFacts({ metadata, spec = {}, status = {} }: ZoneAwareUpdat
     deleting: metadata.deletionTimestamp !== undefined,
     spec,
     pauseQuery: metadata.annotations?.[PAUSE_QUERY_ANNOTATION]?.trim() || undefined,
+    outage: revision === undefined ? undefined : { revision, pods },
     status: {
       currentRevision: status.currentRevision ?? '',
       updateRevision: status.updateRevision ?? '',
@@ -90,6 +113,8 @@ export function setFacts({ metadata, spec, status = {} }: StatefulSet): SetFacts
     generation,
     deleting: metadata.deletionTimestamp !== undefined,
     onDelete: spec.updateStrategy.type === 'OnDelete',
+    ordered: spec.podManagementPolicy !== 'Parallel',
+    minReadyMs: (spec.minReadySeconds ?? 0) * 1000,
     replicas: spec.replicas,
     firstOrdinal: spec.ordinals?.start ?? 0,
     observed: observedGeneration >= generation && updateRevision !== '',
@@ -99,11 +124,22 @@ export function setFacts({ metadata, spec, status = {} }: StatefulSet): SetFacts
   };
 }
 
+type RestartedPod = Pod & {
+  status?: { containerStatuses?: { lastState?: { terminated?: { finishedAt?: string } } }[] };
+};
+
+function timeOf(text: string | undefined): number | undefined {
+  return text ? Date.parse(text) : undefined;
+}
+
 /** Nothing for a pod that no StatefulSet controls. */
-export function podFacts(pod: Pod): PodFacts | undefined {
-  const { metadata } = pod;
+export function podFacts(pod: RestartedPod): PodFacts | undefined {
+  const { metadata, status } = pod;
   const owner = controllerOf(pod);
   if (owner?.kind !== 'StatefulSet') return undefined;
+  const crashes = (status?.containerStatuses ?? []).flatMap(
+    ({ lastState }) => timeOf(lastState?.terminated?.finishedAt) ?? [],
+  );
   return {
     namespace: metadata.namespace,
     name: metadata.name,
@@ -111,9 +147,27 @@ export function podFacts(pod: Pod): PodFacts | undefined {
     owner: { name: owner.name, uid: owner.uid },
     node: pod.spec.nodeName,
     revision: metadata.labels?.[REVISION_LABEL],
+    createdAt: Date.parse(metadata.creationTimestamp),
     ready: isReady(pod),
+    since: timeOf(status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime),
+    crashedAt: crashes.length > 0 ? Math.max(...crashes) : undefined,
     terminating: isDeleting(pod),
+    stopsAt: timeOf(metadata.deletionTimestamp),
   };
+}
+
+/** When a pod will have been ready for minReadySeconds. Its timestamp is rounded down to a second, so one is added. */
+export function availableAt({ minReadyMs }: SetFacts, { ready, since = Infinity }: PodFacts): number {
+  if (!ready) return Infinity;
+  return minReadyMs === 0 ? -Infinity : since + minReadyMs + 1000;
+}
+
+export function isAvailable({ set, now }: { set: SetFacts; now: number }, pod: PodFacts): boolean {
+  return availableAt(set, pod) <= now;
+}
+
+export function isUpdated(set: SetFacts, { revision }: PodFacts): boolean {
+  return revision === set.updateRevision;
 }
 
 export function ordinal({ name }: Key): number {

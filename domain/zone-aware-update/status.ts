@@ -18,6 +18,9 @@ export function progress(rollout: Rollout): Progress {
   const { status, spec } = rollout.update;
   if (spec.dryRun || status.updateRevision !== rollout.set.updateRevision) return NO_PROGRESS;
 
+  const untouched = oldPods(rollout.set, rollout.pods).filter(({ terminating }) => !terminating);
+  if (untouched.length >= rollout.set.replicas) return NO_PROGRESS;
+
   // Upstream's CRD has no field that marks a dry run. But a status counts the old pods from before its
   // batch, so if every one of them is still here, that batch was only ever reported.
   const counted = Object.values(status.oldReplicas).reduce((sum, pods) => sum + pods, 0);
@@ -33,6 +36,14 @@ function statusOf(rollout: Rollout, oldZones: string[], rest: Partial<RolloutSta
   const { currentRevision, updateRevision } = rollout.set;
   const oldReplicas = Object.fromEntries(counts);
   return { currentRevision, updateRevision, oldReplicas, pausedRollout: false, ...NO_PROGRESS, ...rest };
+}
+
+/** Records a revision that has to wait for its first batch, so that later failures are told from earlier ones. */
+export function sightingStatus(rollout: Rollout): RolloutStatus | undefined {
+  const { update, set, pods } = rollout;
+  if (update.status.updateRevision === set.updateRevision || oldPods(set, pods).length === 0)
+    return undefined;
+  return statusOf(rollout, zonesOfOldPods(rollout), {});
 }
 
 export function pausedStatus(rollout: Rollout): RolloutStatus {

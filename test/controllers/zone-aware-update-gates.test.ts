@@ -195,6 +195,38 @@ describe('a Prometheus query', () => {
     await rollout.finished();
   });
 
+  test.concurrent('that the first new pod sets off keeps the revision at that pod', async () => {
+    const series = unique('errors').replace('-', '_');
+    const rollout = await create({ replicas: 6, annotations: { [QUERY]: `${series} > 0` } });
+    await rollout.roll('app:v2', { [SIMULATE.brokenOn]: '' });
+    await rollout.runs(3, 'app:v2');
+    exposed.set(series, 1);
+    await eventually(async () => expect(await prometheus.query(series)).toHaveLength(1));
+    await rollout.setReady(3, true);
+
+    for (const ordinal of [0, 4, 1]) {
+      await rollout.setReady(ordinal, false);
+      expect((await rollout.workflow.reconciled()).state).toBe('Waiting');
+      await rollout.setReady(ordinal, true);
+    }
+    await rollout.workflow.reaches('Waiting', /returns a series/);
+    await rollout.expectReplaced([3]);
+  });
+
+  test.concurrent('lets a fix reach the pods that were down before it, and no others', async () => {
+    const rollout = await create({ replicas: 6, annotations: { [QUERY]: 'vector(1)' } });
+    for (const ordinal of [3, 2]) await rollout.setReady(ordinal, false);
+    await rollout.roll('app:v2', { [SIMULATE.brokenOn]: 'us-east-1a' });
+    await rollout.runs(3, 'app:v2');
+    // As a pod that crashes in a loop does.
+    for (const ready of [true, false]) await rollout.setReady(2, ready);
+    await rollout.setReady(0, false);
+    await rollout.setReady(3, true);
+    await rollout.runs(2, 'app:v2');
+    await rollout.workflow.reaches('Waiting', /returns a series/);
+    await rollout.expectReplaced([3, 2]);
+  });
+
   test.concurrent('that is added while a delete is checking the others holds that delete', async () => {
     const rollout = await create({});
     let added;

@@ -86,6 +86,16 @@ export class Rollout {
     return eventually(async () => expect((await this.set()).status.readyReplicas).toBe(this.replicas));
   }
 
+  /** Waits until the kubelet has started this pod with this image, ready or not. */
+  runs(n: number, image: string) {
+    return eventually(async () =>
+      expect(await this.pod(n)).toMatchObject({
+        spec: { containers: [{ image }] },
+        status: { phase: 'Running' },
+      }),
+    );
+  }
+
   /** Asserts, by a live read, that these are the only pods to have been touched. */
   async expectReplaced(ordinals: number[]) {
     const untouched = (await this.pods()).filter(
@@ -97,8 +107,11 @@ export class Rollout {
     );
   }
 
-  /** Also asserts the safety rules. With `repeats`, as in a rollback, a pod may have been replaced twice. */
-  async finished(image = 'app:v2', { repeats = false } = {}) {
+  /**
+   * Also asserts the safety rules. With `repeats`, as in a rollback, a pod may have been replaced twice. With `outage`,
+   * the test itself took pods down in several zones.
+   */
+  async finished(image = 'app:v2', { repeats = false, outage = false } = {}) {
     await eventually(async () => {
       const seen = [...this.#seen.values()].filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
       expect(seen.map((pod) => pod.spec.containers[0].image)).toEqual(Array(this.replicas).fill(image));
@@ -107,7 +120,7 @@ export class Rollout {
       expect(await this.status()).toMatchObject({ currentRevision, updateRevision, updateStep: 0 });
     }, 120_000);
     await this.workflow.reaches('Settled');
-    expect(this.twoZonesDown).toEqual([]);
+    if (!outage) expect(this.twoZonesDown).toEqual([]);
     if (!repeats) expect(this.deleted).toEqual([...new Set(this.deleted)]);
   }
 

@@ -1,5 +1,7 @@
 // Rollout states built by hand, for testing decisions without a cluster.
 export const ZONES = ['a', 'b', 'c'];
+export const NOW = Date.parse('2026-01-03T00:00:00Z');
+export const ago = (seconds) => NOW - seconds * 1000;
 
 function pod(n: number, rest = {}) {
   const owner = { name: 'web', uid: 'set' };
@@ -11,19 +13,23 @@ function pod(n: number, rest = {}) {
     node: `node-${zone}`,
     zone,
     revision: 'v1',
+    createdAt: ago(3600),
     ready: true,
+    since: ago(3600),
     terminating: false,
     ...rest,
   };
 }
 
 /** Twelve ready pods at v1 that should go to v2. In `pods`, an ordinal maps to changes, or to null if missing. */
-export function snapshot({ spec = {}, status = {}, set = {}, pods = {}, rivals = [] } = {}) {
+export function snapshot({ spec = {}, status = {}, set = {}, pods = {}, rivals = [], outage } = {}) {
   const { replicas = 12 } = set;
   const ordinals = [...new Set([...Array(replicas).keys(), ...Object.keys(pods).map(Number)])];
   const present = ordinals.filter((n) => pods[n] !== null).map((n) => pod(n, pods[n]));
   return {
+    now: NOW,
     update: {
+      outage,
       name: 'web',
       createdAt: '2026-01-02T00:00:00Z',
       deleting: false,
@@ -40,22 +46,20 @@ export function snapshot({ spec = {}, status = {}, set = {}, pods = {}, rivals =
     },
     rivals,
     set: {
-      ...{
-        name: 'web',
-        uid: 'set',
-        generation: 2,
-        deleting: false,
-        onDelete: true,
-        observed: true,
-        replicas,
-        firstOrdinal: 0,
-      },
-      ...{
-        allReady: present.every(({ ready }) => ready),
-        currentRevision: 'v1',
-        updateRevision: 'v2',
-        ...set,
-      },
+      name: 'web',
+      uid: 'set',
+      generation: 2,
+      deleting: false,
+      onDelete: true,
+      ordered: false,
+      observed: true,
+      replicas,
+      firstOrdinal: 0,
+      minReadyMs: 0,
+      allReady: present.every(({ ready }) => ready),
+      currentRevision: 'v1',
+      updateRevision: 'v2',
+      ...set,
     },
     pods: present,
   };

@@ -2,9 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
 import { nextBatch, recordBatch, review } from '../../domain/zone-aware-update/batch.ts';
 import { digest, isExpected } from '../../domain/zone-aware-update/digest.ts';
+import { downBefore } from '../../domain/zone-aware-update/outage.ts';
 import { plan } from '../../domain/zone-aware-update/plan.ts';
 import { finishedStatus } from '../../domain/zone-aware-update/status.ts';
-import { snapshot, ZONES } from '../support/snapshots.ts';
+import { ago, NOW, snapshot, ZONES } from '../support/snapshots.ts';
 
 fc.configureGlobal({ seed: 20_261_225, numRuns: 2_000 });
 
@@ -20,6 +21,7 @@ const trouble = mostly(
   { ready: false },
   { ready: false, revision: 'bad' },
   { terminating: true },
+  { since: ago(5) },
   { revision: undefined },
   { zone: undefined },
   { ready: false, node: undefined, zone: undefined },
@@ -44,7 +46,11 @@ const anyState = fc
       updateRevision: fc.constantFrom('v1', 'v2'),
       updateStep: fc.integer({ min: -2, max: 2000 }),
     }),
-    set: fc.record({ observed: mostly(true, false), onDelete: mostly(true, false) }),
+    set: fc.record({
+      observed: mostly(true, false),
+      onDelete: mostly(true, false),
+      minReadyMs: fc.constantFrom(0, 60_000),
+    }),
   })
   .map(({ pods, set, ...rest }) =>
     snapshot({ ...rest, pods: { ...pods }, set: { ...set, replicas: pods.length } }),
@@ -76,7 +82,10 @@ test('whatever state the pods are in, a batch keeps the safety rules', () => {
       expect(new Set(batch.map(({ zone }) => zone)).size).toBe(1);
       // Only what is down already may skip the gates.
       expect(batch.map(({ ready }) => ready)).toEqual(batch.map(() => !next.repair));
+      if (next.skipsGates) expect([next.repair, state.update.status.updateRevision]).toEqual([true, 'v1']);
       if (next.repair) return;
+      const young = state.pods.filter(({ since }) => NOW - since <= state.set.minReadyMs);
+      expect(young.filter(({ revision, zone }) => revision !== 'bad' || zone !== next.zone)).toEqual([]);
       expect(state.pods.filter(isUp)).toHaveLength(state.set.replicas);
       expect(state.pods.filter(isOld).every(({ zone }) => zone >= batch[0].zone)).toBe(true);
     }),
@@ -171,5 +180,48 @@ test('any healthy set is rolled with each old pod replaced once, on one signal a
       expect(signals).toBe(batches);
     }),
     { numRuns: 300 },
+  );
+});
+
+test('with the gates closed, a revision reaches every pod that was down before it and no other, good or bad', () => {
+  const anyStart = fc.record({
+    zone: fc.constantFrom(...ZONES),
+    revision: fc.constantFrom('v1', 'bad'),
+    ready: fc.boolean(),
+  });
+  const anyPods = fc.array(anyStart, { minLength: 1, maxLength: 12, size: 'max' });
+  fc.assert(
+    fc.property(
+      anyPods,
+      anySpec,
+      fc.boolean(),
+      fc.infiniteStream(fc.boolean()),
+      (pods, spec, good, flaps) => {
+        let state = snapshot({ spec, pods: { ...pods }, set: { replicas: pods.length } });
+        const down = state.pods.filter(({ ready }) => !ready).map(({ uid }) => uid);
+        const deleted = [];
+        for (let next = plan(state); next.skipsGates || next.until; next = plan(state)) {
+          if (next.until) {
+            state = { ...state, now: next.until };
+            continue;
+          }
+          const batch = nextBatch(next);
+          const due = review(batch, state).due.map(({ uid }) => uid);
+          deleted.push(...due);
+          const outage = { revision: 'v2', pods: [...downBefore(next.rollout)] };
+          const status = recordBatch(batch, batch.pods, state);
+          const fresh = { revision: 'v2', ready: good, createdAt: state.now, since: state.now };
+          const after = (pod) => {
+            if (due.includes(pod.uid)) return { ...pod, ...fresh, uid: `${pod.uid}+` };
+            return pod.revision === 'v2' || down.includes(pod.uid)
+              ? pod
+              : { ...pod, ready: flaps.next().value };
+          };
+          state = { ...state, update: { ...state.update, status, outage }, pods: state.pods.map(after) };
+        }
+        expect(deleted.toSorted()).toEqual(down.toSorted());
+      },
+    ),
+    { numRuns: 500 },
   );
 });

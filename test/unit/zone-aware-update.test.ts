@@ -7,6 +7,7 @@ import { each, ordinals, snapshot } from '../support/snapshots.ts';
 
 const NEW = { revision: 'v2' };
 const UNREADY = { ready: false };
+const SEEN = { updateRevision: 'v2' };
 const ZONE_A = [0, 3, 6, 9];
 const ALL = [...Array(12).keys()];
 const valid = { statefulset: 'web', maxUnavailable: 3 };
@@ -86,13 +87,13 @@ test.each([
 
 test.each([
   [
-    'a terminating pod holds everything',
-    { pods: { 5: { terminating: true }, 3: UNREADY } },
+    'a terminating pod holds the repair of a pod that failed during the rollout',
+    { status: SEEN, pods: { 5: { terminating: true }, 3: UNREADY } },
     'WaitingForPods',
   ],
   [
     'so does a new pod that is not ready',
-    { pods: { 9: { ...NEW, ...UNREADY }, 3: UNREADY } },
+    { status: SEEN, pods: { 9: { ...NEW, ...UNREADY }, 3: UNREADY } },
     'WaitingForPods',
   ],
   ['a missing pod holds the next zone', { pods: { ...each(ZONE_A, NEW), 0: null } }, 'WaitingForPods'],
@@ -101,12 +102,20 @@ test.each([
   ['a scale-down goes first', { pods: { 13: {} } }, 'WaitingForPods'],
   ['ordinals may start above zero', { set: { firstOrdinal: 1 }, pods: { 0: null, 12: {} } }, [12]],
   ['the StatefulSet’s own count must agree', { set: { allReady: false } }, 'WaitingForPods'],
-  ['a missing pod does not hold a repair', { pods: { 1: null, 3: UNREADY } }, [3]],
-  ['unready pods in two zones are not repaired', { pods: each([3, 4], UNREADY) }, 'UnreadyOldPods'],
-  ['an unready pod of the good revision waits its turn', { pods: { 4: UNREADY } }, 'UnreadyOldPods'],
+  ['a missing pod does not hold a first repair', { pods: { 1: null, 3: UNREADY } }, [3]],
+  [
+    'pods that fail in two zones during a rollout are not repaired',
+    { status: SEEN, pods: each([3, 4], UNREADY) },
+    'UnreadyOldPods',
+  ],
+  [
+    'an unready pod of the good revision waits its turn',
+    { status: SEEN, pods: { 4: UNREADY } },
+    'UnreadyOldPods',
+  ],
   [
     'one of an abandoned revision does not',
-    { pods: { 4: { ...UNREADY, revision: 'bad' }, 7: UNREADY } },
+    { status: SEEN, pods: { 4: { ...UNREADY, revision: 'bad' }, 7: UNREADY } },
     [4],
   ],
   [

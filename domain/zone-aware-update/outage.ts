@@ -1,0 +1,39 @@
+/**
+ * Which pods were down before the new revision began. That revision cannot have broken them, and may be their fix.
+ *
+ * They are noted on the resource when the revision is first seen. A pod's own timestamps could not tell later,
+ * because a pod that crashes in a loop is ready for a moment after each restart.
+ */
+import { isAvailable, isUpdated, oldPods, type ZonedPod } from './snapshot.ts';
+import type { Rollout } from './status.ts';
+
+/** The kubelet forgets a container's crashes once it has run for this long. */
+const CRASH_LOOP_MS = 10 * 60_000;
+
+/** The start of a uid is enough within one StatefulSet, and lets an annotation hold over 20,000 pods. */
+export function shortUid({ uid }: ZonedPod): string {
+  return uid.slice(0, 8);
+}
+
+/** The short uids of the pods that were down before, including those that have been replaced since. */
+export function downBefore(rollout: Rollout): Set<string> {
+  const { update, set, pods, now } = rollout;
+  const noted = update.outage?.revision === set.updateRevision ? update.outage.pods : [];
+  if (update.status.updateRevision === set.updateRevision) return new Set(noted);
+
+  const down = oldPods(set, pods).filter(
+    (pod) => !isAvailable(rollout, pod) || now - (pod.crashedAt ?? -Infinity) < CRASH_LOOP_MS,
+  );
+  // The revision may have had pods for a while, if this resource is new or Pawl was not running.
+  const births = pods.filter((pod) => isUpdated(set, pod)).map(({ createdAt }) => createdAt);
+  const blameless = down.filter(
+    ({ createdAt, since = createdAt }) => !births.some((birth) => createdAt < birth && birth < since),
+  );
+  return new Set([...noted, ...blameless.map(shortUid).sort()]);
+}
+
+/** The value of the annotation, or nothing if no pod was down. */
+export function outageNote(rollout: Rollout): string | undefined {
+  const pods = downBefore(rollout);
+  return pods.size > 0 ? [rollout.set.updateRevision, ...pods].join(' ') : undefined;
+}
