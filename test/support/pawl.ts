@@ -82,11 +82,10 @@ export class Installation {
       `--cluster-name=${this.name}`,
       `--selector=installation=${this.name}`,
     ];
-    const launched = new PawlProcess(
-      [role, ...own, ...this.flags, ...flags],
-      { ...this.env, ...extraEnv },
-      entry,
-    );
+    const all = [role, ...own, ...this.flags, ...flags];
+    // Here `--selector=` means none at all. Pawl itself refuses an empty one.
+    const args = all.includes('--selector=') ? all.filter((each) => !each.startsWith('--selector=')) : all;
+    const launched = new PawlProcess(args, { ...this.env, ...extraEnv }, entry);
     this.processes.push(launched);
     return launched;
   }
