@@ -33,6 +33,8 @@ export interface Interest<T, V extends Key> {
 export interface Watch<T, V extends Key> extends Interest<T, V>, Narrowing {
   /** A kind that is not installed reads as empty, where otherwise the reconciler would wait for it. */
   optional?: boolean;
+  /** With `optional`: a kind that cannot be listed, as for lack of permission, reads as empty too. Steps must read it live. */
+  advisory?: boolean;
 }
 
 /** Keeps `follower` in step with a source other than Kubernetes, through any failure, until `signal` aborts. */

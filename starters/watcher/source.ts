@@ -13,6 +13,8 @@ export interface Subscriber {
   cache: Cache<Key>;
   /** Takes a kind that is not installed for an empty one. */
   optional?: boolean;
+  /** Likewise a kind that cannot be listed. */
+  advisory?: boolean;
   /** Whether the controller can do without the kind, so that its absence is no problem to report. */
   dispensable(): boolean;
   /** Its cache holds a complete list. */
@@ -99,12 +101,16 @@ export class Source implements Follower<Keyed> {
   }
 
   failure(error: unknown): void {
-    const { readiness } = this.installation;
-    if (!hasCode(error, 404)) {
+    const { readiness, log } = this.installation;
+    const absent = hasCode(error, 404);
+    if (!absent && !this.subscribers.every(({ advisory }) => advisory)) {
       readiness.failing(this.#part, messageOf(error));
       return;
     }
-    if (this.awaited) this.relist(false).commit();
+    if (this.awaited && !absent)
+      log.warn({ kind: this.kind, error: messageOf(error) }, 'going on without a watch');
+    // A watch that was only interrupted resumes with no new list, so its cache must stay.
+    if (this.awaited && (absent || !this.served)) this.relist(false).commit();
     this.awaited = false;
     const fix = this.about.ours ? ': install it, for example with "pawl crds | kubectl apply -f -"' : '';
     if (this.subscribers.every((each) => each.dispensable())) readiness.ok(this.#part);

@@ -115,10 +115,15 @@ export class Tracker {
     return this.#digester.exists?.(key) ? { name: key.name } : undefined;
   }
 
-  #subscribe<T, V extends Key>(source: Source, { keep, affects, optional }: Watch<T, V>): Cache<V> {
+  #subscribe<T, V extends Key>(source: Source, { keep, affects, optional, advisory }: Watch<T, V>): Cache<V> {
     const cache = new Cache<V>();
     const subscriber = {
-      ...{ cache, keep, optional, synced: false, listed: this.#listed },
+      cache,
+      keep,
+      optional,
+      advisory,
+      synced: false,
+      listed: this.#listed,
       dispensable: () => !!optional || ((cache as unknown) === this.#objects && this.ports.anyInstalled()),
       changed: (values: V[]): void => {
         if (!this.synced) return;
