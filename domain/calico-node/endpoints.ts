@@ -11,6 +11,9 @@ import { faultOf, textField, type Stored } from './resource.ts';
 import { parseSelector } from './selector.ts';
 
 const OWNER = { 'projectcalico.org/created-by': 'calico-kube-controllers' };
+/** Lists the annotations that came from a template, so that one which leaves the template can be told from a person's. */
+const TEMPLATE_ANNOTATIONS = 'pawl.dev/template-annotations';
+const OWN_FIELDS = ['node', 'interfaceName', 'expectedIPs', 'profiles'];
 const MAX_NAME = 253;
 const VALID_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
@@ -73,6 +76,25 @@ function wish(
   };
   const labels = { ...node.labels, ...template.labels, ...OWNER };
   return [name, { labels, annotations: { ...template.annotations }, spec }];
+}
+
+function without<V>(entries: Record<string, V>, keys: string[]): Record<string, V> {
+  return Object.fromEntries(Object.entries(entries).filter(([key]) => !keys.includes(key)));
+}
+
+/** What to write: `wanted`, and whatever others have added, such as `ports`. Policies select by labels, so those are exact. */
+function merged(wanted: Content, found: Content = { labels: {}, annotations: {}, spec: {} }): Content {
+  const before = found.annotations[TEMPLATE_ANNOTATIONS]?.split(',') ?? [];
+  const record = Object.keys(wanted.annotations).sort().join(',');
+  return {
+    labels: wanted.labels,
+    annotations: {
+      ...without(found.annotations, [...before, TEMPLATE_ANNOTATIONS]),
+      ...wanted.annotations,
+      ...(record && { [TEMPLATE_ANNOTATIONS]: record }),
+    },
+    spec: { ...without({ ...found.spec }, OWN_FIELDS), ...wanted.spec },
+  };
 }
 
 /** Loaded at first use, since every command imports this file. */
@@ -165,8 +187,9 @@ export function endpointChanges(
   const wanted = node ? rules.wanted(node) : new Map<string, Content>();
   const changes: EndpointChange[] = [];
   const problems: string[] = [];
-  for (const [each, content] of wanted) {
+  for (const [each, ours] of wanted) {
     const found = existing.find((endpoint) => endpoint.name === each);
+    const content = merged(ours, found);
     if (!isValidName(each)) problems.push(`host endpoint ${each} cannot be made: that is not a valid name`);
     else if (!found) changes.push({ action: 'create', name: each, content });
     else if (found.problem) problems.push(found.problem);

@@ -41,16 +41,25 @@ function nodeView({ metadata, spec, status }: Stored, usePodCidr: boolean): Stor
   };
 }
 
-function unpackMetadata(object: Stored): Stored {
-  const { [METADATA]: packed = '{}', ...annotations } = object.metadata.annotations ?? {};
+/** What a host endpoint's stored form has beyond its plain one, carried from a read to the write that follows. */
+interface Envelope {
+  /** Those on the Kubernetes object that Calico did not put there. */
+  annotations: Labels;
+  metadata: object;
+}
+
+function unpackMetadata(object: Stored): Stored & { envelope?: Envelope } {
+  const { [METADATA]: packed = '{}', ...outer } = object.metadata.annotations ?? {};
   const inner = parseAnnotation(metadataSchema, packed);
   if (!inner) return { ...object, problem: corrupt(METADATA) };
+  const own = calicosOwn(outer);
+  const others = Object.entries(outer).filter(([key]) => !Object.hasOwn(own, key));
   const metadata = {
     ...object.metadata,
     labels: { ...object.metadata.labels, ...inner.labels },
-    annotations: { ...annotations, ...inner.annotations },
+    annotations: { ...own, ...inner.annotations },
   };
-  return { ...object, metadata };
+  return { ...object, metadata, envelope: { annotations: Object.fromEntries(others), metadata: inner } };
 }
 
 function calicosOwn(entries: Labels = {}): Labels {
@@ -65,9 +74,14 @@ export function fromKubernetes(kind: Kind, object: Stored, usePodCidr: boolean):
   return kind === 'endpoint' ? unpackMetadata(object) : object;
 }
 
-export function toKubernetes<T extends Draft | Stored>(kind: Kind, object: T): T {
+export function toKubernetes<T extends (Draft | Stored) & { envelope?: Envelope }>(kind: Kind, object: T): T {
   if (kind !== 'endpoint') return object;
   const { labels, annotations } = object.metadata;
-  const packed = { ...calicosOwn(annotations), [METADATA]: JSON.stringify({ labels, annotations }) };
-  return { ...object, metadata: { ...object.metadata, labels: calicosOwn(labels), annotations: packed } };
+  const packed = {
+    ...object.envelope?.annotations,
+    ...calicosOwn(annotations),
+    [METADATA]: JSON.stringify({ ...object.envelope?.metadata, labels, annotations }),
+  };
+  const metadata = { ...object.metadata, labels: calicosOwn(labels), annotations: packed };
+  return { ...object, envelope: undefined, metadata };
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { compilePolicy, endpointChanges } from '../../domain/calico-node/endpoints.ts';
-import { fromKubernetes } from '../../domain/calico-node/kubernetes-form.ts';
+import { fromKubernetes, toKubernetes } from '../../domain/calico-node/kubernetes-form.ts';
 import { labelChange, readNode } from '../../domain/calico-node/node.ts';
 import { parseSelector } from '../../domain/calico-node/selector.ts';
 import { N1, stored } from '../support/calico-state.ts';
@@ -138,6 +138,26 @@ describe('host endpoints', () => {
         spec: { node: 'n1', expectedIPs: ['fd00::5'], profiles: ['projectcalico-default-allow'] },
       },
     });
+  });
+
+  test('lose an annotation that leaves their template, and keep a person’s', () => {
+    const change = (annotations, found) => {
+      const rules = policy({ generateName: 't', interfaceCIDRs: ['::/0'], annotations });
+      return endpointChanges('n1', node, rules, found ? [existing('n1-t-auto-hep', found)] : []).changes[0];
+    };
+    const { content } = change({ a: '1', b: '2' });
+    const edited = { ...content, annotations: { ...content.annotations, mine: 'x' } };
+    expect(change({ a: '1', b: '2' }, edited)).toBeUndefined();
+    expect(change({}, edited).content.annotations).toEqual({ mine: 'x' });
+  });
+
+  test('in Kubernetes are written back with the metadata of others where it was', () => {
+    const packed = JSON.stringify({ labels: OURS, annotations: { inner: 'a' }, finalizers: ['f'] });
+    const object = stored(
+      {},
+      { labels: OURS, annotations: { outer: 'b', 'projectcalico.org/metadata': packed } },
+    );
+    expect(toKubernetes('endpoint', fromKubernetes('endpoint', object, false))).toEqual(object);
   });
 
   test('are not made for a template that selects neither the node nor an address', () =>
