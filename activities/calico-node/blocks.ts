@@ -63,13 +63,14 @@ export async function releaseAffinity(
   log.info({ block: facts.cidr, node }, 'released a block');
 }
 
-/** A block that has just been emptied goes at once if its pool no longer selects its node. */
+/** A block that has just been emptied goes at once if its pool no longer selects its node, unless Windows reserves it. */
 export async function releaseIfDeselected(
   world: World,
   rules: Rules,
   block: Block | undefined,
 ): Promise<void> {
-  const known = block?.host && isEmpty(block) ? poolOf(world.directory.pools(), block.cidr) : undefined;
+  const unused = block && isEmpty(block) && block.reserved === 0;
+  const known = unused ? poolOf(world.directory.pools(), block.cidr) : undefined;
   if (!block?.host || !known) return;
   const stored = await world.store.get('node', block.host);
   const node = stored && readNode(stored);

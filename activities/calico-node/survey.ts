@@ -5,13 +5,11 @@
  * afterwards, so an owner that is missing has gone and is not merely yet to come. Handles are read before both,
  * so a write to one fails if its owner has returned since.
  */
-import { eachOf } from '../../clients/async.ts';
 import { readBlock, type Allocation } from '../../domain/calico-node/block.ts';
 import { isValidName, readEndpoint } from '../../domain/calico-node/endpoints.ts';
 import { readHandle } from '../../domain/calico-node/handle.ts';
 import { allocationsOf } from '../../domain/calico-node/leaks.ts';
 import { readNode, type CalicoNode } from '../../domain/calico-node/node.ts';
-import { evidenceOfLeak, podKey, readPod, type PodFacts } from '../../domain/calico-node/pod.ts';
 import { readAffinity, readDependant } from '../../domain/calico-node/records.ts';
 import {
   affinityName,
@@ -21,8 +19,8 @@ import {
   type Stored,
 } from '../../domain/calico-node/resource.ts';
 import { blocksAround, presenceOf, type NodeState } from '../../domain/calico-node/state.ts';
-import { messageOf } from '../../domain/errors.ts';
-import { keyText, Nodes, Pods } from '../../domain/kubernetes.ts';
+import { Nodes } from '../../domain/kubernetes.ts';
+import { notLookedFor, readMachines, readPods } from './owners.ts';
 import { readAll, readRules, type World } from './world.ts';
 
 export interface Survey {
@@ -102,31 +100,6 @@ async function kubernetesLabelsOf(
   return found && { ...found.metadata.labels };
 }
 
-/** One cached list vouches for the pods that use their addresses. Each of the others is asked for live. */
-async function readPods(
-  { kube }: World,
-  state: NodeState,
-  allocations: Allocation[],
-): Promise<NodeState['pod']> {
-  const node = presenceOf(state) === 'present' ? state.node?.kubernetesName : undefined;
-  const uses = allocations.flatMap(({ pod, address }) => (pod ? [{ pod, address }] : []));
-  const listed =
-    node && uses.length > 0 ? await kube.listCached(Pods, { fieldSelector: `spec.nodeName=${node}` }) : [];
-  const cached = new Map(listed.map((pod) => [keyText(pod.metadata), readPod(pod)]));
-  const suspected = uses.filter(({ pod, address }) => evidenceOfLeak({ address }, node, cached.get(pod)));
-
-  const pods = new Map<string, PodFacts | Error | undefined>(cached);
-  await eachOf(new Set(suspected.map(({ pod }) => pod)), async (key) => {
-    try {
-      const pod = await kube.get(Pods, podKey(key));
-      pods.set(key, pod && readPod(pod));
-    } catch (error) {
-      pods.set(key, new Error(messageOf(error)));
-    }
-  });
-  return (key) => (pods.has(key) ? pods.get(key) : new Error('it was not looked for'));
-}
-
 export async function survey(
   world: World,
   name: string,
@@ -134,8 +107,15 @@ export async function survey(
 ): Promise<Survey> {
   const { store, directory } = world;
   const rules = await readRules(world);
-  const pod = (): Error => new Error('it was not looked for');
-  const state: NodeState = { name, rules, blocks: [], affinities: [], endpoints: [], pod };
+  const state: NodeState = {
+    name,
+    rules,
+    blocks: [],
+    affinities: [],
+    endpoints: [],
+    pod: notLookedFor,
+    machine: notLookedFor,
+  };
   const none = new Map<string, Stored>();
   const stored = { handle: none, affinity: none, block: none, endpoint: none, workload: none };
   if (ipam) await readIpam(world, { state, stored }, claims);
@@ -145,8 +125,11 @@ export async function survey(
   state.kubernetesLabels = state.node && (await kubernetesLabelsOf(world, state.node));
   const presence = presenceOf(state);
 
-  if (ipam && presence !== 'foreign' && !rules.paused)
-    state.pod = await readPods(world, state, [...allocationsOf(state), ...claims]);
+  if (ipam && presence !== 'foreign' && !rules.paused) {
+    const allocations = [...allocationsOf(state), ...claims];
+    state.pod = await readPods(world.kube, state, allocations);
+    state.machine = await readMachines(world.kube, state, allocations);
+  }
   if (ipam && presence === 'departing') {
     const found = await readAll(world, rules, 'workload', namesOf(directory.dependantsOf('workload', name)));
     stored.workload = new Map([...found].filter(([, object]) => readDependant(object).node === name));

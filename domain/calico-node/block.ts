@@ -2,7 +2,11 @@
 import * as z from 'zod';
 import { timeText } from '../text.ts';
 import { addressAt, parseNetwork, type Network } from './address.ts';
+import { machineOf, type MachineOwner } from './machine.ts';
 import { faultOf, field, isFlagged, textField, withSpec, type Stored } from './resource.ts';
+
+/** Upstream's name for no node. No real node can have it. */
+export const UNKNOWN_NODE = 'unknown_node';
 
 const WINDOWS_HANDLE = 'windows-reserved-ipam-handle';
 const TUNNEL_TYPE = /^(ipip|vxlan|vxlanV6|wireguard|wireguardV6)TunnelAddress$/;
@@ -12,6 +16,7 @@ const sequence = z.union([z.bigint().nonnegative(), z.int().nonnegative()]);
 const attribute = z.looseObject({
   handle_id: z.string().nullish(),
   secondary: z.record(z.string(), z.string()).nullish(),
+  alternateOwnerAttrs: z.record(z.string(), z.string()).nullish(),
   releasedAt: z.iso.datetime({ offset: true }).nullish(),
 });
 const schema = z.object({
@@ -26,7 +31,7 @@ const schema = z.object({
 type Spec = z.infer<typeof schema>;
 type Attribute = z.infer<typeof attribute>;
 
-export interface Allocation {
+export interface Allocation extends Partial<MachineOwner> {
   cidr: string;
   ordinal: number;
   address: string;
@@ -35,6 +40,8 @@ export interface Allocation {
   /** The block's sequence number when the address was given out, as text. */
   sequence: string;
   node?: string;
+  /** The node whose workflow looks after a stopped machine's address, which names none. */
+  keeper?: string;
   kind: 'pod' | 'tunnel' | 'machine' | 'other';
   /** `namespace/name`. */
   pod?: string;
@@ -50,8 +57,9 @@ export interface Block {
   affine: boolean;
   /** The node that it is affine to. */
   host?: string;
-  /** Without those that Windows reserves, which count for nothing. */
+  /** Without those that Windows reserves. */
   allocations: Allocation[];
+  /** How many addresses Windows reserves. A Windows node builds its network on such a block, even with no pod. */
   reserved: number;
   /** Addresses that were released and may not be given out again yet. */
   cooling: { ordinal: number; releasedAt: number }[];
@@ -86,10 +94,19 @@ function contradiction(
   return new Set(unallocated).size < (unallocated?.length ?? 0) ? 'unallocated has a repeat' : undefined;
 }
 
-function ownerOf({ secondary }: Attribute): Pick<Allocation, 'node' | 'kind' | 'pod' | 'givenAt'> {
-  const { node, namespace, pod, type = '', timestamp = '', 'vmi-name': machine } = secondary ?? {};
+type Owner = Omit<Allocation, 'cidr' | 'ordinal' | 'address' | 'handle' | 'sequence'>;
+
+function ownerOf(owner: Attribute, host: string | undefined): Owner {
+  // The second set is the other end of a virtual machine's migration.
+  const sets = [owner.secondary ?? {}, owner.alternateOwnerAttrs ?? {}].filter(
+    (set) => Object.keys(set).length > 0,
+  );
+  const { node, namespace, pod, type = '', timestamp = '' } = sets[0] ?? {};
   const where = { node: node || undefined };
-  if (machine !== undefined) return { ...where, kind: 'machine' };
+  const machine = machineOf(handleOf(owner), sets);
+  if (machine)
+    return { ...where, ...machine, kind: 'machine', keeper: node ? undefined : (host ?? UNKNOWN_NODE) };
+  if (sets.some((set) => 'vmi-name' in set)) return { ...where, kind: 'machine' };
   if (TUNNEL_TYPE.test(type)) return { ...where, kind: 'tunnel' };
   // The CNI writes it as in "2026-03-02 10:00:00.5 +0000 UTC".
   const givenAt = Date.parse(`${timestamp.slice(0, 19).replace(' ', 'T')}Z`) || undefined;
@@ -133,11 +150,21 @@ export function readBlock(stored: Stored): Block {
       block.allocations.push({
         ...{ cidr: spec.cidr, ordinal, address: addressAt(network, ordinal), handle: handleOf(owner) },
         sequence: String(spec.sequenceNumberForAllocation?.[ordinal] ?? 0),
-        ...ownerOf(owner),
+        ...ownerOf(owner, host),
       });
     }
   });
+  block.nodes = [...new Set([...block.nodes, ...block.allocations.flatMap((each) => keeperOf(each) ?? [])])];
   return block;
+}
+
+/** The node whose workflow may release the address. */
+export function keeperOf({ keeper, node }: Allocation): string | undefined {
+  return keeper ?? node;
+}
+
+export function podsOf({ pod, launchers = [] }: Allocation): string[] {
+  return pod ? [pod] : launchers;
 }
 
 export function isEmpty({ allocations, cooling, problem }: Block): boolean {

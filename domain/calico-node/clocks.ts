@@ -15,6 +15,8 @@ export interface Suspect {
   text: string;
   /** It needs no grace period. */
   atOnce?: boolean;
+  /** In place of the usual grace period. */
+  graceMs?: number;
 }
 
 /** `dueAt` is Infinity for one that waiting will not confirm. */
@@ -33,7 +35,8 @@ export function timeSuspects<S extends Suspect>(
   const timed = keyed.map(({ suspect, key }) => {
     const since = before[key] ?? (!suspect.atOnce && room-- > 0 ? now : undefined);
     if (since !== undefined) clocks[key] = since;
-    const waited = since === undefined || graceMs === 0 ? Infinity : since + graceMs;
+    const waitMs = suspect.graceMs ?? graceMs;
+    const waited = since === undefined || waitMs === 0 ? Infinity : since + waitMs;
     return { ...suspect, dueAt: suspect.atOnce ? 0 : waited };
   });
   return { clocks, timed };

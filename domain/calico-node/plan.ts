@@ -3,10 +3,12 @@ import { cooledAt, isEmpty, type Allocation, type Block } from './block.ts';
 import { nextTime } from '../units.ts';
 import { timeSuspects, type Clocks, type Suspect, type Timed } from './clocks.ts';
 import { endpointChanges, type EndpointChange } from './endpoints.ts';
-import { allocationsOf, judge, releasesOf, type Judged, type Leak } from './leaks.ts';
+import { allocationsOf, isDormant, releasesOf, type Judged } from './leaks.ts';
 import { labelChange, type LabelChange } from './node.ts';
 import { presenceOf, type NodeState, type Presence } from './state.ts';
+import { judge, longGraceMs, type Leak } from './verdict.ts';
 
+const VACANCY = 'vacancy';
 const MIGRATION_LABEL = 'projectcalico.org/node-network-during-migration';
 
 export type NodeTask =
@@ -29,7 +31,7 @@ interface IpamPlan {
   cooled: Block[];
   coolsAt?: number;
   holders: string[];
-  /** A lost node's blocks that cannot go yet, through no fault of its own. */
+  /** A lost node's blocks and addresses that cannot go yet, through no fault of its own. */
   lent: string[];
   /** Lookups that failed, and should be tried again. */
   failures: string[];
@@ -48,13 +50,15 @@ const NO_IPAM: IpamPlan = {
   ...{ holders: [], lent: [], failures: [] },
 };
 
-/** A living node's empty blocks, less one if it would otherwise have none. */
+/** A living node's empty blocks, less one if it would otherwise have none. One that Windows reserves is in use. */
 function spareBlocks(state: NodeState): (Suspect & { cidr: string })[] {
   const { name, blocks, affinities, rules, node, kubernetesLabels } = state;
   const network = { ...node?.labels, ...kubernetesLabels }[MIGRATION_LABEL] ?? 'calico';
   if (rules.graceMs === 0 || network !== 'calico') return [];
   const owned = blocks.filter(({ host, problem, flagged }) => host === name && !problem && !flagged);
-  const empty = owned.filter(isEmpty).sort((a, b) => (a.cidr < b.cidr ? -1 : 1));
+  const empty = owned
+    .filter((block) => isEmpty(block) && block.reserved === 0)
+    .sort((a, b) => (a.cidr < b.cidr ? -1 : 1));
   // Any use of a block changes its sequence number, even one that came and went unseen.
   return empty
     .slice(empty.length === owned.length ? 1 : 0)
@@ -87,9 +91,17 @@ function lostBlocks(state: NodeState, leaving: Allocation[]): Pick<IpamPlan, 'bl
     lent: lent.map(({ cidr, allocations }) =>
       allocations.every((each) => going.has(each))
         ? `block ${cidr} has addresses that are cooling down`
-        : `block ${cidr} has addresses that others have borrowed`,
+        : `block ${cidr} has addresses of other nodes or of no node`,
     ),
   };
+}
+
+/** The wait of a lost node's tunnels and empty blocks, once only dormant addresses keep them. */
+function vacancy(state: NodeState, judged: Judged): Suspect[] {
+  const own = judged.flatMap(([{ node }, verdict]) => (node === state.name ? [verdict] : []));
+  if (!own.some(isDormant) || own.some(({ is }) => is === 'used')) return [];
+  if (!own.some(({ is }) => is === 'tunnel') && lostBlocks(state, []).blocks.length === 0) return [];
+  return [{ id: VACANCY, text: 'no pod uses its tunnels and empty blocks', graceMs: longGraceMs(state) }];
 }
 
 export function coolingIn(
@@ -106,26 +118,37 @@ export function coolingIn(
   };
 }
 
-function planIpam(state: NodeState, before: Clocks, now: number, graceMs: number): IpamPlan {
+function planIpam(state: NodeState, before: Clocks, now: number, patienceMs?: number): IpamPlan {
   const presence = presenceOf(state);
   const judged: Judged = allocationsOf(state).map((each) => [each, judge(state, each)]);
   const verdicts = judged.map(([, verdict]) => verdict);
-  const suspects: (Leak | (Suspect & { cidr: string }))[] = [
+  const suspects: (Leak | (Suspect & { cidr?: string }))[] = [
     ...verdicts.flatMap((verdict) => (verdict.is === 'leak' ? [verdict.leak] : [])),
     ...(presence === 'present' ? spareBlocks(state) : []),
+    ...(presence === 'gone' ? vacancy(state, judged) : []),
   ];
-  const { clocks, timed } = timeSuspects(suspects, before, graceMs, now);
+  const { clocks, timed } = timeSuspects(
+    suspects.map((each) => ({ ...each, graceMs: patienceMs ?? each.graceMs })),
+    before,
+    state.rules.graceMs,
+    now,
+  );
   const leaks = timed.filter((each) => 'allocation' in each);
-  const { addresses, withheld, holders } = releasesOf(state, judged, leaks, now);
-  const spare = timed.flatMap((each) => ('cidr' in each && each.dueAt <= now ? [each.cidr] : []));
+  const due = timed.filter(({ dueAt }) => dueAt <= now);
+  const outwaited = due.some(({ id }) => id === VACANCY);
+  const { addresses, withheld, holders, vacated } = releasesOf(state, judged, leaks, outwaited, now);
+  const spare = due.flatMap((each) => ('cidr' in each && each.cidr) || []);
+  const parked = verdicts.flatMap((verdict) => (verdict.is === 'parked' ? verdict.why : []));
+  const lost = presence === 'gone' && vacated ? lostBlocks(state, addresses) : { blocks: [], lent: [] };
   return {
-    ...{ clocks, addresses, holders },
+    clocks,
+    addresses,
+    holders,
     suspects: timed.map((each) =>
       'allocation' in each ? { ...each, withheld: withheld.get(each.allocation) } : each,
     ),
-    ...(presence === 'gone' && holders.length === 0
-      ? lostBlocks(state, addresses)
-      : { blocks: presence === 'present' ? [...halfReleased(state), ...spare] : [], lent: [] }),
+    blocks: presence === 'present' ? [...halfReleased(state), ...spare] : lost.blocks,
+    lent: presence === 'gone' ? [...parked, ...lost.lent] : [],
     ...coolingIn(
       state.blocks.filter(({ host }) => host === state.name),
       state.rules.cooldownMs,
@@ -135,13 +158,8 @@ function planIpam(state: NodeState, before: Clocks, now: number, graceMs: number
   };
 }
 
-/** The watcher passes a shorter `graceMs`, to learn what has lasted long enough to be worth a signal. */
-export function planNode(
-  state: NodeState,
-  clocks: Clocks,
-  now: number,
-  graceMs = state.rules.graceMs,
-): NodePlan {
+/** The watcher passes `patienceMs` in place of every grace period, to learn what has lasted long enough to be worth a signal. */
+export function planNode(state: NodeState, clocks: Clocks, now: number, patienceMs?: number): NodePlan {
   const { name, node, rules, kubernetesLabels, blocks, affinities } = state;
   const presence = presenceOf(state);
   const deleteNode = presence === 'departing' && !rules.paused;
@@ -151,7 +169,7 @@ export function planNode(
       : { changes: [], problems: [] };
   const problems = [node, ...blocks, ...affinities].flatMap((each) => each?.problem ?? []);
   return {
-    ...(rules.paused || presence === 'foreign' ? NO_IPAM : planIpam(state, clocks, now, graceMs)),
+    ...(rules.paused || presence === 'foreign' ? NO_IPAM : planIpam(state, clocks, now, patienceMs)),
     ...{ presence, deleteNode, endpoints: endpoints.changes },
     labels: rules.syncLabels && node && kubernetesLabels ? labelChange(node, kubernetesLabels) : undefined,
     problems: [...problems, ...endpoints.problems],

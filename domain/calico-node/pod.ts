@@ -47,6 +47,8 @@ interface Evidence {
   running?: string;
   /** That pod may be about to report the address, so not even the loss of the node settles the matter. */
   doubtful?: boolean;
+  /** It is a later pod of the same name, which has no node yet and so no address. */
+  unscheduled?: true;
 }
 
 /** Nothing if the address is, or may be, in use. `node` is the Kubernetes name of the allocation's node. */
@@ -61,6 +63,7 @@ export function evidenceOfLeak(
   // An address given out in this pod's lifetime may be a new sandbox's, while the status still shows the old one.
   const doubtful = !pod.finished && (!pod.reportsAddress || givenAt >= pod.createdAt - CLOCK_SKEW_MS);
   if (node && pod.node && pod.node !== node) return { why: `is on node ${pod.node}`, running, doubtful };
-  if (!pod.reportsAddress) return undefined;
-  return { why: pod.finished ? 'has finished' : 'has another address', running, doubtful };
+  if (pod.finished) return { why: 'has finished' };
+  if (pod.reportsAddress) return { why: 'has another address', running, doubtful };
+  return pod.node ? undefined : { why: 'is not scheduled', running, doubtful, unscheduled: true };
 }

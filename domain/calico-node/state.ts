@@ -1,6 +1,7 @@
 import type { Labels } from '../kubernetes.ts';
-import type { Block } from './block.ts';
+import { keeperOf, type Block } from './block.ts';
 import type { Endpoint } from './endpoints.ts';
+import type { MachineFacts } from './machine.ts';
 import type { CalicoNode } from './node.ts';
 import type { PodFacts } from './pod.ts';
 import type { Affinity } from './records.ts';
@@ -20,6 +21,7 @@ export interface NodeState {
   endpoints: Endpoint[];
   /** Nothing if the pod does not exist, and an error if that cannot be told. */
   pod(key: string): PodFacts | Error | undefined;
+  machine(key: string): MachineFacts;
   /** The addresses of its WorkloadEndpoints. They are read only for a node that is about to be deleted. */
   workloadAddresses?: string[];
   /** Handles that may have more addresses than `blocks` shows, each with the reason. */
@@ -46,6 +48,6 @@ export interface BlockLookup {
 /** The blocks that mention a node, or share a handle with it. */
 export function blocksAround(node: string, lookup: BlockLookup): Block[] {
   const near = lookup.blocksOf(node);
-  const own = near.flatMap(({ allocations }) => allocations.filter((each) => each.node === node));
+  const own = near.flatMap(({ allocations }) => allocations.filter((each) => keeperOf(each) === node));
   return [...new Set([...near, ...own.flatMap(({ handle }) => lookup.blocksWith(handle))])];
 }

@@ -1,13 +1,13 @@
 /** How addresses are used, counted under the names and labels of upstream's metrics. */
 import { parseNetwork } from './address.ts';
-import type { Block } from './block.ts';
-import { allocationsOf, judge } from './leaks.ts';
+import { keeperOf, UNKNOWN_NODE, type Block } from './block.ts';
+import { allocationsOf } from './leaks.ts';
 import { poolOf, type Pool } from './records.ts';
 import { presenceOf, type NodeState } from './state.ts';
+import { judge } from './verdict.ts';
 
 export const NO_POOL = 'no_ippool';
 const NO_AFFINITY = 'no_affinity';
-const UNKNOWN_NODE = 'unknown_node';
 
 type Sample = [labels: string[], value: number];
 
@@ -55,7 +55,7 @@ export function poolSizes(pools: Pool[]): Sample[] {
 
 export function candidates(state: NodeState, pools: Pool[]): Sample[] {
   const judged = state.rules.paused || presenceOf(state) === 'foreign' ? [] : allocationsOf(state);
-  const leaked = judged.filter((each) => each.node === state.name && judge(state, each).is === 'leak');
+  const leaked = judged.filter((each) => keeperOf(each) === state.name && judge(state, each).is === 'leak');
   return tally(
     state.node ? pools.map(({ name }) => [name, state.name]) : [],
     leaked.map(({ cidr }) => [poolOf(pools, cidr)?.name ?? NO_POOL, state.name]),

@@ -1,4 +1,5 @@
 import { nodeSteps, sharedSteps } from '../../activities/calico-node/steps.ts';
+import { MACHINE_KINDS } from '../../domain/calico-node/machine.ts';
 import { CalicoDatastore, CalicoNodes, CRDS } from '../../domain/calico-node/resource.ts';
 import { datastoreType, settings, type CalicoSettings } from '../../domain/calico-node/settings.ts';
 import { standInCrd } from '../../domain/crd.ts';
@@ -18,6 +19,7 @@ function permissions(given: CalicoSettings): Permission[] {
   const owners = [
     { type: Nodes, verbs: ['get'] },
     { type: Pods, verbs: ['get', 'list'] },
+    ...MACHINE_KINDS.map((type) => ({ type, verbs: ['get'] })),
   ];
   if (datastoreType(given) === 'etcdv3') return owners;
   const reads = [

@@ -1,5 +1,7 @@
+import { podsOf } from '../../domain/calico-node/block.ts';
 import { isExpected, watchNode, type Digest, type Vigil } from '../../domain/calico-node/digest.ts';
 import { readEndpoint } from '../../domain/calico-node/endpoints.ts';
+import { MACHINE_KINDS } from '../../domain/calico-node/machine.ts';
 import { readNode } from '../../domain/calico-node/node.ts';
 import { podKey, readPod } from '../../domain/calico-node/pod.ts';
 import { readAffinity, readPool } from '../../domain/calico-node/records.ts';
@@ -37,11 +39,23 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
     blocksOf: blocks.index((block) => block.nodes),
     blocksWith: blocks.index(({ handles }) => handles),
   };
-  const blocksOfPod = blocks.index(({ allocations }) => allocations.flatMap(({ pod }) => pod ?? []));
+  const blocksOfPod = blocks.index(({ allocations }) => allocations.flatMap(podsOf));
   const pods = watches.watch(Pods, {
     keep: readPod,
     affects: (pod) => keysOf(blocksOfPod(keyText(pod)).flatMap((block) => block.nodes)),
   });
+  const blocksOfMachine = blocks.index(({ allocations }) =>
+    allocations.flatMap(({ machine }) => machine ?? []),
+  );
+  // A machine that cannot be watched looks deleted, so its workflow is reminded to ask for itself.
+  const machines = MACHINE_KINDS.map((kind) =>
+    watches.watch(kind, {
+      optional: true,
+      advisory: true,
+      keep: ({ metadata: { namespace, name } }) => ({ namespace, name }),
+      affects: (machine) => keysOf(blocksOfMachine(keyText(machine)).flatMap((block) => block.nodes)),
+    }),
+  );
 
   const affinities = watch('affinity', {
     keep: (object) => readAffinity(object, type),
@@ -86,6 +100,7 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
         ]),
       ],
       pod: (key) => pods.get(podKey(key)),
+      machine: (key) => (machines.some((cache) => cache.get(podKey(key))) ? 'exists' : 'absent'),
     };
   }
 

@@ -2,7 +2,7 @@ import { Counter } from 'prom-client';
 import type { Enter } from '../../activities/calico-node/steps.ts';
 import type { Tools } from '../../activities/step.ts';
 import { openDatastore } from '../../clients/calico-node/connect.ts';
-import type { Allocation } from '../../domain/calico-node/block.ts';
+import { keeperOf, type Allocation } from '../../domain/calico-node/block.ts';
 import { poolOf } from '../../domain/calico-node/records.ts';
 import type { CalicoSettings } from '../../domain/calico-node/settings.ts';
 import { NO_POOL } from '../../domain/calico-node/usage.ts';
@@ -27,8 +27,9 @@ function countReclamations(
       }
     },
   });
-  return ({ cidr, node = '' }) => {
-    const labels = { ippool: poolOf(directory.pools(), cidr)?.name ?? NO_POOL, node };
+  return (allocation) => {
+    const ippool = poolOf(directory.pools(), allocation.cidr)?.name ?? NO_POOL;
+    const labels = { ippool, node: keeperOf(allocation) ?? '' };
     series.set(JSON.stringify(labels), labels);
     counter.inc(labels);
   };

@@ -1,7 +1,7 @@
 // Calico's data is in an etcd of this file's own. Its Nodes and pods are on the shared API server.
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
-import { Ipam, podOwner, tunnelOwner } from '../support/calico.ts';
+import { Ipam, machineOwner, podOwner, tunnelOwner } from '../support/calico.ts';
 import { PASSWORD, startCalicoEtcd } from '../support/calico-etcd.ts';
 import { CalicoInstallation, Cluster } from '../support/calico-stack.ts';
 import { chartProxy } from '../support/chart.ts';
@@ -24,6 +24,9 @@ await ipam.put('information', 'default', { datastoreReady: true });
 await ipam.put('configuration', 'default', {
   controllers: { node: { leakGracePeriod: '1s', hostEndpoint: { autoCreate: 'Enabled' } } },
 });
+// As after an upgrade that left the roles as they were.
+await cluster.installKubeVirt();
+const permitMachines = api.intercept(/kubevirt\.io\/v1\/./, ({ refuse }) => refuse(403, 'forbidden'));
 const installation = new CalicoInstallation({ ...env, KUBECONFIG: api.kubeconfig, COMPACTION_PERIOD: '3s' });
 const process = await installation.start('run');
 
@@ -79,6 +82,20 @@ describe('with Calico’s data in etcd', () => {
     for (const pod of ['web-0', 'dns-x7k2p']) await cluster.removePod(pod);
     await cluster.removeNode(name);
     await eventually(async () => expect(await keysWith('/ipam/')).toEqual([]));
+  });
+
+  test('without permission to read virtual machines only their addresses wait, until it is given', async () => {
+    const [cidr, workflow] = ['10.9.1.0/30', installation.node('host')];
+    await ipam.addBlock(cidr, 'host', [
+      machineOwner('host', 'vm', cluster.namespace),
+      owner('on-host', 'host', 'old'),
+    ]);
+    await workflow.reaches('Stuck', /let the worker get virtualmachines/);
+    expect(await ipam.addresses(cidr)).toEqual(['10.9.1.0']);
+    expect((await process.get('/readyz')).status).toBe(200);
+    permitMachines();
+    await workflow.ended();
+    expect(await ipam.block(cidr)).toBeUndefined();
   });
 
   test.concurrent('labels follow Kubernetes, and Calico’s own stay', async () => {

@@ -2,7 +2,7 @@
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
 import { CRDS } from '../../domain/calico-node/resource.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
-import { blockSpec, Ipam, podOwner, tunnelOwner } from '../support/calico.ts';
+import { blockSpec, Ipam, machineOwner, podOwner, tunnelOwner } from '../support/calico.ts';
 import { CalicoInstallation, Cluster } from '../support/calico-stack.ts';
 import { chartProxy } from '../support/chart.ts';
 import { eventually } from '../support/eventually.ts';
@@ -20,6 +20,7 @@ const [api, readOnlyApi] = await Promise.all([
 const installation = new CalicoInstallation({ KUBECONFIG: api.kubeconfig });
 await ipam.put('information', 'default', { datastoreReady: true });
 await ipam.put('pool', 'pods', { cidr: '10.244.0.0/16', blockSize: 29 });
+await cluster.installKubeVirt();
 const pawl = await installation.start('run');
 
 const owner = (handle, node, pod) => podOwner(handle, node, pod, cluster.namespace);
@@ -135,6 +136,29 @@ describe('with Calico’s data in Kubernetes', () => {
     expect(loss.requests).toBeLessThanOrEqual(27);
   });
 
+  test.concurrent('a lost node goes once the last of its virtual machines is deleted', async () => {
+    const [cidr, workflow] = ['10.244.6.0/29', installation.node('host')];
+    const [deleted, running, stopped] = ['a', 'b', 'c'].map((name) =>
+      machineOwner('host', name, cluster.namespace),
+    );
+    await cluster.addMachine('b', 'VirtualMachineInstance');
+    await cluster.addMachine('c');
+    await ipam.addBlock(cidr, 'host', [
+      tunnelOwner('host'),
+      deleted,
+      running,
+      { handle_id: stopped.handle_id },
+    ]);
+    await workflow.reaches('Waiting', /10\.244\.6\.2 is kept for virtual machine \S+\/b/);
+    expect(await ipam.addresses(cidr)).toEqual(['10.244.6.0', '10.244.6.2', '10.244.6.3']);
+
+    await cluster.removeMachine('b');
+    await eventually(async () => expect(await ipam.addresses(cidr)).toEqual(['10.244.6.3']));
+    await cluster.removeMachine('c');
+    await workflow.ended();
+    expect([await ipam.block(cidr), await ipam.handle(stopped.handle_id)]).toEqual([undefined, undefined]);
+  });
+
   test.concurrent('an IPv6 leak, a spare block and a handle in no block are collected', async () => {
     const [used, spare] = ['fd00:10:244::100/125', 'fd00:10:244::200/125'];
     await cluster.addNode('n2');
@@ -210,8 +234,9 @@ describe('with Calico’s data in Kubernetes', () => {
       rack: 'a',
     });
 
-    await kube.patch(CRDS.endpoint, main, { spec: { profiles: ['other'] } });
-    await has(main, mainSpec);
+    const ports = [{ name: 'ssh', protocol: 'TCP', port: 22 }];
+    await kube.patch(CRDS.endpoint, main, { spec: { profiles: ['other'], ports } });
+    await has(main, { ...mainSpec, ports });
     await kube.delete(CRDS.endpoint, metadata);
     await has(main, mainSpec);
 

@@ -2,7 +2,7 @@ import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datast
 import { blockName, CRDS } from '../../domain/calico-node/resource.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
 import { SimulatedIpam } from '../../sandbox/calico-node/ipam.ts';
-import { Ipam } from '../support/calico.ts';
+import { Ipam, machineOwner } from '../support/calico.ts';
 import { CalicoInstallation, Cluster } from '../support/calico-stack.ts';
 import { chartProxy } from '../support/chart.ts';
 import { deleteIfPresent } from '../support/objects.ts';
@@ -21,7 +21,11 @@ let networks = 0;
 /** A node whose CNI never gives anything back. */
 async function stage(cluster, node) {
   const cidr = `10.${100 + (++networks >> 8)}.${networks & 255}.0/29`;
-  const handles = ['tunnel', 'web-1', 'db-1', 'db-2'].map((each) => `${node}-${each}`);
+  const machine = machineOwner(node, `${node}-vm`, cluster.namespace);
+  const handles = [
+    ...['tunnel', 'web-1', 'db-1', 'db-2'].map((each) => `${node}-${each}`),
+    machine.handle_id,
+  ];
   /** By handle. An address is added once it is allocated, and taken out before its owner is deleted. */
   const live = new Map();
 
@@ -43,6 +47,7 @@ async function stage(cluster, node) {
   async function remove() {
     live.clear();
     await Promise.all(['web', 'db'].map(lose));
+    await cluster.removeMachine(`${node}-vm`);
     await deleteIfPresent(Nodes, { name: node });
   }
 
@@ -60,12 +65,14 @@ async function stage(cluster, node) {
     marks: () => [blockName('kubernetes', cidr)],
     acts: [
       {
-        name: 'add a node with two pods',
+        name: 'add a node with two pods and a virtual machine',
         async do() {
           await cluster.addNode(node, { annotations: { 'projectcalico.org/IPv4Address': '192.168.0.5/24' } });
           await plug(handles[0], { type: 'vxlanTunnelAddress' });
           await start('web', 1);
           await start('db', 1);
+          await cluster.addMachine(`${node}-vm`);
+          await plug(machine.handle_id, machine.secondary);
         },
         done: async () => expect(await endpoint()).toBeDefined(),
       },
@@ -118,6 +125,7 @@ faultTests({
   immune: ['delete the namespace'],
   async prepare() {
     const cluster = new Cluster(kube, await createNamespace());
+    await cluster.installKubeVirt();
     await ipam.put('information', 'default', { datastoreReady: true });
     await ipam.put('configuration', 'default', { controllers: controllers() });
     return {

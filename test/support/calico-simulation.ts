@@ -62,6 +62,7 @@ export class Simulation {
     const get = request((type, key) => this.data.get(pathOf(type, key)));
     const kube = {
       ...{ get, getMetadata: get },
+      serves: request(() => true),
       listCached: request((type, { fieldSelector }) =>
         this.list('pods/').filter(({ spec }) => fieldSelector.endsWith(`=${spec.nodeName}`)),
       ),

@@ -1,5 +1,8 @@
 // Nodes and pods for Calico's tests, on any API server.
+import { MACHINE_KINDS } from '../../domain/calico-node/machine.ts';
+import { standInCrd } from '../../domain/crd.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
+import { installCrds } from '../../sandbox/sandbox.ts';
 import { Installation } from './pawl.ts';
 import { Workflow } from './workflow.ts';
 
@@ -37,6 +40,25 @@ export class Cluster {
   report(name, ...addresses) {
     const status = { podIP: addresses[0], podIPs: addresses.map((ip) => ({ ip })) };
     return this.kube.patch(Pods, { namespace: this.namespace, name }, { status }, 'status');
+  }
+
+  installKubeVirt() {
+    return installCrds(
+      this.kube,
+      MACHINE_KINDS.map((type) => standInCrd(type)),
+    );
+  }
+
+  addMachine(name, kind = 'VirtualMachine') {
+    const type = MACHINE_KINDS.find((each) => each.kind === kind);
+    return this.kube.create(type, { metadata: { namespace: this.namespace, name } });
+  }
+
+  async removeMachine(name) {
+    for (const type of MACHINE_KINDS) {
+      const found = await this.kube.get(type, { namespace: this.namespace, name });
+      if (found) await this.kube.delete(type, found.metadata);
+    }
   }
 
   async removePod(name) {

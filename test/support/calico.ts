@@ -18,6 +18,19 @@ export const tunnelOwner = (node, type = 'vxlanTunnelAddress') => ({
   secondary: { node, type },
 });
 
+/** As the CNI records a KubeVirt machine that runs on `node`. */
+export const machineOwner = (node, name, namespace = 'default') => ({
+  handle_id: `k8s-pod-network.vmi.${namespace}.${name}`,
+  secondary: {
+    node,
+    namespace,
+    pod: `virt-launcher-${name}-${node}`,
+    'vmi-name': name,
+    'vmi-uid': `${name}-instance`,
+    'vm-uid': name,
+  },
+});
+
 /** A block in which each of `owners` has taken the next address. */
 export function blockSpec(cidr, node, owners = []) {
   const ordinals = [...Array(parseNetwork(cidr).size).keys()];

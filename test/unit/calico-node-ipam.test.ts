@@ -29,7 +29,7 @@ describe('a pod’s address', () => {
     ['that has another', pod('n1', ['10.0.0.2']), 'has another address'],
     ['that is on another node', pod('n2'), 'is on node n2'],
     ['that has none yet', pod('n1'), undefined],
-    ['that is not scheduled', pod(undefined), undefined],
+    ['that is not scheduled', pod(undefined), 'is not scheduled'],
     ['that has succeeded', pod('n1', ['10.0.0.1'], { phase: 'Succeeded' }), 'has finished'],
     ['that has failed', pod('n1', ['10.0.0.1'], { phase: 'Failed' }), 'has finished'],
     ['that is terminating', pod('n1', ['10.0.0.1'], ending), undefined],
@@ -115,20 +115,19 @@ describe('a lost node', () => {
   });
 
   test.each([
-    ['no handle', { secondary: old.secondary }],
-    ['an unknown owner', { handle_id: 'v', secondary: { node: 'n1', type: 'novel' } }],
-    ['a virtual machine', { handle_id: 'v', secondary: { ...old.secondary, 'vmi-name': 'vm' } }],
-    ['a pod that exists', podOwner('v', 'n1', 'web')],
-  ])('keeps its tunnel and blocks for an address with %s', (_, holder) => {
+    ['no handle', 'a while', { secondary: old.secondary }],
+    ['an unknown owner', 'a while', { handle_id: 'v', secondary: { node: 'n1', type: 'novel' } }],
+    ['a nameless machine', 'a while', { handle_id: 'v', secondary: { ...old.secondary, 'vmi-name': '' } }],
+    ['a pod that exists', 'good', podOwner('v', 'n1', 'web')],
+  ])('keeps an address with %s, and with it its tunnel and empty blocks for %s', (_, span, holder) => {
     const lost = state([block(A, 'n1', [tunnels[0], holder, old]), block(B, 'n1')], {
       ...GONE,
       pods: { web: pod('n1') },
     });
-    expect(after(lost, lost)).toMatchObject({
-      addresses: [{ address: '10.0.0.2' }],
-      blocks: [],
-      holders: { length: 1 },
-    });
+    const held = { addresses: [{ address: '10.0.0.2' }], blocks: [], holders: { length: 1 } };
+    const freed = { ...held, addresses: [...held.addresses, { kind: 'tunnel' }], blocks: [B] };
+    expect(after(lost)).toMatchObject(held);
+    expect(after(lost, lost)).toMatchObject(span === 'good' ? held : freed);
   });
 
   test.each([
@@ -190,7 +189,7 @@ describe('a handle', () => {
 });
 
 describe('an empty block', () => {
-  const blocks = [block(A, 'n1', [tunnelOwner('n1')]), block(B, 'n1', [windows])];
+  const blocks = [block(A, 'n1', [tunnelOwner('n1')]), block(B, 'n1')];
   const migrating = (value) =>
     state(blocks, { kubernetesLabels: { 'projectcalico.org/node-network-during-migration': value } });
 

@@ -59,6 +59,20 @@ variants:
           - list
           - watch
       - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - blockaffinities
@@ -108,6 +122,18 @@ variants:
         verbs:
           - get
           - list
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - get
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - get
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -263,6 +289,20 @@ variants:
           - list
           - watch
       - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - blockaffinities
@@ -312,6 +352,18 @@ variants:
         verbs:
           - get
           - list
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - get
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - get
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -447,6 +499,20 @@ variants:
         verbs:
           - list
           - watch
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -469,6 +535,18 @@ variants:
         verbs:
           - get
           - list
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - get
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - get
   - when:
       calicoReportOnly: "true"
       calicoDatastore: ""
@@ -524,6 +602,20 @@ variants:
           - list
           - watch
       - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - blockaffinities
@@ -573,6 +665,18 @@ variants:
         verbs:
           - get
           - list
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - get
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - get
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -686,6 +790,20 @@ variants:
           - list
           - watch
       - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - blockaffinities
@@ -735,6 +853,18 @@ variants:
         verbs:
           - get
           - list
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - get
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - get
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -828,6 +958,20 @@ variants:
         verbs:
           - list
           - watch
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -850,3 +994,15 @@ variants:
         verbs:
           - get
           - list
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachines
+        verbs:
+          - get
+      - apiGroups:
+          - kubevirt.io
+        resources:
+          - virtualmachineinstances
+        verbs:
+          - get

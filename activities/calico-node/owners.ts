@@ -1,0 +1,66 @@
+/** Asks Kubernetes for the pods and virtual machines that addresses were given to. A failed read is doubt, and no error. */
+import { eachOf } from '../../clients/async.ts';
+import type { Kube } from '../../clients/kubernetes/client.ts';
+import { hasCode } from '../../clients/kubernetes/transport.ts';
+import { podsOf, type Allocation } from '../../domain/calico-node/block.ts';
+import { runningLauncher } from '../../domain/calico-node/verdict.ts';
+import { MACHINE_KINDS, VirtualMachines, type MachineFacts } from '../../domain/calico-node/machine.ts';
+import { evidenceOfLeak, podKey, readPod, type PodFacts } from '../../domain/calico-node/pod.ts';
+import { presenceOf, type NodeState } from '../../domain/calico-node/state.ts';
+import { messageOf } from '../../domain/errors.ts';
+import { keyText, Pods } from '../../domain/kubernetes.ts';
+
+export const notLookedFor = (): Error => new Error('it was not looked for');
+
+/** One cached list vouches for the pods that use their addresses. Each of the others is asked for live. */
+export async function readPods(
+  kube: Kube,
+  state: NodeState,
+  allocations: Allocation[],
+): Promise<NodeState['pod']> {
+  const node = presenceOf(state) === 'present' ? state.node?.kubernetesName : undefined;
+  const uses = allocations.flatMap((each) => podsOf(each).map((pod) => ({ pod, address: each.address })));
+  const listed =
+    node && uses.length > 0 ? await kube.listCached(Pods, { fieldSelector: `spec.nodeName=${node}` }) : [];
+  const cached = new Map(listed.map((pod) => [keyText(pod.metadata), readPod(pod)]));
+  const suspected = uses.filter(({ pod, address }) => evidenceOfLeak({ address }, node, cached.get(pod)));
+
+  const pods = new Map<string, PodFacts | Error | undefined>(cached);
+  await eachOf(new Set(suspected.map(({ pod }) => pod)), async (key) => {
+    try {
+      const pod = await kube.get(Pods, podKey(key));
+      pods.set(key, pod && readPod(pod));
+    } catch (error) {
+      pods.set(key, new Error(messageOf(error)));
+    }
+  });
+  return (key) => (pods.has(key) ? pods.get(key) : notLookedFor());
+}
+
+async function readMachine(kube: Kube, key: string, installed: Promise<boolean>): Promise<MachineFacts> {
+  try {
+    if (!(await installed)) return 'uninstalled';
+    for (const kind of MACHINE_KINDS) if (await kube.getMetadata(kind, podKey(key))) return 'exists';
+    return 'absent';
+  } catch (error) {
+    const plurals = MACHINE_KINDS.map(({ plural }) => plural).join(' and ');
+    const fix = hasCode(error, 403) ? `let the worker get ${plurals} of kubevirt.io: ` : '';
+    return new Error(fix + messageOf(error));
+  }
+}
+
+/** Only machines with no running pod are asked for, so `state` must have its pods. */
+export async function readMachines(
+  kube: Kube,
+  state: NodeState,
+  allocations: Allocation[],
+): Promise<NodeState['machine']> {
+  const idle = allocations.flatMap((each) => (runningLauncher(state, each) ? [] : (each.machine ?? [])));
+  const machines = new Map<string, MachineFacts>();
+  // Discovery needs no permission, so a cluster with no KubeVirt needs none either.
+  let installed: Promise<boolean> | undefined;
+  await eachOf(new Set(idle), async (key) => {
+    machines.set(key, await readMachine(kube, key, (installed ??= kube.serves(VirtualMachines))));
+  });
+  return (key) => machines.get(key) ?? notLookedFor();
+}
