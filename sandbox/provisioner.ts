@@ -5,8 +5,15 @@ import type { Kube } from '../clients/kubernetes/client.ts';
 import { unlessAbsent } from '../clients/kubernetes/transport.ts';
 import type { KubeObject, Labels, ResourceType } from '../domain/kubernetes.ts';
 import { KINDS } from '../domain/provisioner/facts.ts';
-import { isActive, podFacts, staysWithNode } from '../domain/provisioner/pod.ts';
-import { GENERATIONS, INITIALIZED_LABEL, KARPENTER_TAINT, V1 } from '../domain/provisioner/resource.ts';
+import { isActive, podFacts, staysWithNode, type PodFacts } from '../domain/provisioner/pod.ts';
+import {
+  CORDON_TAINT,
+  DO_NOT_DISRUPT,
+  GENERATIONS,
+  INITIALIZED_LABEL,
+  KARPENTER_TAINT,
+  V1,
+} from '../domain/provisioner/resource.ts';
 import type { ClaimObject, Generation } from '../domain/provisioner/resource.ts';
 import { tolerates } from '../domain/provisioner/selectors.ts';
 import { timeText } from '../domain/text.ts';
@@ -90,19 +97,29 @@ async function terminateNode(
     ...(node.spec?.taints ?? []).filter(({ key }) => key !== KARPENTER_TAINT.key),
     KARPENTER_TAINT,
   ];
-  const spec = V1.poolLabel in labels ? { taints } : { unschedulable: true };
+  const v1 = V1.poolLabel in labels;
+  const spec = v1 ? { taints } : { unschedulable: true };
   await kube.patch(Nodes, { name }, { metadata: { resourceVersion }, spec });
 
   for (;;) {
     const pods = (await kube.list(Pods, { fieldSelector: `spec.nodeName=${name}` })).map(podFacts);
     const leaving = pods.filter(
-      (pod) => !pod.finished && !staysWithNode(pod) && !tolerates(pod.needs.tolerations, KARPENTER_TAINT),
+      (pod) =>
+        !pod.finished &&
+        !staysWithNode(pod) &&
+        !tolerates(pod.needs.tolerations, v1 ? KARPENTER_TAINT : CORDON_TAINT),
     );
     if (leaving.length === 0) {
       await Promise.all(pods.map((pod) => kube.delete(Pods, pod, 0)));
       return letGo(kube, Nodes, node);
     }
-    await Promise.all(leaving.filter(isActive).map((pod) => kube.evict(pod)));
+    // A NodeClaim's drain waits for a pod that has opted out, and critical pods wait for the others.
+    const isKept = ({ optOut }: PodFacts): boolean =>
+      v1 && optOut?.key === DO_NOT_DISRUPT && optOut.until > Date.now();
+    const due = leaving.every(({ critical }) => critical)
+      ? leaving
+      : leaving.filter(({ critical }) => !critical);
+    await Promise.all(due.filter((pod) => isActive(pod) && !isKept(pod)).map((pod) => kube.evict(pod)));
     await sleep(200, undefined, { signal });
   }
 }

@@ -1,7 +1,13 @@
 import type { Waits } from '../activities/provisioner/planning.ts';
 import type { ConsolidationSteps, PoolSteps } from '../activities/provisioner/steps.ts';
 import type { Conclusion } from '../domain/lifecycle.ts';
-import { commandText, setBack, type Command, type Memory } from '../domain/provisioner/command.ts';
+import {
+  commandText,
+  setBack,
+  withUnmovable,
+  type Command,
+  type Memory,
+} from '../domain/provisioner/command.ts';
 import { lifecycle } from './lifecycle.ts';
 import type { Pass as AnyPass } from './pass.ts';
 
@@ -76,6 +82,8 @@ async function remove(
     return progress;
   }
   if (progress.overdue && pass.memory) remember(pass, setBack(pass.memory, waits.intervalMs, Date.now()));
+  if (progress.unmovable && pass.memory)
+    remember(pass, { seen: withUnmovable(pass.memory.seen, progress.unmovable) });
   const conclusion = await pass.act(`abort the removal of ${nodes}`).abort(command, progress.why);
   remember(pass, { ...NO_COMMAND, last: conclusion.reason });
   return conclusion;

@@ -74,6 +74,8 @@ export class Mirror {
   readonly #copies = new Map<Kind<unknown>, Copy<unknown>>();
   readonly #stirred = new Map<string, number>();
   #since?: number;
+  /** By uid, the last list of pods, if the watch was down for it. */
+  #listedPods?: Map<string, PodFacts>;
   /** Set from the first change that marks the cluster, until an evaluation reads it. */
   #reminder?: NodeJS.Timeout;
 
@@ -94,20 +96,37 @@ export class Mirror {
 
   /** A kind whose watch is down is listed through the step’s own client, so the step fails for the real cause. */
   async readKind<F>({ kube, signal }: Reader, kind: Kind<F>): Promise<F[]> {
-    const copy = (this.#copies.get(kind) ?? this.#start(kind)) as Copy<F>;
+    const copy = this.#copies.get(kind) ?? this.#start(kind);
     await Promise.race([copy.tried(), aborted(signal)]);
-    return copy.current ? [...copy.values.values()] : readKind(kube, kind);
+    const facts = copy.current ? [...copy.values.values()] : await readKind(kube, kind);
+    if (kind.type === KINDS.pods.type) this.#notePods(copy as Copy<PodFacts>, facts as PodFacts[]);
+    return facts as F[];
+  }
+
+  /** While the watch is down, pods' comings and goings show only as the difference between two lists. */
+  #notePods({ current, values }: Copy<PodFacts>, pods: PodFacts[]): void {
+    const before = this.#listedPods ?? (values.size > 0 ? values : undefined);
+    const after = current ? undefined : new Map(pods.map((pod) => [pod.uid, pod]));
+    this.#listedPods = after;
+    if (!before || !after) return;
+    for (const uid of new Set([...before.keys(), ...after.keys()]))
+      this.#stir(before.get(uid), after.get(uid));
+  }
+
+  #stir(before: PodFacts | undefined, after: PodFacts | undefined): void {
+    const node = stirredNode(before, after);
+    if (node) this.#stirred.set(node, Date.now());
   }
 
   /** What this process has seen, and what others saw and left in the workflow's memory. */
   seen(remembered: Seen | undefined): Seen {
-    return { since: this.#since ?? Date.now(), stirred: [...(remembered?.stirred ?? []), ...this.#stirred] };
+    const stirred = [...(remembered?.stirred ?? []), ...this.#stirred];
+    return { ...remembered, since: this.#since ?? Date.now(), stirred };
   }
 
   #start(kind: Kind<unknown>): Copy<unknown> {
     const copy = new Copy(kind, (before, after) => {
-      const node = kind === KINDS.pods && stirredNode(before as PodFacts, after as PodFacts);
-      if (node) this.#stirred.set(node, Date.now());
+      if (kind === KINDS.pods) this.#stir(before as PodFacts, after as PodFacts);
       if (!this.#reminder && !isDeepStrictEqual(markOf(kind, before), markOf(kind, after))) this.#remind();
     });
     this.#copies.set(kind, copy);

@@ -6,22 +6,15 @@ import { keyText, Nodes } from '../../domain/kubernetes.ts';
 import type { Conclusion } from '../../domain/lifecycle.ts';
 import { claimLookup } from '../../domain/provisioner/cluster.ts';
 import { commandText, type Command, type Memory, type Underway } from '../../domain/provisioner/command.ts';
-import { nextDrainStep, type Draining, type DrainStep } from '../../domain/provisioner/drain.ts';
-import {
-  claimTitle,
-  KINDS,
-  nodeFacts,
-  type ClaimFacts,
-  type NodeFacts,
-  type PdbFacts,
-} from '../../domain/provisioner/facts.ts';
+import { nextDrainStep, type Abort, type Draining, type DrainStep } from '../../domain/provisioner/drain.ts';
+import { claimTitle, KINDS, nodeFacts, type NodeFacts } from '../../domain/provisioner/facts.ts';
 import { terminating } from '../../domain/provisioner/outcome.ts';
 import type { PodFacts } from '../../domain/provisioner/pod.ts';
 import { some } from '../../domain/text.ts';
 import type { Context, Step } from './context.ts';
-import { checkLive } from './live-check.ts';
+import { checkLive, checkUnderway } from './live-check.ts';
 import { release } from './planning.ts';
-import { readClaims, readKind, readPodsOn } from './read.ts';
+import { readPodsOn } from './read.ts';
 import { setTaint } from './taint.ts';
 
 const FIRST_PAUSE_MS = 100;
@@ -34,7 +27,7 @@ const ROUND_MS = 5_000;
 type Progress =
   | { next: 'drain'; underway: Underway; waitingFor?: string }
   | { next: 'handOver'; underway: Underway }
-  | { next: 'abort'; why: string; overdue?: true }
+  | ({ next: 'abort' } & Abort)
   | ({ next: 'rest'; claims: string[] } & Conclusion);
 
 async function readNodes({ kube }: Step, names: string[]): Promise<NodeFacts[]> {
@@ -76,44 +69,34 @@ export async function recheck(
   underway: Underway,
   memory: Memory,
 ): Promise<Progress> {
-  const { command, failure = '' } = await checkLive(context, step, underway.command, memory);
+  const { command, tracked, failure = '' } = await checkLive(context, step, underway.command, memory);
   if (failure) context.metrics.failedValidation(underway.command);
   if (!command) return { next: 'abort', why: failure };
 
   const dropped = underway.command.nodes.filter((name) => !command.nodes.includes(name));
   await eachOf(dropped, (name) => setTaint(step.kube, name, false));
   const next = command.method === 'empty' ? 'handOver' : 'drain';
-  return { next, underway: { ...underway, command, checkedAt: Date.now() } };
-}
-
-/** Lists of the whole cluster, which a step reads only once. */
-interface Lists {
-  claims: ClaimFacts[];
-  pdbs: PdbFacts[];
-}
-
-async function readLists({ kube }: Step): Promise<Lists> {
-  const [claims, pdbs] = await Promise.all([readClaims(kube), readKind(kube, KINDS.pdbs)]);
-  return { claims, pdbs };
+  return { next, underway: { ...underway, ...tracked, command, checkedAt: Date.now() } };
 }
 
 async function decide(
   context: Context,
   step: Step,
   underway: Underway,
-  { claims, pdbs }: Lists,
 ): Promise<{ nodes: NodeFacts[]; due: DrainStep }> {
+  const { ahead, listed } = await checkUnderway(context, step, underway);
+  // In a large cluster that takes seconds, so what concerns the command's own nodes is read after it.
   const [pools, nodes] = await Promise.all([context.pools(step), readNodes(step, underway.command.nodes)]);
-  const claimsOf = claimLookup(claims);
+  const claimsOf = claimLookup([...listed.nodeClaims, ...listed.machines]);
   // Pods are read last: a protected one that lands late is what must not be missed.
   const draining = await eachOf(nodes, async (node): Promise<Draining> => ({
     node,
     claims: claimsOf(node),
-    pdbs,
+    pdbs: listed.pdbs,
     pool: pools.find(({ title }) => title === node.poolTitle),
     pods: await readPodsOn(step.kube, node.name),
   }));
-  return { nodes, due: nextDrainStep(draining, underway, context.rules, Date.now()) };
+  return { nodes, due: nextDrainStep(draining, underway, ahead, context.rules, Date.now()) };
 }
 
 async function evict({ kube }: Step, pods: PodFacts[], checkedAt: number): Promise<void> {
@@ -127,29 +110,29 @@ async function evict({ kube }: Step, pods: PodFacts[], checkedAt: number): Promi
 
 export async function drain(context: Context, step: Step, given: Underway): Promise<Progress> {
   const endAt = Date.now() + DRAIN_STEP_MS;
-  const lists = await readLists(step);
   let [underway, pauseMs, before] = [given, FIRST_PAUSE_MS, 0];
   for (;;) {
-    const { due } = await decide(context, step, underway, lists);
-    underway = { ...underway, checkedAt: Date.now() };
-    if (due.type === 'abort') return { next: 'abort', why: due.why, overdue: due.overdue };
-    if (due.type === 'handOver') return { next: 'handOver', underway };
+    const { due } = await decide(context, step, underway);
+    if (due.type === 'abort') return { next: 'abort', ...due };
+    if (due.type === 'handOver')
+      return { next: 'handOver', underway: { ...underway, checkedAt: Date.now() } };
 
+    underway = due.underway;
     await evict(step, due.pods, underway.checkedAt);
     if (Date.now() > endAt) return { next: 'drain', underway, waitingFor: some(due.remaining.map(keyText)) };
 
     pauseMs = due.remaining.length === before ? Math.min(pauseMs * 2, MAX_PAUSE_MS) : FIRST_PAUSE_MS;
     before = due.remaining.length;
-    const untilDeadlineMs = Math.max(0, underway.deadlineAt - Date.now());
+    const untilDeadlineMs = Math.max(FIRST_PAUSE_MS, underway.deadlineAt - Date.now());
     await sleep(Math.min(pauseMs, untilDeadlineMs), undefined, { signal: step.signal });
   }
 }
 
 /** Deleting a claim cannot be undone, and its grace period overrides PDBs and opt-outs, so all is checked once more. */
 export async function handOver(context: Context, step: Step, underway: Underway): Promise<Progress> {
-  const { nodes, due } = await decide(context, step, underway, await readLists(step));
-  if (due.type === 'abort') return { next: 'abort', why: due.why, overdue: due.overdue };
-  if (due.type === 'evict') return { next: 'drain', underway: { ...underway, checkedAt: Date.now() } };
+  const { nodes, due } = await decide(context, step, underway);
+  if (due.type === 'abort') return { next: 'abort', ...due };
+  if (due.type === 'evict') return { next: 'drain', underway: due.underway };
 
   await eachOf(due.claims, (claim) => step.kube.delete(claim.generation.claims, claim));
   const { command } = underway;

@@ -5,9 +5,15 @@ import { addCommand, outputOption } from '../help.ts';
 import { addSettings, readSettings } from '../settings.ts';
 import type { ConsolidationOptions } from './consolidation.ts';
 
-const { consolidationBarePods, consolidationValidation } = settings;
+const { consolidationBarePods, consolidationPreferences, consolidationValidation, consolidationDeadline } =
+  settings;
 /** With a worker to ask, its settings count instead. */
-const standaloneSettings = { consolidationBarePods, consolidationValidation };
+const standaloneSettings = {
+  consolidationBarePods,
+  consolidationPreferences,
+  consolidationValidation,
+  consolidationDeadline,
+};
 
 export function addConsolidationCommand(program: Command): void {
   const command = addCommand(

@@ -16,7 +16,7 @@ import { assess, type Assessment } from '../../domain/provisioner/assessment.ts'
 import { commandText, type Memory } from '../../domain/provisioner/command.ts';
 import { checkCommand, place, plan, type Validation } from '../../domain/provisioner/methods.ts';
 import { report } from '../../domain/provisioner/report.ts';
-import type { ConsolidationSettings } from '../../domain/provisioner/settings.ts';
+import { rulesOf, type ConsolidationSettings } from '../../domain/provisioner/settings.ts';
 import { oneLine, spanText } from '../../domain/text.ts';
 import { printAs, remark, type Format } from '../on-call/output.ts';
 import { assertSameCluster, Session } from '../on-call/session.ts';
@@ -26,7 +26,13 @@ import { reportLines, type Shown } from './table.ts';
 export interface ConsolidationOptions
   extends
     Omit<OnCallSettings, 'namespace' | 'temporalUi'>,
-    Pick<ConsolidationSettings, 'consolidationBarePods' | 'consolidationValidation'> {
+    Pick<
+      ConsolidationSettings,
+      | 'consolidationBarePods'
+      | 'consolidationPreferences'
+      | 'consolidationValidation'
+      | 'consolidationDeadline'
+    > {
   output: Format;
   standalone?: boolean;
 }
@@ -48,9 +54,9 @@ async function look(
   return compute(assess({ ...listed, pools, seen, now: Date.now() }, rules, ours));
 }
 
-function localMemory({ consolidationBarePods }: ConsolidationOptions): Pick<Memory, 'rules' | 'seen'> {
+function localMemory(options: ConsolidationOptions): Pick<Memory, 'rules' | 'seen'> {
   return {
-    rules: { mode: 'report', exclusive: false, evictBarePods: consolidationBarePods === 'evict' },
+    rules: rulesOf({ ...options, consolidationMode: 'report', consolidationExclusive: false }),
     seen: { since: Date.now(), stirred: [] },
   };
 }
@@ -86,9 +92,10 @@ async function fromWorkflow(kube: Kube, options: ConsolidationOptions): Promise<
   const memory = status.memory as Memory | undefined;
   const { command, holding, last } = memory ?? {};
   const { selector } = (description.memo as unknown as Memo).target.scope;
+  const local = localMemory(options);
   const assessment = await look(
     kube,
-    memory ?? localMemory(options),
+    { rules: { ...local.rules, ...memory?.rules }, seen: memory?.seen ?? local.seen },
     selector,
     holding ? command?.nodes : [],
   );

@@ -24,7 +24,11 @@ function nodeTable(nodes: NodeReport[]): string[] {
   const rows = nodes
     .toSorted((a, b) => order(a) - order(b))
     .map(({ node, pool, cpu, memory, pods, verdict, reason }) => [
-      ...[node, pool, bar(cpu), bar(memory), String(pods)],
+      node,
+      pool,
+      bar(cpu),
+      bar(memory),
+      String(pods),
       verdict === 'Remove' ? colors.green(verdict) : verdict,
       oneLine(reason),
     ]);
@@ -49,8 +53,10 @@ export function reportLines(
     return shown.map((line) => `  ${oneLine(line)}`);
   }
   const action = command?.reportOnly ? 'Would remove' : 'Removing';
+  const replaceable = nodes.flatMap(({ node, replaceable }) => (replaceable ? node : []));
   const lines = [
     nodes.length > 0 && totals(nodes),
+    replaceable.length > 0 && `Only a replacement by a smaller instance would help: ${some(replaceable)}`,
     ...pools.map(({ pool, summary }) => oneLine(`${pool}: ${summary}`)),
     ...(problems.length > 0 ? [colors.yellow('Cannot read:'), ...listed(problems)] : []),
     workflow && `Workflow: ${paint(workflow.state)}. ${workflow.reason}`,

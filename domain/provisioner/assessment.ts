@@ -1,11 +1,10 @@
 /** One look at the cluster: its candidates, what holds the other nodes, and what the budgets allow. */
 import { nextTime } from '../units.ts';
-import { allowanceOf, budgetChanges, type Allowance } from './budgets.ts';
-import { judge, type Candidate, type Hold } from './candidates.ts';
+import { budgetChanges, leastAllowance, type Allowance, type PoolSize } from './budgets.ts';
+import { isEvictable, judge, type Candidate, type Hold } from './candidates.ts';
 import { byName, joinCluster, type Cluster, type Work } from './cluster.ts';
 import type { Snapshot } from './facts.ts';
 import { memo } from './pod-index.ts';
-import { isActive, type PodFacts } from './pod.ts';
 import type { Pool, Rules } from './pool.ts';
 import type { Reason } from './resource.ts';
 import { Simulation } from './simulation.ts';
@@ -17,28 +16,35 @@ export interface Assessment {
   candidates: Candidate[];
   /** For every other managed node, by name. */
   holds: Map<string, Hold>;
-  allowance(pool: Pool, reason: Reason): Allowance;
+  /** The least over the next `aheadMs`, which by default is as long as the pool's drains may take. */
+  allowance(pool: Pool, reason: Reason, aheadMs?: number): Allowance;
   /** When time alone will next change any of this. */
   changesAt: number;
 }
 
+/** How long its pods may take to stop. Critical ones begin once the others have. */
+function drainMs({ node, pool }: Candidate): number {
+  const pods = pool.reportOnly ? [] : node.movable.filter(isEvictable);
+  const longest = (critical: boolean): number =>
+    Math.max(0, ...pods.filter((pod) => pod.critical === critical).map(({ graceMs }) => graceMs));
+  return longest(false) + longest(true);
+}
+
 /** `ours` are the nodes of the command being checked, on which our own taint is disregarded. */
 export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): Work<Assessment> {
-  const { now, pools, pods } = snapshot;
+  const { now, pools } = snapshot;
   const cluster = yield* joinCluster(snapshot, ours);
-  const simulation = yield* Simulation.of(cluster);
-
-  const nominees = new Map<string, PodFacts>();
-  for (const { pod, to } of yield* simulation.nominations()) nominees.set(to.name, pod);
-  for (const pod of pods) if (pod.nominatedNode && isActive(pod)) nominees.set(pod.nominatedNode, pod);
+  const simulation = yield* Simulation.of(cluster, rules);
 
   const candidates: Candidate[] = [];
   const holds = new Map<string, Hold>();
-  const sizes = new Map(pools.map((pool) => [pool, { total: 0, disrupted: 0 }]));
+  const sizes = new Map<Pool, PoolSize>(
+    pools.map((pool) => [pool, { total: 0, disrupted: 0, expiries: [] }]),
+  );
   const changes = pools.flatMap(({ budgets }) => budgetChanges(budgets, now));
   for (const node of cluster.nodes) {
     if (!node.generation) continue;
-    const verdict = judge(cluster, node, nominees.get(node.name), rules);
+    const verdict = judge(cluster, node, simulation.nominees.get(node.name), rules);
     if ('rule' in verdict) holds.set(node.name, verdict);
     else candidates.push(verdict);
     // A node that stays for good still opens up as a destination when its quiet time ends.
@@ -48,9 +54,14 @@ export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): 
     if (size && node.initialized && !node.claims.some(({ instanceTerminating }) => instanceTerminating)) {
       size.total++;
       if (node.deleting ?? !node.ready) size.disrupted++;
+      else size.expiries.push(node.expiresAt);
     }
     yield;
   }
+
+  const drains = new Map<Pool, number>();
+  for (const candidate of candidates)
+    drains.set(candidate.pool, Math.max(drains.get(candidate.pool) ?? 0, drainMs(candidate)));
 
   const allowances = new Map<string, Allowance>();
   return {
@@ -58,9 +69,15 @@ export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): 
     simulation,
     candidates: candidates.sort((a, b) => a.cost - b.cost || byName(a.node, b.node)),
     holds,
-    allowance: (pool, reason) =>
-      memo(allowances, `${reason} ${pool.title}`, () =>
-        allowanceOf(pool.budgets, reason, sizes.get(pool) ?? { total: 0, disrupted: 0 }, now),
+    allowance: (pool, reason, aheadMs = reason === 'Empty' ? 0 : (drains.get(pool) ?? 0)) =>
+      memo(allowances, `${reason} ${aheadMs} ${pool.title}`, () =>
+        leastAllowance(
+          pool.budgets,
+          reason,
+          sizes.get(pool) ?? { total: 0, disrupted: 0, expiries: [] },
+          now,
+          aheadMs,
+        ),
       ),
     changesAt: nextTime(changes, now) ?? Infinity,
   };

@@ -121,3 +121,29 @@ export function allowanceOf(
   const used = disrupted > 0 ? `, less ${disrupted} deleting or not Ready` : '';
   return { nodes: Math.max(0, limit - disrupted), why: `budget ${text} allows ${limit} of ${total}${used}` };
 }
+
+export interface PoolSize {
+  total: number;
+  disrupted: number;
+  /** When each of the nodes that are not disrupted expires. */
+  expiries: number[];
+}
+
+/** The least that is allowed in the next `aheadMs`, in which a window may open or a node expire. */
+export function leastAllowance(
+  budgets: Budget[] | string,
+  reason: Reason,
+  { total, disrupted, expiries }: PoolSize,
+  now: number,
+  aheadMs: number,
+): Allowance {
+  const isAhead = (time: number): boolean => time > now && time <= now + aheadMs;
+  const expiring = expiries.filter(isAhead);
+  let least = allowanceOf(budgets, reason, { total, disrupted }, now);
+  for (const time of [...budgetChanges(budgets, now).filter(isAhead), ...expiring]) {
+    const size = { total, disrupted: disrupted + expiring.filter((each) => each <= time).length };
+    const { nodes, why } = allowanceOf(budgets, reason, size, time);
+    if (nodes < least.nodes) least = { nodes, why: `${why} before a drain could end` };
+  }
+  return least;
+}

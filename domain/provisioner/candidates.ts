@@ -1,9 +1,10 @@
 /** Which nodes may be removed at all, and in what order they are tried. */
 import { keyText } from '../kubernetes.ts';
-import { iso, toSecond } from '../text.ts';
+import { iso, spanText, toSecond } from '../text.ts';
 import type { Cluster, NodeState } from './cluster.ts';
 import type { NodeFacts, PdbFacts } from './facts.ts';
-import { isActive, staysWithNode, type PodFacts } from './pod.ts';
+import type { Mover } from './mover.ts';
+import { DEFAULT_GRACE_MS, isActive, staysWithNode, type PodFacts } from './pod.ts';
 import type { Policy, Pool, Rules } from './pool.ts';
 import { DO_NOT_CONSOLIDATE, KARPENTER_TAINT, OUR_TAINT, type Reason } from './resource.ts';
 import { tolerates } from './selectors.ts';
@@ -25,6 +26,7 @@ export interface Hold {
     | 'OptOut'
     | 'BarePod'
     | 'PDB'
+    | 'GracePeriod'
     | 'Nominated'
     | 'QuietTime'
     | 'Budget'
@@ -102,10 +104,28 @@ function pdbHold({ pdbs }: Cluster, node: NodeState, pool: Pool): Hold | undefin
   return pool.reportOnly ? undefined : undrainable(node.pods, (pod) => pdbs.get(pod) ?? []);
 }
 
-function passingHold(node: NodeState, nominee: PodFacts | undefined, now: number): Hold | undefined {
+/** Pods that a drain would evict for nothing. */
+function futileHold({ snapshot }: Cluster, { pods }: NodeState, { deadlineMs }: Rules): Hold | undefined {
+  const slow = pods.find((pod) => isEvictable(pod) && pod.graceMs > Math.max(deadlineMs, DEFAULT_GRACE_MS));
+  if (slow) {
+    const reason = `pod ${keyText(slow)} may take ${spanText(slow.graceMs)} to stop, which is longer than consolidationDeadline (${spanText(deadlineMs)})`;
+    return { rule: 'GracePeriod', reason };
+  }
+  const { unmovable } = snapshot.seen;
+  const pod = unmovable && pods.find((each) => isActive(each) && unmovable.includes(each.uid));
+  return (
+    pod && { rule: 'NoFit', reason: `an earlier drain could not move pod ${keyText(pod)} to another node` }
+  );
+}
+
+function passingHold(node: NodeState, nominee: Mover | undefined, now: number): Hold | undefined {
   if (nominee) {
-    const pod = `${nominee.node ? 'displaced' : 'pending'} pod ${keyText(nominee)}`;
-    return { rule: 'Nominated', reason: `${pod} may be about to use it` };
+    const { pod, unjudgeable } = nominee;
+    const reason = `${pod.node ? 'displaced' : 'pending'} pod ${keyText(pod)} may be about to use it`;
+    return {
+      rule: 'Nominated',
+      reason: unjudgeable ? `${reason}, and cannot be simulated: ${unjudgeable}` : reason,
+    };
   }
   const matureAt = (node.claims[0]?.initializedAt ?? node.createdAt) + NEW_NODE_MS;
   if (node.quietAt > Math.max(now, matureAt))
@@ -141,7 +161,7 @@ function costOf({ movable, claims, createdAt }: NodeState, pool: Pool, now: numb
 export function judge(
   cluster: Cluster,
   node: NodeState,
-  nominee: PodFacts | undefined,
+  nominee: Mover | undefined,
   rules: Rules,
 ): Candidate | Hold {
   const { pool, claims, movable } = node;
@@ -167,6 +187,7 @@ export function judge(
   const hold =
     protection(node, node.pods, policy, rules, now) ??
     pdbHold(cluster, node, pool) ??
+    futileHold(cluster, node, rules) ??
     passingHold(node, nominee, now) ??
     graceHold(node, pool, now);
   return hold ?? { node, pool, reason: resident ? 'Underutilized' : 'Empty', cost: costOf(node, pool, now) };

@@ -2,7 +2,7 @@
 import { keyText } from '../kubernetes.ts';
 import { claimTitle, type ClaimFacts, type NodeFacts, type PdbFacts, type Snapshot } from './facts.ts';
 import { append, PodIndex } from './pod-index.ts';
-import { isActive, isMovable, type PodFacts } from './pod.ts';
+import { isActive, isMovable, needsRoom, type PodFacts } from './pod.ts';
 import type { Pool } from './pool.ts';
 import { KARPENTER_TAINT, V1 } from './resource.ts';
 import { requirementsOf } from './selectors.ts';
@@ -24,13 +24,15 @@ export interface NodeState extends NodeFacts {
   deleting?: string;
   /** When its pool's quiet time ends, or ended. */
   quietAt: number;
+  /** When Karpenter will begin to remove it for its age. Infinite if never. */
+  expiresAt: number;
 }
 
 export interface Cluster {
   snapshot: Snapshot;
   /** By name. */
   nodes: NodeState[];
-  /** Pods that the scheduler has found no node for. A DaemonSet's are left out: room is reserved for those. */
+  /** Pods that wait for a node, tried by a scheduler or not. A DaemonSet's are left out: room is reserved for those. */
   pending: PodFacts[];
   index: PodIndex;
   pdbs: Map<PodFacts, PdbFacts[]>;
@@ -107,7 +109,7 @@ export function* joinCluster(snapshot: Snapshot, ours: string[] = []): Work<Clus
     if (pod.node) append(podsByNode, pod.node, pod);
     if (pod.finished) return;
     cluster.index.add(pod);
-    if (pod.unschedulable && isActive(pod) && isMovable(pod, undefined)) cluster.pending.push(pod);
+    if (pod.pending && isActive(pod) && needsRoom(pod)) cluster.pending.push(pod);
     if (pod.needs.unreadable) problems.push(`Pod ${keyText(pod)}: ${pod.needs.unreadable}`);
     for (const problem of pod.problems ?? []) problems.push(`Pod ${keyText(pod)}: ${problem}`);
   }
@@ -148,6 +150,9 @@ export function* joinCluster(snapshot: Snapshot, ours: string[] = []): Work<Clus
       deleting: whyDeleting(node, own, node.held && !disregarded.has(node.name)),
       // With no quiet time, a timestamp from a clock that runs ahead must not make one.
       quietAt: quietMs > 0 ? since + quietMs : 0,
+      expiresAt: pool?.lifetimeMs
+        ? node.createdAt + pool.lifetimeMs
+        : (own[0]?.createdAt ?? 0) + (own[0]?.lifetimeMs ?? Infinity),
     });
     yield;
   }

@@ -1,6 +1,7 @@
 /** What the consolidation workflow carries. It is stored in Temporal, so it is bounded and names no list of pods. */
 import { count, some } from '../text.ts';
 import type { Seen } from './facts.ts';
+import type { PodFacts } from './pod.ts';
 import type { Rules } from './pool.ts';
 import type { Reason } from './resource.ts';
 
@@ -17,9 +18,35 @@ export interface Command {
 /** A command whose nodes are tainted. */
 export interface Underway {
   command: Command;
+  /** It is put off whenever a pod leaves. */
   deadlineAt: number;
   /** When a step last confirmed that it may go on. */
   checkedAt: number;
+  /** Who controls the pods to move, by the ends of their uids. A pending pod of theirs replaces an evicted one. */
+  owners?: string[];
+  /** When the newest of the pods to move was created, by the API server's clock. */
+  newestAt?: number;
+  /** How many of those pods the last round found. */
+  remaining?: number;
+  /** Since when a replacement has been refused by the scheduler, with no pod left to make way for it. */
+  refusedSince?: number;
+}
+
+const MAX_OWNERS = 1_000;
+const ownerTag = ({ owner }: PodFacts): string | undefined => owner?.uid.slice(-10);
+
+/** What tells the replacements of `pods` from other pods. An owner that has a pending pod already is left out. */
+export function tracking(pods: PodFacts[], pending: PodFacts[]): Pick<Underway, 'owners' | 'newestAt'> {
+  const waiting = new Set(pending.map(ownerTag));
+  const owners = new Set(pods.flatMap((pod) => ownerTag(pod) ?? []).filter((tag) => !waiting.has(tag)));
+  return {
+    owners: [...owners].slice(0, MAX_OWNERS),
+    newestAt: pods.reduce((newest, { createdAt }) => Math.max(newest, createdAt), 0),
+  };
+}
+
+export function isTracked({ owners = [] }: Underway, pod: PodFacts): boolean {
+  return owners.includes(ownerTag(pod) ?? '');
 }
 
 export interface Memory {
@@ -58,6 +85,10 @@ export function setBack(
     undrained: [...others, ...nodes].slice(-MAX_UNDRAINED),
     ...(others.length < undrained.length && { nextAt: now + PAUSE_INTERVALS * intervalMs }),
   };
+}
+
+export function withUnmovable(seen: Seen, uid: string): Seen {
+  return { ...seen, unmovable: [...(seen.unmovable ?? []), uid].slice(-MAX_UNDRAINED) };
 }
 
 export function reasonOf({ method }: Pick<Command, 'method'>): Reason {

@@ -1,5 +1,5 @@
 /** What consolidation keeps of each kind other than pools and Pods, and the snapshot that holds them all. */
-import { Claims, isTrue, Namespaces, Nodes, Pods, resourceType, Volumes, ZONE_LABEL } from '../kubernetes.ts';
+import { Claims, isTrue, Namespaces, Nodes, Pods, resourceType, Volumes } from '../kubernetes.ts';
 import type { Condition, KubeObject, Labels, LabelSelector, ResourceType } from '../kubernetes.ts';
 import { parseDuration } from '../units.ts';
 import { needsOf, type Needs, type PodSpec } from './needs.ts';
@@ -17,9 +17,10 @@ import {
   type ClaimObject,
   type Generation,
 } from './resource.ts';
-import type { NodeTerm, Taint } from './selectors.ts';
+import type { Taint } from './selectors.ts';
 import { parseResources, parseTime, rounded, Unparsable } from './units.ts';
 import type { ResourceList, Resources } from './units.ts';
+import { volumeClaimFacts, volumeFacts } from './volumes.ts';
 
 interface NodeObject extends KubeObject {
   spec?: { providerID?: string; unschedulable?: boolean; taints?: Taint[] };
@@ -96,6 +97,9 @@ export interface ClaimFacts {
   /** Karpenter's own record of when the quiet time began. */
   stirredAt?: number;
   lifetimeMs?: number;
+  /** How long after its deletion Karpenter overrides opt-outs and PDBs, and when, once it has fixed the time. */
+  terminationMs?: number;
+  terminatesAt?: number;
   problem?: string;
 }
 
@@ -117,6 +121,8 @@ function claimFacts(generation: Generation, { metadata, spec, status }: ClaimObj
     initializedAt: parseTime(holding(v1 ? 'Initialized' : 'MachineInitialized')?.lastTransitionTime),
     stirredAt: parseTime(v1 ? status?.lastPodEventTime : holding('MachineEmpty')?.lastTransitionTime),
     lifetimeMs,
+    terminationMs: parseDuration(spec?.terminationGracePeriod),
+    terminatesAt: parseTime(metadata.annotations?.['karpenter.sh/nodeclaim-termination-timestamp']),
     problem:
       lifetimeMs === undefined && expireAfter !== 'Never'
         ? `${new Unparsable('spec.expireAfter', expireAfter, 'a duration or Never').message}, so it is ignored`
@@ -129,8 +135,13 @@ export function claimTitle({ generation, name }: ClaimFacts): string {
 }
 
 interface PdbObject extends KubeObject {
-  spec?: { selector?: LabelSelector; unhealthyPodEvictionPolicy?: string };
-  status?: { disruptionsAllowed?: number };
+  spec?: {
+    selector?: LabelSelector;
+    minAvailable?: number | string;
+    maxUnavailable?: number | string;
+    unhealthyPodEvictionPolicy?: string;
+  };
+  status?: { disruptionsAllowed?: number; desiredHealthy?: number; expectedPods?: number };
 }
 
 export interface PdbFacts {
@@ -138,7 +149,22 @@ export interface PdbFacts {
   name: string;
   selector?: LabelSelector;
   exhausted: boolean;
+  /** It would allow no disruption even if all of its pods were healthy. */
+  neverAllows: boolean;
   freesUnready: boolean;
+}
+
+function pdbFacts({ metadata: { namespace = '', name }, spec = {}, status = {} }: PdbObject): PdbFacts {
+  const { disruptionsAllowed = 0, desiredHealthy = 0, expectedPods = 0 } = status;
+  const wantsAll = spec.maxUnavailable === 0 || spec.maxUnavailable === '0%' || spec.minAvailable === '100%';
+  return {
+    namespace,
+    name,
+    selector: spec.selector,
+    exhausted: disruptionsAllowed <= 0,
+    neverAllows: wantsAll || (expectedPods > 0 && desiredHealthy >= expectedPods),
+    freesUnready: spec.unhealthyPodEvictionPolicy === 'AlwaysAllow',
+  };
 }
 
 interface DaemonSetObject extends KubeObject {
@@ -150,37 +176,6 @@ export interface DaemonSetFacts {
   name: string;
   uid: string;
   needs: Needs;
-}
-
-interface VolumeObject extends KubeObject {
-  spec: { csi?: { driver: string }; nodeAffinity?: { required?: { nodeSelectorTerms: NodeTerm[] } } };
-}
-
-export interface VolumeFacts {
-  name: string;
-  driver?: string;
-  nodeTerms: NodeTerm[][];
-}
-
-/** In-tree volumes count against the limit of the CSI driver that now attaches them. */
-const MIGRATED = Object.entries({
-  awsElasticBlockStore: 'ebs.csi.aws.com',
-  gcePersistentDisk: 'pd.csi.storage.gke.io',
-  azureDisk: 'disk.csi.azure.com',
-});
-
-function volumeFacts({ metadata: { name, labels = {} }, spec }: VolumeObject): VolumeFacts {
-  // Older volumes state their place in labels, with `__` between several zones.
-  const labelled = [ZONE_LABEL, 'topology.kubernetes.io/region'].flatMap((key) => {
-    const values = (labels[key] ?? labels[key.replace('topology', 'failure-domain.beta')])?.split('__');
-    return values ? [[{ matchExpressions: [{ key, operator: 'In', values }] }]] : [];
-  });
-  const required = spec.nodeAffinity?.required?.nodeSelectorTerms;
-  return {
-    name,
-    driver: spec.csi?.driver ?? MIGRATED.find(([source]) => source in spec)?.[1],
-    nodeTerms: required ? [required, ...labelled] : labelled,
-  };
 }
 
 /** One kind, and how to reduce its objects. */
@@ -204,30 +199,17 @@ export const KINDS = {
   pods: kind<PodObject, PodFacts>(Pods, podFacts),
   nodeClaims: claimKind(V1),
   machines: claimKind(V1ALPHA5),
-  pdbs: kind(
-    resourceType('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets'),
-    ({ metadata: { namespace = '', name }, spec, status }: PdbObject): PdbFacts => ({
-      namespace,
-      name,
-      selector: spec?.selector,
-      exhausted: (status?.disruptionsAllowed ?? 0) <= 0,
-      freesUnready: spec?.unhealthyPodEvictionPolicy === 'AlwaysAllow',
-    }),
-  ),
+  pdbs: kind(resourceType('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets'), pdbFacts),
   daemonSets: kind(
     resourceType('apps/v1', 'DaemonSet', 'daemonsets'),
     ({ metadata: { namespace = '', name, uid }, spec }: DaemonSetObject): DaemonSetFacts => ({
-      ...{ namespace, name, uid },
+      namespace,
+      name,
+      uid,
       needs: needsOf(name, spec.template.spec),
     }),
   ),
-  volumeClaims: kind(
-    Claims,
-    ({ metadata: { namespace, name }, spec }: KubeObject & { spec: { volumeName?: string } }) => ({
-      ...{ namespace, name },
-      volume: spec.volumeName,
-    }),
-  ),
+  volumeClaims: kind(Claims, volumeClaimFacts),
   volumes: kind(Volumes, volumeFacts),
   csiNodes: kind(
     resourceType('storage.k8s.io/v1', 'CSINode', 'csinodes', 'Cluster'),
@@ -249,6 +231,8 @@ export interface Seen {
   since: number;
   /** By node, when a pod last arrived, finished or began to leave. */
   stirred: [node: string, at: number][];
+  /** The uids of pods that replaced an evicted one and found no other node, whatever the simulation says. */
+  unmovable?: string[];
 }
 
 export interface Snapshot extends Listed {

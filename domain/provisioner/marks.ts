@@ -21,11 +21,11 @@ export function claimMark(claim: ClaimFacts): Key {
   return { name, ...{ uid, providerId, initializedAt, stirredAt, deletedAt, instanceTerminating } };
 }
 
-/** A pod matters from when the scheduler has dealt with it. Its probes and restarts do not. */
+/** A pod matters from when a scheduler may place it. Its probes and restarts do not. */
 export function podMark(pod: PodLife): Key | undefined {
   const { namespace, name, uid, node, nominatedNode, unschedulable, finished, deletionAt, optOut } = pod;
   const mark = { namespace, name, uid, node, nominatedNode, unschedulable, finished, deletionAt, optOut };
-  return node || unschedulable || nominatedNode ? mark : undefined;
+  return node || pod.pending ? mark : undefined;
 }
 
 const MARKS = new Map<Kind<unknown>, (facts: never) => unknown>([

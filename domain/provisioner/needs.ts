@@ -1,4 +1,4 @@
-/** What a pod's spec asks of a node. Preferences are left out: they never make a pod unschedulable. */
+/** What a pod's spec asks of a node. */
 import { LRUCache } from 'lru-cache';
 import type { Labels, LabelSelector } from '../kubernetes.ts';
 import { requirementsOf, type NodeTerm, type Toleration } from './selectors.ts';
@@ -43,9 +43,17 @@ interface Container {
   ports?: Port[];
 }
 
-interface Required<T> {
-  requiredDuringSchedulingIgnoredDuringExecution?: T;
+interface NodePreference {
+  weight: number;
+  preference: NodeTerm;
 }
+
+interface Affinity<Required, Preferred> {
+  requiredDuringSchedulingIgnoredDuringExecution?: Required;
+  preferredDuringSchedulingIgnoredDuringExecution?: Preferred[];
+}
+
+type PodAffinity = Affinity<PodTerm[], { podAffinityTerm: PodTerm }>;
 
 export interface PodSpec {
   containers: Container[];
@@ -55,14 +63,17 @@ export interface PodSpec {
   nodeSelector?: Labels;
   tolerations?: Toleration[];
   affinity?: {
-    nodeAffinity?: Required<{ nodeSelectorTerms: NodeTerm[] }>;
-    podAffinity?: Required<PodTerm[]>;
-    podAntiAffinity?: Required<PodTerm[]>;
+    nodeAffinity?: Affinity<{ nodeSelectorTerms: NodeTerm[] }, NodePreference>;
+    podAffinity?: PodAffinity;
+    podAntiAffinity?: PodAffinity;
   };
   topologySpreadConstraints?: Spread[];
   volumes?: { name: string; persistentVolumeClaim?: { claimName: string }; ephemeral?: object }[];
   schedulerName?: string;
   resourceClaims?: unknown[];
+  /** Gang scheduling, under either of its names. */
+  workloadRef?: object;
+  schedulingGroup?: object;
 }
 
 export interface ContainerStatus {
@@ -85,6 +96,7 @@ export interface Needs {
   affinity: PodTerm[];
   antiAffinity: PodTerm[];
   spread: Spread[];
+  preferred: { nodes: NodePreference[]; affinity: PodTerm[]; antiAffinity: PodTerm[]; spread: Spread[] };
 }
 
 /** Disks named in the pod itself, whose zone and attach limit no object states. */
@@ -133,11 +145,37 @@ function requestsOf({ init, main, pod, overhead }: Asks): Resources {
   return rounded(add(running, parseResources('the overhead of', overhead))).set('pods', 1n);
 }
 
-function unjudgeable({ schedulerName, resourceClaims = [], volumes = [] }: PodSpec): string | undefined {
+function unjudgeable(spec: PodSpec): string | undefined {
+  const { schedulerName, resourceClaims = [], volumes = [] } = spec;
   if (schedulerName && schedulerName !== 'default-scheduler') return `it uses the scheduler ${schedulerName}`;
   if (resourceClaims.length > 0) return 'it has resource claims';
+  if (spec.workloadRef ?? spec.schedulingGroup) return 'it is scheduled with a group';
   const disk = volumes.find((volume) => INLINE_DISKS.some((kind) => kind in volume));
   return disk && `its volume ${disk.name} is a disk without a PersistentVolume`;
+}
+
+/** Karpenter drops a preference for a node by name, since no node that it launches could meet it. */
+function namesNode({ preference: { matchFields = [], matchExpressions = [] } }: NodePreference): boolean {
+  return (
+    matchFields.length > 0 ||
+    matchExpressions.some(({ key, operator }) => key === 'kubernetes.io/hostname' && operator === 'In')
+  );
+}
+
+function preferredOf({ affinity = {}, topologySpreadConstraints = [] }: PodSpec): Needs['preferred'] {
+  const terms = (given: PodAffinity | undefined): PodTerm[] =>
+    (given?.preferredDuringSchedulingIgnoredDuringExecution ?? []).map(
+      ({ podAffinityTerm }) => podAffinityTerm,
+    );
+  const nodes = affinity.nodeAffinity?.preferredDuringSchedulingIgnoredDuringExecution ?? [];
+  return {
+    nodes: nodes.filter((each) => !namesNode(each)),
+    affinity: terms(affinity.podAffinity),
+    antiAffinity: terms(affinity.podAntiAffinity),
+    spread: topologySpreadConstraints.filter(
+      ({ whenUnsatisfiable }) => whenUnsatisfiable === 'ScheduleAnyway',
+    ),
+  };
 }
 
 const known = new LRUCache<string, Needs>({ maxSize: 2 ** 22, sizeCalculation: (_, key) => key.length });
@@ -165,6 +203,7 @@ export function needsOf(podName: string, spec: PodSpec, statuses: ContainerStatu
     spread: (spec.topologySpreadConstraints ?? []).filter(
       ({ whenUnsatisfiable }) => whenUnsatisfiable === 'DoNotSchedule',
     ),
+    preferred: preferredOf(spec),
   };
   const asks = asksOf(spec, statuses);
   const key = JSON.stringify([asks, Object.values(needs)]);

@@ -77,5 +77,5 @@ export function worthRemembering({ cluster: { nodes, snapshot } }: Assessment): 
     snapshot.seen.stirred.filter(([node]) => waiting.has(node)).sort(([, a], [, b]) => a - b),
   );
   const stirred = [...latest].sort(([, a], [, b]) => b - a).slice(0, MAX_STIRRED);
-  return { since: snapshot.seen.since, stirred };
+  return { ...snapshot.seen, stirred };
 }

@@ -7,7 +7,13 @@ import { parseTime, Unparsable } from './units.ts';
 
 export interface PodObject extends KubeObject {
   metadata: KubeObject['metadata'] & { deletionGracePeriodSeconds?: number };
-  spec: PodSpec & { nodeName?: string; priority?: number; priorityClassName?: string };
+  spec: PodSpec & {
+    nodeName?: string;
+    priority?: number;
+    priorityClassName?: string;
+    schedulingGates?: unknown[];
+    terminationGracePeriodSeconds?: number;
+  };
   status?: {
     phase?: string;
     startTime?: string;
@@ -25,6 +31,8 @@ export interface PodLife {
   uid: string;
   node?: string;
   nominatedNode?: string;
+  /** It has no node, and no gate keeps it from a scheduler. */
+  pending: boolean;
   unschedulable: boolean;
   finished: boolean;
   /** Set while it is terminating: when its grace period ends. */
@@ -42,11 +50,16 @@ export interface PodFacts extends PodLife {
   owner?: { kind: string; uid: string };
   unready: boolean;
   critical: boolean;
+  /** How long it may take to stop. */
+  graceMs: number;
   cost: number;
   needs: Needs;
   /** Annotations that could not be read, and are ignored. */
   problems?: string[];
 }
+
+/** Kubernetes' own. */
+export const DEFAULT_GRACE_MS = 30_000;
 
 const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
 const CRITICAL_CLASSES = ['system-cluster-critical', 'system-node-critical'];
@@ -72,6 +85,7 @@ export function podLife(pod: PodObject): PodLife {
     uid: metadata.uid,
     node: spec.nodeName || undefined,
     nominatedNode: spec.nodeName ? undefined : status?.nominatedNodeName,
+    pending: !spec.nodeName && !spec.schedulingGates?.length,
     unschedulable: !spec.nodeName && conditionOf(pod, 'PodScheduled')?.reason === 'Unschedulable',
     finished: isFinished(pod),
     deletionAt: parseTime(metadata.deletionTimestamp),
@@ -103,6 +117,7 @@ export function podFacts(pod: PodObject): PodFacts {
     owner: owner && { kind: owner.kind, uid: owner.uid },
     unready: conditionOf(pod, 'Ready')?.status === 'False',
     critical: CRITICAL_CLASSES.includes(spec.priorityClassName ?? ''),
+    graceMs: (spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_MS / 1000) * 1000,
     cost: Math.min(10, Math.max(-10, 1 + (deletionCost ?? 0) / 2 ** 27 + (spec.priority ?? 0) / 2 ** 25)),
     needs: needsOf(metadata.name, spec, statuses),
   });
@@ -128,9 +143,14 @@ export function staysWithNode({ owner }: PodFacts): boolean {
 }
 
 /** Whether it needs room elsewhere if its node goes. A StatefulSet replaces a pod only once it has gone. */
-export function isMovable(pod: PodFacts, generation: Generation | undefined): boolean {
+export function needsRoom(pod: PodFacts): boolean {
   if (isActive(pod)) return !staysWithNode(pod);
-  return !pod.finished && pod.owner?.kind === 'StatefulSet' && generation !== V1ALPHA5;
+  return !pod.finished && pod.owner?.kind === 'StatefulSet';
+}
+
+/** Whether its node is not empty. For a Machine, Karpenter counts no terminating pod. */
+export function isMovable(pod: PodFacts, generation: Generation | undefined): boolean {
+  return needsRoom(pod) && (isActive(pod) || generation !== V1ALPHA5);
 }
 
 /** The node whose quiet time a change to a pod restarts: it was bound, finished or began to leave. */

@@ -12,6 +12,8 @@ export interface Rules {
   mode: 'report' | 'act';
   exclusive: boolean;
   evictBarePods: boolean;
+  ignorePreferences: boolean;
+  deadlineMs: number;
 }
 
 export interface Policy {
@@ -31,6 +33,8 @@ export interface Pool {
   policy: Policy | string;
   /** Why Pawl only reports on it. Absent if Pawl acts. */
   reportOnly?: string;
+  /** What the switch-over means for Karpenter's replacement of nodes by cheaper ones. */
+  replacement?: string;
   budgets: Budget[] | string;
   lifetimeMs?: number;
   problems: string[];
@@ -135,6 +139,16 @@ function whyReportOnly(optedIn: boolean, own: Own['policy'], { mode, exclusive }
   return `Karpenter still owns this pool: turn its consolidation off and set ${QUIET_ANNOTATION}`;
 }
 
+function replacementOf(own: Own['policy']): string | undefined {
+  if (own === 'off')
+    return 'Karpenter’s consolidation is off, so nothing replaces its nodes with cheaper ones';
+  // Only `Balanced` has a note, and under it Karpenter replaces nodes too.
+  const replaces = own !== 'static' && (own.underutilized || own.note);
+  return replaces
+    ? 'switching over to Pawl ends Karpenter’s replacement of nodes with cheaper ones'
+    : undefined;
+}
+
 export function readPool(generation: Generation, object: PoolObject, rules: Rules): Pool {
   const { name, annotations = {} } = object.metadata;
   const identity = { name, title: poolTitle(generation, name), generation };
@@ -145,7 +159,8 @@ export function readPool(generation: Generation, object: PoolObject, rules: Rule
     if (act !== 'true' && act !== 'false')
       problems.push(new Unparsable(ACT_ANNOTATION, act, '"true" or "false"').message);
     const reportOnly = whyReportOnly(act === 'true', own.policy, rules);
-    return { ...identity, ...own, policy: policyOf(object, own.policy), reportOnly, problems };
+    const replacement = replacementOf(own.policy);
+    return { ...identity, ...own, policy: policyOf(object, own.policy), reportOnly, replacement, problems };
   } catch (error) {
     if (!(error instanceof Unparsable || error instanceof InvalidSpec)) throw error;
     const policy = `cannot be read: ${error.message}`;

@@ -25,6 +25,8 @@ export interface NodeReport {
   pods: number;
   verdict: Hold['rule'] | 'Remove';
   reason: string;
+  /** Its pods fit nowhere else, and would fit on an instance of half its size. */
+  replaceable: boolean;
 }
 
 export interface Report {
@@ -34,6 +36,8 @@ export interface Report {
   pools: { pool: string; summary: string }[];
   problems: string[];
 }
+
+type Verdict = Hold & { replaceable?: true };
 
 function share({ requested, allocatable }: NodeState, resource: string): number {
   const capacity = allocatable.get(resource);
@@ -51,6 +55,7 @@ function poolSummary(assessment: Assessment, pool: Pool): string {
     policy.note,
     generation === V1 &&
       (empty === used || !policy.underutilized ? empty : `if empty, ${empty}; if underutilized, ${used}`),
+    pool.replacement,
   ]
     .filter(Boolean)
     .join('; ');
@@ -71,11 +76,23 @@ export function* report(
   const arrivals = new Map<NodeState, number>();
   for (const { to } of moves) arrivals.set(to, (arrivals.get(to) ?? 0) + 1);
 
-  function* holdOf({ node, pool, reason }: Candidate): Work<Hold> {
+  function* isReplaceable(node: NodeState): Work<boolean> {
+    if (share(node, 'cpu') > 0.5 || share(node, 'memory') > 0.5) return false;
+    const { stuck } = yield* simulation.without([node], { anyTime: true });
+    return stuck?.pod.node === node.name && !stuck.unjudgeable;
+  }
+
+  function* holdOf({ node, pool, reason }: Candidate): Work<Verdict> {
     const { nodes: allowed } = assessment.allowance(pool, reason);
     const budget = budgetHold(assessment, pool, reason);
     if (allowed === 0) return budget;
     const misfit = reason === 'Empty' ? undefined : (yield* simulation.without([node])).misfit;
+    if (misfit && (yield* isReplaceable(node)))
+      return {
+        rule: 'NoFit',
+        reason: `${misfit}; only a replacement by a smaller instance would help`,
+        replaceable: true,
+      };
     if (misfit) return { rule: 'NoFit', reason: misfit };
     if (allowed <= (spent.get(pool) ?? 0))
       return { ...budget, reason: `${budget.reason}, which this command uses` };
@@ -91,7 +108,7 @@ export function* report(
   const nodes: NodeReport[] = [];
   for (const node of cluster.nodes.filter(({ generation }) => generation).slice(0, maxNodes)) {
     const candidate = candidates.get(node);
-    const hold = going.has(node.name)
+    const hold: Verdict | undefined = going.has(node.name)
       ? undefined
       : candidate
         ? yield* holdOf(candidate)
@@ -107,6 +124,7 @@ export function* report(
       reason:
         hold?.reason ??
         (pods === 0 ? 'it is empty' : `the other nodes have room for its ${count(pods, 'pod')}`),
+      replaceable: hold?.replaceable ?? false,
     });
     yield;
   }

@@ -14,7 +14,7 @@ export interface PoolObject extends KubeObject {
 }
 
 export interface ClaimObject extends KubeObject {
-  spec?: { expireAfter?: unknown };
+  spec?: { expireAfter?: unknown; terminationGracePeriod?: unknown };
   status?: { providerID?: string; lastPodEventTime?: string; conditions?: Condition[] };
 }
 
@@ -49,6 +49,8 @@ export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
 export const DO_NOT_EVICT = 'karpenter.sh/do-not-evict';
 export const DO_NOT_CONSOLIDATE = 'karpenter.sh/do-not-consolidate';
 export const KARPENTER_TAINT: Taint = { key: 'karpenter.sh/disrupted', effect: 'NoSchedule' };
+/** How the scheduler sees a cordon, which is what Karpenter fences a Machine with. */
+export const CORDON_TAINT: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 
 /** Not Karpenter's own, which it strips from every node that it is not itself disrupting. */
 export const TAINT_KEY = 'pawl.dev/consolidating';

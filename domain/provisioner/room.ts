@@ -1,27 +1,11 @@
 /** What one node has left for more pods: resources, host ports and volume attachments. */
-import { keyText } from '../kubernetes.ts';
 import type { NodeState } from './cluster.ts';
-import type { DaemonSetFacts, Snapshot, VolumeFacts } from './facts.ts';
+import type { DaemonSetFacts } from './facts.ts';
 import type { Needs, Port } from './needs.ts';
 import { memo } from './pod-index.ts';
-import type { PodFacts } from './pod.ts';
 import { meetsAnyTerm, untolerated } from './selectors.ts';
 import { add, lacking, subtract, type Resources } from './units.ts';
-
-/** A pod's volumes, and the first of its claims that is bound to none. */
-export type VolumeLookup = (pod: PodFacts) => { volumes: VolumeFacts[]; unbound?: string };
-
-export function volumeLookup({ volumeClaims, volumes }: Snapshot): VolumeLookup {
-  const byName = new Map(volumes.map((volume) => [volume.name, volume]));
-  const byClaim = new Map(volumeClaims.map((claim) => [keyText(claim), byName.get(claim.volume ?? '')]));
-  return ({ namespace, needs }) => {
-    const bound = (name: string): VolumeFacts | undefined => byClaim.get(keyText({ namespace, name }));
-    return {
-      volumes: needs.volumeClaims.flatMap((name) => bound(name) ?? []),
-      unbound: needs.volumeClaims.find((name) => !bound(name)),
-    };
-  };
-}
+import type { VolumeFacts, VolumeLookup } from './volumes.ts';
 
 /** The DaemonSets whose pods belong on a node and have not arrived. */
 export function awaitedSets(node: NodeState, sets: DaemonSetFacts[]): DaemonSetFacts[] {

@@ -71,7 +71,9 @@ export function tolerates(tolerations: Toleration[], taint: Taint): boolean {
     ({ key, operator, value = '', effect }) =>
       (!key || key === taint.key) &&
       (!effect || effect === taint.effect) &&
-      (operator === 'Exists' || ((!operator || operator === 'Equal') && value === (taint.value ?? ''))),
+      (!operator || operator === 'Equal'
+        ? value === (taint.value ?? '')
+        : meets(taint.value ?? '', { key: taint.key, operator, values: [value] })),
   );
 }
 

@@ -16,11 +16,16 @@ export const settings = {
     ['keep', 'evict'],
     'keep',
   ),
+  consolidationPreferences: choice(
+    'whether a pod may be moved to where its preferred affinity or spread is worse met',
+    ['respect', 'ignore'],
+    'respect',
+  ),
   consolidationInterval: duration('the least time between two evaluations of the cluster', '10s'),
   consolidationValidation: duration('how long a command must hold before it counts', '15s'),
   consolidationTaintWait: duration('how long after tainting a node its pods are checked again', '5s'),
   consolidationDeadline: duration(
-    'how long a drain may take, and then Karpenter’s removal of the node',
+    'how long a drain may wait for one pod, and then for Karpenter’s removal of the node',
     '10m',
   ),
 };
@@ -30,12 +35,18 @@ export type ConsolidationSettings = Values<typeof settings>;
 export function rulesOf(
   given: Pick<
     ConsolidationSettings,
-    'consolidationMode' | 'consolidationExclusive' | 'consolidationBarePods'
+    | 'consolidationMode'
+    | 'consolidationExclusive'
+    | 'consolidationBarePods'
+    | 'consolidationPreferences'
+    | 'consolidationDeadline'
   >,
 ): Rules {
   return {
     mode: given.consolidationMode,
     exclusive: given.consolidationExclusive,
     evictBarePods: given.consolidationBarePods === 'evict',
+    ignorePreferences: given.consolidationPreferences === 'ignore',
+    deadlineMs: given.consolidationDeadline,
   };
 }

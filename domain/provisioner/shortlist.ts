@@ -4,12 +4,12 @@
  */
 import { keyText } from '../kubernetes.ts';
 import type { Cluster, NodeState, Work } from './cluster.ts';
-import type { VolumeFacts } from './facts.ts';
 import type { Needs } from './needs.ts';
 import { memo } from './pod-index.ts';
-import { awaitedSets, Room, type VolumeLookup } from './room.ts';
+import { awaitedSets, Room } from './room.ts';
 import { meetsAnyTerm, untolerated } from './selectors.ts';
 import { lacking, type Resources } from './units.ts';
+import type { VolumeFacts, VolumeLookup } from './volumes.ts';
 
 /** How many nodes were ruled out for each reason. */
 export type Refusals = Map<string, number>;

@@ -38,6 +38,8 @@ interface Tracked {
   countedIn: Tally[];
   /** Where the pods are whose anti-affinity selects it. */
   repelledBy: Tally[];
+  /** The same, for anti-affinity that is only preferred. */
+  shunnedBy: Tally[];
 }
 
 /** What a pod's own constraints count. Its replicas share them. */
@@ -54,7 +56,7 @@ interface Spreading {
   domains: number;
 }
 
-function spreadCheck(pod: PodFacts, { constraint, requirements, tally, domains }: Spreading): Check {
+export function spreadCheck(pod: PodFacts, { constraint, requirements, tally, domains }: Spreading): Check {
   const { maxSkew, minDomains = 1 } = constraint;
   const full = domains >= minDomains && tally.counts.size === domains;
   const least = full ? Math.min(...tally.counts.values()) : 0;
@@ -77,11 +79,17 @@ export class Topology {
 
   static *of(cluster: Cluster): Work<Topology> {
     const topology = new Topology(cluster);
+    yield* topology.#repel('repelledBy', ({ antiAffinity }) => antiAffinity);
+    yield* topology.#repel('shunnedBy', ({ preferred }) => preferred.antiAffinity);
+    return topology;
+  }
+
+  *#repel(field: 'repelledBy' | 'shunnedBy', termsOf: (needs: Needs) => PodTerm[]): Work<void> {
     const holders = new Map<string, { term: PodTerm; namespace: string; pods: PodFacts[] }>();
     const texts = new Map<PodTerm, string>();
-    for (const pods of [...cluster.nodes.map((node) => node.pods), cluster.pending]) {
+    for (const pods of [...this.cluster.nodes.map((node) => node.pods), this.cluster.pending]) {
       for (const pod of pods) {
-        for (const term of pod.needs.antiAffinity) {
+        for (const term of termsOf(pod.needs)) {
           const { namespace } = pod;
           const id = `${namespace} ${memo(texts, term, () => JSON.stringify(term))}`;
           memo(holders, id, () => ({ term, namespace, pods: [] })).pods.push(pod);
@@ -90,11 +98,10 @@ export class Topology {
       yield;
     }
     for (const { term, namespace, pods } of holders.values()) {
-      const tally = topology.#count(new Tally(term.topologyKey), pods);
-      for (const pod of topology.#select(namespace, term)) topology.#track(pod).repelledBy.push(tally);
+      const tally = this.#count(new Tally(term.topologyKey), pods);
+      for (const pod of this.#select(namespace, term)) this.#track(pod)[field].push(tally);
       yield;
     }
-    return topology;
   }
 
   /** Puts a pod on a node, or on none. */
@@ -107,8 +114,22 @@ export class Topology {
     tracked.at = to;
   }
 
+  nodeOf(pod: PodFacts): NodeState | undefined {
+    return this.#track(pod).at;
+  }
+
+  /** Where the pods are that prefer to be away from this one. */
+  shunning(pod: PodFacts): Tally[] {
+    return this.#track(pod).shunnedBy;
+  }
+
   #track(pod: PodFacts): Tracked {
-    return memo(this.#pods, pod, () => ({ at: this.#nodes.get(pod.node), countedIn: [], repelledBy: [] }));
+    return memo(this.#pods, pod, () => ({
+      at: this.#nodes.get(pod.node),
+      countedIn: [],
+      repelledBy: [],
+      shunnedBy: [],
+    }));
   }
 
   /** For a pod that is on no node. They hold until the next move. */
@@ -131,10 +152,10 @@ export class Topology {
       memo(this.#counted, needs, () => new Map<string, Counted>()),
       id,
       () => ({
-        avoided: needs.antiAffinity.map((term) => this.#tally(pod, term, [term])),
+        avoided: needs.antiAffinity.map((term) => this.tally(pod, term)),
         // As in the scheduler, only a pod that meets all of the terms counts for any of them.
-        sought: needs.affinity.map((term) => this.#tally(pod, term, needs.affinity)),
-        spread: needs.spread.map((constraint) => this.#spreading(pod, constraint)),
+        sought: needs.affinity.map((term) => this.tally(pod, term, needs.affinity)),
+        spread: needs.spread.map((constraint) => this.spreading(pod, constraint, needs.spread)),
       }),
     );
   }
@@ -143,19 +164,20 @@ export class Topology {
     // The first of a group that wants to be together may go anywhere.
     const first =
       tallies.every(({ counts }) => counts.size === 0) &&
-      pod.needs.affinity.every((term) => this.#selects(pod.namespace, term, pod));
+      pod.needs.affinity.every((term) => this.selects(pod.namespace, term, pod));
     return (node) =>
       tallies.every((tally) => (tally.at(node) ?? -1) >= (first ? 0 : 1)) ? undefined : 'pod affinity';
   }
 
-  #spreading(pod: PodFacts, constraint: Spread): Spreading {
+  /** `peers` are the pod's constraints of the same strength. A node counts only if it has the keys of them all. */
+  spreading(pod: PodFacts, constraint: Spread, peers: Spread[]): Spreading {
     const { topologyKey, labelSelector, matchLabelKeys = [] } = constraint;
     const sameAsPod = matchLabelKeys.flatMap((key): Requirement[] => {
       const value = labelOf(pod.labels, key);
       return value === undefined ? [] : [{ key, operator: 'In', values: [value] }];
     });
     const requirements = labelSelector ? [...requirementsOf(labelSelector), ...sameAsPod] : [];
-    const { id, nodes, domains } = this.#eligibleNodes(pod, constraint);
+    const { id, nodes, domains } = this.#eligibleNodes(pod, constraint, peers);
     const tally = memo(this.#tallies, JSON.stringify([id, pod.namespace, requirements]), () => {
       // Here, unlike elsewhere, an empty selector counts nothing.
       const pods = requirements.length > 0 ? this.cluster.index.select(pod.namespace, requirements) : [];
@@ -174,8 +196,9 @@ export class Topology {
   #eligibleNodes(
     { needs }: PodFacts,
     constraint: Spread,
+    peers: Spread[],
   ): { id: string; nodes: Set<NodeState>; domains: number } {
-    const keys = needs.spread.map(({ topologyKey }) => topologyKey);
+    const keys = peers.map(({ topologyKey }) => topologyKey);
     const nodeTerms = constraint.nodeAffinityPolicy === 'Ignore' ? [] : needs.nodeTerms;
     const tolerations = constraint.nodeTaintsPolicy === 'Honor' ? needs.tolerations : undefined;
     const id = JSON.stringify([constraint.topologyKey, keys, nodeTerms, tolerations]);
@@ -195,10 +218,10 @@ export class Topology {
   }
 
   /** The pods that meet all of `terms`, by the topology key of `term`. */
-  #tally({ namespace }: PodFacts, term: PodTerm, terms: PodTerm[]): Tally {
+  tally({ namespace }: PodFacts, term: PodTerm, terms = [term]): Tally {
     return memo(this.#tallies, JSON.stringify([term.topologyKey, namespace, terms]), () => {
       const pods = this.#select(namespace, term).filter((pod) =>
-        terms.every((each) => this.#selects(namespace, each, pod)),
+        terms.every((each) => this.selects(namespace, each, pod)),
       );
       return this.#count(new Tally(term.topologyKey), pods);
     });
@@ -221,7 +244,7 @@ export class Topology {
     );
   }
 
-  #selects(home: string, term: PodTerm, { namespace, labels }: PodFacts): boolean {
+  selects(home: string, term: PodTerm, { namespace, labels }: PodFacts): boolean {
     if (!term.labelSelector || !meetsAll(labels, requirementsOf(term.labelSelector))) return false;
     return this.#namespacesOf(home, term).includes(namespace);
   }

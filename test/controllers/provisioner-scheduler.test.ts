@@ -58,7 +58,8 @@ test('the scheduler accepts each placement, and also finds no node for a pod tha
     seen: { since: 0, stirred: [] },
     now: Date.now(),
   };
-  const { cluster, simulation } = finish(assess(snapshot, REPORT));
+  // The scheduler refuses no pod for a preference.
+  const { cluster, simulation } = finish(assess(snapshot, { ...REPORT, ignorePreferences: true }));
 
   // Of each cluster's nodes and pairs of nodes, the removal that gets furthest.
   const removals = clusters.map((objects) => {

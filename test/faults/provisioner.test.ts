@@ -195,7 +195,14 @@ faultTests({
   // Its resources are in none.
   immune: ['delete the namespace'],
   async prepare() {
-    const flags = ['mode=act', 'interval=100ms', 'validation=100ms', 'taint-wait=100ms'];
+    // The two pods prefer to be apart only so that each node starts with one.
+    const flags = [
+      'mode=act',
+      'preferences=ignore',
+      'interval=100ms',
+      'validation=100ms',
+      'taint-wait=100ms',
+    ];
     const installation = new Installation(flags.map((flag) => `--consolidation-${flag}`));
     installation.controller = 'provisioner';
     const api = await chartProxy('provisioner', { consolidationMode: 'act' });

@@ -10,7 +10,13 @@ import { GENERATIONS, V1 } from '../../domain/provisioner/resource.ts';
 export const NOW = Date.parse('2026-03-02T12:00:00Z');
 export const ago = (seconds) => new Date(NOW - seconds * 1000).toISOString();
 export const BOTH = GENERATIONS.map((generation) => [generation.version, generation] as const);
-export const REPORT = { mode: 'report', exclusive: false, evictBarePods: false };
+export const REPORT = {
+  mode: 'report',
+  exclusive: false,
+  evictBarePods: false,
+  ignorePreferences: false,
+  deadlineMs: 600_000,
+};
 export const ACT = { ...REPORT, mode: 'act' };
 export const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 export const ownedBy = (kind, name = 'owner') => [{ kind, name, uid: name, controller: true }];
@@ -94,12 +100,13 @@ export class World {
       conditions = [],
       lastPodEventTime,
       expireAfter = 'Never',
+      terminationGracePeriod,
       ...rest
     } = claim;
     const type = this.generation === V1 ? 'Initialized' : 'MachineInitialized';
     this.claims.push({
       metadata: metadataOf(name, rest),
-      spec: { expireAfter },
+      spec: { expireAfter, terminationGracePeriod },
       status: {
         providerID: name,
         lastPodEventTime,
@@ -128,8 +135,8 @@ export class World {
     });
   }
 
-  pdb(name, selector, disruptionsAllowed = 0, spec = {}) {
-    return this.add('pdbs', name, { spec: { selector, ...spec }, status: { disruptionsAllowed } });
+  pdb(name, selector, disruptionsAllowed = 0, spec = {}, status = {}) {
+    return this.add('pdbs', name, { spec: { selector, ...spec }, status: { disruptionsAllowed, ...status } });
   }
 
   /** Two nodes with a 1-CPU pod each, and one with two. */

@@ -188,6 +188,12 @@ export class Fleet {
     );
   }
 
+  pending(app) {
+    return eventually(async () =>
+      expect((await this.pods(app)).some(({ spec }) => !spec.nodeName)).toBe(true),
+    );
+  }
+
   runsOn(app, node, replicas = 1) {
     return eventually(async () =>
       expect((await this.pods(app)).map((pod) => isReady(pod) && pod.spec.nodeName)).toEqual(

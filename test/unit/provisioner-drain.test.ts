@@ -20,6 +20,7 @@ function decide(cluster, method = 'single', underway = {}) {
   return nextDrainStep(
     nodes,
     { command: { method }, deadlineAt: NOW + 1, checkedAt: NOW, ...underway },
+    {},
     ACT,
     NOW,
   );

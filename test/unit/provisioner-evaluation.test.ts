@@ -1,6 +1,7 @@
 import { jest } from '@jest/globals';
 import { Registry } from 'prom-client';
 import { Context } from '../../activities/provisioner/context.ts';
+import { Mirror } from '../../activities/provisioner/mirror.ts';
 import { evaluate } from '../../activities/provisioner/planning.ts';
 import { KINDS } from '../../domain/provisioner/facts.ts';
 import { markOf } from '../../domain/provisioner/marks.ts';
@@ -25,6 +26,25 @@ test('a search that runs out of time is counted, and the cluster is looked at ag
   expect(values).toEqual(
     ['multi', 'single'].map((method) => ({ labels: { consolidation_type: method }, value: 1 })),
   );
+});
+
+test('a pod’s leaving restarts the quiet time while the watch is down, too', async () => {
+  const stop = new AbortController();
+  const world = new World().node('a').node('b').pod('stays', 'a').pod('leaves', 'b');
+  const down = () => Promise.reject(new Error('down'));
+  const mirror = new Mirror(
+    { kube: { each: down, withSignal: () => ({ each: down }) }, signal: stop.signal },
+    1000,
+  );
+  const step = {
+    kube: { each: async (_, __, visit) => world.objects.pods.forEach(visit) },
+    signal: stop.signal,
+  };
+  await mirror.readKind(step, KINDS.pods);
+  world.objects.pods.pop();
+  await mirror.readKind(step, KINDS.pods);
+  stop.abort();
+  expect(mirror.seen(undefined).stirred).toEqual([['b', expect.any(Number)]]);
 });
 
 describe.each(BOTH)('%s', (_, generation) => {

@@ -94,7 +94,7 @@ test.each([
   ['an extended resource', { containers: [container({ 'example.com/gpu': '1' })] }, {}, 'c'],
   ['a NoSchedule taint', {}, taint('NoSchedule'), 'c'],
   ['a NoExecute taint', { tolerations: [{ key: 'gpu', value: 'no' }] }, taint('NoExecute'), 'c'],
-  ['a PreferNoSchedule taint', {}, taint('PreferNoSchedule'), 'b'],
+  ['a PreferNoSchedule taint', {}, taint('PreferNoSchedule'), 'c'],
   ['a toleration', { tolerations: [{ key: 'gpu', value: 'yes' }] }, taint('NoSchedule'), 'b'],
   [
     'a toleration of another effect',
@@ -112,7 +112,7 @@ test.each([
     'c',
   ],
   [
-    'a mere preference',
+    'a preference that its own node does not meet',
     { topologySpreadConstraints: [{ topologyKey: 'none', whenUnsatisfiable: 'ScheduleAnyway' }] },
     {},
     'b',

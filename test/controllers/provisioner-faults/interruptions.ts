@@ -1,6 +1,7 @@
 // A command is suspended, refused, lost or killed.
 import { setTaint } from '../../../activities/provisioner/taint.ts';
 import { V1, V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
+import { SIMULATE } from '../../../sandbox/kubelet.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ACTING, admin, BOTH, kube } from '../../support/karpenter.ts';
 import {
@@ -169,6 +170,13 @@ test('a drain that outlasts its deadline is aborted, and its node goes to the ba
   await untainted();
   allow();
   expect(seen(HANDOVER)).toEqual([]);
+});
+
+test('a pod that takes longer to stop than the deadline is waited for, and its node goes', async () => {
+  await open().pair(1, { annotations: { [SIMULATE.stopMs]: '2000' } });
+  await fleet.open();
+  await fleet.gone('a');
+  expect([seen(TAINT).length, seen(EVICTION).length]).toEqual([1, 1]);
 });
 
 test('a claim that Karpenter does not let go is Stuck, holds up others only until then, and keeps its budget', async () => {
