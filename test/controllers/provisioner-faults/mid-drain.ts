@@ -3,7 +3,7 @@ import { Nodes, Pods } from '../../../domain/kubernetes.ts';
 import { KARPENTER_TAINT, V1, V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ACTING, kube, OPT_OUT } from '../../support/karpenter.ts';
-import { api, ended, EVICTION, fleet, HANDOVER, lag, open, seen, workflow } from './site.ts';
+import { api, ended, EVICTION, fleet, HANDOVER, lag, open, report, seen, TAINT, workflow } from './site.ts';
 
 const ONE_NODE = { disruption: { consolidateAfter: 'Never', budgets: [{ nodes: '1' }] } };
 const change = (node, spec) => kube.patch(Nodes, { name: fleet.of(node) }, { spec });
@@ -54,11 +54,13 @@ test('an evicted pod whose replacement has lost its room gets its node back', as
 test('a node stays, and its pods too, if one may take longer to stop than a drain may wait', async () => {
   await open().pair(1, { terminationGracePeriodSeconds: 3600 });
   await fleet.open();
-  await workflow.reaches('Settled', /^Nothing to remove/);
-  expect(seen(EVICTION)).toEqual([]);
-  expect((await workflow.idle()).details).toContainEqual(
-    expect.stringMatching(`^${fleet.of('a')} stays: .* consolidationDeadline`),
+  await eventually(async () =>
+    expect((await report()).nodes).toContainEqual(
+      expect.objectContaining({ node: fleet.of('a'), verdict: 'GracePeriod' }),
+    ),
   );
+  await workflow.reconciled();
+  expect(seen(TAINT)).toEqual([]);
 });
 
 test('a pod whose template names its node is evicted once, and keeps the node from then on', async () => {
