@@ -1,4 +1,5 @@
 import { isInteger, isSafeNumber, LosslessNumber, parse, stringify } from 'lossless-json';
+import { jsonNestsTooDeeply } from '../domain/nesting.ts';
 
 function exactNumber(text: string): unknown {
   if (isInteger(text)) return Number.isSafeInteger(Number(text)) ? Number(text) : BigInt(text);
@@ -6,10 +7,15 @@ function exactNumber(text: string): unknown {
 }
 
 /**
- * The value, or nothing. JSON.parse's own errors quote the text, which may be a Secret. With `lossless`, which
- * is slower, an integer past 2^53 becomes a bigint and no number is rounded.
+ * The value, or nothing if the text is not JSON or nests too deeply. JSON.parse's own errors quote the text, which may
+ * be a Secret. With `lossless`, which is slower, an integer past 2^53 becomes a bigint and no number is rounded.
  */
 export function parseJson(text: string, lossless = false): unknown {
+  return jsonNestsTooDeeply(text) ? undefined : parseShallowJson(text, lossless);
+}
+
+/** As `parseJson`, for text whose depth has been checked or cut. */
+export function parseShallowJson(text: string, lossless = false): unknown {
   try {
     return lossless ? parse(text, null, exactNumber) : JSON.parse(text);
   } catch {

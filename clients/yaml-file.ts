@@ -1,9 +1,16 @@
 import { createReadStream } from 'node:fs';
-import { parseAllDocuments, type ParseOptions, type SchemaOptions } from 'yaml';
+import * as YAML from 'yaml';
 import { messageOf, UsageError } from '../domain/errors.ts';
-import { readText } from './read.ts';
+import { MAX_DEPTH, nestsTooDeeply, TOO_DEEP } from '../domain/nesting.ts';
+import { readSavedText } from './read.ts';
 
-type Options = ParseOptions & SchemaOptions;
+interface Options extends YAML.ParseOptions, YAML.SchemaOptions {
+  /** Refuses what YAML takes for markup where a person meant text, such as `!legacy`, and would drop in silence. */
+  literal?: boolean;
+}
+type Refuse = (problem: string) => Error;
+
+const QUOTE_IT = 'put a value that starts with punctuation, such as ! & * or @, in quotes';
 
 /** The mapping in a YAML or JSON file. Errors never quote the file, which may hold credentials. */
 export async function readYamlFile(
@@ -13,34 +20,67 @@ export async function readYamlFile(
   options?: Options,
 ): Promise<Record<string, unknown>> {
   const refuse = (problem: string): UsageError => new UsageError(`${what} ${path} ${problem}`);
-  const text = await readText(createReadStream(path), maxMiB, 'it').catch((error: unknown) => {
+  const text = await readSavedText(createReadStream(path), maxMiB).catch((error: unknown) => {
     throw refuse(`cannot be read: ${messageOf(error)}`);
   });
   return parseYamlMapping(text, refuse, options);
 }
 
+/** Stops at the nesting limit, before the library's later stages, which recurse, see anything. */
+function* tokensOf(text: string, lines: YAML.LineCounter, refuse: Refuse): Generator<YAML.CST.Token> {
+  const parser = new YAML.Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  for (const lexeme of new YAML.Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    // Besides the open collections, the stack holds the document and one scalar.
+    if (parser.stack.length > MAX_DEPTH + 2) throw refuse(`is ${TOO_DEEP}`);
+  }
+  yield* parser.end();
+}
+
+/** The first tag other than `!!str`, anchor that no alias uses, or alias that has no anchor. */
+function strayMarkup(document: YAML.Document): YAML.Node | undefined {
+  const nodes: YAML.Node[] = [];
+  YAML.visit(document, { Node: (_, node) => void nodes.push(node) });
+  const aliased = new Set(nodes.filter(YAML.isAlias).map(({ source }) => source));
+  const anchors = new Set(nodes.map(({ anchor }) => anchor));
+  return nodes.find((node) =>
+    YAML.isAlias(node)
+      ? !anchors.has(node.source)
+      : (node.tag && node.tag !== 'tag:yaml.org,2002:str') || (node.anchor && !aliased.has(node.anchor)),
+  );
+}
+
 export function parseYamlMapping(
   text: string,
-  refuse: (problem: string) => Error,
-  options?: Options,
+  refuse: Refuse,
+  { literal, ...options }: Options = {},
 ): Record<string, unknown> {
-  const values = parseAllDocuments(text, { ...options, merge: true, logLevel: 'error' }).flatMap(
-    (document): unknown[] => {
-      const [error] = document.errors;
-      if (error) {
-        const kind = error.code.toLowerCase().replaceAll('_', ' ');
-        throw refuse(`is not valid YAML: fix line ${error.linePos?.[0].line ?? 1} (${kind})`);
-      }
-      try {
-        const value: unknown = document.toJS();
-        return value === null ? [] : [value];
-      } catch {
-        throw refuse('is not valid YAML: an alias is undefined or expands too far');
-      }
-    },
-  );
-  const [value = {}, extra] = values;
+  const lines = new YAML.LineCounter();
+  const invalid = (offset: number, kind: string, fix?: string): Error =>
+    refuse(`is not valid YAML: fix line ${lines.linePos(offset).line} (${kind})${fix ? `; ${fix}` : ''}`);
+
+  function valueOf(document: YAML.Document): unknown {
+    const [error] = document.errors;
+    if (error) {
+      const fix = literal && error.code !== 'DUPLICATE_KEY' ? QUOTE_IT : undefined;
+      throw invalid(error.pos[0], error.code.toLowerCase().replaceAll('_', ' '), fix);
+    }
+    const stray = literal ? strayMarkup(document) : undefined;
+    if (stray) throw invalid(stray.range?.[0] ?? 0, 'a stray tag, anchor or alias', QUOTE_IT);
+    try {
+      return document.toJS();
+    } catch {
+      throw refuse('is not valid YAML: an alias is undefined or expands too far');
+    }
+  }
+
+  const composer = new YAML.Composer({ ...options, merge: true, logLevel: 'error' });
+  const documents = [...composer.compose(tokensOf(text, lines, refuse))];
+  const [value = {}, extra] = documents.map(valueOf).filter((each) => each !== null);
   if (extra !== undefined) throw refuse('holds several YAML documents: merge them into one');
   if (typeof value !== 'object' || Array.isArray(value)) throw refuse('must hold "key: value" lines');
+  // Aliases add depth that the text does not show.
+  if (nestsTooDeeply(value)) throw refuse(`is ${TOO_DEEP}`);
   return value as Record<string, unknown>;
 }

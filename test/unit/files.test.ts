@@ -19,6 +19,8 @@ function file(name, content) {
 const AS_SAVED = [
   ['clean', (text) => text],
   ['with CRLF and a BOM', (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`],
+  ['in UTF-16, as from PowerShell', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le')],
+  ['in big-endian UTF-16', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16()],
   ['with comments and empty documents', (text) => `# about\n---\n---\n${text}# end\n---\n`],
 ];
 
@@ -33,9 +35,7 @@ describe('settings', () => {
 
   test.each(AS_SAVED)('are read from a file %s', async (_, save) => {
     const settings = await read(
-      save(
-        'controllers: [zone-aware-update]\nsignalRate: 7\nrolloutGateInterval: 1.5s\nlisten: "[::1]:0"\nselector:\n',
-      ),
+      save('controllers: [zone-aware-update]\nsignalRate: 7\nrolloutGateInterval: 1.5s\nlisten: "[::1]:0"\n'),
     );
     expect(settings).toMatchObject({
       signalRate: 7,
