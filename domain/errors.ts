@@ -6,10 +6,24 @@ export class PermanentError extends Error {}
 /** A bad flag, setting or file. The command prints the message alone and exits with 2. */
 export class UsageError extends Error {}
 
+/** Anything shorter would also match ordinary words. */
+const MIN_SECRET_LENGTH = 6;
+const secrets = new Set<string>();
+
+export function withoutSecret(text: string, secret = ''): string {
+  return secret.length < MIN_SECRET_LENGTH ? text : text.replaceAll(secret, '***');
+}
+
+/** Keeps one of the process's own credentials out of every later `messageOf`, even if a server or a library quotes it. */
+export function conceal(secret: string): void {
+  secrets.add(secret);
+}
+
 /** An error's message, fit for a status line, a log or a terminal. */
 export function messageOf(error: unknown): string {
   const { message, errors } = Object(error) as Partial<AggregateError>;
   // Node reports a host that refused on all of its addresses as an AggregateError with no message.
   if (!message && errors) return messageOf(errors[0]);
-  return oneLine(message ?? String(error));
+  const longestFirst = [...secrets].sort((one, other) => other.length - one.length);
+  return oneLine(longestFirst.reduce(withoutSecret, message ?? String(error)));
 }

@@ -7,8 +7,10 @@ import {
   type KubeObject,
   type ResourceType,
 } from '../../domain/kubernetes.ts';
+import { cutDeepJson } from '../../domain/nesting.ts';
 import { withDeadline } from '../async.ts';
-import { parseJson } from '../json.ts';
+import { parseShallowJson } from '../json.ts';
+import { retrying, toKeepPlace, whenThrottled } from './retry.ts';
 import { hasCode, KubeError, unlessAbsent, type Request, type Transport } from './transport.ts';
 
 const REQUEST_TIMEOUT_MS = 20_000;
@@ -56,7 +58,7 @@ function pathOf(type: ResourceType, { namespace, name }: Partial<Key>): string {
   ].join('/');
 }
 
-/** The Kubernetes API. Every request has a deadline, and none is retried: that is the caller's job. */
+/** The Kubernetes API. Every request has a deadline. Only reads are retried, as retry.ts says: the rest is the caller's job. */
 export class Kube {
   constructor(
     private readonly transport: Transport,
@@ -113,8 +115,8 @@ export class Kube {
     { namespace, ...selectors }: Selection,
   ): Promise<T[]> {
     const query = { ...selectors, resourceVersion: '0' };
-    return (await this.#call<Page<T>>(type, { method: 'GET', path: pathOf(type, { namespace }), query }))
-      .items;
+    const path = pathOf(type, { namespace });
+    return (await this.#call<Page<T>>(type, { method: 'GET', path, query, list: true })).items;
   }
 
   /** Visits a consistent list a page at a time, and returns the resourceVersion to watch from. */
@@ -122,11 +124,14 @@ export class Kube {
     type: ResourceType<T>,
     { namespace, ...selectors }: Selection,
     visit: (item: T) => void,
+    onRetry?: (error: unknown, retry: number) => void,
   ): Promise<string> {
+    const path = pathOf(type, { namespace });
     let page: Page<T> | undefined;
     do {
       const query = { ...selectors, limit: PAGE_SIZE, continue: page?.metadata.continue };
-      page = await this.#call<Page<T>>(type, { method: 'GET', path: pathOf(type, { namespace }), query });
+      const read = (): Promise<Page<T>> => this.#once(type, { method: 'GET', path, query, list: true });
+      page = await retrying(page ? toKeepPlace : whenThrottled, this.signal, read, onRetry);
       for (const item of page.items) visit(item);
     } while (page.metadata.continue);
     return page.metadata.resourceVersion;
@@ -194,7 +199,10 @@ export class Kube {
   }
 
   /** Deletes exactly this version of an object. It fails with 409 if that has changed, and 404 if it is gone. */
-  async deleteUnchanged(type: ResourceType, { metadata }: KubeObject): Promise<void> {
+  async deleteUnchanged(
+    type: ResourceType,
+    { metadata }: { metadata: Key & { uid: string; resourceVersion: string } },
+  ): Promise<void> {
     const body = { preconditions: { uid: metadata.uid, resourceVersion: metadata.resourceVersion } };
     await this.#call(type, { method: 'DELETE', path: pathOf(type, metadata), body });
   }
@@ -235,7 +243,7 @@ export class Kube {
       try {
         // Read outside the pipeline, which can replace an error of its last stage, such as a 410, with an AbortError.
         for await (const line of pipeline(response, splitter, () => undefined) as AsyncIterable<string>) {
-          const event = parseJson(line, type.lossless) as WatchLine<T> | undefined;
+          const event = parseShallowJson(cutDeepJson(line), type.lossless) as WatchLine<T> | undefined;
           if (!event) throw new Error('the watch sent a line that is not JSON');
           if (event.type === 'ERROR') throw new KubeError(event.object.code, event.object.message);
           visit(event.type, event.object);
@@ -248,7 +256,14 @@ export class Kube {
     });
   }
 
-  #call<T>({ lossless }: Pick<ResourceType, 'lossless'>, request: Omit<Request, 'signal'>): Promise<T> {
+  #call<T>(type: Pick<ResourceType, 'lossless'>, request: Omit<Request, 'signal'>): Promise<T> {
+    // An access review is a POST, but only asks.
+    const reads = request.method === 'GET' || request.path.startsWith('/apis/authorization.k8s.io/');
+    const send = (): Promise<T> => this.#once(type, request);
+    return reads ? retrying(whenThrottled, this.signal, send) : send();
+  }
+
+  #once<T>({ lossless }: Pick<ResourceType, 'lossless'>, request: Omit<Request, 'signal'>): Promise<T> {
     return withDeadline(this.signal, REQUEST_TIMEOUT_MS, (signal) =>
       this.transport.json({ ...request, lossless, signal }),
     ) as Promise<T>;

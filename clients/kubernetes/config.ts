@@ -4,29 +4,32 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
 import * as z from 'zod';
-import { UsageError } from '../../domain/errors.ts';
+import { messageOf, UsageError } from '../../domain/errors.ts';
 import { some } from '../../domain/text.ts';
+import { isProxyUrl, proxyFor } from '../proxy.ts';
 import { readYamlFile } from '../yaml-file.ts';
+import type { Kubeconfig } from './credentials.ts';
+import {
+  clusterSchema,
+  contextSchema,
+  impersonationOf,
+  userSchema,
+  type ClusterEntry,
+  type UserEntry,
+} from './entries.ts';
+import { CredentialPlugin } from './plugin.ts';
 
 const MAX_MIB = 8;
+/** A longer "path" is probably a key that belongs in the field that ends in -data. */
+const MAX_SHOWN_PATH = 200;
 
-const entries = <T extends z.ZodRawShape>(
-  shape: T,
-): z.ZodType<(z.output<z.ZodObject<T>> & { name: string })[]> =>
-  z.preprocess((list) => list ?? [], z.array(z.object(shape).and(z.object({ name: z.string().min(1) }))));
-
-const path = z.string().optional();
+/** As with kubectl, only the entries that are used have to be valid. */
+const entries = z.array(z.looseObject({ name: z.string().nullish() }).nullable()).nullish();
 const fileSchema = z.object({
   'current-context': z.string().nullish(),
-  contexts: entries({
-    context: z.object({ cluster: z.string(), user: z.string().nullish(), namespace: z.string().nullish() }),
-  }),
-  clusters: entries({
-    cluster: z.looseObject({ server: z.string().optional(), 'certificate-authority': path }),
-  }),
-  users: entries({
-    user: z.looseObject({ tokenFile: path, 'client-certificate': path, 'client-key': path }).nullish(),
-  }),
+  contexts: entries,
+  clusters: entries,
+  users: entries,
 });
 type File = z.output<typeof fileSchema> & { path: string };
 
@@ -63,13 +66,18 @@ export function kubeconfigText(name: string, cluster: object, user: object): str
   });
 }
 
-export async function kubeconfigOf(...context: Parameters<typeof kubeconfigText>): Promise<KubeConfig> {
+/** Without a `proxy-url`, the cluster is reached through the proxy that the environment names for it, if any. */
+export async function kubeconfigOf(name: string, cluster: object, user: object): Promise<KubeConfig> {
+  const { server = '', 'proxy-url': own } = cluster as Partial<ClusterEntry>;
+  const named = own ?? (URL.canParse(server) ? proxyFor(new URL(server)) : undefined);
+  // In Go, socks5 leaves it to the proxy to look up names. Node's agent does that only for socks5h.
+  const proxy = named?.replace(/^socks5:/, 'socks5h:');
   const config = await emptyKubeconfig();
-  config.loadFromString(kubeconfigText(...context));
+  config.loadFromString(kubeconfigText(name, { ...cluster, 'proxy-url': proxy }, user));
   return config;
 }
 
-export async function loadKubeconfig(choice: KubeconfigChoice): Promise<KubeConfig> {
+export async function loadKubeconfig(choice: KubeconfigChoice): Promise<Kubeconfig> {
   const files = await readFiles(choice);
   if (files.length > 0) return select(files, choice.context);
   const inCluster = process.env.KUBERNETES_SERVICE_HOST && !process.env.KUBECONFIG && !choice.context;
@@ -78,6 +86,7 @@ export async function loadKubeconfig(choice: KubeconfigChoice): Promise<KubeConf
       `no kubeconfig at ${candidatePaths().join(' or ')}: set KUBECONFIG or --kubeconfig, or try "pawl dev"`,
     );
   }
+  // Never through a proxy, which could not reach a Service's address.
   const config = await emptyKubeconfig();
   config.loadFromCluster();
   return config;
@@ -87,16 +96,21 @@ export async function loadKubeconfig(choice: KubeconfigChoice): Promise<KubeConf
 export async function contextNamespace(choice: KubeconfigChoice): Promise<string | undefined> {
   const files = await readFiles(choice);
   if (!choice.context && !files.some((file) => file['current-context'])) return undefined;
-  return findContext(files, choice.context).context.namespace || undefined;
+  return findContext(files, choice.context).namespace;
 }
 
 async function readFile(path: string): Promise<File> {
-  const { data, error } = fileSchema.safeParse(await readYamlFile('kubeconfig', path, MAX_MIB));
-  if (data) return { ...data, path };
+  // kubectl lets a repeated key stand, and finding one takes quadratic time.
+  const content = await readYamlFile('kubeconfig', path, MAX_MIB, { uniqueKeys: false });
+  return { ...parse(fileSchema, content, path), path };
+}
+
+function parse<T>(schema: z.ZodType<T>, value: unknown, path: string, within = ''): T {
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
   const [issue] = error.issues;
-  throw new UsageError(
-    `kubeconfig ${path}: fix ${z.core.toDotPath(issue?.path ?? [])} (${issue?.message ?? ''})`,
-  );
+  const field = [z.core.toDotPath(issue?.path ?? []), within].filter(Boolean).join(' of ');
+  throw new UsageError(`kubeconfig ${path}: fix ${field} (${issue?.message ?? ''})`);
 }
 
 function refusal(files: File[], problem: string): UsageError {
@@ -107,62 +121,103 @@ function refusal(files: File[], problem: string): UsageError {
  * The first file to define a name wins, as with kubectl. client-node's own merge takes the last current
  * context, which would point Pawl at another cluster than kubectl shows.
  */
-function find<T extends { name: string }>(
+function find<T>(
   files: File[],
-  what: string,
-  list: (file: File) => T[],
+  what: 'context' | 'cluster' | 'user',
   name: string,
+  schema: z.ZodType<T>,
 ): [T, File] {
-  const all = files.flatMap((file) => list(file).map((entry): [T, File] => [entry, file]));
-  const found = all.find(([entry]) => entry.name === name);
-  if (found) return found;
-  throw refusal(
-    files,
-    `no ${what} is named "${name}"; it has ${some(all.map(([entry]) => entry.name)) || 'none'}`,
-  );
+  const all = files.flatMap((file) => (file[`${what}s`] ?? []).map((entry) => ({ entry, file })));
+  const { entry, file } = all.find((each) => each.entry?.name === name) ?? {};
+  if (entry && file) return [parse(schema, entry[what] ?? {}, file.path, `${what} "${name}"`), file];
+  const names = all.flatMap((each) => each.entry?.name || []);
+  throw refusal(files, `no ${what} is named "${name}"; it has ${some(names) || 'none'}`);
 }
 
-function findContext(files: File[], chosen: string | undefined): File['contexts'][number] {
+function findContext(files: File[], chosen?: string): z.output<typeof contextSchema> & { name: string } {
   const name = chosen ?? files.map((file) => file['current-context']).find(Boolean);
   if (!name) throw refusal(files, 'current-context is not set: set it, or pass --context');
-  return find(files, 'context', (file) => file.contexts, name)[0];
+  return { ...find(files, 'context', name, contextSchema)[0], name };
 }
 
 function locate(file: File, field: string, value: string | undefined): string | undefined {
   const absolute = value && resolve(dirname(file.path), value);
-  if (absolute && !existsSync(absolute))
-    throw refusal([file], `${field} names ${absolute}, which does not exist`);
-  return absolute;
+  if (!absolute || existsSync(absolute)) return absolute;
+  const maySpill = field === 'tokenFile' ? !value.startsWith('/') : value.length > MAX_SHOWN_PATH;
+  throw refusal([file], `${field} names ${maySpill ? 'a file that' : `${absolute}, which`} does not exist`);
+}
+
+function findCluster(files: File[], name: string): [ClusterEntry, File] {
+  const [cluster, file] = find(files, 'cluster', name, clusterSchema);
+  cluster['certificate-authority'] = locate(file, 'certificate-authority', cluster['certificate-authority']);
+  if (cluster['proxy-url'] && !isProxyUrl(cluster['proxy-url']))
+    throw refusal([file], `the proxy-url of cluster "${name}" must be an http://, https:// or socks5:// URL`);
+  return [cluster, file];
+}
+
+function findUser(files: File[], name: string): UserEntry {
+  const [user, file] = find(files, 'user', name, userSchema);
+  for (const field of ['tokenFile', 'client-certificate', 'client-key'] as const)
+    user[field] = locate(file, field, user[field]);
+  // A bare name is looked up in PATH.
+  if (user.exec?.command.includes('/')) user.exec.command = resolve(dirname(file.path), user.exec.command);
+  if (!user.as && Object.keys(impersonationOf(user)).length > 0)
+    throw refusal([file], `user "${name}" has as-groups, as-uid or as-user-extra, so it needs as`);
+  return user;
+}
+
+/** With no scheme, a server is plain HTTP unless there are settings for TLS. */
+function serverUrl(cluster: ClusterEntry, hasCertificate: boolean): string | undefined {
+  const given = cluster.server?.trim() ?? '';
+  const secure =
+    hasCertificate ||
+    cluster['certificate-authority'] ||
+    cluster['certificate-authority-data'] ||
+    cluster['insecure-skip-tls-verify'];
+  const url = /^[^/]+\/?$/.test(given) ? `${secure ? 'https' : 'http'}://${given}` : given;
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) return undefined;
+  return url.replace(/^\w+/, (scheme) => scheme.toLowerCase()).replace(/\/*([?#].*)?$/, '');
 }
 
 /** A kubeconfig with the chosen context alone, in the form that client-node understands. */
-function select(files: File[], contextName: string | undefined): Promise<KubeConfig> {
-  const { name, context } = findContext(files, contextName);
-  const [{ cluster }, clusterFile] = find(files, 'cluster', (file) => file.clusters, context.cluster);
-  const { server = '' } = cluster;
-  if (!/^https?:\/\//.test(server) || !URL.canParse(server)) {
+async function select(files: File[], contextName: string | undefined): Promise<Kubeconfig> {
+  const context = findContext(files, contextName);
+  if (!context.cluster) throw refusal(files, `context "${context.name}" names no cluster`);
+  const [cluster, clusterFile] = findCluster(files, context.cluster);
+  // Plain HTTP, such as `kubectl proxy`, needs no user, so the context may name one that is not there.
+  const defined = files.some(({ users }) => users?.some((each) => each?.name === context.user));
+  const userName = defined || serverUrl(cluster, false)?.startsWith('https:') ? context.user : undefined;
+  const user = userName ? findUser(files, userName) : userSchema.parse({});
+  const hasCertificate = Boolean(user['client-certificate'] ?? user['client-certificate-data']);
+  const server = serverUrl(cluster, hasCertificate);
+  if (!server)
     throw refusal(
       [clusterFile],
       `the server of cluster "${context.cluster}" must be an https:// or http:// URL`,
     );
-  }
-  cluster['certificate-authority'] = locate(
-    clusterFile,
-    'certificate-authority',
-    cluster['certificate-authority'],
-  );
+
+  const plain = server.startsWith('http:');
+  // Credentials go in the clear only where the file itself says http://.
+  const anonymous = plain && !cluster.server?.includes('://');
+  const { exec, tokenFile } = user;
+  const credentials = {
+    ...user,
+    exec: undefined,
+    // client-node knows tokenFile only in this form.
+    ...(tokenFile && { 'auth-provider': { name: 'tokenFile', config: { tokenFile } } }),
+  };
   // client-node refuses plain HTTP, such as `kubectl proxy`, without this.
-  if (server.startsWith('http:')) cluster['insecure-skip-tls-verify'] = true;
-
-  const [entry, userFile] = context.user ? find(files, 'user', (file) => file.users, context.user) : [];
-  const user = entry?.user ?? {};
-  if (userFile) {
-    for (const field of ['tokenFile', 'client-certificate', 'client-key'] as const) {
-      user[field] = locate(userFile, field, user[field]);
-    }
-  }
-  // client-node knows tokenFile only in this form, in which it also rereads a rotated token.
-  if (user.tokenFile) user['auth-provider'] = { name: 'tokenFile', config: { tokenFile: user.tokenFile } };
-
-  return kubeconfigOf(name, cluster, user);
+  const skipsCheck = plain || cluster['insecure-skip-tls-verify'];
+  const config: Kubeconfig = await kubeconfigOf(
+    context.name,
+    { ...cluster, server, 'insecure-skip-tls-verify': skipsCheck },
+    anonymous ? {} : credentials,
+  ).catch((error: unknown) => {
+    throw refusal([clusterFile], messageOf(error));
+  });
+  config.impersonation = impersonationOf(user);
+  // As with kubectl, any other credential makes the plugin needless.
+  if (exec && !(anonymous || hasCertificate || user.token || tokenFile || user.username))
+    config.plugin = new CredentialPlugin(exec, cluster);
+  return config;
 }

@@ -8,6 +8,8 @@ import { hasCode, KubeError } from './transport.ts';
 const MIN_WATCH_MS = 250;
 /** A watch that breaks after this long was healthy, so reopening it needs no backoff. */
 const HEALTHY_WATCH_MS = 5_000;
+/** A page that is refused this many times in a row is reported, while the list waits for it. */
+const REPORTED_RETRY = 3;
 
 export interface Follower<T> {
   /** A list begins. It replaces all that is known, but only if `commit` is called. */
@@ -39,7 +41,10 @@ export async function follow<T extends KubeObject>(
 
   async function list(): Promise<string> {
     const listing = follower.relist();
-    const version = await kube.each(type, selection, (object) => listing.add(object));
+    const onRetry = (error: unknown, retry: number): void => {
+      if (retry >= REPORTED_RETRY) follower.failure?.(error);
+    };
+    const version = await kube.each(type, selection, (object) => listing.add(object), onRetry);
     listing.commit();
     return version;
   }

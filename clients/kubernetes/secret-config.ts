@@ -6,6 +6,7 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import * as z from 'zod';
 import { parseYamlMapping } from '../yaml-file.ts';
 import { kubeconfigOf } from './config.ts';
+import { yamlBoolean } from './entries.ts';
 
 /** Room for a long chain of authorities. Parsing holds up every other step of the worker. */
 const MAX_KIB = 128;
@@ -26,7 +27,7 @@ const schema = z.object({
 const inlineCluster = z.object({
   server: z.url({ protocol: /^https$/ }),
   'certificate-authority-data': text,
-  'insecure-skip-tls-verify': z.boolean().optional(),
+  'insecure-skip-tls-verify': yamlBoolean,
   'tls-server-name': text,
   'proxy-url': z.url().optional(),
 });
@@ -40,6 +41,8 @@ const REFUSED = [
   'certificate-authority',
   'client-certificate',
   'client-key',
+  // Ignoring it would have Pawl act with more rights than the kubeconfig gives to kubectl.
+  'as',
 ];
 
 function parse<T>(expected: z.ZodType<T>, value: unknown): T {

@@ -1,19 +1,18 @@
 /** Plain JSON over kept-alive connections. client-node supplies only TLS options and credentials. */
 import { once } from 'node:events';
-import { readFile } from 'node:fs/promises';
 import http, { type IncomingMessage } from 'node:http';
-import https, { type RequestOptions } from 'node:https';
-import type { KubeConfig } from '@kubernetes/client-node';
-import { messageOf } from '../../domain/errors.ts';
+import https from 'node:https';
+import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
+import { messageOf, withoutSecret } from '../../domain/errors.ts';
 import { FIELD_MANAGER } from '../../domain/kubernetes.ts';
+import { CUT, cutDeepJson, TOO_DEEP } from '../../domain/nesting.ts';
 import { oneLine } from '../../domain/text.ts';
-import { jsonText, parseJson } from '../json.ts';
-import { readText } from '../read.ts';
+import { jsonText, parseShallowJson } from '../json.ts';
+import { readJson, readText } from '../read.ts';
+import { Credentials, isSameLogin, type Kubeconfig, type Login } from './credentials.ts';
 
 const MAX_REPLY_MIB = 128;
 const MAX_RETRY_AFTER_MS = 300_000;
-/** Short enough to follow rotation, long enough that a burst runs a credential plugin once. */
-const CREDENTIALS_TTL_MS = 10_000;
 
 export interface Request {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -22,13 +21,11 @@ export interface Request {
   headers?: Record<string, string>;
   body?: unknown;
   lossless?: boolean;
+  /** The reply is a list, in which an object that nests too deeply is cut, so that the others can be read. */
+  list?: boolean;
   /** In place of the transport's own limit on a reply. */
   maxMiB?: number;
   signal: AbortSignal;
-}
-
-interface TokenFile {
-  config?: { tokenFile?: string };
 }
 
 /** A refusal by the API server. It holds the server's message, and never a body or a header. */
@@ -52,67 +49,94 @@ export function unlessAbsent(error: unknown): undefined {
   return undefined;
 }
 
+/** No connection could be made, or it broke before the reply was complete. */
+export function isBrokenConnection(error: unknown): boolean {
+  const { code } = Object((error as Error).cause) as NodeJS.ErrnoException;
+  return ['ECONNRESET', 'ECONNREFUSED', 'EPIPE', 'ETIMEDOUT'].includes(code ?? '');
+}
+
+/** Node pools sockets by certificate, so one agent also serves rotated ones. A SOCKS proxy needs client-node's. */
+function agentFor(secure: boolean, proxy: string | undefined): http.Agent | undefined {
+  const pool = { keepAlive: true, maxSockets: 64, timeout: 30_000 };
+  if (!proxy) return new (secure ? https : http).Agent(pool);
+  if (proxy.startsWith('socks')) return undefined;
+  return new (secure ? HttpsProxyAgent : HttpProxyAgent)({ ...pool, proxy });
+}
+
 export class Transport {
+  /** Fit to show: it has no password. */
   readonly server: string;
-  readonly #config: KubeConfig;
+  readonly #address: string;
   readonly #protocol: typeof http | typeof https;
   readonly #agent: http.Agent | undefined;
-  #credentials?: { options: Promise<RequestOptions>; expires: number };
+  readonly #credentials: Credentials;
 
   /** The API server also takes `userAgent` as the field manager of each write. */
   constructor(
-    config: KubeConfig,
+    config: Kubeconfig,
     private readonly userAgent = FIELD_MANAGER,
     private readonly maxReplyMiB = MAX_REPLY_MIB,
   ) {
     const cluster = config.getCurrentCluster();
-    this.#config = config;
-    this.server = cluster?.server ?? '';
+    this.#address = cluster?.server ?? '';
+    this.server = this.#address.replace(/\/\/[^/]*@/, '//');
     this.#protocol = this.server.startsWith('https:') ? https : http;
-    // Node pools sockets by certificate, so one agent also serves rotated ones. A proxy needs client-node's.
-    const pool = { keepAlive: true, maxSockets: 64, timeout: 30_000 };
-    this.#agent = cluster?.proxyUrl ? undefined : new this.#protocol.Agent(pool);
+    this.#agent = agentFor(this.#protocol === https, cluster?.proxyUrl);
+    this.#credentials = new Credentials(config);
   }
 
   async json(request: Request): Promise<unknown> {
-    const value = parseJson(await this.#read(await this.open(request), request), request.lossless);
+    const value = await this.#read(await this.open(request), request);
     if (value === undefined) throw new Error(`${request.method} ${request.path}: the reply is not JSON`);
     return value;
   }
 
-  /** Resolves with a successful response, whose body the caller must consume. */
+  /**
+   * Resolves with a successful response, whose body the caller must consume. After a 401, a read is sent once more if
+   * there are new credentials. A write is not, since getting them may take long enough to outdate what justified it.
+   */
   async open(request: Request): Promise<IncomingMessage> {
-    const response = await this.#send(request).catch((error: unknown) => {
-      throw this.#unanswered(request, error);
+    const login = await this.#login(request);
+    return this.#exchange(request, login).catch(async (error: unknown) => {
+      if (!hasCode(error, 401) || request.method !== 'GET') throw error;
+      const fresh = await this.#login(request);
+      if (isSameLogin(login, fresh)) throw error;
+      return this.#exchange(request, fresh);
     });
-    const code = response.statusCode ?? 0;
-    if (code >= 200 && code < 300) return response;
-
-    if (code === 401) this.#credentials = undefined;
-    const reply = parseJson(await this.#read(response, request));
-    // Behind the Service proxy, a server such as PD gives its reason as a bare JSON string.
-    const said =
-      typeof reply === 'string' ? reply : (reply as { message?: unknown } | null | undefined)?.message;
-    const message =
-      typeof said === 'string'
-        ? said
-        : `${request.method} ${request.path}: ${code} ${response.statusMessage ?? ''}`;
-    const retryAfterMs = Math.min(Number(response.headers['retry-after']) * 1000, MAX_RETRY_AFTER_MS);
-    throw new KubeError(code, message, retryAfterMs > 0 ? retryAfterMs : undefined);
   }
 
   close(): void {
     this.#agent?.destroy();
   }
 
-  async #send(request: Request): Promise<IncomingMessage> {
+  async #exchange(request: Request, login: Login): Promise<IncomingMessage> {
+    const response = await this.#send(request, login).catch((error: unknown) => {
+      throw this.#unanswered(request, error);
+    });
+    const code = response.statusCode ?? 0;
+    if (code >= 200 && code < 300) return response;
+
+    if (code === 401) login.refused();
+    const reply = await this.#read(response, request);
+    // Behind the Service proxy, a server such as PD gives its reason as a bare JSON string.
+    const said =
+      typeof reply === 'string' ? reply : (reply as { message?: unknown } | null | undefined)?.message;
+    const message =
+      typeof said === 'string'
+        ? withoutSecret(said, login.token)
+        : `${request.method} ${request.path}: ${code} ${response.statusMessage ?? ''}`;
+    const retryAfterMs = Math.min(Number(response.headers['retry-after']) * 1000, MAX_RETRY_AFTER_MS);
+    throw new KubeError(code, message, retryAfterMs > 0 ? retryAfterMs : undefined);
+  }
+
+  async #send(request: Request, { options }: Login): Promise<IncomingMessage> {
     const { method, path, query = {}, headers, body, lossless, signal } = request;
-    const url = new URL(this.server + path);
+    const url = new URL(this.#address + path);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined && value !== '') url.searchParams.set(name, String(value));
     }
     const payload = body === undefined ? undefined : Buffer.from(jsonText(body, lossless));
-    const options = await this.#authenticate(signal);
+    if (payload?.includes(CUT)) throw new Error(`the object is ${TOO_DEEP}, so Pawl has only part of it`);
     const outgoing = this.#protocol.request(url, {
       ...options,
       agent: this.#agent ?? options.agent,
@@ -132,44 +156,39 @@ export class Transport {
     );
   }
 
-  async #authenticate(signal: AbortSignal): Promise<RequestOptions> {
-    signal.throwIfAborted();
-    if (!this.#credentials || this.#credentials.expires < Date.now()) {
-      this.#credentials = { options: this.#loadCredentials(), expires: Date.now() + CREDENTIALS_TTL_MS };
-    }
-    // A credential plugin can hang, and takes no signal.
+  /** Requests share one run of a credential plugin, so `signal` ends only the wait for it. */
+  async #login(request: Request): Promise<Login> {
+    const { signal } = request;
     const settled = new AbortController();
-    const aborted = once(signal, 'abort', { signal: settled.signal }).then(() => ({}));
-    return Promise.race([this.#credentials.options, aborted]).finally(() => settled.abort());
+    try {
+      signal.throwIfAborted();
+      const aborted = once(signal, 'abort', { signal: settled.signal }).then((): never => {
+        throw signal.reason;
+      });
+      return await Promise.race([this.#credentials.login(), aborted]);
+    } catch (error) {
+      throw this.#unanswered(request, error);
+    } finally {
+      settled.abort();
+    }
   }
 
-  async #loadCredentials(): Promise<RequestOptions> {
-    const headers: Record<string, string> = {};
-    const options: RequestOptions = { headers };
-    await this.#config.applyToHTTPSOptions(options).catch((error: unknown) => {
-      // A SyntaxError quotes the plugin's output, which may be a token.
-      const cause = error instanceof SyntaxError ? 'the credential plugin printed no JSON' : messageOf(error);
-      throw new Error(`cannot get credentials: ${cause}`);
-    });
-    // client-node would keep a token for a minute after its file was rewritten, even once it is refused.
-    const { tokenFile } =
-      (this.#config.getCurrentUser()?.authProvider as TokenFile | undefined)?.config ?? {};
-    if (tokenFile) headers.Authorization = `Bearer ${await readFile(tokenFile, 'utf8')}`;
-    // Token files often end in a newline.
-    if (headers.Authorization) headers.Authorization = headers.Authorization.trim();
-    return options;
-  }
-
-  async #read(response: IncomingMessage, request: Request): Promise<string> {
-    return readText(response.setEncoding('utf8'), request.maxMiB ?? this.maxReplyMiB).catch(
-      (error: unknown) => {
-        throw this.#unanswered(request, error);
-      },
-    );
+  async #read(response: IncomingMessage, request: Request): Promise<unknown> {
+    const { list, lossless, maxMiB = this.maxReplyMiB } = request;
+    response.setEncoding('utf8');
+    try {
+      return list
+        ? parseShallowJson(cutDeepJson(await readText(response, maxMiB)), lossless)
+        : await readJson(response, maxMiB, lossless);
+    } catch (error) {
+      throw this.#unanswered(request, error);
+    }
   }
 
   #unanswered({ method, path, signal }: Request, error: unknown): Error {
-    const cause = messageOf(signal.aborted ? signal.reason : error);
-    return new Error(`${method} ${new URL(this.server).origin}${path}: ${cause}`);
+    const problem = messageOf(signal.aborted ? signal.reason : error);
+    // Only the code is kept, since an error of the stream carries the part of the reply that was read.
+    const cause = { code: (error as NodeJS.ErrnoException | undefined)?.code };
+    return new Error(`${method} ${new URL(this.server).origin}${path}: ${problem}`, { cause });
   }
 }

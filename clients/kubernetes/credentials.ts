@@ -1,0 +1,81 @@
+/** What a request presents to an API server: TLS options, a token and an impersonation. */
+import { readFile } from 'node:fs/promises';
+import type { RequestOptions } from 'node:https';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { messageOf } from '../../domain/errors.ts';
+import type { CredentialPlugin } from './plugin.ts';
+
+/** How soon a rotated token or certificate file is read again, if no refusal comes first. */
+const REREAD_MS = 10_000;
+
+/** One context, with the parts of its user that client-node gets wrong. */
+export interface Kubeconfig extends KubeConfig {
+  plugin?: CredentialPlugin;
+  impersonation?: Record<string, string[]>;
+}
+
+export interface Login {
+  options: RequestOptions;
+  token?: string;
+  /** Makes the next login a fresh one. */
+  refused(): void;
+}
+
+interface Stored {
+  options: RequestOptions;
+  token?: string;
+}
+
+interface TokenFile {
+  config?: { tokenFile?: string };
+}
+
+export class Credentials {
+  #stored?: { value: Promise<Stored>; expires: number };
+
+  constructor(private readonly config: Kubeconfig) {}
+
+  async login(): Promise<Login> {
+    if (!this.#stored || this.#stored.expires < Date.now())
+      this.#stored = { value: this.#read(), expires: Date.now() + REREAD_MS };
+    const stored = this.#stored;
+    const { plugin, impersonation } = this.config;
+    const [own, issued] = await Promise.all([stored.value, plugin?.credential()]).catch((error: unknown) => {
+      // A SyntaxError quotes an auth-provider's output, which may be a token.
+      const cause = error instanceof SyntaxError ? 'the auth-provider gave no JSON' : messageOf(error);
+      throw new Error(`cannot get credentials: ${cause}`);
+    });
+    // Token files often end in a newline.
+    const token = (issued?.token ?? own.token)?.trim();
+    return {
+      token,
+      options: {
+        ...own.options,
+        cert: issued?.clientCertificateData || own.options.cert,
+        key: issued?.clientKeyData || own.options.key,
+        headers: { ...impersonation, ...(token && { authorization: `Bearer ${token}` }) },
+      },
+      refused: () => {
+        stored.expires = 0;
+        if (issued) plugin?.refused(issued);
+      },
+    };
+  }
+
+  async #read(): Promise<Stored> {
+    const headers: Record<string, string> = {};
+    const options: RequestOptions = { headers };
+    await this.config.applyToHTTPSOptions(options);
+    // client-node would keep a token for a minute after its file was rewritten, even once it is refused.
+    const { tokenFile } = (this.config.getCurrentUser()?.authProvider as TokenFile | undefined)?.config ?? {};
+    const token = tokenFile
+      ? await readFile(tokenFile, 'utf8')
+      : headers.Authorization?.replace(/^Bearer /, '');
+    return { options, token };
+  }
+}
+
+export function isSameLogin(one: Login, other: Login): boolean {
+  const certificate = ({ options }: Login): string => JSON.stringify(options.cert ?? '');
+  return one.token === other.token && certificate(one) === certificate(other);
+}
