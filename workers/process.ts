@@ -90,6 +90,7 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
       untilAborted(signal, async () => {
         await sleep(PROBE_INTERVAL_MS, undefined, { signal });
         const [probed] = await Promise.allSettled([probeKubernetes(), probeTemporal()]);
+        reportRotation(temporal, health);
         // A tunnel or a rebuilt cluster can put another one behind the same address.
         if (probed.status === 'fulfilled' && probed.value !== clusterUid) {
           throw new Error(
@@ -111,6 +112,13 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
   });
   await Promise.race([untilAborted(signal, start), overdue]);
   log.info('stopped');
+}
+
+/** The credentials in use may work for a while yet, so this is a warning and leaves the process ready. */
+function reportRotation({ rotationProblem }: Temporal, health: Health): void {
+  const part = 'temporal credentials';
+  if (rotationProblem) health.degraded(part, rotationProblem);
+  else if (health.parts.has(part)) health.ok(part);
 }
 
 function addProcessMetrics(

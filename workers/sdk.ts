@@ -2,7 +2,6 @@ import { Runtime, type Logger as SdkLogger, type LogLevel, type LogMetadata } fr
 import getPort from 'get-port';
 import type { Logger } from '../clients/log.ts';
 import { messageOf } from '../domain/errors.ts';
-import { oneLine } from '../domain/text.ts';
 
 /** Sets up the Temporal SDK's process-wide runtime before any worker exists. Returns a reader of its metrics. */
 export async function installSdkRuntime(log: Logger): Promise<() => Promise<string>> {
@@ -15,7 +14,7 @@ export async function installSdkRuntime(log: Logger): Promise<() => Promise<stri
     const matters = (level === 'WARN' || level === 'ERROR') && message !== 'Activity failed';
     const fields: LogMetadata = { sdk: sdkComponent as unknown, workflow: workflowId as unknown };
     if (error) fields.error = messageOf(error);
-    log[matters ? 'warn' : 'debug'](fields, oneLine(message));
+    log[matters ? 'warn' : 'debug'](fields, messageOf(message));
   }
   const at = (level: LogLevel) => (message: string, meta?: LogMetadata) => write(level, message, meta);
   const logger: SdkLogger = {

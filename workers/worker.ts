@@ -1,4 +1,4 @@
-import { NativeConnection, Worker, type WorkerOptions } from '@temporalio/worker';
+import { Worker, type NativeConnection, type WorkerOptions } from '@temporalio/worker';
 import { createActivities } from '../activities/runtime.ts';
 import type { Tools } from '../activities/step.ts';
 import { aborted, persist } from '../clients/async.ts';
@@ -9,6 +9,7 @@ import { taskQueue, workflowId } from '../domain/identity.ts';
 import type { Controller } from '../starters/controller.ts';
 import type { Installation } from '../starters/installation.ts';
 import { bundleOf } from './bundle.ts';
+import { connect, followRotation } from './rotation.ts';
 import type { ProcessSettings } from './settings.ts';
 import { passSinks } from './sinks.ts';
 
@@ -70,15 +71,17 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
     ),
   );
   const stopTracing = await startTracing();
-  const connect = (): Promise<NativeConnection> => NativeConnection.connect(temporal.config.connection);
-  const connection = await persist(() => connect().catch(report), signal);
+  const link = await persist(() => connect(installation).catch(report), signal);
   const workers = await Promise.all(
-    prepared.map(([each, code]) => persist(() => create(each, code, connection).catch(report), signal)),
+    prepared.map(([each, code]) => persist(() => create(each, code, link.connection).catch(report), signal)),
   );
   readiness.ok('worker');
 
-  await Promise.all(workers.map((worker) => worker.runUntil(aborted(signal))));
-  await Promise.all([connection.close(), stopTracing()]);
+  await Promise.all([
+    ...workers.map((worker) => worker.runUntil(aborted(signal))),
+    followRotation(installation, link, workers),
+  ]);
+  await Promise.all([link.connection.close(), stopTracing()]);
 
   function report(error: unknown): never {
     readiness.failing('worker', messageOf(error));

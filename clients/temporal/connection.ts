@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { status } from '@grpc/grpc-js';
 import {
   Client,
@@ -6,40 +7,16 @@ import {
   isGrpcServiceError,
   makeGrpcRetryInterceptor,
 } from '@temporalio/client';
-import { loadClientConnectConfig, type ClientConnectConfig } from '@temporalio/envconfig';
 import { messageOf, UsageError } from '../../domain/errors.ts';
-import { ModuleCodec } from './codec.ts';
+import { bypassesProxy } from '../proxy.ts';
+import type { TemporalConfig } from './config.ts';
+
+export { loadTemporalConfig, type TemporalConfig } from './config.ts';
 
 const CALL_TIMEOUT_MS = 10_000;
-
-export interface TemporalConfig {
-  namespace: string;
-  connection: ClientConnectConfig['connectionOptions'] & { address: string };
-  codecs?: ModuleCodec[];
-}
-
-/** Reads `TEMPORAL_*` variables and profiles as the Temporal CLI does. */
-export function loadTemporalConfig({ payloadCodec }: { payloadCodec?: string } = {}): TemporalConfig {
-  let loaded: ClientConnectConfig;
-  try {
-    loaded = loadClientConnectConfig();
-  } catch (error) {
-    // envconfig trips over a file that has no profiles.
-    if (error instanceof TypeError)
-      throw new UsageError('Temporal settings: add [profile.default] to temporal.toml');
-    // Later lines quote the file, which may hold an API key.
-    throw new UsageError(`Temporal settings: ${messageOf((error as Error).message.split('\n')[0])}`);
-  }
-  const address = loaded.connectionOptions.address || '127.0.0.1:7233';
-  if (!/^([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?$/i.test(address) || !URL.canParse(`grpc://${address}`)) {
-    throw new UsageError('TEMPORAL_ADDRESS must be host:port with no scheme, such as 127.0.0.1:7233');
-  }
-  return {
-    namespace: loaded.namespace || 'default',
-    connection: { ...loaded.connectionOptions, address },
-    codecs: payloadCodec ? [new ModuleCodec(payloadCodec)] : [],
-  };
-}
+const REREAD_MS = 1_000;
+/** How long a connection with replaced credentials stays open, for a list that began on it. */
+const RETIREMENT_MS = 60_000;
 
 function grpcCause(error: unknown): { code: status; details: string } | undefined {
   if (isGrpcServiceError(error)) return error;
@@ -60,37 +37,58 @@ function explain(error: unknown, timeoutMs: number): string {
   return `unreachable (${messageOf(cause ?? grpc.details)})`;
 }
 
-/** A Temporal client that connects on first use, and whose calls cannot hang. */
+function clientOf({ connection: options, namespace, codecs }: TemporalConfig, identity?: string): Client {
+  const connection = Connection.lazy({
+    ...options,
+    // The SDK adds its own headers to this object.
+    metadata: { ...options.metadata },
+    connectTimeout: 3_000,
+    // Callers retry and report; the default ten tries would hide an outage for most of a minute.
+    interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 3 }))],
+    channelArgs: {
+      // gRPC's default lets two minutes pass before it notices that Temporal is back.
+      'grpc.max_reconnect_backoff_ms': 2_000,
+      // gRPC would send even loopback to https_proxy, and knows no NO_PROXY in capitals.
+      'grpc.enable_http_proxy': Number(!bypassesProxy(new URL(`https://${options.address}`))),
+    },
+  });
+  return new Client({ connection, namespace, identity, dataConverter: { payloadCodecs: codecs } });
+}
+
+/** A Temporal client that connects on first use, takes up rotated credentials, and whose calls cannot hang. */
 export class Temporal {
-  readonly client: Client;
-  readonly connection: Connection;
+  /** A rotation replaces it, and `config.connection` too. */
+  client: Client;
+  /** Why the credentials' files cannot be used now. The last good credentials stay in use. */
+  rotationProblem?: string;
+  readonly #retiring = new Set<Connection>();
+  #readAt = performance.now();
 
   /** `identity` is shown in history as the sender of signals. */
   constructor(
-    readonly config: TemporalConfig,
-    identity?: string,
+    public config: TemporalConfig,
+    private readonly identity?: string,
   ) {
-    this.connection = Connection.lazy({
-      ...config.connection,
-      connectTimeout: 3_000,
-      // Callers retry and report; the default ten tries would hide an outage for most of a minute.
-      interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 3 }))],
-      // gRPC's default lets two minutes pass before it notices that Temporal is back.
-      channelArgs: { 'grpc.max_reconnect_backoff_ms': 2_000 },
-    });
-    this.client = new Client({
-      connection: this.connection,
-      namespace: config.namespace,
-      identity,
-      dataConverter: { payloadCodecs: config.codecs },
-    });
+    this.client = clientOf(config, identity);
+  }
+
+  get connection(): Connection {
+    return this.client.connection as Connection;
   }
 
   /** Runs calls under a deadline, with errors that name the server and the cause. */
   async call<T>(work: (client: Client) => Promise<T>, timeoutMs = CALL_TIMEOUT_MS): Promise<T> {
     for (const codec of this.config.codecs ?? []) await codec.check();
+    this.#followRotation();
+    const { client, connection } = this;
+    const deadline = Date.now() + timeoutMs;
+    // A deadline belongs to a connection, and `work` may go on with a list that began on an earlier one.
+    const bounded = [connection, ...this.#retiring].reduce(
+      (inner, each) => () => each.withDeadline(deadline, inner),
+      () => work(client),
+    );
     try {
-      return await this.connection.withDeadline(Date.now() + timeoutMs, () => work(this.client));
+      return await bounded();
     } catch (cause) {
       if (messageOf(cause).startsWith('Unknown encoding'))
         throw new UsageError(
@@ -108,7 +106,31 @@ export class Temporal {
     await this.call(({ workflowService }) => workflowService.describeNamespace({ namespace }), 3_000);
   }
 
-  close(): Promise<void> {
-    return this.connection.close();
+  async close(): Promise<void> {
+    await Promise.all([this.connection, ...this.#retiring].map((each) => each.close()));
+  }
+
+  #followRotation(): void {
+    const { reread, connection: current } = this.config;
+    if (!reread || performance.now() - this.#readAt < REREAD_MS) return;
+    this.#readAt = performance.now();
+    try {
+      const connection = { ...current, ...reread() };
+      if (!isDeepStrictEqual(connection, current)) this.#reconnect({ ...this.config, connection });
+      this.rotationProblem = undefined;
+    } catch (error) {
+      this.rotationProblem = messageOf(error);
+    }
+  }
+
+  #reconnect(config: TemporalConfig): void {
+    const previous = this.connection;
+    this.client = clientOf(config, this.identity);
+    this.config = config;
+    this.#retiring.add(previous);
+    setTimeout(() => {
+      this.#retiring.delete(previous);
+      void previous.close();
+    }, RETIREMENT_MS).unref();
   }
 }
