@@ -1,8 +1,12 @@
-/** Reads settings from flags, then `PAWL_*` variables, then the settings file, then `alsoFrom`, then their defaults. */
+/**
+ * Reads settings from flags, then `PAWL_*` variables, then the settings file, then `alsoFrom`, then their defaults.
+ * A default is often the widest choice, so a setting that was lost to a slip is refused and never falls back to it.
+ */
 import type { Command } from 'commander';
+import { closest, distance } from 'fastest-levenshtein';
 import { readYamlFile } from '../clients/yaml-file.ts';
 import { UsageError } from '../domain/errors.ts';
-import type { Settings, Values } from '../domain/settings.ts';
+import type { Setting, Settings, Values } from '../domain/settings.ts';
 import { allSettings } from '../workers/settings.ts';
 import { onCallSettings } from './on-call/settings.ts';
 
@@ -11,6 +15,11 @@ const MAX_FILE_MIB = 1 / 16;
 
 const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
 const variableOf = (name: string): string => `PAWL_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
+const isBlank = (text: string | undefined): boolean => text?.trim() === '';
+const emptyError = (where: string, more = ''): UsageError =>
+  new UsageError(`${where} is empty: give it a value, or remove it${more}`);
+
+const known: Settings = { ...onCallSettings, ...allSettings };
 
 export function addSettings(command: Command, settings: Settings): Command {
   command.option('--config <file>', 'a YAML file of settings (env: PAWL_CONFIG)');
@@ -23,24 +32,62 @@ export function addSettings(command: Command, settings: Settings): Command {
   return command;
 }
 
+/** The name that `typed` is a misspelling of, if any. */
+function meantBy(typed: string, names: string[]): string | undefined {
+  const letters = (name: string): string => name.replace(/[-_]/g, '').toLowerCase();
+  const nearest = closest(letters(typed), names.map(letters));
+  const allowed = Math.min(2, Math.floor(nearest.length / 5));
+  return distance(letters(typed), nearest) <= allowed
+    ? names.find((name) => letters(name) === nearest)
+    : undefined;
+}
+
+/** Only near misses: Kubernetes sets variables such as PAWL_PORT for a Service named pawl. */
+function checkVariableNames(): void {
+  const names = ['config', 'load', ...Object.keys(known)];
+  for (const variable of Object.keys(process.env).filter((each) => /^PAWL_/i.test(each))) {
+    const meant = meantBy(variable.slice('PAWL_'.length), names);
+    if (meant && variable !== variableOf(meant))
+      throw new UsageError(`${variable} is not a setting; write it as ${variableOf(meant)}`);
+  }
+}
+
+/** `--selector $UNSET --calico-report-only=true` makes the second flag the value of the first. */
+function checkFlagValues(command: Command): void {
+  for (const [name, value] of Object.entries(command.opts())) {
+    const swallowed = command.options.find(({ long }) => long === String(value).split('=')[0]);
+    if (swallowed) throw new UsageError(`${flagOf(name)} needs a value before ${swallowed.long ?? ''}`);
+  }
+}
+
+function fileValue(where: string, { schema }: Setting<unknown>, value: unknown): string {
+  const items: unknown[] = Array.isArray(value) ? value : [value];
+  if (items.includes(null)) throw emptyError(where, '. A value that starts with # needs quotes');
+  // An empty list means "none" to a setting that is itself a list. To the others it would mean "not set".
+  const lost = items.length === 0 ? !Array.isArray(schema.safeParse('').data) : items.includes('');
+  if (Array.isArray(value) && lost) throw emptyError(where);
+  return items.join(',');
+}
+
 async function readFile(path: string): Promise<Record<string, string | undefined>> {
   // As text, like a flag: otherwise the namespace 007 would become 7.
   const file = await readYamlFile('settings file', path, MAX_FILE_MIB, {
     schema: 'failsafe',
     customTags: ['null'],
+    literal: true,
   });
-  const known = Object.keys({ ...allSettings, ...onCallSettings });
-  const asText = (name: string, value: unknown): string | undefined => {
-    if (!known.includes(name)) {
-      const meant = known.find((each) => each.toLowerCase() === name.replace(/[-_]/g, '').toLowerCase());
-      const fix = meant ? `write it as ${meant}` : `the settings are ${known.join(', ')}`;
-      throw new UsageError(`${path}: "${name.slice(0, 60)}" is not a setting; ${fix}`);
+  const asText = (name: string, value: unknown): string => {
+    const setting = Object.hasOwn(known, name) ? known[name] : undefined;
+    if (!setting) {
+      // Where a colon is missing, the rest of the key is a value, and may be a password.
+      const shown = /^[\w.-]{0,60}/.exec(name)?.[0] ?? '';
+      const meant = meantBy(shown, Object.keys(known));
+      const fix = meant ? `write it as ${meant}` : `the settings are ${Object.keys(known).join(', ')}`;
+      throw new UsageError(`${path}: "${shown}${shown === name ? '' : '…'}" is not a setting; ${fix}`);
     }
-    const items: unknown[] = value === null ? [] : Array.isArray(value) ? value : [value];
-    if (items.some((item) => typeof item === 'object')) {
+    if ([value].flat().some((item) => typeof item === 'object' && item !== null))
       throw new UsageError(`${path}: ${name} must be a plain value, written as for ${flagOf(name)}`);
-    }
-    return value === null ? undefined : items.join(',');
+    return fileValue(`${path}: ${name}`, setting, value);
   };
   return Object.fromEntries(Object.entries(file).map(([name, value]) => [name, asText(name, value)]));
 }
@@ -51,21 +98,28 @@ export async function readSettings<S extends Settings>(
   settings: S,
   defaults: Record<string, string> = {},
 ): Promise<Values<S>> {
+  checkVariableNames();
+  checkFlagValues(command);
   const flags = command.opts<Record<string, string | undefined>>();
-  // Deployment templates leave variables empty to mean "not set".
-  const variable = (name: string): string | undefined => process.env[variableOf(name)] || undefined;
+  const variable = (name: string): string | undefined => process.env[variableOf(name)];
+  for (const name of ['config', 'load']) {
+    if (isBlank(flags[name] ?? variable(name)))
+      throw emptyError(name in flags ? flagOf(name) : variableOf(name));
+  }
   const path = flags.config ?? variable('config');
   const file = path ? await readFile(path) : {};
   const values = Object.entries(settings).map(([name, setting]) => {
     const sources = [
       [flagOf(name), flags[name]],
-      [variableOf(name), variable(name)],
+      // Deployment templates leave variables empty to mean "not set".
+      [variableOf(name), variable(name) || undefined],
       [`${path ?? ''}: ${name}`, file[name]],
       [setting.alsoFrom, (setting.alsoFrom && process.env[setting.alsoFrom]) || undefined],
+      [variableOf(name), setting.limiting ? variable(name) : undefined],
     ];
-    const [where = name, text = defaults[name] ?? setting.default] =
-      sources.find(([, value]) => value !== undefined) ?? [];
-    const { data, error } = setting.schema.safeParse(text);
+    const [where = name, given] = sources.find(([, value]) => value !== undefined) ?? [];
+    if (setting.limiting && isBlank(given)) throw emptyError(where);
+    const { data, error } = setting.schema.safeParse(given ?? defaults[name] ?? setting.default);
     if (error) throw new UsageError(`${where} ${error.issues[0]?.message ?? 'is not valid'}`);
     return [name, data];
   });

@@ -12,6 +12,8 @@ export interface Setting<T> {
   default?: string;
   /** Another program's variable for the same thing. It counts when the setting is not given in any other way. */
   alsoFrom?: string;
+  /** Without it Pawl may do more, or act on another cluster. So it may not be empty, as `$UNSET` would leave it. */
+  limiting?: boolean;
 }
 
 export type Settings = Record<string, Setting<unknown>>;
@@ -20,13 +22,15 @@ export type Values<S extends Settings> = { [Name in keyof S]: z.output<S[Name]['
 /** Node's timers overflow a little later. */
 const MAX_DURATION_MS = ms('24d');
 
-/** A setting such as `30s` or `15m`, read as milliseconds. */
+/** A setting such as `30s` or `1h30m`, read as milliseconds. */
 export function duration(help: string, defaultValue: string): Setting<number> {
-  const error = 'must be a duration with one unit, such as 30s or 15m, from 100ms to 24d';
+  const error = 'must be a duration such as 30s or 1h30m, from 100ms to 24d';
   const schema = z
     .string()
-    .regex(/^\d{1,9}(\.\d{1,3})?(ms|s|m|h|d)$/, { error })
-    .transform((given) => ms(given as StringValue))
+    .regex(/^(\d{1,9}(\.\d{1,3})?(ms|s|m|h|d))+$/, { error })
+    .transform((given) =>
+      given.split(/(?<=[a-z])(?=\d)/).reduce((sum, span) => sum + ms(span as StringValue), 0),
+    )
     .refine((value) => value >= 100 && value <= MAX_DURATION_MS, { error });
   return { placeholder: 'duration', help, schema, default: defaultValue };
 }
@@ -43,14 +47,14 @@ export function positiveInteger(help: string, defaultValue?: string): Setting<nu
 export function onOff(help: string, defaultValue?: string): Setting<boolean> {
   const words = { truthy: ['true', 't', '1'], falsy: ['false', 'f', '0'] };
   const schema = z.stringbool({ ...words, error: 'must be true or false' });
-  return { placeholder: 'true|false', help, schema, default: defaultValue };
+  return { placeholder: 'true|false', help, schema, default: defaultValue, limiting: true };
 }
 
 export function choice<const T extends string>(help: string, options: [T, T], defaultValue?: T): Setting<T> {
   const known = z.enum(options, { error: `must be ${options.join(' or ')}` });
   // Unlike a pipe from a string, this shows its options to the Helm chart, which picks permissions by them.
   const schema = z.preprocess((given?: string) => given?.toLowerCase(), known);
-  return { placeholder: options.join('|'), help, schema, default: defaultValue };
+  return { placeholder: options.join('|'), help, schema, default: defaultValue, limiting: true };
 }
 
 export function httpUrl(help: string): Setting<string | undefined> {
@@ -66,8 +70,8 @@ export function text(placeholder: string, help: string, schema = z.string()): Se
   return { placeholder, help, schema: schema.optional() };
 }
 
-export function optional<T>({ placeholder, help, schema }: Setting<T>): Setting<T | undefined> {
-  return { placeholder, help, schema: schema.optional() };
+export function optional<T>({ placeholder, help, schema, limiting }: Setting<T>): Setting<T | undefined> {
+  return { placeholder, help, schema: schema.optional(), limiting };
 }
 
 /** The values of `settings`, from what is `given` as a person would type it, and otherwise their defaults. */

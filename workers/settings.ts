@@ -7,6 +7,7 @@ import {
   onOff,
   positiveInteger,
   text,
+  type Setting,
   type Settings,
   type Values,
 } from '../domain/settings.ts';
@@ -36,14 +37,26 @@ const listenAddress = z
   })
   .refine(({ port }) => port <= 65_535, { error: listenError });
 
+const LEVELS = ['debug', 'info', 'warn', 'error'] as const;
+const logLevel = z.preprocess(
+  (given?: string) => given?.toLowerCase(),
+  z
+    .enum(LEVELS, { error: 'must be debug, info, warn or error' })
+    // What the Helm chart's schema allows.
+    .meta({ enum: LEVELS.flatMap((level) => [level, level.toUpperCase()]) }),
+);
+
+const limiting = <T>(setting: Setting<T>): Setting<T> => ({ ...setting, limiting: true });
+
 /** How to find a cluster and its workflows. */
 export const connectionSettings = {
-  kubeconfig: text(
-    'file',
-    'the kubeconfig; otherwise KUBECONFIG, ~/.kube/config, or the pod’s service account',
+  kubeconfig: limiting(
+    text('file', 'the kubeconfig; otherwise KUBECONFIG, ~/.kube/config, or the pod’s service account'),
   ),
-  context: text('name', 'the kubeconfig context'),
-  clusterName: text('name', 'sets this cluster apart from others in the same Temporal namespace', dnsLabel),
+  context: limiting(text('name', 'the kubeconfig context')),
+  clusterName: limiting(
+    text('name', 'sets this cluster apart from others in the same Temporal namespace', dnsLabel),
+  ),
   payloadCodec: text('module', 'a module whose default export encodes and decodes Temporal payloads'),
 };
 
@@ -54,9 +67,10 @@ export const processSettings = {
     help: 'the controllers to run',
     schema: controllerList,
     default: defaultControllers.map(({ name }) => name).join(','),
+    limiting: true,
   },
-  namespace: text('name', 'drive only resources in this namespace', dnsLabel),
-  selector: text('labels', 'drive only resources that match this label selector'),
+  namespace: limiting(text('name', 'drive only resources in this namespace', dnsLabel)),
+  selector: limiting(text('labels', 'drive only resources that match this label selector')),
   listen: {
     placeholder: 'host:port',
     help: 'where to serve /metrics, /healthz and /readyz; port 0 picks one',
@@ -66,7 +80,7 @@ export const processSettings = {
   logLevel: {
     placeholder: 'level',
     help: 'debug, info, warn or error',
-    schema: z.enum(['debug', 'info', 'warn', 'error'], { error: 'must be debug, info, warn or error' }),
+    schema: logLevel,
     default: 'info',
   },
   concurrency: positiveInteger('steps that one worker runs at once, for each controller', '50'),

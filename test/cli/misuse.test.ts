@@ -48,6 +48,8 @@ test.concurrent.each([
     {},
     /"cluster-name" is not a setting; write it as clusterName/,
   ],
+  ['a selector that YAML would drop', ['run', `--config=${file('selector: !legacy')}`], {}, /line 1.*quotes/],
+  ['an empty selector', ['run'], { PAWL_SELECTOR: '' }, /PAWL_SELECTOR is empty/],
   ['a missing kubeconfig', ['run'], { KUBECONFIG: '/nonexistent' }, /no kubeconfig at \/nonexistent/],
   [
     'a broken kubeconfig',
