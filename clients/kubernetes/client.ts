@@ -201,7 +201,9 @@ export class Kube {
   /** Deletes exactly this version of an object. It fails with 409 if that has changed, and 404 if it is gone. */
   async deleteUnchanged(
     type: ResourceType,
-    { metadata }: { metadata: Key & { uid: string; resourceVersion: string } },
+    {
+      metadata,
+    }: { metadata: Partial<KubeObject['metadata']> & Key & { uid: string; resourceVersion: string } },
   ): Promise<void> {
     const body = { preconditions: { uid: metadata.uid, resourceVersion: metadata.resourceVersion } };
     await this.#call(type, { method: 'DELETE', path: pathOf(type, metadata), body });
