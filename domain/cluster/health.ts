@@ -29,7 +29,7 @@ function failedStores(stores: Store[]): Store[] {
 
 /** The most copies of one region that can be on `failed`, given that PD spreads them over zones as evenly as it can. */
 function copiesLost({ stores = [], replication }: PdReport, failed: Store[], copies: number): number {
-  const [label = ''] = String(replication?.['location-labels'] ?? '').split(',');
+  const [label = ''] = (replication?.['location-labels'] ?? '').split(',');
   const zoneOf = ({ labels }: Store): string | undefined => labels?.[label];
   if (!stores.every(zoneOf)) return failed.length;
   const zones = [...new Set(stores.map(zoneOf))];

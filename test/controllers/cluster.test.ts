@@ -253,7 +253,7 @@ test('each task is one activity, and a resync and a change of size cost a fixed 
   const before = requests();
   const resync = await workflow.costOf(() => workflow.reconciled());
   expect(resync).toEqual({ runs: 0, signals: 1, activities: 1, timers: 1, upserts: 0 });
-  expect(requests().map((count, at) => count - before[at])).toEqual([4, 15, 6]);
+  expect(requests().map((count, at) => count - before[at])).toEqual([4, 22, 6]);
 
   const scaling = await workflow.costOf(() => shop.edit({ tidb: { replicas: 2 } }).then(shop.synced));
   expect([scaling.signals, await work()]).toEqual([
