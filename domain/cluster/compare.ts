@@ -2,13 +2,13 @@
  * Objects that Pawl shares with an operator. Operators fill in defaults and write objects back in their own
  * spelling, so only our fields are compared, and by meaning.
  */
-import { parse } from 'smol-toml';
 import { shortHash } from '../identity.ts';
 import type { Key, ResourceType } from '../kubernetes.ts';
 import { fieldOf, type Desired } from '../objects.ts';
 import { parseQuantity } from '../units.ts';
 import type { Names } from './names.ts';
 import { GROUP, ID, OWNER } from './resource.ts';
+import { parseToml } from './toml.ts';
 
 /** A hash of what was last applied. It reveals a field that is no longer wanted, which no comparison would. */
 const APPLIED = `${GROUP}/applied`;
@@ -20,9 +20,8 @@ function isEmpty(value: unknown): boolean {
 }
 
 function coversToml(live: string, wanted: string): boolean {
-  const options = { integersAsBigInt: true } as const;
   try {
-    return covers(parse(live, options), parse(wanted, options));
+    return covers(parseToml(live), parseToml(wanted));
   } catch {
     // Ours was checked when it was built, so someone has broken the live one.
     return false;

@@ -1,6 +1,7 @@
 /** What a component's pods need, in terms that both operators share. */
 import { posix } from 'node:path';
-import { parse, stringify, TomlError } from 'smol-toml';
+import { stringify, TomlError } from 'smol-toml';
+import { messageOf } from '../errors.ts';
 import { ZONE_LABEL } from '../kubernetes.ts';
 import type { Blueprint } from './blueprint.ts';
 import { isOn } from './features.ts';
@@ -8,6 +9,7 @@ import { withLocationLabels } from './pd-settings.ts';
 import { poolLabel } from './pools.ts';
 import { Refusal } from './refusal.ts';
 import { AUDIT_TAG, IMAGE_TAG, POOL, type Component } from './resource.ts';
+import { parseToml } from './toml.ts';
 
 const GRACEFUL_WAIT_SECONDS = 30;
 const HOST_LABEL = 'kubernetes.io/hostname';
@@ -30,15 +32,11 @@ export interface PodSettings {
 
 export function parseConfig({ cluster, revision }: Blueprint, component: Component): Record<string, unknown> {
   try {
-    // Integers and floats stay apart, since TiDB's parser refuses one for the other.
-    return parse(revision.config?.[component] ?? '', { integersAsBigInt: true });
+    return parseToml(revision.config?.[component] ?? '');
   } catch (error) {
-    if (!(error instanceof TomlError)) throw error;
     const where = `spec.config.${component} of ConfigRevision ${cluster.spec.configRevisionRef?.name ?? ''}`;
-    throw new Refusal(
-      'Invalid',
-      `${where} is not valid TOML at line ${error.line}: use a corrected revision`,
-    );
+    const fault = error instanceof TomlError ? `not valid TOML at line ${error.line}` : messageOf(error);
+    throw new Refusal('Invalid', `${where} is ${fault}: use a corrected revision`);
   }
 }
 

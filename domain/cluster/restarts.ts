@@ -2,13 +2,13 @@
  * Whether operator v1 has carried out a change that restarts pods. Its status does not say which spec it describes,
  * so one from an operator that is down looks like success.
  */
-import { parse } from 'smol-toml';
 import { shortHash } from '../identity.ts';
 import type { KubeObject } from '../kubernetes.ts';
 import { parseQuantity } from '../units.ts';
 import type { Blueprint } from './blueprint.ts';
 import { podSettings } from './pods.ts';
 import type { Component, Template } from './resource.ts';
+import { parseToml } from './toml.ts';
 
 /** A StatefulSet puts it on its pods. Operator v2 uses none, and has `observedGeneration`. */
 const REVISION = 'controller-revision-hash';
@@ -24,9 +24,7 @@ function canonical(value: unknown): unknown {
 export function templateHash(blueprint: Blueprint, component: Component): string {
   const { image, resources, config } = podSettings(blueprint, component, {});
   const amounts = [resources.cpu, resources.memory].map(parseQuantity);
-  return shortHash(
-    JSON.stringify(canonical([image, amounts, parse(config, { integersAsBigInt: true })])),
-  ).slice(0, 16);
+  return shortHash(JSON.stringify(canonical([image, amounts, parseToml(config)]))).slice(0, 16);
 }
 
 /** The pods that are as they were before the last change. */

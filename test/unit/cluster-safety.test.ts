@@ -175,3 +175,8 @@ describe('a claim', () => {
     expect(largestSize([claim('', '1Ti'), claim('', '900Gi'), claim('1Pi')])).toBe('1Ti');
   });
 });
+
+test('a configuration that nests without end is refused by name', () => {
+  const blueprint = blueprintOf('eks', { revision: { config: { pd: `${'a.'.repeat(5000)}a = 1` } } });
+  expect(() => podSettings(blueprint, 'pd', {})).toThrow(/spec\.config\.pd .* nested more than 100 levels/);
+});
