@@ -73,7 +73,7 @@ function dueOf(name: TaskName, { verdict, writes, unread }: Finding): Due[] {
 
 async function announceWarnings(step: Step<Cluster>, survey: Survey, access: Finding): Promise<Status> {
   const { warnings: before, tasks } = step.resource.status ?? {};
-  const warnings = [...frozenWarnings(survey.cluster), ...ignoredWarnings(survey)];
+  const warnings = [...frozenWarnings(survey.cluster), ...ignoredWarnings(survey), ...survey.warnings];
   const news: { reason: string; message: string }[] = warnings.filter(
     ({ message }) => !before?.some((each) => each.message === message),
   );
