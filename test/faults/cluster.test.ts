@@ -15,14 +15,19 @@ const SIZE = { cpu: 2, memory: '4Gi' };
 // A class that Pawl does not make, whose volumes go with their claims unless Pawl steps in.
 const pd = (replicas) => ({ ...SIZE, replicas, storage: { size: '10Gi', className: 'standard' } });
 const tikv = (replicas) => ({ ...SIZE, replicas, machineType: 'large', storage: { size: '100Gi' } });
+/** The replicas that no edit removes. */
+const FEWEST = { pd: 1, tikv: 3 };
 let copies = 0;
 
 /** Notes, by Cluster id, each loss of something that retained data needs, and each key that is made. */
 function referee({ aws }) {
   const [losses, keys, passwords] = [[], [], new Map()];
   const { signal } = workspace;
-  void react(kube, Volumes, { signal }, ({ metadata: { name } }, deleted) => {
-    if (deleted) losses.push({ id: name.split('-')[2], what: `volume ${name} was deleted` });
+  void react(kube, Volumes, { signal }, ({ metadata: { name }, spec }, deleted) => {
+    // An edit that is put back leaves the volumes of the replicas that it added, which may go.
+    const [, component, index] = /(pd|tikv)-(\d{3})\w{3}$/.exec(spec.claimRef.name);
+    if (deleted && Number(index) < FEWEST[component])
+      losses.push({ id: name.split('-')[2], what: `volume ${name} was deleted` });
   });
   void react(kube, Secrets, { signal, labelSelector: ID }, ({ metadata, data: { password } }, deleted) => {
     passwords.set(keyText(metadata), deleted ? undefined : password);

@@ -27,7 +27,10 @@ test.concurrent('a restored Cluster that is deleted before it was ever checked l
   await shop.dismantled();
   expect([await shop.asked(), await shop.service()]).toEqual([undefined, undefined]);
   expect(processes.worker.logs).toContainEqual(
-    expect.objectContaining({ reason: 'DataRetained', msg: expect.stringContaining(`${shop.home}-tikv-0`) }),
+    expect.objectContaining({
+      reason: 'DataRetained',
+      msg: expect.stringContaining(`${shop.home}-tikv-db-tikv-0`),
+    }),
   );
 });
 
