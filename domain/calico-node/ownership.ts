@@ -46,6 +46,7 @@ export function possibleWitnesses(blocks: Block[], turn: number): Allocation[] {
   return all.filter((_, at) => at % stride === turn % stride);
 }
 
+/** A pod restored from another cluster's backup has its old address in an annotation until it starts. */
 export function bearsWitness({ address }: Allocation, pod: PodFacts | undefined): boolean {
-  return pod !== undefined && !pod.finished && pod.addresses.includes(address);
+  return pod !== undefined && !pod.finished && pod.reportsAddress && pod.addresses.includes(address);
 }

@@ -1,6 +1,12 @@
 import fc from 'fast-check';
 import { readConfiguration } from '../../domain/calico-node/configuration.ts';
-import { ownershipOf, possibleWitnesses, readOwner } from '../../domain/calico-node/ownership.ts';
+import {
+  bearsWitness,
+  ownershipOf,
+  possibleWitnesses,
+  readOwner,
+} from '../../domain/calico-node/ownership.ts';
+import { readPod } from '../../domain/calico-node/pod.ts';
 import { rulesOf } from '../../domain/calico-node/rules.ts';
 import { podOwner } from '../support/calico.ts';
 import { block, stored } from '../support/calico-state.ts';
@@ -21,6 +27,15 @@ test.each([
 
 test('report-only mode does not write the record either', () =>
   expect(rules(ownershipOf(undefined, 'ours'), { calicoReportOnly: true }).mayRecordOwner).toBe(false));
+
+test('a pod restored from another cluster’s backup, with its old address in an annotation, is no witness', () => {
+  const address = '10.0.0.1';
+  const annotations = { 'k8s.v1.cni.cncf.io/network-status': JSON.stringify([{ ips: [address] }]) };
+  const witness = (status) =>
+    bearsWitness({ address }, readPod({ metadata: { annotations }, spec: {}, status }));
+  expect(witness({ phase: 'Pending' })).toBe(false);
+  expect(witness({ phase: 'Running', podIPs: [{ ip: address }] })).toBe(true);
+});
 
 test('a search asks for few pods, and in time for every one that has a random name', () =>
   fc.assert(
