@@ -4,7 +4,7 @@ import type { Kube } from '../../clients/kubernetes/client.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { podsOf, type Allocation } from '../../domain/calico-node/block.ts';
 import { runningLauncher } from '../../domain/calico-node/verdict.ts';
-import { MACHINE_KINDS, VirtualMachines, type MachineFacts } from '../../domain/calico-node/machine.ts';
+import { aliasesOf, isHashed, MACHINE_KINDS, type MachineFacts } from '../../domain/calico-node/machine.ts';
 import { evidenceOfLeak, podKey, readPod, type PodFacts } from '../../domain/calico-node/pod.ts';
 import { presenceOf, type NodeState } from '../../domain/calico-node/state.ts';
 import { messageOf } from '../../domain/errors.ts';
@@ -37,16 +37,34 @@ export async function readPods(
   return (key) => (pods.has(key) ? pods.get(key) : notLookedFor());
 }
 
-async function readMachine(kube: Kube, key: string, installed: Promise<boolean>): Promise<MachineFacts> {
-  try {
-    if (!(await installed)) return 'uninstalled';
-    for (const kind of MACHINE_KINDS) if (await kube.getMetadata(kind, podKey(key))) return 'exists';
-    return 'absent';
-  } catch (error) {
-    const plurals = MACHINE_KINDS.map(({ plural }) => plural).join(' and ');
-    const fix = hasCode(error, 403) ? `let the worker get ${plurals} of kubevirt.io: ` : '';
-    return new Error(fix + messageOf(error));
+async function listAliases(kube: Kube): Promise<Set<string>> {
+  const aliases = new Set<string>();
+  for (const kind of MACHINE_KINDS) {
+    if (!(await kube.serves(kind))) continue;
+    await kube.each(kind, {}, ({ metadata }) => aliasesOf(metadata).forEach((alias) => aliases.add(alias)));
   }
+  return aliases;
+}
+
+/** Asks by name. A hash can only be compared with every machine's, so all are then listed, once. */
+function machineReader(kube: Kube): (alias: string) => Promise<MachineFacts> {
+  let served: Promise<boolean[]> | undefined;
+  let listed: Promise<Set<string>> | undefined;
+  return async (alias) => {
+    try {
+      // Discovery needs no permission, so a cluster with no KubeVirt needs none either.
+      served ??= eachOf(MACHINE_KINDS, (kind) => kube.serves(kind));
+      if (!(await served).includes(true)) return 'uninstalled';
+      if (isHashed(alias)) return (await (listed ??= listAliases(kube))).has(alias) ? 'exists' : 'absent';
+      for (const kind of MACHINE_KINDS) if (await kube.getMetadata(kind, podKey(alias))) return 'exists';
+      return 'absent';
+    } catch (error) {
+      const plurals = MACHINE_KINDS.map(({ plural }) => plural).join(' and ');
+      const verb = isHashed(alias) ? 'list' : 'get';
+      const fix = hasCode(error, 403) ? `let the worker ${verb} ${plurals} of kubevirt.io: ` : '';
+      return new Error(fix + messageOf(error));
+    }
+  };
 }
 
 /** Only machines with no running pod are asked for, so `state` must have its pods. */
@@ -57,10 +75,9 @@ export async function readMachines(
 ): Promise<NodeState['machine']> {
   const idle = allocations.flatMap((each) => (runningLauncher(state, each) ? [] : (each.machine ?? [])));
   const machines = new Map<string, MachineFacts>();
-  // Discovery needs no permission, so a cluster with no KubeVirt needs none either.
-  let installed: Promise<boolean> | undefined;
-  await eachOf(new Set(idle), async (key) => {
-    machines.set(key, await readMachine(kube, key, (installed ??= kube.serves(VirtualMachines))));
+  const read = machineReader(kube);
+  await eachOf(new Set(idle), async (alias) => {
+    machines.set(alias, await read(alias));
   });
-  return (key) => machines.get(key) ?? notLookedFor();
+  return (alias) => machines.get(alias) ?? notLookedFor();
 }

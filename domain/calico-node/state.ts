@@ -21,7 +21,7 @@ export interface NodeState {
   endpoints: Endpoint[];
   /** Nothing if the pod does not exist, and an error if that cannot be told. */
   pod(key: string): PodFacts | Error | undefined;
-  machine(key: string): MachineFacts;
+  machine(alias: string): MachineFacts;
   /** The addresses of its WorkloadEndpoints. They are read only for a node that is about to be deleted. */
   workloadAddresses?: string[];
   /** Handles that may have more addresses than `blocks` shows, each with the reason. */

@@ -40,21 +40,25 @@ export function runningLauncher(state: NodeState, allocation: Allocation): Verdi
   return undefined;
 }
 
-function judgeMachine(state: NodeState, allocation: Allocation, key: string, lost: boolean): Verdict {
+function judgeMachine(state: NodeState, allocation: Allocation, aliases: string[], lost: boolean): Verdict {
   const { address, launchers = [] } = allocation;
   const running = runningLauncher(state, allocation);
   if (running) return running;
-  const machine = state.machine(key);
-  if (machine instanceof Error) return unreadable(allocation, `virtual machine ${key}`, machine);
-  if (machine === 'exists') return { is: 'parked', why: `${address} is kept for virtual machine ${key}` };
-  const why = machine === 'absent' ? 'does not exist' : 'cannot exist, since KubeVirt is not installed';
+  const name = aliases.join(' or ');
+  const found = aliases.map((alias) => state.machine(alias));
+  if (found.includes('exists'))
+    return { is: 'parked', why: `${address} is kept for virtual machine ${name}` };
+  const error = found.find((each) => each instanceof Error);
+  if (error) return unreadable(allocation, `virtual machine ${name}`, error);
+  const absent = found.every((each) => each === 'absent');
+  const why = absent ? 'does not exist' : 'cannot exist, since KubeVirt is not installed';
   const leak = {
     // A machine of the same name takes the address over with no new sequence number, but with a new pod.
     id: [allocationId(allocation), ...launchers].join(' '),
-    text: `${address}: virtual machine ${key} ${why}`,
+    text: `${address}: virtual machine ${name} ${why}`,
     allocation,
     // KubeVirt may be in the middle of a reinstall or a restore.
-    atOnce: lost && machine === 'absent' && state.name !== UNKNOWN_NODE,
+    atOnce: lost && absent && state.name !== UNKNOWN_NODE,
     graceMs: longGraceMs(state),
   };
   return { is: 'leak', leak };

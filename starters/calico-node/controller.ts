@@ -19,7 +19,7 @@ function permissions(given: CalicoSettings): Permission[] {
   const owners = [
     { type: Nodes, verbs: ['get'] },
     { type: Pods, verbs: ['get', 'list'] },
-    ...MACHINE_KINDS.map((type) => ({ type, verbs: ['get'] })),
+    ...MACHINE_KINDS.map((type) => ({ type, verbs: ['get', 'list'], ifServed: true })),
   ];
   if (datastoreType(given) === 'etcdv3') return owners;
   const reads = [

@@ -1,7 +1,7 @@
 import { podsOf } from '../../domain/calico-node/block.ts';
 import { isExpected, watchNode, type Digest, type Vigil } from '../../domain/calico-node/digest.ts';
 import { readEndpoint } from '../../domain/calico-node/endpoints.ts';
-import { MACHINE_KINDS } from '../../domain/calico-node/machine.ts';
+import { aliasesOf, MACHINE_KINDS } from '../../domain/calico-node/machine.ts';
 import { readNode } from '../../domain/calico-node/node.ts';
 import { podKey, readPod } from '../../domain/calico-node/pod.ts';
 import { readAffinity, readPool } from '../../domain/calico-node/records.ts';
@@ -48,13 +48,20 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
     allocations.flatMap(({ machine }) => machine ?? []),
   );
   // A machine that cannot be watched looks deleted, so its workflow is reminded to ask for itself.
-  const machines = MACHINE_KINDS.map((kind) =>
-    watches.watch(kind, {
-      optional: true,
-      advisory: true,
-      keep: ({ metadata: { namespace, name } }) => ({ namespace, name }),
-      affects: (machine) => keysOf(blocksOfMachine(keyText(machine)).flatMap((block) => block.nodes)),
-    }),
+  const machinesCalled = MACHINE_KINDS.map((kind) =>
+    watches
+      .watch(kind, {
+        optional: true,
+        advisory: true,
+        keep: ({ metadata: { namespace, name } }) => ({ namespace, name }),
+        affects: (machine) =>
+          keysOf(
+            aliasesOf(machine)
+              .flatMap(blocksOfMachine)
+              .flatMap((block) => block.nodes),
+          ),
+      })
+      .index(aliasesOf),
   );
 
   const affinities = watch('affinity', {
@@ -100,7 +107,7 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
         ]),
       ],
       pod: (key) => pods.get(podKey(key)),
-      machine: (key) => (machines.some((cache) => cache.get(podKey(key))) ? 'exists' : 'absent'),
+      machine: (alias) => (machinesCalled.some((called) => called(alias).length > 0) ? 'exists' : 'absent'),
     };
   }
 

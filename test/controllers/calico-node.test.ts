@@ -1,4 +1,5 @@
 // Calico's data is cluster-wide, so this is the only file that keeps any on the shared API server.
+import { createHash } from 'node:crypto';
 import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
 import { CRDS } from '../../domain/calico-node/resource.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
@@ -158,6 +159,24 @@ describe('with Calico’s data in Kubernetes', () => {
     await workflow.ended();
     expect([await ipam.block(cidr), await ipam.handle(stopped.handle_id)]).toEqual([undefined, undefined]);
   });
+
+  test.concurrent(
+    'a stopped machine with a hashed handle keeps its address until it is deleted',
+    async () => {
+      const [cidr, workflow] = ['10.244.66.0/29', installation.node('hashed')];
+      const hash = createHash('sha256').update(`${cluster.namespace}.long`).digest('base64url');
+      await cluster.addMachine('long');
+      await ipam.put(
+        'block',
+        '10-244-66-0-29',
+        blockSpec(cidr, 'hashed', [{ handle_id: `net.vmi._${hash}` }]),
+      );
+      await workflow.reaches('Waiting', /10\.244\.66\.0 is kept for virtual machine _/);
+      await cluster.removeMachine('long');
+      await workflow.ended();
+      expect(await ipam.block(cidr)).toBeUndefined();
+    },
+  );
 
   test.concurrent('an IPv6 leak, a spare block and a handle in no block are collected', async () => {
     const [used, spare] = ['fd00:10:244::100/125', 'fd00:10:244::200/125'];

@@ -63,6 +63,7 @@ export class Simulation {
     const kube = {
       ...{ get, getMetadata: get },
       serves: request(() => true),
+      each: request((type, _, visit) => this.list(`${type.plural}/`).forEach((each) => visit(each))),
       listCached: request((type, { fieldSelector }) =>
         this.list('pods/').filter(({ spec }) => fieldSelector.endsWith(`=${spec.nodeName}`)),
       ),

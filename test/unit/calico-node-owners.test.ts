@@ -1,4 +1,5 @@
 // What may hold an address other than a running pod, through the real steps on both datastores.
+import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { KubeError } from '../../clients/kubernetes/transport.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
@@ -148,14 +149,31 @@ describe.each(['kubernetes', 'etcdv3'])('in %s', (type) => {
       expect(await pass(1)).toBeUndefined();
     });
 
+    const long = 'vm'.repeat(60);
+    const hash = createHash('sha256').update(`default.${long}`).digest('base64url');
     test.each([
-      ['is hashed', 'k8s-pod-network.vmi._Zm9v'],
-      ['can be read in two ways', 'net.vmi.a.vmi.b.c'],
-    ])('stays if only its handle names the machine, and that %s', async (_, handle) => {
-      const { pass, held } = await setUp([{ handle_id: handle }], { lost: true });
+      ['is hashed', `k8s-pod-network.vmi._${hash}`, long, VM],
+      ['has a hash that was cut short', `${'n'.repeat(100)}.vmi._${hash.slice(0, 22)}`, long, VMI],
+      ['has ".vmi." in its network', 'net.vmi.a.vmi.default.vm', 'vm', VM],
+      ['has ".vmi." in its name', 'net.vmi.default.a.vmi.b.c', 'a.vmi.b.c', VM],
+    ])('lasts as long as its stopped machine, if the handle %s', async (_, handle, name, kind) => {
+      const { add, remove, pass, held } = await setUp([{ handle_id: handle }], { lost: true });
+      await add(VM, 'another');
+      await add(kind, name);
       await pass();
       await pass(60);
       expect(await held()).toEqual([1]);
+      await remove(kind, name);
+      expect(await pass()).toBeUndefined();
+    });
+
+    test('stays for an instance, even if the VirtualMachine CRD is missing', async () => {
+      const { kube, add, pass, held } = await setUp([running]);
+      kube.serves = async ({ plural }) => plural === VMI.plural;
+      await add(VMI);
+      await pass();
+      await pass(60);
+      expect(await held()).toEqual([0, 1]);
     });
 
     test('is released if and only if nothing of its machine is left', () =>

@@ -128,12 +128,14 @@ variants:
           - virtualmachines
         verbs:
           - get
+          - list
       - apiGroups:
           - kubevirt.io
         resources:
           - virtualmachineinstances
         verbs:
           - get
+          - list
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -358,12 +360,14 @@ variants:
           - virtualmachines
         verbs:
           - get
+          - list
       - apiGroups:
           - kubevirt.io
         resources:
           - virtualmachineinstances
         verbs:
           - get
+          - list
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -541,12 +545,14 @@ variants:
           - virtualmachines
         verbs:
           - get
+          - list
       - apiGroups:
           - kubevirt.io
         resources:
           - virtualmachineinstances
         verbs:
           - get
+          - list
   - when:
       calicoReportOnly: "true"
       calicoDatastore: ""
@@ -671,12 +677,14 @@ variants:
           - virtualmachines
         verbs:
           - get
+          - list
       - apiGroups:
           - kubevirt.io
         resources:
           - virtualmachineinstances
         verbs:
           - get
+          - list
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -859,12 +867,14 @@ variants:
           - virtualmachines
         verbs:
           - get
+          - list
       - apiGroups:
           - kubevirt.io
         resources:
           - virtualmachineinstances
         verbs:
           - get
+          - list
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -1000,9 +1010,11 @@ variants:
           - virtualmachines
         verbs:
           - get
+          - list
       - apiGroups:
           - kubevirt.io
         resources:
           - virtualmachineinstances
         verbs:
           - get
+          - list
