@@ -30,6 +30,8 @@ function settingSchema(setting) {
     description,
     type: types,
     enum: choicesOf(setting),
+    // Pawl refuses these when empty, and Helm should say so before any pod restarts.
+    ...(setting.limiting && { minLength: 1, minItems: 1 }),
     pattern: placeholder === 'duration' ? pattern : undefined,
   };
 }

@@ -155,7 +155,7 @@ function deletePod(
 ): Promise<void> {
   if (ready) return kube.delete(Pods, { namespace, name, uid });
   return kube.deleteUnchanged(Pods, {
-    metadata: { namespace, name, uid, resourceVersion: version, creationTimestamp: '' },
+    metadata: { namespace, name, uid, resourceVersion: version },
   });
 }
 

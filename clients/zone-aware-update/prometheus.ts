@@ -1,7 +1,6 @@
 import * as z from 'zod';
 import { messageOf } from '../../domain/errors.ts';
-import { parseJson } from '../json.ts';
-import { readText } from '../read.ts';
+import { readJson } from '../read.ts';
 
 const MAX_REPLY_MIB = 1;
 
@@ -30,7 +29,7 @@ export async function returnsSeries(address: string, query: string, signal: Abor
       throw new Error(`${url.origin}: ${messageOf((error as Error).cause ?? error)}`);
     },
   );
-  const reply = replySchema.safeParse(parseJson(await readText(response.body, MAX_REPLY_MIB))).data;
+  const reply = replySchema.safeParse(await readJson(response.body, MAX_REPLY_MIB)).data;
   if (reply?.status === 'error') throw new Error(reply.error);
   if (!reply || !response.ok)
     throw new Error(`${url.origin} answered ${response.status} with no query result`);

@@ -1,29 +1,11 @@
-import { generateKeyPairSync } from 'node:crypto';
 import net from 'node:net';
 import { pipeline } from 'node:stream';
 import tls from 'node:tls';
-import selfsigned from 'selfsigned';
+import { identity } from './certificates.ts';
 import { listen } from './proxies.ts';
 import { workspace } from './stack.ts';
 
-export function identity(name: string) {
-  const pem = (type) => ({ type, format: 'pem' });
-  const keyPair = generateKeyPairSync('rsa', {
-    modulusLength: 2048,
-    publicKeyEncoding: pem('spki'),
-    privateKeyEncoding: pem('pkcs1'),
-  });
-  const altNames = [
-    { type: 2, value: name },
-    { type: 7, ip: '127.0.0.1' },
-  ];
-  const extensions = [{ name: 'subjectAltName', altNames }];
-  const options = { keyPair, algorithm: 'sha256', extensions };
-  return {
-    cert: selfsigned.generate([{ name: 'commonName', value: name }], options).cert,
-    key: keyPair.privateKey,
-  };
-}
+export { identity };
 
 /** Puts mutual TLS in front of a plain Temporal, and returns the variables with which a client gets through. */
 export async function mutualTls(target: string) {

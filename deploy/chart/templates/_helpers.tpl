@@ -84,8 +84,6 @@ labels:
 - { name: TEMPORAL_TLS_CLIENT_KEY_PATH, value: /etc/pawl/temporal-client/tls.key }
 {{- end }}
 {{- if .apiKey.secretName }}
-- name: TEMPORAL_API_KEY
-  valueFrom:
-    secretKeyRef: { name: {{ .apiKey.secretName | quote }}, key: {{ .apiKey.key | quote }} }
+- { name: TEMPORAL_API_KEY_PATH, value: {{ printf "/etc/pawl/temporal-api-key/%s" .apiKey.key | quote }} }
 {{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- $secrets := dict "temporal-ca" .Values.temporal.tls.caSecretName "temporal-client" .Values.temporal.tls.clientSecretName }}
+{{- $secrets := dict "temporal-ca" .Values.temporal.tls.caSecretName "temporal-client" .Values.temporal.tls.clientSecretName "temporal-api-key" .Values.temporal.apiKey.secretName }}
 {{- range include "pawl.processes" . | fromJsonArray }}
 {{- $metadata := include "pawl.metadata" (dict "root" $ "process" .) }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: %s" (include "pawl.selector" $) .component }}
@@ -86,7 +86,11 @@ spec:
         {{- range $volume, $secret := $secrets }}
         {{- if $secret }}
         - name: {{ $volume }}
-          secret: { secretName: {{ quote $secret }} }
+          secret:
+            secretName: {{ quote $secret }}
+            {{- if eq $volume "temporal-api-key" }}
+            items: [{ key: {{ quote $.Values.temporal.apiKey.key }}, path: {{ quote $.Values.temporal.apiKey.key }} }]
+            {{- end }}
         {{- end }}
         {{- end }}
         {{- with .pod.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
