@@ -1,11 +1,11 @@
 /** Decides which of a rollout's many watch events are worth a signal. */
 import { describeBatch, nextBatch, type Planned } from './batch.ts';
 import { plan, type Plan } from './plan.ts';
-import { oldPods, type Snapshot } from './snapshot.ts';
+import { isUpdated, oldPods, ordinal, type Snapshot, type ZonedPod } from './snapshot.ts';
 import type { WaitCause } from './wait.ts';
 
 export interface Digest {
-  verdict: Exclude<Plan['type'], 'wait'> | 'finishing' | 'timed' | WaitCause;
+  verdict: Exclude<Plan['type'], 'wait'> | 'finishing' | 'timed' | 'troubled' | WaitCause;
   details?: unknown;
 }
 
@@ -26,10 +26,22 @@ export function digest(snapshot: Snapshot): Digest {
   if (next.type !== 'wait') return { verdict: next.type };
   // A pass has to set the timer.
   if (next.until !== undefined) return { verdict: 'timed', details: [set?.updateRevision, next.until] };
+  if (next.cause === 'WaitingForPods' && hasBystanders(snapshot))
+    return { verdict: 'troubled', details: [set?.updateRevision, next.reason] };
   if (next.cause === 'WaitingForPods') return { verdict: next.cause, details: set?.updateRevision };
   // Workers remember zones that the watcher does not, so they may be able to act on any change.
   if (next.cause === 'UnknownZone') return { verdict: next.cause, details: [set, new Set(pods)] };
   return { verdict: next.cause, details: [set?.updateRevision, next.reason] };
+}
+
+/** Whether a pod is down that is no replacement of the last batch. The reason must then keep naming the right pods. */
+function hasBystanders({ set, pods }: Snapshot): boolean {
+  const [newest] = pods.toSorted((a, b) => b.createdAt - a.createdAt || ordinal(b) - ordinal(a));
+  if (!set || !newest) return false;
+  const isReplacement = (pod: ZonedPod): boolean =>
+    isUpdated(set, pod) &&
+    (pod.createdAt === newest.createdAt || pod.zone === undefined || pod.zone === (newest.zone ?? pod.zone));
+  return pods.some((pod) => !pod.ready && !pod.terminating && !isReplacement(pod));
 }
 
 /**

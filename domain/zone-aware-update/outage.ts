@@ -4,7 +4,7 @@
  * They are noted on the resource when the revision is first seen. A pod's own timestamps could not tell later,
  * because a pod that crashes in a loop is ready for a moment after each restart.
  */
-import { isAvailable, isUpdated, oldPods, type ZonedPod } from './snapshot.ts';
+import { isUpdated, oldPods, type ZonedPod } from './snapshot.ts';
 import type { Rollout } from './status.ts';
 
 /** The kubelet forgets a container's crashes once it has run for this long. */
@@ -22,14 +22,26 @@ export function downBefore(rollout: Rollout): Set<string> {
   if (update.status.updateRevision === set.updateRevision) return new Set(noted);
 
   const down = oldPods(set, pods).filter(
-    (pod) => !isAvailable(rollout, pod) || now - (pod.crashedAt ?? -Infinity) < CRASH_LOOP_MS,
+    (pod) => !pod.ready || now - (pod.crashedAt ?? -Infinity) < CRASH_LOOP_MS,
   );
   // The revision may have had pods for a while, if this resource is new or Pawl was not running.
-  const births = pods.filter((pod) => isUpdated(set, pod)).map(({ createdAt }) => createdAt);
-  const blameless = down.filter(
-    ({ createdAt, since = createdAt }) => !births.some((birth) => createdAt < birth && birth < since),
-  );
+  const births = birthsOf(rollout);
+  const blameless = down.filter((pod) => !failedAfter(births, pod));
   return new Set([...noted, ...blameless.map(shortUid).sort()]);
+}
+
+/** When the new revision's pods were created. */
+export function birthsOf({ set, pods }: Rollout): number[] {
+  return [...new Set(pods.filter((pod) => isUpdated(set, pod)).map(({ createdAt }) => createdAt))];
+}
+
+/** Whether one of `births` came between the pod's own creation and its failure. */
+export function failedAfter(births: number[], pod: ZonedPod): boolean {
+  return births.some((birth) => pod.createdAt < birth && birth < downSince(pod));
+}
+
+export function downSince({ since, createdAt }: ZonedPod): number {
+  return since ?? createdAt;
 }
 
 /** The value of the annotation, or nothing if no pod was down. */

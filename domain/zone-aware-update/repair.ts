@@ -1,5 +1,5 @@
 /** Which of the old pods that are down may be replaced. It never chooses a ready pod. */
-import { downBefore, shortUid } from './outage.ts';
+import { birthsOf, downBefore, downSince, failedAfter, shortUid } from './outage.ts';
 import { isAvailable, isUpdated, zonesOf, type ZonedPod } from './snapshot.ts';
 import type { Rollout } from './status.ts';
 import { awaitCreation, awaitPods, named, wait, type Wait } from './wait.ts';
@@ -25,50 +25,79 @@ export interface Damage {
   underway: ReadonlySet<string>;
 }
 
+/** A pod, and the time from which a rule lets it be repaired. */
+type Due = [pod: ZonedPod, at: number];
+
 export function chooseRepair(rollout: Rollout, damage: Damage): Wait | Choice {
-  const { set } = rollout;
-  const rollback = set.updateRevision === set.currentRevision;
+  const { down, activeZone, underway } = damage;
   const outage = downBefore(rollout);
-  const blameless = damage.down.filter((pod) => rollback || outage.has(shortUid(pod)));
-  if (blameless.length > 0) return endOutage(rollout, { ...damage, down: blameless });
-  return repairInTurn(rollout, damage, outage.size > 0);
+  const dueBy = (rule: (pod: ZonedPod) => number): Due[] => down.map((pod) => [pod, rule(pod)]);
+  const blameless = dueBy(blamelessFrom(rollout, outage, activeZone));
+  // An outage that is older than the revision may go on spreading, most of all among an abandoned revision's pods.
+  const spreading = dueBy((pod) =>
+    outage.size > 0 && isAbandoned(rollout, pod) ? lastingFrom(pod) : Infinity,
+  );
+  const outOfTurn = dueBy((pod) =>
+    outage.size > 0 || isAbandoned(rollout, pod) ? lastingFrom(pod) : Infinity,
+  );
+  const due = (rule: Due[]): ZonedPod[] => rule.filter(([, at]) => at <= rollout.now).map(([pod]) => pod);
+
+  function choose(): Wait | Choice {
+    if (due(blameless).length > 0)
+      return (
+        awaitLastBatch(rollout, underway) ?? { ...firstGroup(rollout, due(blameless)), skipsGates: true }
+      );
+    if (due(spreading).length > 0)
+      return awaitLastBatch(rollout, underway) ?? firstGroup(rollout, due(spreading));
+    return awaitProof(rollout, underway) ?? repairInTurn(rollout, damage, due(outOfTurn));
+  }
+
+  const next = choose();
+  if ('candidates' in next) return next;
+  const times = [...blameless, ...outOfTurn].map(([, at]) => at).filter((at) => at > rollout.now);
+  const until = Math.min(next.until ?? Infinity, ...times);
+  return Number.isFinite(until) ? { ...next, until } : next;
 }
 
-/** For pods that the new revision did not break. They may be in any zone, and their peers may be down too. */
-function endOutage(rollout: Rollout, { down, activeZone, underway }: Damage): Wait | Choice {
-  const begun = hasBegun(rollout);
-  const last = begun ? (awaitLastBatch(rollout) ?? awaitRecreation(rollout, underway)) : undefined;
-  if (last) return last;
-
-  const choice = firstGroup(rollout, down);
-  // A short failure in a later zone is no reason to begin there.
-  const until = Math.min(...choice.candidates.map((pod) => pod.since ?? pod.createdAt)) + PATIENCE_MS;
-  const inTurn = choice.candidates.some((pod) => isInTurn(rollout, pod, activeZone));
-  if (!begun && !inTurn && until > rollout.now) return { ...awaitTurn(down, activeZone), until };
-  return { ...choice, skipsGates: true };
+/** From when a pod's failure is more than a short one. */
+function lastingFrom(pod: ZonedPod): number {
+  return downSince(pod) + PATIENCE_MS;
 }
 
-/** For pods that failed after the new revision began. It may be the cause, so its own pods must be well. */
-function repairInTurn(
+/** From when a pod may be repaired past the gates, because the new revision cannot be what broke it. */
+function blamelessFrom(
   rollout: Rollout,
-  { down, activeZone, underway }: Damage,
-  inOutage: boolean,
-): Wait | Choice {
+  outage: Set<string>,
+  activeZone?: string,
+): (pod: ZonedPod) => number {
+  const { set } = rollout;
+  const [births, begun] = [birthsOf(rollout), hasBegun(rollout)];
+  // A first pod that is missing for the moment has been created all the same.
+  const firstBirth = begun && births.length === 0 ? -Infinity : Math.min(...births);
+  return (pod) => {
+    if (set.updateRevision === set.currentRevision) return -Infinity;
+    if (!outage.has(shortUid(pod))) return downSince(pod) < firstBirth ? lastingFrom(pod) : Infinity;
+    // A short failure is no reason to begin in a later zone, nor proof that a pod which had recovered is still broken.
+    const inTurn = begun || isAbandoned(rollout, pod) || isInZone(pod, activeZone);
+    return inTurn && !failedAfter(births, pod) ? -Infinity : lastingFrom(pod);
+  };
+}
+
+/** The new revision may be what broke the old pods, so its own pods must be available before it gets any more. */
+function awaitProof(rollout: Rollout, underway: ReadonlySet<string>): Wait | undefined {
   const { set, pods } = rollout;
   const unproven = pods.filter((pod) => pod.terminating || isUpdated(set, pod));
   // The reason names the old pods too, since a new pod may be unready for want of them.
   const awaited = unproven.every(({ ready }) => ready) ? unproven : pods;
-  const pending = awaitPods(rollout, awaited) ?? awaitRecreation(rollout, underway);
-  if (pending) return pending;
+  return awaitPods(rollout, awaited) ?? awaitRecreation(rollout, underway);
+}
 
-  // An outage that is older than the revision may go on spreading, and so may an abandoned revision's fault.
+function repairInTurn(rollout: Rollout, { down, activeZone }: Damage, outOfTurn: ZonedPod[]): Wait | Choice {
   const oneZone = zonesOf(down).length <= 1;
-  const due = down.filter(
-    (pod) => inOutage || isAbandoned(rollout, pod) || (oneZone && isInTurn(rollout, pod, activeZone)),
-  );
+  const due = down.filter((pod) => outOfTurn.includes(pod) || (oneZone && isInZone(pod, activeZone)));
   if (due.length > 0) return firstGroup(rollout, due);
-  if (oneZone) return awaitTurn(down, activeZone);
-  return wait('UnreadyOldPods', `Waiting for ${named(down)} to be ready: several zones are affected`);
+  const why = oneZone ? ` before updating ${activeZone ?? ''}` : ': several zones are affected';
+  return wait('UnreadyOldPods', `Waiting for ${named(down)} to be ready${why}`);
 }
 
 function hasBegun({ update: { spec, status }, set }: Rollout): boolean {
@@ -76,7 +105,8 @@ function hasBegun({ update: { spec, status }, set }: Rollout): boolean {
 }
 
 /** The wait is limited, because a member of a quorum cannot be ready until enough of its peers are repaired. */
-function awaitLastBatch(rollout: Rollout): Wait | undefined {
+function awaitLastBatch(rollout: Rollout, underway: ReadonlySet<string>): Wait | undefined {
+  if (!hasBegun(rollout)) return undefined;
   const { set, pods, now } = rollout;
   const patientUntil = (pod: ZonedPod): number => (pod.stopsAt ?? pod.createdAt) + PATIENCE_MS;
   const busy = pods.filter(
@@ -84,7 +114,7 @@ function awaitLastBatch(rollout: Rollout): Wait | undefined {
       (pod.terminating || (isUpdated(set, pod) && !isAvailable(rollout, pod))) && patientUntil(pod) > now,
   );
   const pending = awaitPods(rollout, busy);
-  if (!pending) return undefined;
+  if (!pending) return awaitRecreation(rollout, underway);
   const until = Math.max(...busy.map(patientUntil));
   return pending.until !== undefined && pending.until < until ? pending : { ...pending, until };
 }
@@ -99,12 +129,9 @@ export function isAbandoned({ set }: Rollout, { revision }: ZonedPod): boolean {
   return revision !== set.currentRevision;
 }
 
-function isInTurn(rollout: Rollout, pod: ZonedPod, activeZone?: string): boolean {
-  return pod.node === undefined || pod.zone === activeZone || isAbandoned(rollout, pod);
-}
-
-function awaitTurn(down: ZonedPod[], activeZone = ''): Wait {
-  return wait('UnreadyOldPods', `Waiting for ${named(down)} to be ready before updating ${activeZone}`);
+/** A pod that was never scheduled counts as being in every zone. */
+function isInZone(pod: ZonedPod, zone?: string): boolean {
+  return pod.node === undefined || pod.zone === zone;
 }
 
 /** An abandoned revision's pods go first, since the others may only be missing them. Then it goes by zone. */

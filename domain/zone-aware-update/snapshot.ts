@@ -124,8 +124,12 @@ export function setFacts({ metadata, spec, status = {} }: StatefulSet): SetFacts
   };
 }
 
+interface ContainerStatus {
+  lastState?: { terminated?: { finishedAt?: string } };
+}
+
 type RestartedPod = Pod & {
-  status?: { containerStatuses?: { lastState?: { terminated?: { finishedAt?: string } } }[] };
+  status?: { containerStatuses?: ContainerStatus[]; initContainerStatuses?: ContainerStatus[] };
 };
 
 function timeOf(text: string | undefined): number | undefined {
@@ -137,7 +141,7 @@ export function podFacts(pod: RestartedPod): PodFacts | undefined {
   const { metadata, status } = pod;
   const owner = controllerOf(pod);
   if (owner?.kind !== 'StatefulSet') return undefined;
-  const crashes = (status?.containerStatuses ?? []).flatMap(
+  const crashes = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])].flatMap(
     ({ lastState }) => timeOf(lastState?.terminated?.finishedAt) ?? [],
   );
   return {

@@ -218,8 +218,6 @@ describe('a Prometheus query', () => {
     for (const ordinal of [3, 2]) await rollout.setReady(ordinal, false);
     await rollout.roll('app:v2', { [SIMULATE.brokenOn]: 'us-east-1a' });
     await rollout.runs(3, 'app:v2');
-    // As a pod that crashes in a loop does.
-    for (const ready of [true, false]) await rollout.setReady(2, ready);
     await rollout.setReady(0, false);
     await rollout.setReady(3, true);
     await rollout.runs(2, 'app:v2');

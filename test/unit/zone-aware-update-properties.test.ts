@@ -82,7 +82,7 @@ test('whatever state the pods are in, a batch keeps the safety rules', () => {
       expect(new Set(batch.map(({ zone }) => zone)).size).toBe(1);
       // Only what is down already may skip the gates.
       expect(batch.map(({ ready }) => ready)).toEqual(batch.map(() => !next.repair));
-      if (next.skipsGates) expect([next.repair, state.update.status.updateRevision]).toEqual([true, 'v1']);
+      if (next.skipsGates) expect(next.repair).toBe(true);
       if (next.repair) return;
       const young = state.pods.filter(({ since }) => NOW - since <= state.set.minReadyMs);
       expect(young.filter(({ revision, zone }) => revision !== 'bad' || zone !== next.zone)).toEqual([]);
@@ -215,7 +215,7 @@ test('with the gates closed, a revision reaches every pod that was down before i
             if (due.includes(pod.uid)) return { ...pod, ...fresh, uid: `${pod.uid}+` };
             return pod.revision === 'v2' || down.includes(pod.uid)
               ? pod
-              : { ...pod, ready: flaps.next().value };
+              : { ...pod, ready: flaps.next().value, since: state.now + 1 };
           };
           state = { ...state, update: { ...state.update, status, outage }, pods: state.pods.map(after) };
         }

@@ -96,7 +96,7 @@ describe('the gates', () => {
     ['hold it before the first batch too', { status: SEEN, pods: { 6: BLIP } }, '6'],
     [
       'hold it if it is of an abandoned revision',
-      { status: SEEN, pods: { 4: { ...BLIP, revision: 'bad' } } },
+      { status: BEGUN, pods: { 9: replaced(90), 4: { ...DOWN, revision: 'bad' } } },
       '4',
     ],
     [
@@ -108,12 +108,27 @@ describe('the gates', () => {
     ['let a pod through that was down before', { pods: { 6: DOWN } }, '6 past the gates'],
     [
       'let it through later, though it has been ready for a moment since',
-      { status: BEGUN, outage: outageOf([6]), pods: { 9: replaced(90), 6: BLIP, 3: BLIP } },
+      { status: BEGUN, outage: outageOf([6]), pods: { 9: replaced(90), 6: DOWN, 3: DOWN } },
       '6 past the gates',
     ],
     [
+      'hold a pod that was down before, has recovered, and fails for a moment',
+      { status: BEGUN, outage: outageOf([6]), pods: { 9: replaced(90), 6: BLIP } },
+      '6',
+    ],
+    [
+      'let a pod through that stays down while the revision has no pod yet',
+      { status: SEEN, pods: each([4, 5], DOWN) },
+      '4 past the gates',
+    ],
+    [
+      'let a pod through that failed before the first new pod, though nothing noted that',
+      { status: BEGUN, pods: { 9: replaced(50), 4: DOWN, 5: DOWN } },
+      '4 past the gates',
+    ],
+    [
       'do not heed the record of another revision',
-      { status: SEEN, outage: { revision: 'v1.5', pods: ['6'] }, pods: { 6: DOWN } },
+      { status: SEEN, outage: { revision: 'v1.5', pods: ['6'] }, pods: { 6: BLIP } },
       '6',
     ],
   ]);
@@ -187,6 +202,20 @@ describe('an outage that the revision is to end', () => {
       '4',
     ],
     [
+      'but not pods that fail for a moment',
+      { status: BEGUN, outage: outageOf([9]), pods: { 9: replaced(90), 4: BLIP, 5: BLIP } },
+      'wait 29s',
+    ],
+    [
+      'takes in the abandoned revision’s pods that fail later, for the new pod may need them',
+      {
+        status: BEGUN,
+        outage: outageOf([9]),
+        pods: { 9: replaced(90, { ready: false }), 4: { ...DOWN, revision: 'bad' } },
+      },
+      '4',
+    ],
+    [
       'takes no ready pod while a correction is not ready',
       { status: BEGUN, outage: outageOf(ALL), pods: each([9, 10, 11], replaced(900, { ready: false })) },
       'WaitingForPods',
@@ -197,6 +226,24 @@ describe('an outage that the revision is to end', () => {
 test('a reason names every pod that is awaited, old and new', () => {
   const { reason } = plan(snapshot({ status: BEGUN, pods: { 9: replaced(90, { ready: false }), 4: BLIP } }));
   expect(reason).toBe('Waiting for web-9, web-4 in a, b to be ready');
+});
+
+test('the watcher signals when the reason should name a pod that the last batch did not delete', () => {
+  const [both, peer] = [false, true].map((ready) =>
+    digest(
+      snapshot({
+        status: BEGUN,
+        pods: { ...each(ALL, replaced(900)), 0: replaced(5, { ready }), 1: replaced(900, BLIP) },
+      }),
+    ),
+  );
+  expect(peer).not.toEqual(both);
+  expect(isExpected(both, peer)).toBe(false);
+});
+
+test('a pod that is ready, and only too young to be available, is not noted as down', () => {
+  const { rollout } = plan(snapshot({ set: { minReadyMs: 120_000 }, pods: { 4: { since: ago(5) } } }));
+  expect([...downBefore(rollout)]).toEqual([]);
 });
 
 test('the ramp starts at one pod for as long as no pod has been replaced', () => {
@@ -220,5 +267,5 @@ test('times are read from a pod as the kubelet reports them', () => {
 
 test.each(['', 'v2', ' ', '{"not": "ours"'])('a damaged record of an outage names no pod: %j', (text) => {
   const { outage } = updateFacts({ metadata: { annotations: { 'pawl.dev/down-before': text } } });
-  expect(verdict({ status: SEEN, outage, pods: { 6: DOWN } })).toBe('6');
+  expect(verdict({ status: SEEN, outage, pods: { 6: BLIP } })).toBe('6');
 });

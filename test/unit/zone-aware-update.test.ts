@@ -3,10 +3,10 @@ import { digest, forecast, isExpected } from '../../domain/zone-aware-update/dig
 import { plan } from '../../domain/zone-aware-update/plan.ts';
 import { batchLimit, readPolicy } from '../../domain/zone-aware-update/policy.ts';
 import { pausedStatus } from '../../domain/zone-aware-update/status.ts';
-import { each, ordinals, snapshot } from '../support/snapshots.ts';
+import { ago, each, ordinals, snapshot } from '../support/snapshots.ts';
 
 const NEW = { revision: 'v2' };
-const UNREADY = { ready: false };
+const UNREADY = { ready: false, since: ago(1) };
 const SEEN = { updateRevision: 'v2' };
 const ZONE_A = [0, 3, 6, 9];
 const ALL = [...Array(12).keys()];
@@ -115,7 +115,7 @@ test.each([
   ],
   [
     'one of an abandoned revision does not',
-    { status: SEEN, pods: { 4: { ...UNREADY, revision: 'bad' }, 7: UNREADY } },
+    { status: SEEN, pods: { 4: { ready: false, revision: 'bad' }, 7: UNREADY } },
     [4],
   ],
   [

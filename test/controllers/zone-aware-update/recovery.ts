@@ -43,6 +43,7 @@ describe('an outage', () => {
     await rollout.roll('app:v1', FIXED);
     await rollout.runs(0, 'app:v1');
     await rollout.expectReplaced([0]);
+    expect((await rollout.workflow.reconciled()).reason).toMatch(/^Waiting for web-1 in/);
     await rollout.setReady(1, true);
     await rollout.finished('app:v1', { repeats: true, outage: true });
   });
