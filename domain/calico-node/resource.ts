@@ -1,6 +1,7 @@
 /** Calico's data, in the one shape that both datastores are read into: that of its CRDs. */
 import type { z } from 'zod';
 import { resourceType, virtualKind, type KubeObject, type ResourceType } from '../kubernetes.ts';
+import { jsonNestsTooDeeply } from '../nesting.ts';
 
 export const CalicoNodes = virtualKind('CalicoNode');
 /** What belongs to no one node. */
@@ -84,6 +85,7 @@ export function faultOf({ issues }: z.ZodError, whole = 'spec'): string {
 
 /** An annotation that holds JSON, or nothing if it is not what `schema` describes. */
 export function parseAnnotation<T>(schema: z.ZodType<T>, text: string): T | undefined {
+  if (jsonNestsTooDeeply(text)) return undefined;
   try {
     return schema.parse(JSON.parse(text));
   } catch {

@@ -1,9 +1,9 @@
 /** Calico's label selectors. */
 import { labelOf, type Labels } from '../kubernetes.ts';
+import { MAX_DEPTH, TOO_DEEP } from '../nesting.ts';
 
 type Selector = (labels: Labels) => boolean;
 
-/** This also bounds how deep the parser recurses. */
 const MAX_LENGTH = 2048;
 const KEY = /[\w./-]+/y;
 const STRING = /'[^']*'|"[^"]*"/y;
@@ -18,6 +18,7 @@ const COMPARISONS: [RegExp, (value: string | undefined, operand: string) => bool
 
 class Parser {
   #at = 0;
+  #depth = 0;
 
   constructor(private readonly text: string) {}
 
@@ -39,6 +40,13 @@ class Parser {
   }
 
   #term(): Selector {
+    if (++this.#depth > MAX_DEPTH) throw new Error(`it is ${TOO_DEEP}`);
+    const term = this.#bareTerm();
+    this.#depth--;
+    return term;
+  }
+
+  #bareTerm(): Selector {
     if (this.#accept(/!/y)) {
       const negated = this.#term();
       return (labels) => !negated(labels);

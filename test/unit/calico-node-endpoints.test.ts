@@ -56,7 +56,9 @@ describe('a selector', () => {
   ])('%j is refused', (text, message) => expect(() => parseSelector(text)).toThrow(message));
 
   test('may nest as deeply as its length allows', () => {
-    expect(parseSelector(`${'('.repeat(1000)}all()${')'.repeat(1000)}`)({})).toBe(true);
+    expect(parseSelector(`${'('.repeat(99)}all()${')'.repeat(99)}`)({})).toBe(true);
+    for (const opening of '(!')
+      expect(() => parseSelector(opening.repeat(2000))).toThrow('nested more than 100');
     expect(() => parseSelector('('.repeat(100_000))).toThrow('longer than');
   });
 });
