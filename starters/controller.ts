@@ -14,6 +14,8 @@ export interface Permission {
   verbs: string[];
   /** Only this object. */
   name?: string;
+  /** Needed only in a cluster that serves the kind. */
+  ifServed?: boolean;
 }
 
 /** Narrows a watch on the API server. */

@@ -13,8 +13,9 @@ export function watcherPermissions(
   const watched = new Map<string, Permission>();
   const watches: Watches = {
     scope: {},
-    watch(type, { name }) {
-      watched.set([apiGroup(type), type.plural, name].join('/'), { type, name, verbs: ['list', 'watch'] });
+    watch(type, { name, advisory }) {
+      const permission = { type, name, verbs: ['list', 'watch'], ifServed: advisory };
+      watched.set([apiGroup(type), type.plural, name].join('/'), permission);
       return new Cache();
     },
     follow: () => new Cache(),

@@ -136,7 +136,9 @@ async function findDenied(
   user?: string,
   namespace?: string,
 ): Promise<Finding> {
-  const single = needs.flatMap((need) =>
+  const applies = await Promise.all(needs.map(async ({ type, ifServed }) => !ifServed || kube.serves(type)));
+  const needed = needs.filter((_, index) => applies[index]);
+  const single = needed.flatMap((need) =>
     need.verbs.map((verb) => ({ ...need, namespace, verb, verbs: [verb] })),
   );
   const denied = await deniedOf(kube, single, user);

@@ -178,6 +178,16 @@ describe('doctor gives the fix for', () => {
     }
   });
 
+  test.concurrent('a missing permission, but not for an optional kind that is not installed', async () => {
+    const api = await apiProxy();
+    api.intercept(/kubevirt/, ({ refuse }) => refuse(404, 'not found'));
+    const found = await failures('--controllers calico-node --as stranger', { KUBECONFIG: api.kubeconfig });
+    for (const role of ['watcher', 'worker']) {
+      expect(found[`Permissions of the calico-node ${role}`]).toMatch(/list pods/);
+      expect(found[`Permissions of the calico-node ${role}`]).not.toMatch(/virtualmachine/);
+    }
+  });
+
   test.concurrent('a missing CRD and missing search attributes', async () => {
     const api = await apiProxy();
     api.intercept(/zonecontrol/, ({ refuse }) => refuse(404, 'not found'));
