@@ -13,6 +13,21 @@ export class ApplyError extends Error {
   }
 }
 
+async function writeAsRead(
+  kube: Kube,
+  { type, metadata, content }: Desired,
+  live: KubeObject | undefined,
+): Promise<Live[]> {
+  const { uid, resourceVersion } = live?.metadata ?? {};
+  const object = { ...content, metadata: { ...metadata, uid, resourceVersion } };
+  try {
+    return [{ type, object: await (live ? kube.patch(type, metadata, object) : kube.create(type, object)) }];
+  } catch (error) {
+    if (hasCode(error, 409)) return [];
+    throw error;
+  }
+}
+
 async function apply(kube: Kube, desired: Desired, live: KubeObject | undefined): Promise<Live> {
   const { type, metadata, content, mustRecreate } = desired;
   const write = async (): Promise<Live> => ({
@@ -35,7 +50,9 @@ async function apply(kube: Kube, desired: Desired, live: KubeObject | undefined)
 
 /** Returns the applied objects as they are now stored. */
 export async function applyChanges(kube: Kube, changes: Changes): Promise<Live[]> {
-  const applying = changes.apply.map(({ desired, live }) => apply(kube, desired, live));
+  const applying = changes.apply.map(({ desired, live }): Promise<Live | Live[]> =>
+    (desired.onlyAsRead ? writeAsRead : apply)(kube, desired, live),
+  );
   const removing = changes.remove.map(({ type, object }) => kube.delete(type, object.metadata));
   const results = await Promise.allSettled([...applying, ...removing]);
   const failures = changedNames(changes).flatMap((object, index) => {
@@ -43,5 +60,5 @@ export async function applyChanges(kube: Kube, changes: Changes): Promise<Live[]
     return result?.status === 'rejected' ? [{ object, cause: messageOf(result.reason) }] : [];
   });
   if (failures.length > 0) throw new ApplyError(failures);
-  return Promise.all(applying);
+  return (await Promise.all(applying)).flat();
 }

@@ -15,6 +15,13 @@ export interface Desired {
   contentMatches?: (live: KubeObject) => boolean;
   /** Whether the live object differs in a field that cannot be changed, and so must be deleted first. */
   mustRecreate?: (live: KubeObject) => boolean;
+  /** The path of one field inside `content` that is left to whoever sets it. */
+  shared?: string[];
+  /**
+   * For an object that others write too. It is created, or merged into the version that was read, and left as
+   * it is if somebody else got there first.
+   */
+  onlyAsRead?: boolean;
 }
 
 /** An object as it was read, with the kind that list items leave out. */
@@ -85,13 +92,21 @@ function union(a: FieldSet, b: FieldSet): FieldSet {
   );
 }
 
+/** Also drops the parents that this leaves empty. */
+function without(fields: FieldSet, [name, ...rest]: string[]): FieldSet {
+  if (name === undefined) return fields;
+  const { [`f:${name}`]: inner, ...others } = fields;
+  const left = inner && rest.length > 0 ? without(inner, rest) : {};
+  return Object.keys(left).some((key) => key !== '.') ? { ...others, [`f:${name}`]: left } : others;
+}
+
 /**
  * Server-side apply leaves alone what other managers have set, such as a sidecar added by hand or a volume from
  * a predecessor. These `managedFields` make all of the content ours, so that one apply removes it; there are
  * none if it is ours already. Changing them restarts nothing.
  */
 export function claimContent(
-  { type, content }: Pick<Desired, 'type' | 'content'>,
+  { type, content, shared = [] }: Pick<Desired, 'type' | 'content' | 'shared'>,
   live: KubeObject,
 ): ManagedFields | undefined {
   const isContent = ([key]: [string, FieldSet]): boolean => key.slice('f:'.length) in content;
@@ -99,7 +114,7 @@ export function claimContent(
   let taken = false;
   const others: ManagedFields = [];
   for (const entry of live.metadata.managedFields ?? []) {
-    const fields = Object.entries((entry.fieldsV1 ?? {}) as FieldSet);
+    const fields = Object.entries(without((entry.fieldsV1 ?? {}) as FieldSet, shared));
     const isOurs = entry.manager === FIELD_MANAGER && entry.operation === 'Apply';
     const rest = fields.filter((field) => !isContent(field));
     ours = union(ours, Object.fromEntries(isOurs ? fields : fields.filter(isContent)));
