@@ -9,4 +9,4 @@ spec:
   clusterName: edge-1
   deployOption:
     mode: Singleton
-  imagePullSpec: quay.io/open-cluster-management/registration-operator:v1.0.0
+  imagePullSpec: quay.io/open-cluster-management/registration-operator:v1.3.1

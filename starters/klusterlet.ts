@@ -1,20 +1,24 @@
 import { klusterletSteps } from '../activities/klusterlet/steps.ts';
+import { AGENT_CRDS } from '../domain/klusterlet/agent-crds.ts';
 import { replicasFor } from '../domain/klusterlet/agents.ts';
-import { AGENT_CRDS, crd } from '../domain/klusterlet/crd.ts';
+import { crd } from '../domain/klusterlet/crd.ts';
 import { fingerprint, isExpected, wantedNames, type Digest } from '../domain/klusterlet/digest.ts';
 import { isPawls, phaseOf } from '../domain/klusterlet/phase.ts';
 import { RBAC_TYPES } from '../domain/klusterlet/rbac.ts';
 import {
   ADDON_NAMESPACE,
+  ADDON_NAMESPACE_LABEL,
   AGENT_NAMESPACE_LABEL,
   agentNamespace,
   AppliedWorks,
   BOOTSTRAP_SECRET,
+  ClusterClaims,
   CREATED_BY,
   FINALIZER,
   HUB_SECRET,
   Klusterlets,
   PULL_SECRET,
+  RELEASE,
 } from '../domain/klusterlet/resource.ts';
 import { controlPlaneSelectors, settings, type KlusterletSettings } from '../domain/klusterlet/settings.ts';
 import { isUsedBy, tenantOf } from '../domain/klusterlet/shared.ts';
@@ -47,6 +51,7 @@ export const klusterlet = defineController({
     { type: Crds, verbs: ['get', 'create', 'patch'] },
     { type: Nodes, verbs: ['list'] },
     { type: AppliedWorks, verbs: ['list', 'patch'] },
+    { type: ClusterClaims, verbs: ['list'] },
   ],
   settings,
   workflows: new URL('../workflows/klusterlet.js', import.meta.url),
@@ -60,6 +65,7 @@ function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
       name: each.metadata.name,
       home: agentNamespace(each),
       phase: phaseOf(each),
+      release: each.metadata.annotations?.[RELEASE],
       tenant: tenantOf(each),
       wanted: wantedNames(each),
     }),
@@ -81,7 +87,9 @@ function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
   const namespaces = watches.watch(Namespaces, {
     labelSelector: CREATED_BY,
     keep: ({ metadata: { name, labels = {}, annotations, deletionTimestamp } }) => ({
-      ...{ name, annotations, deletionTimestamp },
+      name,
+      annotations,
+      deletionTimestamp,
       holders: [labels[CREATED_BY], labels[AGENT_NAMESPACE_LABEL]],
     }),
     affects: everyone,
@@ -95,14 +103,21 @@ function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
     watches.watch(Secrets, { name, ...versioned }),
   );
   const present = { keep: keyOf, affects: everyone };
-  const crds = AGENT_CRDS.map(({ metadata: { name } }) => watches.watch(Crds, { name, ...present }));
+  const addons = watches.watch(Namespaces, { labelSelector: `${ADDON_NAMESPACE_LABEL}=true`, ...present });
+  const crds = AGENT_CRDS.map(({ metadata: { name } }) =>
+    watches.watch(Crds, {
+      name,
+      keep: ({ metadata: { generation } }) => ({ name, generation }),
+      affects: everyone,
+    }),
+  );
   const nodes = controlPlaneSelectors(given).map((labelSelector) =>
     watches.watch(Nodes, { labelSelector, ...present }),
   );
 
   return {
     digest({ name }) {
-      const { home, phase, wanted = [] } = klusterlets.get({ name }) ?? {};
+      const { home, phase, release, wanted = [] } = klusterlets.get({ name }) ?? {};
       const homes = [home, ADDON_NAMESPACE];
       const objects = owned.flatMap(({ type, ownedBy }) =>
         ownedBy(name).map((each): [string, string] => [objectName(type, each), each.print]),
@@ -114,13 +129,18 @@ function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
         const tenant = klusterlets.get({ name: holder })?.tenant;
         return tenant !== undefined && isUsedBy(namespace, tenant);
       };
+      const read = new Set([
+        ...homes,
+        ...[...shared, ...addons.values()].map((each) => each.name),
+        given.klusterletOperatorNamespace,
+      ]);
       const surroundings = [
         // A finalizer can be removed with no change of generation, as by `kubectl replace`.
         phase,
+        release,
+        addons.values(),
         shared.map((each) => [each, each.holders.map((holder) => stillUses(each.name, holder))]),
-        secrets
-          .flatMap((cache) => cache.values())
-          .filter(({ namespace }) => [...homes, given.klusterletOperatorNamespace].includes(namespace)),
+        secrets.flatMap((cache) => cache.values()).filter(({ namespace }) => read.has(namespace)),
         crds.map((cache) => cache.values()),
         replicasFor(new Set(nodes.flatMap((cache) => cache.values().map((node) => node.name))).size),
       ];

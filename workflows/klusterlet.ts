@@ -3,12 +3,15 @@ import { lifecycle } from './lifecycle.ts';
 
 const SUMMARIES: Record<Task, string> = {
   addFinalizer: 'add the finalizer',
-  applyCrds: 'create the agents’ CRDs',
+  recordRelease: 'record the agents’ release',
+  applyCrds: 'apply the agents’ CRDs',
   applyNamespaces: 'apply namespaces',
   syncPullSecret: 'sync the image pull secret',
+  carryCredentials: 'copy credentials to the new namespace',
   applyRbac: 'apply RBAC',
   applyAgents: 'apply the agents’ Deployments',
   prune: 'delete what is no longer wanted',
+  syncAddons: 'sync the add-ons’ image pull secrets',
   removeAgents: 'delete the agents',
   releaseWorks: 'release AppliedManifestWorks',
   removeAccess: 'delete credentials and RBAC',
@@ -16,15 +19,20 @@ const SUMMARIES: Record<Task, string> = {
   removeFinalizer: 'remove the finalizer',
 };
 
-/** More than a second round means that someone else is writing the same objects. */
-const MAX_ROUNDS = 4;
+/** A move to another namespace takes up to four rounds. Many more mean that someone else writes the same objects. */
+const MAX_ROUNDS = 6;
 
 export const Klusterlet = lifecycle<KlusterletSteps>(async (pass) => {
+  let addonFailure: string | undefined;
   for (let round = 0; ; round++) {
-    const found = await pass.look('check the installation and the hub').inspect();
+    const found = await pass.look('check the installation and the hub').inspect(addonFailure);
     if (!('tasks' in found)) return found;
     if (round === MAX_ROUNDS)
       throw new Error(`something keeps changing ${found.objects}; is another operator running?`);
-    for (const task of found.tasks) await pass.act(SUMMARIES[task])[task]();
+    for (const task of found.tasks) {
+      const steps = pass.act(SUMMARIES[task]);
+      if (task === 'syncAddons') addonFailure = await steps.syncAddons();
+      else await steps[task]();
+    }
   }
 });

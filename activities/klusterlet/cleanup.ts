@@ -12,12 +12,11 @@ import {
   Klusterlets,
   WORK_FINALIZER,
 } from '../../domain/klusterlet/resource.ts';
-import { isUsedBy } from '../../domain/klusterlet/shared.ts';
+import { isUsedBy, strandedCopies } from '../../domain/klusterlet/shared.ts';
 import { Deployments, Secrets, type ResourceType } from '../../domain/kubernetes.ts';
 import { objectName, toPrune } from '../../domain/objects.ts';
 import { applyChanges } from '../apply.ts';
 import { setFinalizer } from '../finalizer.ts';
-import { namespacesToDelete } from './stages.ts';
 import type { Survey } from './survey.ts';
 
 /** By label, which finds those in an earlier namespace, and by name, which finds those never labelled. */
@@ -52,11 +51,16 @@ export const CLEANUP = {
     const [secret, tenants] = await Promise.all([survey.secret(HUB_SECRET), survey.tenants()]);
     const shared = tenants.some((tenant) => isUsedBy(agentNamespace(survey.klusterlet), tenant));
     if (secret && !shared) await applyChanges(kube, toPrune([], [{ type: Secrets, object: secret }]));
+    if (tenants.length === 0) {
+      const [addons, secrets] = await Promise.all([survey.addonNamespaces(), survey.pullSecrets()]);
+      const source = survey.settings.klusterletOperatorNamespace;
+      await applyChanges(kube, toPrune([], strandedCopies(survey.klusterlet, addons, secrets, source)));
+    }
     await removeOwned(kube, survey, RBAC_TYPES);
   },
 
   async removeNamespaces(kube, survey) {
-    await applyChanges(kube, toPrune([], await namespacesToDelete(survey)));
+    await applyChanges(kube, toPrune([], await survey.abandonedNamespaces()));
   },
 
   async removeFinalizer(kube, { klusterlet }) {

@@ -1,14 +1,19 @@
-/** Tries the agents' credentials on the hub. They never leave this file. */
+/** Tries the agents' credentials on the hub. They never enter a result. */
+import { lookup } from 'node:dns';
+import { isIP, type LookupFunction } from 'node:net';
+import type { KubeConfig } from '@kubernetes/client-node';
 import { withDeadline } from '../../clients/async.ts';
 import { deniedOf } from '../../clients/kubernetes/access.ts';
 import { Kube } from '../../clients/kubernetes/client.ts';
 import { loadSecretKubeconfig } from '../../clients/kubernetes/secret-config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
+import { parseYamlMapping } from '../../clients/yaml-file.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { clusterNameOf } from '../../domain/klusterlet/agents.ts';
+import { holderOf, whyAnothers, whyOtherHub, type HubAddress } from '../../domain/klusterlet/credentials.ts';
 import { BOOTSTRAP_ACTIONS, hubActions, hubCondition, type Access } from '../../domain/klusterlet/hub.ts';
-import { agentNamespace, BOOTSTRAP_SECRET, HUB_SECRET } from '../../domain/klusterlet/resource.ts';
-import { actionText, secretText, type Action, type Condition } from '../../domain/kubernetes.ts';
+import { agentNamespace, BOOTSTRAP_SECRET, HUB_SECRET, type Spec } from '../../domain/klusterlet/resource.ts';
+import { actionText, secretText, type Action, type Condition, type Secret } from '../../domain/kubernetes.ts';
 import { some } from '../../domain/text.ts';
 import type { Survey } from './survey.ts';
 
@@ -17,35 +22,72 @@ const HUB_TIMEOUT_MS = 5_000;
 /** A review is a few hundred bytes, and some thirty are asked for at once. */
 const MAX_REPLY_MIB = 1;
 
-async function tryAccess(
-  survey: Survey,
-  name: string,
-  actions: Action[] | undefined,
-  signal: AbortSignal,
-): Promise<Access> {
+interface KubeconfigFile {
+  'current-context': string;
+  contexts: { name: string; context: { cluster: string } }[];
+  clusters: { name: string; cluster: HubAddress }[];
+}
+
+function configOf(secret: Secret): Promise<KubeConfig> {
+  const files = { certificate: secret.data?.['tls.crt'], key: secret.data?.['tls.key'] };
+  return loadSecretKubeconfig(secretText(secret, 'kubeconfig') ?? '', files);
+}
+
+async function addressOf(secret: Secret): Promise<HubAddress> {
+  // Loading checks the size and the shape, but drops the names.
+  await configOf(secret);
+  const file = parseYamlMapping(secretText(secret, 'kubeconfig') ?? '', (problem) => new Error(problem), {
+    uniqueKeys: false,
+  }) as unknown as KubeconfigFile;
+  const name = file.contexts.find((each) => each.name === file['current-context'])?.context.cluster;
+  return { ...file.clusters.find((each) => each.name === name)?.cluster, name };
+}
+
+/** Changes only the address that a name resolves to, as a hosts file does. TLS still verifies the name. */
+function withAlias(config: KubeConfig, alias: Spec['hubApiServerHostAlias']): KubeConfig {
+  if (!alias || !isIP(alias.ip)) return config;
+  const aliased: LookupFunction = (hostname, options, done) =>
+    lookup(hostname === alias.hostname.toLowerCase() ? alias.ip : hostname, options, done);
+  const authenticate = config.applyToHTTPSOptions.bind(config);
+  config.applyToHTTPSOptions = (options) => authenticate(Object.assign(options, { lookup: aliased }));
+  return config;
+}
+
+/** Why the agents will register again, whatever the hub thinks of their Secret. */
+async function whyOutdated(survey: Survey): Promise<string | undefined> {
+  const secret = await survey.secret(HUB_SECRET);
+  if (!secret || !holderOf(secret)) return undefined;
+  const bootstrap = await survey.secret(BOOTSTRAP_SECRET);
+  const addresses =
+    bootstrap && (await Promise.all([addressOf(secret), addressOf(bootstrap)]).catch(() => undefined));
+  return whyAnothers(survey.klusterlet, secret) ?? (addresses && whyOtherHub(...addresses));
+}
+
+async function tryAccess(survey: Survey, name: string, actions: Action[] | undefined): Promise<Access> {
   const says = (result: Access['result'], what: string): Access => ({
     result,
     message: `Secret ${agentNamespace(survey.klusterlet)}/${name} ${what}`,
   });
   const secret = await survey.secret(name);
   if (!secret) return says('SecretMissing', 'does not exist');
-  const kubeconfig = secretText(secret, 'kubeconfig');
-  if (!kubeconfig) return says('KeyMissing', 'has no kubeconfig yet');
+  if (!secretText(secret, 'kubeconfig')) return says('KeyMissing', 'has no kubeconfig yet');
+  const outdated = name === HUB_SECRET && (await whyOutdated(survey));
+  if (outdated) return says('Outdated', outdated);
 
   let transport: Transport | undefined;
   try {
-    const files = { certificate: secret.data?.['tls.crt'], key: secret.data?.['tls.key'] };
-    transport = new Transport(await loadSecretKubeconfig(kubeconfig, files), undefined, MAX_REPLY_MIB);
+    const config = withAlias(await configOf(secret), survey.klusterlet.spec?.hubApiServerHostAlias);
+    transport = new Transport(config, undefined, MAX_REPLY_MIB);
     const hub = new Kube(transport);
     if (!actions) return says('NameMissing', 'has no cluster-name yet');
-    const denied = await withDeadline(signal, HUB_TIMEOUT_MS, (soon) =>
+    const denied = await withDeadline(survey.signal, HUB_TIMEOUT_MS, (soon) =>
       deniedOf(hub.withSignal(soon), actions),
     );
     return denied.length > 0
       ? says('Unauthorized', `may not ${some(denied.map(actionText))} on the hub`)
       : says('Functional', 'works');
   } catch (error) {
-    signal.throwIfAborted();
+    survey.signal.throwIfAborted();
     return says('Error', `has a kubeconfig that does not work: ${messageOf(error).slice(0, 200)}`);
   } finally {
     transport?.close();
@@ -53,18 +95,17 @@ async function tryAccess(
 }
 
 /** `failsOnHub` means that the cure may come on the hub, where no watch of ours would see it. */
-export async function checkHub(
-  survey: Survey,
-  signal: AbortSignal,
-): Promise<{ condition: Condition; failsOnHub: boolean }> {
-  const clusterName = clusterNameOf(survey.klusterlet, await survey.agentFacts());
-  const hub = await tryAccess(survey, HUB_SECRET, clusterName ? hubActions(clusterName) : undefined, signal);
-  const bootstrap =
-    hub.result === 'Functional'
-      ? undefined
-      : await tryAccess(survey, BOOTSTRAP_SECRET, BOOTSTRAP_ACTIONS, signal);
-  return {
-    condition: hubCondition(hub, bootstrap),
-    failsOnHub: [hub, bootstrap].some((each) => each?.result === 'Unauthorized' || each?.result === 'Error'),
-  };
+export function checkHub(survey: Survey): Promise<{ condition: Condition; failsOnHub: boolean }> {
+  return survey.once('hub', async () => {
+    const clusterName = clusterNameOf(survey.klusterlet, await survey.agentFacts());
+    const hub = await tryAccess(survey, HUB_SECRET, clusterName ? hubActions(clusterName) : undefined);
+    const bootstrap =
+      hub.result === 'Functional' ? undefined : await tryAccess(survey, BOOTSTRAP_SECRET, BOOTSTRAP_ACTIONS);
+    return {
+      condition: hubCondition(hub, bootstrap),
+      failsOnHub: [hub, bootstrap].some(
+        (each) => each?.result === 'Unauthorized' || each?.result === 'Error',
+      ),
+    };
+  });
 }

@@ -1,6 +1,6 @@
 /** Writes a Klusterlet's conditions. */
+import { AGENT_CRDS } from '../../domain/klusterlet/agent-crds.ts';
 import { desiredAgents } from '../../domain/klusterlet/agents.ts';
-import { AGENT_CRDS } from '../../domain/klusterlet/crd.ts';
 import { isHostedByUpstream } from '../../domain/klusterlet/phase.ts';
 import { desiredRbac } from '../../domain/klusterlet/rbac.ts';
 import type { Klusterlet, Status } from '../../domain/klusterlet/resource.ts';
@@ -16,8 +16,9 @@ import {
 } from '../../domain/klusterlet/status.ts';
 import type { Conclusion, Outcome } from '../../domain/lifecycle.ts';
 import type { Live } from '../../domain/objects.ts';
-import { oneLine } from '../../domain/text.ts';
+import { oneLine, some } from '../../domain/text.ts';
 import type { Step } from '../step.ts';
+import { servingPredecessors } from './handover.ts';
 import { checkHub } from './hub.ts';
 import { liveDeployments } from './stages.ts';
 import type { Survey } from './survey.ts';
@@ -59,14 +60,20 @@ export async function agentsApplied(survey: Survey, written: Live[] = []): Promi
   return { ...statusWith(klusterlet, conditions, new Date()), generations: generationsOf(current) };
 }
 
-/** Ends a pass that found nothing left to apply. */
-export async function concludeWithHealth(step: Step<Klusterlet>, survey: Survey): Promise<Conclusion> {
+/** Ends a pass that found nothing left to apply. `addonFailure` is why an add-on's namespace has no pull secret. */
+export async function concludeWithHealth(
+  step: Step<Klusterlet>,
+  survey: Survey,
+  addonFailure?: string,
+): Promise<Conclusion> {
   const { klusterlet, settings } = survey;
-  const [facts, deployments, base, hub] = await Promise.all([
+  const [facts, deployments, base, hub, unreadable, serving] = await Promise.all([
     survey.agentFacts(),
     survey.deployments(),
     agentsApplied(survey),
-    checkHub(survey, step.signal),
+    checkHub(survey),
+    survey.unreadable(),
+    servingPredecessors(survey),
   ]);
   const status: Status = {
     ...base,
@@ -81,16 +88,26 @@ export async function concludeWithHealth(step: Step<Klusterlet>, survey: Survey)
   };
 
   const problem = firstProblem(status.conditions ?? []);
-  const recheckMs = hub.failsOnHub
-    ? settings.klusterletHubRecheck
-    : Math.round(settings.klusterletHubResync * (1 - Math.random() / 5));
-  const outcome: Outcome = problem
-    ? waiting(survey, CAUSES[problem.type] ?? 'WaitingForAgents', problem.message ?? '', recheckMs)
-    : {
-        state: 'Settled',
-        cause: 'Connected',
-        reason: 'The agents are available, and the hub accepts them',
-        recheckMs,
-      };
-  return step.conclude(outcome, status);
+  // No watch sees the cure of any of these.
+  const recheckMs =
+    hub.failsOnHub || unreadable.length > 0 || addonFailure
+      ? settings.klusterletHubRecheck
+      : Math.round(settings.klusterletHubResync * (1 - Math.random() / 5));
+  const wait = (cause: string, reason: string): Promise<Conclusion> =>
+    step.conclude(waiting(survey, cause, reason, recheckMs), status);
+
+  if (unreadable.length > 0)
+    return wait(
+      'UnreadableObjects',
+      `The agents cannot work until these are corrected or deleted: ${some(unreadable)}`,
+    );
+  if (problem) {
+    const names = serving.map(({ metadata }) => `${metadata.namespace ?? ''}/${metadata.name}`);
+    const meanwhile = names.length > 0 ? `. The earlier agents stay meanwhile: ${some(names)}` : '';
+    return wait(CAUSES[problem.type] ?? 'WaitingForAgents', (problem.message ?? '') + meanwhile);
+  }
+  if (addonFailure)
+    return wait('AddonPullSecretFailed', `Cannot sync an add-on's pull secret: ${addonFailure}`);
+  const reason = 'The agents are available, and the hub accepts them';
+  return step.conclude({ state: 'Settled', cause: 'Connected', reason, recheckMs }, status);
 }

@@ -1,14 +1,28 @@
 /** An installation's stages, in order. Each works out from live reads what it would change. */
+import { AGENT_CRDS } from '../../domain/klusterlet/agent-crds.ts';
 import { desiredAgents, lacksClusterName } from '../../domain/klusterlet/agents.ts';
-import { AGENT_CRDS } from '../../domain/klusterlet/crd.ts';
+import { carriedSecrets } from '../../domain/klusterlet/handover.ts';
+import { lacksRelease, releaseRecord } from '../../domain/klusterlet/images.ts';
 import { ownedBy } from '../../domain/klusterlet/ownership.ts';
 import { desiredRbac, RBAC_TYPES } from '../../domain/klusterlet/rbac.ts';
-import { abandonedNamespaces, desiredNamespaces, pullSecretChanges } from '../../domain/klusterlet/shared.ts';
+import { Klusterlets } from '../../domain/klusterlet/resource.ts';
+import { desiredNamespaces, namespacesOf, pullSecretChanges } from '../../domain/klusterlet/shared.ts';
 import { Deployments, Namespaces, ServiceAccounts } from '../../domain/kubernetes.ts';
 import { toApply, toPrune, type Changes, type Live } from '../../domain/objects.ts';
+import { isHandedOver, secretsInTransit, servingPredecessors } from './handover.ts';
 import type { Survey } from './survey.ts';
 
+const NOTHING: Changes = { apply: [], remove: [] };
+
 export const STAGES = {
+  async recordRelease(survey) {
+    const { klusterlet } = survey;
+    const release = lacksRelease(klusterlet) && (await survey.release());
+    return release
+      ? toApply([releaseRecord(klusterlet, release)], [{ type: Klusterlets, object: klusterlet }])
+      : NOTHING;
+  },
+
   async applyCrds(survey) {
     return toApply(AGENT_CRDS, await survey.crds());
   },
@@ -23,24 +37,26 @@ export const STAGES = {
   },
 
   async syncPullSecret(survey) {
-    const [secrets, tenants, terminating] = await Promise.all([
-      survey.pullSecrets(),
-      survey.tenants(),
-      survey.terminatingNamespaces(),
-    ]);
-    return pullSecretChanges(
-      survey.klusterlet,
-      secrets,
-      survey.settings.klusterletOperatorNamespace,
-      tenants,
-      terminating,
+    const terminating = await survey.terminatingNamespaces();
+    return copyPullSecret(
+      survey,
+      namespacesOf(survey.klusterlet).filter((each) => !terminating.includes(each)),
     );
+  },
+
+  async carryCredentials(survey) {
+    return carriedSecrets(survey.klusterlet, await secretsInTransit(survey));
   },
 
   async applyRbac(survey) {
     const roles = RBAC_TYPES.filter((type) => type !== ServiceAccounts);
-    const live = (await Promise.all([survey.accounts(), survey.labelled(roles)])).flat();
-    return toApply(desiredRbac(survey.klusterlet, live), live);
+    const [serving, ...lists] = await Promise.all([
+      servingPredecessors(survey),
+      survey.accounts(),
+      survey.labelled(roles),
+    ]);
+    const live = lists.flat();
+    return toApply(desiredRbac(survey.klusterlet, live, serving), live);
   },
 
   async applyAgents(survey) {
@@ -48,16 +64,16 @@ export const STAGES = {
     return toApply(desiredAgents(survey.klusterlet, facts), live);
   },
 
-  /** Last, so that the other mode's agents, or the old namespace's, run until their successors exist. */
+  /** After the agents, so that the other mode's, or the old namespace's, run until their successors take over. */
   async prune(survey) {
     const { klusterlet } = survey;
     const [facts, live, namespaces] = await Promise.all([
       survey.agentFacts(),
       survey.labelled([Deployments, ...RBAC_TYPES]),
-      namespacesToDelete(survey),
+      survey.abandonedNamespaces(),
     ]);
     // Until the work agent can be applied, what ran before is not replaced.
-    if (lacksClusterName(klusterlet, facts)) return { apply: [], remove: [] };
+    if (lacksClusterName(klusterlet, facts) || !(await isHandedOver(survey))) return NOTHING;
     const desired = [...desiredRbac(klusterlet), ...desiredAgents(klusterlet, facts)];
     return toPrune(desired, [...ownedBy(klusterlet, live), ...namespaces]);
   },
@@ -70,12 +86,17 @@ export async function liveDeployments(survey: Survey): Promise<Live[]> {
   return (await survey.deployments()).map((object) => ({ type: Deployments, object }));
 }
 
-export async function namespacesToDelete(survey: Survey): Promise<Live[]> {
-  const [labelled, everyone] = await Promise.all([survey.namespacesWithEitherLabel(), survey.klusterlets()]);
-  return abandonedNamespaces(
-    survey.klusterlet,
-    labelled,
-    everyone,
-    survey.settings.klusterletOperatorNamespace,
+async function copyPullSecret(survey: Survey, namespaces: string[]): Promise<Changes> {
+  const [secrets, tenants] = await Promise.all([survey.pullSecrets(), survey.tenants()]);
+  const source = survey.settings.klusterletOperatorNamespace;
+  return pullSecretChanges(survey.klusterlet, namespaces, secrets, source, tenants);
+}
+
+/** Not a stage: these namespaces are other people's, and one that refuses a Secret must hold up nothing else. */
+export async function addonPullSecrets(survey: Survey): Promise<Changes> {
+  const own = namespacesOf(survey.klusterlet);
+  return copyPullSecret(
+    survey,
+    (await survey.addonNamespaces()).filter((each) => !own.includes(each)),
   );
 }

@@ -20,27 +20,30 @@ import { setFinalizer } from '../finalizer.ts';
 import type { Step } from '../step.ts';
 import { CLEANUP, CLEANUP_ORDER, type CleanupStage } from './cleanup.ts';
 import { agentsApplied, concludeWithHealth, notApplied, waiting } from './report.ts';
-import { STAGE_ORDER, STAGES, type Stage } from './stages.ts';
+import { addonPullSecrets, STAGE_ORDER, STAGES, type Stage } from './stages.ts';
 import { Survey } from './survey.ts';
 
 type KlusterletStep = Step<Klusterlet>;
 type Findings = { tasks: Task[]; objects: string } | Conclusion;
 
-const SHARED_STAGES: Stage[] = ['applyCrds', 'syncPullSecret'];
+const OFTEN_IDLE: Stage[] = ['recordRelease', 'applyCrds', 'syncPullSecret'];
+const AFTER_A_CHANGE: Stage[] = ['carryCredentials', 'prune'];
 
-export type Task = 'addFinalizer' | Stage | CleanupStage;
+export type Task = 'addFinalizer' | Stage | 'syncAddons' | CleanupStage;
 
 /** Every task checks the phase again, since the resource can change between two of them. */
-export type KlusterletSteps = Record<Task, (step: KlusterletStep) => Promise<void>> & {
+export type KlusterletSteps = Record<Exclude<Task, 'syncAddons'>, (step: KlusterletStep) => Promise<void>> & {
+  /** Returns why it failed, for the next `inspect` to report in place of asking for it again. */
+  syncAddons: (step: KlusterletStep) => Promise<string | undefined>;
   /** Names the tasks that have work, or if there are none, checks the agents and the hub and ends the pass. */
-  inspect: (step: KlusterletStep) => Promise<Findings>;
+  inspect: (step: KlusterletStep, addonFailure?: string) => Promise<Findings>;
 };
 
 export function klusterletSteps(settings: KlusterletSettings): KlusterletSteps {
   const surveyed =
-    <R>(body: (step: KlusterletStep, survey: Survey) => Promise<R>) =>
-    (step: KlusterletStep) =>
-      body(step, new Survey(step.kube, step.resource, settings));
+    <R>(body: (step: KlusterletStep, survey: Survey, hint?: string) => Promise<R>) =>
+    (step: KlusterletStep, hint?: string) =>
+      body(step, new Survey(step.kube, step.resource, settings, step.signal), hint);
 
   const stages = STAGE_ORDER.map((stage) => [
     stage,
@@ -56,10 +59,11 @@ export function klusterletSteps(settings: KlusterletSettings): KlusterletSteps {
     ...(Object.fromEntries([...stages, ...cleanup]) as Pick<KlusterletSteps, Stage | CleanupStage>),
     inspect: surveyed(inspect),
     addFinalizer: surveyed(addFinalizer),
+    syncAddons: surveyed(syncAddons),
   };
 }
 
-async function inspect(step: KlusterletStep, survey: Survey): Promise<Findings> {
+async function inspect(step: KlusterletStep, survey: Survey, addonFailure?: string): Promise<Findings> {
   const { resource } = step;
   const phase = phaseOf(resource);
   if (phase === 'removing') return { tasks: CLEANUP_ORDER, objects: 'the finalizer' };
@@ -80,16 +84,26 @@ async function inspect(step: KlusterletStep, survey: Survey): Promise<Findings> 
   }
   const namesOf = async (stage: Stage): Promise<string[]> => changedNames(await STAGES[stage](survey));
   if (phase === 'new') {
-    // What is its own cannot be there yet, so only what it may share with others is compared ahead.
+    // What is its own cannot be there yet, so only the stages that may have no work are compared ahead.
     const idle = await allOf(
-      SHARED_STAGES.map(async (stage) => ((await namesOf(stage)).length > 0 ? [] : [stage])),
+      OFTEN_IDLE.map(async (stage) => ((await namesOf(stage)).length > 0 ? [] : [stage])),
     );
-    const stages = STAGE_ORDER.filter((stage) => stage !== 'prune' && !idle.flat().includes(stage));
+    const stages = STAGE_ORDER.filter((stage) => ![...AFTER_A_CHANGE, ...idle.flat()].includes(stage));
     return { tasks: ['addFinalizer', ...stages], objects: 'the finalizer' };
   }
-  const names = await allOf(STAGE_ORDER.map(namesOf));
-  const tasks = STAGE_ORDER.filter((_, index) => names[index]?.length);
-  return tasks.length > 0 ? { tasks, objects: some(names.flat()) } : concludeWithHealth(step, survey);
+  const names = await allOf([
+    ...STAGE_ORDER.map(namesOf),
+    addonFailure ? Promise.resolve([]) : addonPullSecrets(survey).then(changedNames),
+  ]);
+  const tasks = [...STAGE_ORDER, 'syncAddons' as const].filter((_, index) => names[index]?.length);
+  return tasks.length > 0
+    ? { tasks, objects: some(names.flat()) }
+    : concludeWithHealth(step, survey, addonFailure);
+}
+
+async function syncAddons(step: KlusterletStep, survey: Survey): Promise<string | undefined> {
+  if (phaseOf(step.resource) !== 'installed') return undefined;
+  return applyChanges(step.kube, await addonPullSecrets(survey)).then(() => undefined, messageOf);
 }
 
 async function addFinalizer(step: KlusterletStep, survey: Survey): Promise<void> {
@@ -106,9 +120,16 @@ async function addFinalizer(step: KlusterletStep, survey: Survey): Promise<void>
 
 async function runStage(stage: Stage, step: KlusterletStep, survey: Survey): Promise<void> {
   if (phaseOf(step.resource) !== 'installed') return;
-  const written = await STAGES[stage](survey)
-    .then(async (changes) => applyChanges(step.kube, await unlessAnothers(changes, survey)))
-    .catch((error: unknown) => fail(step, survey, failureReason(stage, error), error));
+  const failed = (error: unknown): Promise<never> => fail(step, survey, failureReason(stage, error), error);
+  const changes = await STAGES[stage](survey)
+    .then((wanted) => unlessAnothers(wanted, survey))
+    .catch(failed);
+  if (stage === 'prune') {
+    // Asking the hub can take seconds, in which the spec may have been put back.
+    await step.reread();
+    if (step.resource.metadata.generation !== survey.klusterlet.metadata.generation) return;
+  }
+  const written = await applyChanges(step.kube, changes).catch(failed);
   if (stage === 'applyAgents') await step.record(await agentsApplied(survey, written));
 }
 

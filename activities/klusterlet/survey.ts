@@ -1,18 +1,24 @@
 import { allOf } from '../../clients/async.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
+import { hasCode } from '../../clients/kubernetes/transport.ts';
+import { AGENT_CRDS, kindsReadBy, whyUnreadable } from '../../domain/klusterlet/agent-crds.ts';
 import { replicasFor, type AgentFacts } from '../../domain/klusterlet/agents.ts';
-import { AGENT_CRDS } from '../../domain/klusterlet/crd.ts';
+import { firstRelease, lacksRelease } from '../../domain/klusterlet/images.ts';
+import { ownedBy } from '../../domain/klusterlet/ownership.ts';
 import {
+  ADDON_NAMESPACE_LABEL,
   AGENT_NAMESPACE_LABEL,
   agentNamespace,
   CREATED_BY,
   HUB_SECRET,
   Klusterlets,
   PULL_SECRET,
+  RELEASE,
+  type Agent,
   type Klusterlet,
 } from '../../domain/klusterlet/resource.ts';
 import { controlPlaneSelectors, type KlusterletSettings } from '../../domain/klusterlet/settings.ts';
-import { tenantOf, type Tenant } from '../../domain/klusterlet/shared.ts';
+import { abandonedNamespaces, tenantOf, type Tenant } from '../../domain/klusterlet/shared.ts';
 import {
   Crds,
   Deployments,
@@ -36,6 +42,7 @@ export class Survey {
     private readonly kube: Kube,
     readonly klusterlet: Klusterlet,
     readonly settings: KlusterletSettings,
+    readonly signal: AbortSignal,
   ) {}
 
   /** Objects in any namespace that bear this Klusterlet's label. */
@@ -49,9 +56,21 @@ export class Survey {
 
   async crds(): Promise<Live[]> {
     const read = AGENT_CRDS.map(({ metadata }) =>
-      this.#once(metadata.name, () => this.kube.getMetadata(Crds, metadata)),
+      this.once(metadata.name, () => this.kube.get(Crds, metadata)),
     );
     return (await allOf(read)).flatMap((object) => (object ? { type: Crds, object } : []));
+  }
+
+  /** The stored objects that the agents cannot decode. A kind that Pawl may not list is passed over. */
+  async unreadable(): Promise<string[]> {
+    const found = kindsReadBy(this.klusterlet).map(async (type) => {
+      const stored = await this.kube.list(type).catch((error: unknown) => {
+        if (hasCode(error, 403, 404)) return [];
+        throw error;
+      });
+      return stored.flatMap((object) => whyUnreadable(type, object) ?? []);
+    });
+    return (await allOf(found)).flat();
   }
 
   /** Namespaces that any Klusterlet has labelled with `label`. */
@@ -65,9 +84,24 @@ export class Survey {
     );
   }
 
-  async namespacesWithEitherLabel(): Promise<KubeObject[]> {
-    const lists = await allOf([this.namespaces(), this.namespaces(AGENT_NAMESPACE_LABEL)]);
-    return [...new Map(lists.flat().map((each) => [each.metadata.name, each])).values()];
+  async addonNamespaces(): Promise<string[]> {
+    const labelled = await this.#list(Namespaces, { labelSelector: `${ADDON_NAMESPACE_LABEL}=true` });
+    return labelled.flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.name));
+  }
+
+  async abandonedNamespaces(): Promise<Live[]> {
+    const [everyone, ...lists] = await Promise.all([
+      this.klusterlets(),
+      this.namespaces(),
+      this.namespaces(AGENT_NAMESPACE_LABEL),
+    ]);
+    const labelled = [...new Map(lists.flat().map((each) => [each.metadata.name, each])).values()];
+    return abandonedNamespaces(
+      this.klusterlet,
+      labelled,
+      everyone,
+      this.settings.klusterletOperatorNamespace,
+    );
   }
 
   klusterlets(): Promise<Klusterlet[]> {
@@ -83,10 +117,24 @@ export class Survey {
     return this.#list(Secrets, { fieldSelector: `metadata.name=${PULL_SECRET}` });
   }
 
-  secret(name: string): Promise<Secret | undefined> {
-    return this.#once(name, () =>
-      this.kube.get(Secrets, { namespace: agentNamespace(this.klusterlet), name }),
+  secret(name: string, namespace = agentNamespace(this.klusterlet)): Promise<Secret | undefined> {
+    return this.once(`${namespace}/${name}`, () => this.kube.get(Secrets, { namespace, name }));
+  }
+
+  /** In any namespace, and of either mode. */
+  async ownAgents(): Promise<Agent[]> {
+    return ownedBy(this.klusterlet, await this.labelled([Deployments])).map(({ object }) => object as Agent);
+  }
+
+  async release(): Promise<string | undefined> {
+    const { klusterlet } = this;
+    if (!lacksRelease(klusterlet)) return klusterlet.metadata.annotations?.[RELEASE];
+    const [here, labelled] = await Promise.all([this.deployments(), this.ownAgents()]);
+    const adoptable = ownedBy(
+      klusterlet,
+      here.map((object) => ({ type: Deployments, object })),
     );
+    return firstRelease(klusterlet, [...adoptable.map(({ object }) => object as Agent), ...labelled]);
   }
 
   /** Labelled or not, since an earlier operator's may be there to adopt. */
@@ -104,18 +152,26 @@ export class Survey {
     const lists = controlPlaneSelectors(this.settings).map((labelSelector) =>
       this.#list(Nodes, { labelSelector }),
     );
-    const [nodes, secret] = await Promise.all([allOf(lists), this.secret(HUB_SECRET)]);
+    const [nodes, secret, release] = await Promise.all([
+      allOf(lists),
+      this.secret(HUB_SECRET),
+      this.release(),
+    ]);
     const replicas =
       this.settings.klusterletReplicas ??
       replicasFor(new Set(nodes.flat().map(({ metadata }) => metadata.name)).size);
-    return { replicas, hubSecret: secret && { clusterName: secretText(secret, 'cluster-name')?.trim() } };
+    return {
+      replicas,
+      release,
+      hubSecret: secret && { clusterName: secretText(secret, 'cluster-name')?.trim() },
+    };
   }
 
   #list<T extends KubeObject>(type: ResourceType<T>, selection: object): Promise<T[]> {
-    return this.#once(JSON.stringify([type.plural, selection]), () => this.kube.list(type, selection));
+    return this.once(JSON.stringify([type.plural, selection]), () => this.kube.list(type, selection));
   }
 
-  #once<T>(id: string, read: () => Promise<T>): Promise<T> {
+  once<T>(id: string, read: () => Promise<T>): Promise<T> {
     if (!this.#reads.has(id)) this.#reads.set(id, read());
     return this.#reads.get(id) as Promise<T>;
   }

@@ -3,38 +3,40 @@ import { isDeepStrictEqual } from 'node:util';
 import { shortHash } from '../identity.ts';
 import { Deployments, type Deployment, type Key } from '../kubernetes.ts';
 import { claimContent, type Desired } from '../objects.ts';
-import { agentArgs, type AgentKind } from './flags.ts';
+import { agentArgs } from './flags.ts';
+import { imageOf, pullPolicyOf } from './images.ts';
 import { accountNames } from './rbac.ts';
 import {
+  agentKinds,
   agentNamespace,
   BOOTSTRAP_SECRET,
   CREATED_BY,
   HUB_SECRET,
   isSingleton,
+  type AgentKind,
   type Klusterlet,
   type Spec,
 } from './resource.ts';
 
 const SPEC_HASH = 'operator.openshift.io/spec-hash';
+/** Set by `kubectl rollout restart`. Removing it would bring the old pods back. */
+const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
 
 const AGENTS = {
   registration: {
     suffix: 'registration-agent',
     app: 'klusterlet-registration-agent',
     container: 'registration-controller',
-    image: ['registrationImagePullSpec', 'registration'],
   },
   work: {
     suffix: 'work-agent',
     app: 'klusterlet-manifestwork-agent',
     container: 'klusterlet-manifestwork-agent',
-    image: ['workImagePullSpec', 'work'],
   },
   singleton: {
     suffix: 'agent',
     app: 'klusterlet-agent',
     container: 'klusterlet-agent',
-    image: ['imagePullSpec', 'registration-operator'],
   },
 } as const;
 
@@ -43,6 +45,8 @@ export const AGENT_KINDS = Object.keys(AGENTS) as AgentKind[];
 /** What the Deployments depend on beyond the Klusterlet. */
 export interface AgentFacts {
   replicas: number;
+  /** The tag of the default images, if any is needed. */
+  release?: string;
   /** Present once the registration agent has written the hub Secret. */
   hubSecret?: { clusterName?: string };
 }
@@ -57,8 +61,10 @@ export function agentName({ metadata }: Klusterlet, kind: AgentKind): string {
 }
 
 export function agentKeys(klusterlet: Klusterlet): Key[] {
-  const kinds: AgentKind[] = isSingleton(klusterlet) ? ['singleton'] : ['registration', 'work'];
-  return kinds.map((kind) => ({ namespace: agentNamespace(klusterlet), name: agentName(klusterlet, kind) }));
+  return agentKinds(klusterlet).map((kind) => ({
+    namespace: agentNamespace(klusterlet),
+    name: agentName(klusterlet, kind),
+  }));
 }
 
 export function clusterNameOf({ spec }: Klusterlet, { hubSecret }: AgentFacts): string | undefined {
@@ -72,12 +78,13 @@ export function lacksClusterName(klusterlet: Klusterlet, facts: AgentFacts): boo
 
 export function desiredAgents(klusterlet: Klusterlet, facts: AgentFacts): Desired[] {
   const given = klusterlet.spec?.clusterName ?? '';
-  if (isSingleton(klusterlet)) return [deployment('singleton', klusterlet, given, facts.replicas)];
-  const registration = deployment('registration', klusterlet, given, facts.replicas);
+  if (isSingleton(klusterlet)) return [deployment('singleton', klusterlet, given, facts)];
+  const registration = deployment('registration', klusterlet, given, facts);
   const clusterName = clusterNameOf(klusterlet, facts);
   if (!clusterName) return [registration];
   // Its pods could not start without the Secret that they mount.
-  return [registration, deployment('work', klusterlet, clusterName, facts.hubSecret ? facts.replicas : 0)];
+  const replicas = facts.hubSecret ? facts.replicas : 0;
+  return [registration, deployment('work', klusterlet, clusterName, { ...facts, replicas })];
 }
 
 function resources({ resourceRequirement }: Spec): object | undefined {
@@ -102,17 +109,9 @@ function storage(kind: AgentKind): { name: string; mountPath: string; source: ob
   ];
 }
 
-/** Kubernetes's own default. Left to the API server, it would stay what it was for the first image. */
-export function pullPolicyOf(image: string): 'Always' | 'IfNotPresent' {
-  const [named = '', digest] = image.split('@');
-  const tag = /:([^:/]+)$/.exec(named)?.[1] ?? (digest ? '' : 'latest');
-  return tag === 'latest' ? 'Always' : 'IfNotPresent';
-}
-
-function podSpec(kind: AgentKind, klusterlet: Klusterlet, args: string[]): object {
+function podSpec(kind: AgentKind, klusterlet: Klusterlet, image: string, args: string[]): object {
   const { spec = {} } = klusterlet;
-  const { app, container, image } = AGENTS[kind];
-  const reference = spec[image[0]] || `quay.io/open-cluster-management/${image[1]}:latest`;
+  const { app, container } = AGENTS[kind];
   const volumes = storage(kind);
   const probe = {
     httpGet: { path: '/healthz', scheme: 'HTTPS', port: 8443 },
@@ -139,8 +138,8 @@ function podSpec(kind: AgentKind, klusterlet: Klusterlet, args: string[]): objec
     containers: [
       {
         name: container,
-        image: reference,
-        imagePullPolicy: pullPolicyOf(reference),
+        image,
+        imagePullPolicy: pullPolicyOf(image),
         args,
         env: [{ name: 'POD_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }],
         resources: resources(spec),
@@ -163,7 +162,12 @@ function podSpec(kind: AgentKind, klusterlet: Klusterlet, args: string[]): objec
   };
 }
 
-function deployment(kind: AgentKind, klusterlet: Klusterlet, clusterName: string, replicas: number): Desired {
+function deployment(
+  kind: AgentKind,
+  klusterlet: Klusterlet,
+  clusterName: string,
+  { replicas, release }: AgentFacts,
+): Desired {
   const key = { namespace: agentNamespace(klusterlet), name: agentName(klusterlet, kind) };
   const selector = { matchLabels: { app: AGENTS[kind].app } };
   const labels = { ...selector.matchLabels, [CREATED_BY]: klusterlet.metadata.name };
@@ -174,7 +178,10 @@ function deployment(kind: AgentKind, klusterlet: Klusterlet, clusterName: string
   const spec = {
     replicas,
     selector,
-    template: { metadata: { labels, annotations }, spec: podSpec(kind, klusterlet, args) },
+    template: {
+      metadata: { labels, annotations },
+      spec: podSpec(kind, klusterlet, imageOf(kind, klusterlet, release), args),
+    },
   };
   const written = klusterlet.status?.generations?.find(
     ({ namespace, name }) => namespace === key.namespace && name === key.name,
@@ -185,10 +192,11 @@ function deployment(kind: AgentKind, klusterlet: Klusterlet, clusterName: string
     // keys of a Klusterlet's maps, so equal specs hash alike.
     metadata: { ...key, labels, annotations: { [SPEC_HASH]: shortHash(JSON.stringify(spec)) } },
     content: { spec },
+    shared: RESTARTED_AT,
     // One that was deleted and made again by hand can be at the same generation, but has another manager.
     contentMatches: (live) =>
       live.metadata.generation === written?.lastGeneration &&
-      !claimContent({ type: Deployments, content: { spec } }, live),
+      !claimContent({ type: Deployments, content: { spec }, shared: RESTARTED_AT }, live),
     mustRecreate: (live) => !isDeepStrictEqual((live as Deployment).spec.selector, selector),
   };
 }

@@ -1,7 +1,5 @@
-import { defineCrd, object, standInCrd, type Schema } from '../crd.ts';
-import { Crds } from '../kubernetes.ts';
-import type { Desired } from '../objects.ts';
-import { AppliedWorks, ClusterClaims, Klusterlets } from './resource.ts';
+import { defineCrd, object, type Schema } from '../crd.ts';
+import { Klusterlets } from './resource.ts';
 
 const string = (description?: string, rest: Schema = {}): Schema => ({
   type: 'string',
@@ -90,13 +88,3 @@ export const crd = defineCrd(Klusterlets, {
     { name: 'Available', type: 'string', jsonPath: condition('Available') },
   ],
 });
-
-/** Schemaless, so that agents of any version can store what they need. */
-function agentCrd(...given: Parameters<typeof standInCrd>): Desired {
-  const { metadata, spec } = standInCrd(...given);
-  // One that exists may be anybody's, and is never replaced.
-  return { type: Crds, metadata, content: { spec }, contentMatches: () => true };
-}
-
-/** The kinds that the agents store their own state in. */
-export const AGENT_CRDS = [agentCrd(AppliedWorks, { status: true }), agentCrd(ClusterClaims)];

@@ -1,6 +1,7 @@
 /** Feature gates, and the parts of upstream's API that Pawl refuses and does not half build. */
 import { oneLine } from '../text.ts';
-import type { FeatureGate, Klusterlet, Spec } from './resource.ts';
+import { isTag } from './images.ts';
+import { RELEASE, type FeatureGate, type Klusterlet, type Spec } from './resource.ts';
 
 /** Each gate that an agent knows, and whether it is on by default. */
 const KNOWN_GATES = {
@@ -46,6 +47,9 @@ export function whyUnsupported({ metadata, spec = {} }: Klusterlet): string | un
   const refuse = (what: string, fix: string): string =>
     oneLine(`${what}, which Pawl does not support: ${fix}`);
   if (metadata.name.length > 63) return 'metadata.name is used as a label value: shorten it to 63 characters';
+  const release = metadata.annotations?.[RELEASE];
+  if (release !== undefined && !isTag(release))
+    return `the annotation ${RELEASE} is not an image tag: set it to one such as v1.3.1, or remove it`;
 
   const mode = spec.deployOption?.mode || 'Default';
   if (mode !== 'Default' && mode !== 'Singleton') {

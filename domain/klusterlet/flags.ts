@@ -1,9 +1,7 @@
 /** The agents' command lines. The order is upstream's, so that a takeover need not restart them. */
 import { parseDuration } from '../units.ts';
 import { gateFlags } from './features.ts';
-import type { Klusterlet, Rate } from './resource.ts';
-
-export type AgentKind = 'registration' | 'work' | 'singleton';
+import type { AgentKind, Klusterlet, Rate } from './resource.ts';
 
 /** A duration as Go prints it: `5m` is `5m0s`, and `90s` is `1m30s`. */
 export function goDuration(text: string): string {

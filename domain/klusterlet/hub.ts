@@ -32,7 +32,8 @@ export function hubActions(clusterName: string): Action[] {
 
 /** What came of trying one Secret's credentials. */
 export interface Access {
-  result: 'SecretMissing' | 'KeyMissing' | 'NameMissing' | 'Error' | 'Unauthorized' | 'Functional';
+  result:
+    'SecretMissing' | 'KeyMissing' | 'NameMissing' | 'Outdated' | 'Error' | 'Unauthorized' | 'Functional';
   message: string;
 }
 
@@ -40,6 +41,7 @@ const HUB_REASONS: Record<Access['result'], string> = {
   SecretMissing: 'HubKubeConfigSecretMissing',
   KeyMissing: 'HubKubeConfigMissing',
   NameMissing: 'ClusterNameMissing',
+  Outdated: 'HubKubeConfigUnauthorized',
   Error: 'HubKubeConfigError',
   Unauthorized: 'HubKubeConfigUnauthorized',
   Functional: 'HubConnectionFunctional',
@@ -56,5 +58,8 @@ export function hubCondition(hub: Access, bootstrap: Access | undefined): Condit
   const type = 'HubConnectionDegraded';
   if (!bootstrap) return { type, status: 'False', reason: HUB_REASONS[hub.result], message: hub.message };
   const reason = `BootstrapSecret${BOOTSTRAP_REASONS[bootstrap.result] ?? 'Error'},${HUB_REASONS[hub.result]}`;
-  return { type, status: 'True', reason, message: `${hub.message}; ${bootstrap.message}` };
+  const registers = ['SecretMissing', 'KeyMissing', 'Outdated'].includes(hub.result);
+  const first = bootstrap.result === 'Functional' ? '' : 'a bootstrap kubeconfig that works, and then for ';
+  const awaited = registers ? `Waiting for ${first}the hub to approve the agent's certificate request: ` : '';
+  return { type, status: 'True', reason, message: `${awaited}${hub.message}; ${bootstrap.message}` };
 }

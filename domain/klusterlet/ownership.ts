@@ -1,7 +1,7 @@
-import { Deployments } from '../kubernetes.ts';
+import { Deployments, RoleBindings, Roles } from '../kubernetes.ts';
 import type { Desired, Live } from '../objects.ts';
 import { AGENT_KINDS, agentName } from './agents.ts';
-import { desiredRbac } from './rbac.ts';
+import { desiredRbac, handoverRole } from './rbac.ts';
 import { agentNamespace, CREATED_BY, type Klusterlet } from './resource.ts';
 
 /** Every object that this Klusterlet has to itself in either mode, in its present namespace. */
@@ -13,6 +13,10 @@ export function possibleObjects(klusterlet: Klusterlet): Pick<Desired, 'type' | 
       metadata: { namespace, name: agentName(klusterlet, kind) },
     })),
     ...desiredRbac({ ...klusterlet, spec: { namespace } }),
+    ...[Roles, RoleBindings].map((type) => ({
+      type,
+      metadata: { namespace, name: handoverRole(klusterlet) },
+    })),
   ];
 }
 

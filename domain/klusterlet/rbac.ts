@@ -7,10 +7,19 @@ import {
   RoleBindings,
   Roles,
   ServiceAccounts,
+  type Key,
   type KubeObject,
+  type ResourceType,
 } from '../kubernetes.ts';
 import { fieldOf, type Desired, type Live } from '../objects.ts';
-import { agentNamespace, CREATED_BY, isSingleton, PULL_SECRET, type Klusterlet } from './resource.ts';
+import {
+  agentNamespace,
+  CREATED_BY,
+  isSingleton,
+  PULL_SECRET,
+  type Agent,
+  type Klusterlet,
+} from './resource.ts';
 
 export const RBAC_TYPES = [ServiceAccounts, ClusterRoles, ClusterRoleBindings, Roles, RoleBindings];
 /** Upstream reports failures on objects with this prefix under a reason of their own. */
@@ -79,8 +88,16 @@ export function accountNames(klusterlet: Klusterlet): { registration: string; wo
   };
 }
 
-/** `live` supplies the pull secrets that others, such as OpenShift, have added to the accounts. */
-export function desiredRbac(klusterlet: Klusterlet, live: Live[] = []): Desired[] {
+/** The Role and RoleBinding of a registration agent that serves until a Singleton is approved. */
+export function handoverRole({ metadata }: Klusterlet): string {
+  return `${MANAGEMENT_PREFIX}${metadata.name}-registration:handover`;
+}
+
+/**
+ * `live` supplies the pull secrets that others, such as OpenShift, have added to the accounts. `serving` are
+ * earlier agents that have to run a while longer, and so stay in the bindings that they are in.
+ */
+export function desiredRbac(klusterlet: Klusterlet, live: Live[] = [], serving: Agent[] = []): Desired[] {
   const { name: owner } = klusterlet.metadata;
   const home = agentNamespace(klusterlet);
   const { registration, work } = accountNames(klusterlet);
@@ -88,11 +105,32 @@ export function desiredRbac(klusterlet: Klusterlet, live: Live[] = []): Desired[
   const managed = (suffix: string): string => `open-cluster-management:${owner}${suffix}`;
   const management = (suffix: string): string => `${MANAGEMENT_PREFIX}${owner}${suffix}`;
 
+  function stored(
+    type: ResourceType,
+    namespace: string | undefined,
+    name: string,
+    field: string,
+  ): Partial<Key>[] {
+    const found = live.find(
+      (each) =>
+        each.type === type &&
+        each.object.metadata.name === name &&
+        each.object.metadata.namespace === namespace,
+    );
+    return ((found && fieldOf(found.object, field)) ?? []) as Partial<Key>[];
+  }
+  // A registration agent beside a Singleton would renew its own certificate over the Singleton's, as soon as the
+  // hub had approved that. So it may only read Secrets.
+  const earlier = serving.map(({ metadata, spec }) => ({
+    namespace: metadata.namespace,
+    name: spec.template.spec.serviceAccountName,
+  }));
+  const rival = `${owner}-registration-sa`;
+  const hasRival =
+    isSingleton(klusterlet) && earlier.some((each) => each.namespace === home && each.name === rival);
+
   function account(name: string): Desired {
-    const isIt = ({ type, object }: Live): boolean =>
-      type === ServiceAccounts && object.metadata.name === name && object.metadata.namespace === home;
-    const found = live.find(isIt)?.object;
-    const listed = ((found && fieldOf(found, 'imagePullSecrets')) ?? []) as { name?: string }[];
+    const listed = stored(ServiceAccounts, home, name, 'imagePullSecrets');
     const imagePullSecrets = listed.some((each) => each.name === PULL_SECRET)
       ? listed
       : [...listed, { name: PULL_SECRET }];
@@ -109,17 +147,29 @@ export function desiredRbac(klusterlet: Klusterlet, live: Live[] = []): Desired[
       content: { rules, aggregationRule: undefined },
     };
   }
-  function binding(name: string, subject: string, namespace?: string, roleName = name): Desired {
+  function binding(
+    name: string,
+    subject: string,
+    namespace?: string,
+    roleName = name,
+    writesSecrets = false,
+  ): Desired {
+    const type = namespace ? RoleBindings : ClusterRoleBindings;
     const roleRef = { apiGroup: RBAC_GROUP, kind: namespace ? 'Role' : 'ClusterRole', name: roleName };
+    const kept = stored(type, namespace, name, 'subjects').filter(
+      (each) =>
+        earlier.some((account) => account.namespace === each.namespace && account.name === each.name) &&
+        (each.namespace !== home || (each.name !== subject && !writesSecrets)),
+    );
     return {
-      type: namespace ? RoleBindings : ClusterRoleBindings,
+      type,
       metadata: { namespace, name, labels },
-      content: { roleRef, subjects: [{ kind: 'ServiceAccount', namespace: home, name: subject }] },
+      content: { roleRef, subjects: [{ kind: 'ServiceAccount', namespace: home, name: subject }, ...kept] },
       mustRecreate: (existing: KubeObject) => !isDeepStrictEqual(fieldOf(existing, 'roleRef'), roleRef),
     };
   }
   function bound(name: string, rules: object[], subject: string, namespace?: string): Desired[] {
-    return [role(name, rules, namespace), binding(name, subject, namespace)];
+    return [role(name, rules, namespace), binding(name, subject, namespace, name, rules.includes(secrets))];
   }
 
   const authentication = management(':extension-apiserver');
@@ -144,6 +194,9 @@ export function desiredRbac(klusterlet: Klusterlet, live: Live[] = []): Desired[
     binding(managed('-work:execution-admin'), work, undefined, 'admin'),
     ...bound(management('-registration:agent'), [...RULES.ownNamespace, secrets], registration, home),
     ...bound(management('-work:agent'), RULES.ownNamespace, work, home),
+    ...(hasRival
+      ? bound(handoverRole(klusterlet), [...RULES.ownNamespace, rule('', 'secrets', READ)], rival, home)
+      : []),
     role(authentication, RULES.authentication, 'kube-system'),
     binding(management('-registration:agent'), registration, 'kube-system', authentication),
     binding(management('-work:agent'), work, 'kube-system', authentication),

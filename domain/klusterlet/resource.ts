@@ -1,4 +1,4 @@
-import { resourceType, type Condition, type KubeObject } from '../kubernetes.ts';
+import { resourceType, type Condition, type Deployment, type KubeObject } from '../kubernetes.ts';
 
 export interface FeatureGate {
   feature: string;
@@ -59,6 +59,12 @@ export interface Klusterlet extends KubeObject {
   status?: Status;
 }
 
+export type AgentKind = 'registration' | 'work' | 'singleton';
+
+export type Agent = Deployment & {
+  spec: { template: { spec: { serviceAccountName?: string; containers: { image: string }[] } } };
+};
+
 export const Klusterlets = resourceType<Klusterlet>(
   'operator.open-cluster-management.io/v1',
   'Klusterlet',
@@ -85,9 +91,14 @@ export const WORK_FINALIZER = 'cluster.open-cluster-management.io/applied-manife
 export const CREATED_BY = 'open-cluster-management.io/created-by-klusterlet';
 export const AGENT_NAMESPACE_LABEL = 'operator.open-cluster-management.io/klusterlet';
 export const ADDON_NAMESPACE = 'open-cluster-management-agent-addon';
+/** With the value `true`, on a namespace where an add-on runs. */
+export const ADDON_NAMESPACE_LABEL = 'addon.open-cluster-management.io/namespace';
 export const PULL_SECRET = 'open-cluster-management-image-pull-credentials';
 export const HUB_SECRET = 'hub-kubeconfig-secret';
 export const BOOTSTRAP_SECRET = 'bootstrap-hub-kubeconfig';
+
+/** The annotation that holds the tag of the default images. */
+export const RELEASE = 'pawl.dev/agent-release';
 
 export function agentNamespace({ spec }: Klusterlet): string {
   return spec?.namespace || 'open-cluster-management-agent';
@@ -95,4 +106,8 @@ export function agentNamespace({ spec }: Klusterlet): string {
 
 export function isSingleton({ spec }: Klusterlet): boolean {
   return spec?.deployOption?.mode === 'Singleton';
+}
+
+export function agentKinds(klusterlet: Klusterlet): AgentKind[] {
+  return isSingleton(klusterlet) ? ['singleton'] : ['registration', 'work'];
 }

@@ -32,7 +32,7 @@ export function isUsedBy(namespace: string, tenant: Tenant): boolean {
   return namespace === ADDON_NAMESPACE || tenant.namespaces.includes(namespace);
 }
 
-function namespacesOf(klusterlet: Klusterlet): string[] {
+export function namespacesOf(klusterlet: Klusterlet): string[] {
   return [...new Set([agentNamespace(klusterlet), ADDON_NAMESPACE])];
 }
 
@@ -64,16 +64,14 @@ export function desiredNamespaces(klusterlet: Klusterlet, live: KubeObject[], te
 /** `secrets` are all that have the pull secret's name. With no source, only copies that bear our label go. */
 export function pullSecretChanges(
   klusterlet: Klusterlet,
+  namespaces: string[],
   secrets: Secret[],
   sourceNamespace: string,
   tenants: Tenant[],
-  terminating: string[],
 ): Changes {
   const inNamespace = (namespace: string): Secret | undefined =>
     secrets.find(({ metadata }) => metadata.namespace === namespace);
-  const targets = namespacesOf(klusterlet).filter(
-    (namespace) => namespace !== sourceNamespace && !terminating.includes(namespace),
-  );
+  const targets = namespaces.filter((namespace) => namespace !== sourceNamespace);
   const copies = targets
     .flatMap((namespace) => inNamespace(namespace) ?? [])
     .map((object) => ({ type: Secrets, object }));
@@ -85,12 +83,9 @@ export function pullSecretChanges(
     );
 
   const desired = targets.map((namespace): Desired => {
-    const owner = labelFor(
-      klusterlet,
-      namespace,
-      inNamespace(namespace)?.metadata.labels?.[CREATED_BY],
-      tenants,
-    );
+    // Every Klusterlet serves the add-ons' namespaces, so the label of any stays.
+    const current = inNamespace(namespace)?.metadata.labels?.[CREATED_BY];
+    const owner = tenants.find(({ name }) => name === current)?.name ?? klusterlet.metadata.name;
     return {
       type: Secrets,
       metadata: { namespace, name: PULL_SECRET, labels: { [CREATED_BY]: owner } },
@@ -98,7 +93,29 @@ export function pullSecretChanges(
       mustRecreate: (live) => (live as Secret).type !== source.type || (live as Secret).immutable === true,
     };
   });
-  return toApply(desired, copies);
+  // An apply cannot remove a key that was applied as `stringData`, which nobody owns. The next round copies again.
+  const hasMore = ({ object }: { object: Secret }): boolean =>
+    Object.keys(object.data ?? {}).some((key) => source.data?.[key] === undefined);
+  const { remove } = toPrune([], copies.filter(hasMore));
+  const { apply } = toApply(desired, copies);
+  return { apply: apply.filter(({ live }) => !remove.some(({ object }) => object === live)), remove };
+}
+
+/** The copies in `addons`, and those with this Klusterlet's label, that would no longer follow their source. */
+export function strandedCopies(
+  klusterlet: Klusterlet,
+  addons: string[],
+  secrets: Secret[],
+  sourceNamespace: string,
+): Live[] {
+  return secrets
+    .filter(({ metadata: { namespace = '', labels } }) => {
+      const holder = labels?.[CREATED_BY];
+      // Those in its own namespaces go or stay with the namespace.
+      if (!holder || [sourceNamespace, ...namespacesOf(klusterlet)].includes(namespace)) return false;
+      return holder === klusterlet.metadata.name || addons.includes(namespace);
+    })
+    .map((object) => ({ type: Secrets, object }));
 }
 
 /**

@@ -1,5 +1,5 @@
 import { follow } from '../../clients/kubernetes/follow.ts';
-import { Klusterlets, PULL_SECRET } from '../../domain/klusterlet/resource.ts';
+import { Klusterlets, PULL_SECRET, RELEASE } from '../../domain/klusterlet/resource.ts';
 import { Deployments, Namespaces, Secrets } from '../../domain/kubernetes.ts';
 import { chartProxy } from '../support/chart.ts';
 import { CREATED_BY, Edge, isActive } from '../support/klusterlet.ts';
@@ -77,6 +77,7 @@ function stage(installation, name) {
         namespaces: [await isActive(edge.namespace), await isActive(ADDONS)],
         pullSecret: (await kube.get(Secrets, edge.key(PULL_SECRET)))?.data,
         finalizers: live?.metadata.finalizers,
+        release: live?.metadata.annotations?.[RELEASE],
         conditions: conditionsOf(live?.status?.conditions),
         related: live?.status?.relatedResources,
       };

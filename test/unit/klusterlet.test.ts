@@ -1,7 +1,8 @@
 import fc from 'fast-check';
-import { desiredAgents, pullPolicyOf } from '../../domain/klusterlet/agents.ts';
+import { desiredAgents } from '../../domain/klusterlet/agents.ts';
 import { whyUnsupported } from '../../domain/klusterlet/features.ts';
 import { agentArgs, goDuration } from '../../domain/klusterlet/flags.ts';
+import { pullPolicyOf } from '../../domain/klusterlet/images.ts';
 import { ownedBy } from '../../domain/klusterlet/ownership.ts';
 import { isPawls, phaseOf } from '../../domain/klusterlet/phase.ts';
 import { desiredRbac } from '../../domain/klusterlet/rbac.ts';
@@ -114,7 +115,7 @@ test('images have defaults, and placement, priority, the host alias and resource
   );
   expect(images).toEqual(
     ['registration', 'work', 'registration-operator'].map(
-      (name) => `quay.io/open-cluster-management/${name}:latest`,
+      (name) => `quay.io/open-cluster-management/${name}:v1.3.1`,
     ),
   );
 

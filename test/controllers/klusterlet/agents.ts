@@ -1,13 +1,17 @@
 // The agents’ Deployments, and their repair.
+import { execFile } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { parse } from 'yaml';
 import { FINALIZER, Klusterlets } from '../../../domain/klusterlet/resource.ts';
 import { ClusterRoles, Deployments } from '../../../domain/kubernetes.ts';
 import { eventually } from '../../support/eventually.ts';
 import { CREATED_BY, isActive } from '../../support/klusterlet.ts';
-import { kube } from '../../support/stack.ts';
+import { kube, sandbox } from '../../support/stack.ts';
 import { api, credentials, edge, HUB, SINGLETON } from './site.ts';
+
+const RELEASE = 'pawl.dev/agent-release';
 
 describe('the agents', () => {
   test.concurrent('of another mode are deleted if a late write brings one back', async () => {
@@ -82,7 +86,7 @@ describe('the agents', () => {
       await kube.patch(Klusterlets, k, { metadata: { annotations: { 'pawl.dev/suspended': 'true' } } });
       await k.workflow.reaches('Suspended');
       await kube.delete(Deployments, original.metadata);
-      const forged = JSON.parse(JSON.stringify(original.spec).replace(':latest', ':forged'));
+      const forged = JSON.parse(JSON.stringify(original.spec).replace('/registration:', '/forged:'));
       const { labels, annotations } = original.metadata;
       const { metadata } = await kube.create(Deployments, {
         metadata: { ...name, labels, annotations },
@@ -133,6 +137,45 @@ describe('the agents', () => {
       await eventually(async () => expect((await k.get()).metadata.finalizers).toEqual([FINALIZER]));
     },
   );
+
+  test.concurrent('restart once for kubectl rollout restart, and not again for a repair', async () => {
+    const k = await edge().install(SINGLETON);
+    await k.has({ Available: 'True KlusterletAvailable' });
+    const target = [
+      `--kubeconfig=${sandbox.kubeconfig}`,
+      `--namespace=${k.namespace}`,
+      `deploy/${k.name}-agent`,
+    ];
+    await promisify(execFile)('kubectl', ['rollout', 'restart', ...target]);
+    await k.workflow.reconciled();
+    await kube.patch(Deployments, k.key(`${k.name}-agent`), { spec: { replicas: 2 } });
+    await eventually(async () => expect((await k.agent('agent')).spec.replicas).toBe(1));
+    expect(Object.keys((await k.agent('agent')).spec.template.metadata.annotations)).toContain(
+      'kubectl.kubernetes.io/restartedAt',
+    );
+    await eventually(async () =>
+      expect((await k.agent('agent')).metadata.annotations['deployment.kubernetes.io/revision']).toBe('2'),
+    );
+  });
+
+  test.concurrent('with no image run a pinned release, which is recorded and can be changed', async () => {
+    const k = await edge().install(SINGLETON);
+    const image = async () => (await k.agent('agent')).spec.template.spec.containers[0].image;
+    expect(await image()).toBe('quay.io/open-cluster-management/registration-operator:v1.3.1');
+    expect((await k.get()).metadata.annotations).toEqual({ [RELEASE]: 'v1.3.1' });
+    await kube.patch(Klusterlets, k, { metadata: { annotations: { [RELEASE]: 'latest' } } });
+    await eventually(async () => expect(await image()).toMatch(/:latest$/));
+
+    // Running `latest` with no record is also how an earlier Pawl left a Klusterlet.
+    await k.workflow.idle();
+    const { generation } = (await k.agent('agent')).metadata;
+    await kube.patch(Klusterlets, k, { metadata: { annotations: null } });
+    await eventually(async () =>
+      expect((await k.get()).metadata.annotations).toEqual({ [RELEASE]: 'latest' }),
+    );
+    await k.workflow.reconciled();
+    expect((await k.agent('agent')).metadata.generation).toBe(generation);
+  });
 
   test.concurrent('of a new mode exist before the old ones go, and the status forgets those', async () => {
     const k = await edge().install();

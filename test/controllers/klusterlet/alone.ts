@@ -39,7 +39,7 @@ describe('alone in the cluster', () => {
     // The readiness probe goes by the clock, and is no part of the install.
     expect(
       requests.slice(0, applied + 1).filter(({ url }) => !url.endsWith('/kube-system')).length,
-    ).toBeLessThanOrEqual(60);
+    ).toBeLessThanOrEqual(68);
     expect((await k.workflow.activities()).indexOf('applyAgents')).toBeLessThan(8);
     expect(requests.find(({ method }) => method !== 'GET').body).toContain(FINALIZER);
     await k.has({
@@ -85,7 +85,10 @@ describe('alone in the cluster', () => {
       expect(everything).not.toContain(secret);
 
     const work = (name, agentID) =>
-      kube.create(AppliedWorks, { metadata: { name, finalizers: [WORK_FINALIZER] }, spec: { agentID } });
+      kube.create(AppliedWorks, {
+        metadata: { name, finalizers: [WORK_FINALIZER] },
+        spec: { hubHash: 'h', manifestWorkName: name, agentID },
+      });
     await Promise.all([work('ours', (await k.get()).metadata.uid), work('theirs', 'another agent')]);
     const before = api.seen(WRITES).length;
     await k.remove();
@@ -142,7 +145,7 @@ describe('alone in the cluster', () => {
         activities: 1,
         timers: 1,
         upserts: 0,
-        requests: 19,
+        requests: 22,
       });
       expect(await costOf(repair)).toEqual({
         runs: 0,
@@ -150,7 +153,7 @@ describe('alone in the cluster', () => {
         activities: 3,
         timers: 1,
         upserts: 4,
-        requests: 44,
+        requests: 49,
       });
     });
     await k.remove();

@@ -1,4 +1,5 @@
 // The check of the agents’ credentials on their hub.
+import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
 import https from 'node:https';
 import { inlineKubeconfig } from '../../../sandbox/control-plane.ts';
@@ -32,6 +33,30 @@ describe('the hub check', () => {
     );
     await grant(hub.kube, 'latecomer', EVERYTHING);
     await reason('False HubConnectionFunctional');
+  });
+
+  test.concurrent('connects to the host alias, and verifies the name in the kubeconfig', async () => {
+    // The name is localhost, so that no DNS server is asked even if the alias is ignored.
+    const [own, other] = [identity('localhost'), identity('other.test')];
+    const hosts = new Set();
+    const allow = (request, response) => {
+      hosts.add(request.headers.host);
+      response.end('{"status":{"allowed":true}}');
+    };
+    const port = (await listen(https.createServer(other, allow))).address.split(':')[1];
+    const aliased = https
+      .createServer(own, allow)
+      .listen({ host: '127.0.0.2', port, signal: workspace.signal });
+    await once(aliased, 'listening');
+    const alias = (ip) => ({ hubApiServerHostAlias: { ip, hostname: 'localhost' } });
+    const k = await edge().install({ ...SINGLETON, ...alias('127.0.0.2') });
+    const trusted = Buffer.from(own.cert + other.cert);
+    await k.putSecret(HUB, { kubeconfig: inlineKubeconfig(`https://localhost:${port}`, trusted, {}) });
+    await k.has({ Ready: 'True Connected' });
+    expect([...hosts]).toEqual([`localhost:${port}`]);
+    // The other certificate is for this address, which must not count.
+    await k.edit(alias('127.0.0.1'));
+    await k.workflow.reaches('Waiting', /does not match certificate/);
   });
 
   test.concurrent('stops reading a reply past its size limit', async () => {

@@ -44,14 +44,14 @@ test.concurrent('of two that want the same Deployment, the second says so and le
   expect((await first.agent('work-agent')).metadata.uid).toBe(uid);
 });
 
-test.concurrent('a move that cannot be finished leaves the old namespace running', async () => {
+test.concurrent('a move keeps the name that the agent picked for the cluster', async () => {
   const k = await edge().create({ clusterName: undefined });
   await k.workflow.reaches('Waiting', /cluster's name/);
   await k.putSecret(HUB, { ...credentials('agent'), 'cluster-name': 'picked' });
   await k.has({ Applied: 'True KlusterletApplied' });
-  await k.edit({ namespace: `${k.namespace}-2` });
-  await k.has({ Applied: 'False KlusterletApplyFailed', HubConnectionDegraded: expect.any(String) });
-  expect([await isActive(k.namespace), (await k.agent('work-agent')).spec.replicas]).toEqual([true, 1]);
+  await k.edit({ namespace: (k.namespace += '-2') });
+  await k.has({ Ready: 'True Connected' });
+  expect(await k.args('work-agent')).toContain('--spoke-cluster-name=picked');
 });
 
 test.concurrent('a suspension holds deletion too', async () => {

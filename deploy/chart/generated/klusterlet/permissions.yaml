@@ -264,3 +264,9 @@ variants:
         verbs:
           - list
           - patch
+      - apiGroups:
+          - cluster.open-cluster-management.io
+        resources:
+          - clusterclaims
+        verbs:
+          - list
