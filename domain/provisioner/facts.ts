@@ -21,6 +21,7 @@ import type { Taint } from './selectors.ts';
 import { parseResources, parseTime, rounded, Unparsable } from './units.ts';
 import type { ResourceList, Resources } from './units.ts';
 import { volumeClaimFacts, volumeFacts } from './volumes.ts';
+import type { VolumeClaimFacts, VolumeClaimObject, VolumeFacts, VolumeObject } from './volumes.ts';
 
 interface NodeObject extends KubeObject {
   spec?: { providerID?: string; unschedulable?: boolean; taints?: Taint[] };
@@ -209,8 +210,8 @@ export const KINDS = {
       needs: needsOf(name, spec.template.spec),
     }),
   ),
-  volumeClaims: kind(Claims, volumeClaimFacts),
-  volumes: kind(Volumes, volumeFacts),
+  volumeClaims: kind<VolumeClaimObject, VolumeClaimFacts>(Claims, volumeClaimFacts),
+  volumes: kind<VolumeObject, VolumeFacts>(Volumes, volumeFacts),
   csiNodes: kind(
     resourceType('storage.k8s.io/v1', 'CSINode', 'csinodes', 'Cluster'),
     (

@@ -37,8 +37,9 @@ function affinityChecks(topology: Topology, pod: PodFacts, from: NodeState): Che
 }
 
 /** Call it once the pod is off its node: it may have as much unwanted company as it left there. */
-function distanceChecks(topology: Topology, pod: PodFacts, from: NodeState): Preferences {
+function distanceChecks(topology: Topology, pod: PodFacts, from: NodeState): Preferences | undefined {
   const { antiAffinity, spread } = pod.needs.preferred;
+  if (antiAffinity.length + spread.length + topology.shunning(pod).length === 0) return undefined;
   const tallies = [...antiAffinity.map((term) => topology.tally(pod, term)), ...topology.shunning(pod)];
   const apart = tallies.map((tally): Check => {
     const most = tally.at(from) ?? 0;
@@ -65,17 +66,18 @@ function distanceChecks(topology: Topology, pod: PodFacts, from: NodeState): Pre
  * They are taken off in the opposite one, so that pods which share a node can share another.
  */
 export function lift(topology: Topology, pods: PodFacts[]): Map<PodFacts, Preferences> {
-  const placed = pods.flatMap((pod) => {
-    const from = topology.nodeOf(pod);
-    return from
-      ? { pod, from, checks: [...nodeChecks(pod, from), ...affinityChecks(topology, pod, from)] }
-      : [];
-  });
+  const near = new Map<PodFacts, Check[]>();
+  for (const pod of pods) {
+    const from = pod.needs.preferred.affinity.length > 0 && topology.nodeOf(pod);
+    if (from) near.set(pod, affinityChecks(topology, pod, from));
+  }
   const kept = new Map<PodFacts, Preferences>();
-  for (const { pod, from, checks } of placed.toReversed()) {
+  for (const pod of pods.toReversed()) {
+    const from = topology.nodeOf(pod);
+    if (!from) continue;
     topology.move(pod, undefined);
     const distance = distanceChecks(topology, pod, from);
-    kept.set(pod, () => [...checks, ...distance()]);
+    kept.set(pod, () => [...nodeChecks(pod, from), ...(near.get(pod) ?? []), ...(distance?.() ?? [])]);
   }
   return kept;
 }

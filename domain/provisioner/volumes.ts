@@ -34,6 +34,10 @@ export function volumeFacts({ metadata: { name, labels = {} }, spec }: VolumeObj
   };
 }
 
+export interface VolumeClaimObject extends KubeObject {
+  spec: { volumeName?: string };
+}
+
 export interface VolumeClaimFacts {
   namespace?: string;
   name: string;
@@ -42,10 +46,7 @@ export interface VolumeClaimFacts {
   selectedNode?: string;
 }
 
-export function volumeClaimFacts({
-  metadata,
-  spec,
-}: KubeObject & { spec: { volumeName?: string } }): VolumeClaimFacts {
+export function volumeClaimFacts({ metadata, spec }: VolumeClaimObject): VolumeClaimFacts {
   const { namespace, name, annotations = {} } = metadata;
   return {
     namespace,
