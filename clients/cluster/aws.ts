@@ -7,6 +7,7 @@ import type { ResourceGroupsTaggingAPI } from '@aws-sdk/client-resource-groups-t
 import type { STS } from '@aws-sdk/client-sts';
 import { isPermanentAwsCode } from '../../domain/cluster/refusal.ts';
 import { messageOf } from '../../domain/errors.ts';
+import { jsonNestsTooDeeply, TOO_DEEP } from '../../domain/nesting.ts';
 import { withDeadline } from '../async.ts';
 import { readText } from '../read.ts';
 import { CloudError } from './cloud-error.ts';
@@ -16,7 +17,9 @@ const MAX_REPLY_MIB = 8;
 
 /** The SDK's own reads without limit. These services reply only in JSON or XML. */
 async function readReply(body: Readable): Promise<Uint8Array> {
-  return Buffer.from(await readText(body, MAX_REPLY_MIB));
+  const text = await readText(body, MAX_REPLY_MIB);
+  if (/^\s*[[{]/.test(text) && jsonNestsTooDeeply(text)) throw new Error(`the reply is ${TOO_DEEP}`);
+  return Buffer.from(text);
 }
 
 interface Config {

@@ -2,8 +2,7 @@
 import * as z from 'zod';
 import { messageOf } from '../../domain/errors.ts';
 import { aborted, withDeadline } from '../async.ts';
-import { parseJson } from '../json.ts';
-import { readText } from '../read.ts';
+import { readJson } from '../read.ts';
 import { CloudError } from './cloud-error.ts';
 
 const REQUEST_TIMEOUT_MS = 20_000;
@@ -44,7 +43,7 @@ export function describeGke(
       throw new Error(`cannot get ${path}: ${messageOf((error as Error).cause ?? error)}`);
     };
     const response = await fetch(new URL(`v1/${path}`, api), request).catch(fail);
-    const body = parseJson(await readText(response.body, MAX_REPLY_MIB).catch(fail));
+    const body = await readJson(response.body, MAX_REPLY_MIB).catch(fail);
     const cluster = clusterSchema.safeParse(body).data;
     if (response.ok && cluster) {
       return {
