@@ -5,7 +5,7 @@ import { MAX_DEPTH, nestsTooDeeply, TOO_DEEP } from '../domain/nesting.ts';
 import { readSavedText } from './read.ts';
 
 interface Options extends YAML.ParseOptions, YAML.SchemaOptions {
-  /** Refuses what YAML takes for markup where a person meant text, such as `!legacy`, and would drop in silence. */
+  /** Refuses what YAML would read as nothing: a blank file, and markup where a person meant text, such as `!legacy`. */
   literal?: boolean;
 }
 type Refuse = (problem: string) => Error;
@@ -30,7 +30,8 @@ export async function readYamlFile(
 function* tokensOf(text: string, lines: YAML.LineCounter, refuse: Refuse): Generator<YAML.CST.Token> {
   const parser = new YAML.Parser(lines.addNewLine);
   lines.addNewLine(0);
-  for (const lexeme of new YAML.Lexer().lex(text)) {
+  // The library does not take a lone CR for a line's end, so one comment would swallow the whole file.
+  for (const lexeme of new YAML.Lexer().lex(text.replace(/\r(?!\n)/g, '\n'))) {
     yield* parser.next(lexeme);
     // Besides the open collections, the stack holds the document and one scalar.
     if (parser.stack.length > MAX_DEPTH + 2) throw refuse(`is ${TOO_DEEP}`);
@@ -56,6 +57,7 @@ export function parseYamlMapping(
   refuse: Refuse,
   { literal, ...options }: Options = {},
 ): Record<string, unknown> {
+  if (literal && !text.trim()) throw refuse('is empty: write {} in it if that is meant');
   const lines = new YAML.LineCounter();
   const invalid = (offset: number, kind: string, fix?: string): Error =>
     refuse(`is not valid YAML: fix line ${lines.linePos(offset).line} (${kind})${fix ? `; ${fix}` : ''}`);
@@ -63,7 +65,7 @@ export function parseYamlMapping(
   function valueOf(document: YAML.Document): unknown {
     const [error] = document.errors;
     if (error) {
-      const fix = literal && error.code !== 'DUPLICATE_KEY' ? QUOTE_IT : undefined;
+      const fix = literal && !/KEY|INDENT/.test(error.code) ? QUOTE_IT : undefined;
       throw invalid(error.pos[0], error.code.toLowerCase().replaceAll('_', ' '), fix);
     }
     const stray = literal ? strayMarkup(document) : undefined;

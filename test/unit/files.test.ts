@@ -19,6 +19,7 @@ function file(name, content) {
 const AS_SAVED = [
   ['clean', (text) => text],
   ['with CRLF and a BOM', (text) => `\uFEFF${text.replaceAll('\n', '\r\n')}`],
+  ['with CR alone', (text) => `# about\n${text}`.replaceAll('\n', '\r')],
   ['in UTF-16, as from PowerShell', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le')],
   ['in big-endian UTF-16', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16()],
   ['with comments and empty documents', (text) => `# about\n---\n---\n${text}# end\n---\n`],

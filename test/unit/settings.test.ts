@@ -47,6 +47,7 @@ describe('a slip is refused, with the fix,', () => {
     ['calicoEtcdPassword: *hunter2', /line 1.*quotes/],
     ['calicoEtcdPassword: @hunter2', /line 1.*quotes/],
     ['calicoEtcdPassword hunter2: x', /is not a setting/],
+    ['\n', /settings is empty: write \{\}/],
     ['selectr: team=db', /write it as selector/],
   ])('in the file: %j', async (text, fix) => {
     const { message } = await read(text).then(
