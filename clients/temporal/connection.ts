@@ -37,7 +37,10 @@ function explain(error: unknown, timeoutMs: number): string {
   return `unreachable (${messageOf(cause ?? grpc.details)})`;
 }
 
-function clientOf({ connection: options, namespace, codecs }: TemporalConfig, identity?: string): Client {
+function connect(
+  { connection: options, namespace, codecs }: TemporalConfig,
+  identity?: string,
+): [Connection, Client] {
   const connection = Connection.lazy({
     ...options,
     // The SDK adds its own headers to this object.
@@ -52,13 +55,17 @@ function clientOf({ connection: options, namespace, codecs }: TemporalConfig, id
       'grpc.enable_http_proxy': Number(!bypassesProxy(new URL(`https://${options.address}`))),
     },
   });
-  return new Client({ connection, namespace, identity, dataConverter: { payloadCodecs: codecs } });
+  return [
+    connection,
+    new Client({ connection, namespace, identity, dataConverter: { payloadCodecs: codecs } }),
+  ];
 }
 
 /** A Temporal client that connects on first use, takes up rotated credentials, and whose calls cannot hang. */
 export class Temporal {
-  /** A rotation replaces it, and `config.connection` too. */
+  /** A rotation replaces these two, and `config.connection`. */
   client: Client;
+  connection: Connection;
   /** Why the credentials' files cannot be used now. The last good credentials stay in use. */
   rotationProblem?: string;
   readonly #retiring = new Set<Connection>();
@@ -69,11 +76,7 @@ export class Temporal {
     public config: TemporalConfig,
     private readonly identity?: string,
   ) {
-    this.client = clientOf(config, identity);
-  }
-
-  get connection(): Connection {
-    return this.client.connection as Connection;
+    [this.connection, this.client] = connect(config, identity);
   }
 
   /** Runs calls under a deadline, with errors that name the server and the cause. */
@@ -125,7 +128,7 @@ export class Temporal {
 
   #reconnect(config: TemporalConfig): void {
     const previous = this.connection;
-    this.client = clientOf(config, this.identity);
+    [this.connection, this.client] = connect(config, this.identity);
     this.config = config;
     this.#retiring.add(previous);
     setTimeout(() => {
