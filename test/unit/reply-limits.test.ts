@@ -4,7 +4,7 @@ import http2 from 'node:http2';
 import { Readable } from 'node:stream';
 import { Aws } from '../../clients/cluster/aws.ts';
 import { describeGke } from '../../clients/cluster/gke.ts';
-import { askPd } from '../../clients/cluster/pd.ts';
+import { pdByProxy } from '../../clients/cluster/pd.ts';
 import { TaskEvents } from '../../clients/cluster/task-events.ts';
 import { Etcd } from '../../clients/calico-node/etcd.ts';
 import { Kube } from '../../clients/kubernetes/client.ts';
@@ -65,9 +65,9 @@ test('a reply of GKE is refused past 8 MiB', () =>
 test('a reply of PD is refused past 8 MiB', async () => {
   const config = await kubeconfigOf('pd', { server: url, 'insecure-skip-tls-verify': true }, {});
   const transport = new Transport(config);
-  await expect(askPd(new Kube(transport), { namespace: 'n', name: 'pd' }, signal)).rejects.toThrow(
-    'the reply is larger than 8 MiB',
-  );
+  await expect(
+    pdByProxy(new Kube(transport), { namespace: 'n', name: 'pd' }, signal).report(),
+  ).rejects.toThrow('the reply is larger than 8 MiB');
   transport.close();
 });
 
