@@ -105,7 +105,7 @@ export async function checkLive(
     checkCommand(assessment, command),
   );
   const pods = cluster.nodes.flatMap(({ name, pods }) => (command.nodes.includes(name) ? pods : []));
-  return { ...validation, tracked: tracking(pods, cluster.pending) };
+  return { ...validation, tracked: tracking(pods, cluster.snapshot.pods) };
 }
 
 /** Room and budget, before each round of evictions and before the handover. */

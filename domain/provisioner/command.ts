@@ -1,7 +1,7 @@
 /** What the consolidation workflow carries. It is stored in Temporal, so it is bounded and names no list of pods. */
 import { count, some } from '../text.ts';
 import type { Seen } from './facts.ts';
-import type { PodFacts } from './pod.ts';
+import { staysWithNode, type PodFacts } from './pod.ts';
 import type { Rules } from './pool.ts';
 import type { Reason } from './resource.ts';
 
@@ -24,9 +24,11 @@ export interface Underway {
   checkedAt: number;
   /** Who controls the pods to move, by the ends of their uids. A pending pod of theirs replaces an evicted one. */
   owners?: string[];
-  /** When the newest of the pods to move was created, by the API server's clock. */
+  /** When the newest pod that they had before the drain was created, by the API server's clock. */
   newestAt?: number;
-  /** How many of those pods the last round found. */
+  /** The same, of their pods that were pending already, and so replace none. */
+  pendingAt?: number;
+  /** How many of the pods to move the last round found. */
   remaining?: number;
   /** Since when a replacement has been refused by the scheduler, with no pod left to make way for it. */
   refusedSince?: number;
@@ -35,18 +37,24 @@ export interface Underway {
 const MAX_OWNERS = 1_000;
 const ownerTag = ({ owner }: PodFacts): string | undefined => owner?.uid.slice(-10);
 
-/** What tells the replacements of `pods` from other pods. An owner that has a pending pod already is left out. */
-export function tracking(pods: PodFacts[], pending: PodFacts[]): Pick<Underway, 'owners' | 'newestAt'> {
-  const waiting = new Set(pending.map(ownerTag));
-  const owners = new Set(pods.flatMap((pod) => ownerTag(pod) ?? []).filter((tag) => !waiting.has(tag)));
+const newest = (pods: PodFacts[]): number => pods.reduce((at, { createdAt }) => Math.max(at, createdAt), 0);
+
+/** What tells the replacements of `pods` from the other pods among `all` of the cluster's. */
+export function tracking(
+  pods: PodFacts[],
+  all: PodFacts[],
+): Pick<Underway, 'owners' | 'newestAt' | 'pendingAt'> {
+  const owners = new Set(pods.flatMap((pod) => (staysWithNode(pod) ? [] : (ownerTag(pod) ?? []))));
+  const peers = all.filter((pod) => owners.has(ownerTag(pod) ?? ''));
   return {
     owners: [...owners].slice(0, MAX_OWNERS),
-    newestAt: pods.reduce((newest, { createdAt }) => Math.max(newest, createdAt), 0),
+    newestAt: newest([...pods, ...peers]),
+    pendingAt: newest(peers.filter(({ pending }) => pending)),
   };
 }
 
-export function isTracked({ owners = [] }: Underway, pod: PodFacts): boolean {
-  return owners.includes(ownerTag(pod) ?? '');
+export function isTracked({ owners = [], pendingAt = 0 }: Underway, pod: PodFacts): boolean {
+  return pod.createdAt > pendingAt && owners.includes(ownerTag(pod) ?? '');
 }
 
 export interface Memory {

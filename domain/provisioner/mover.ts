@@ -1,10 +1,11 @@
 /** A pod that needs a node, with what is worth working out only once. */
+import type { NodeState } from './cluster.ts';
 import type { PodFacts } from './pod.ts';
 import type { Shortlist } from './shortlist.ts';
 import type { VolumeFacts, VolumeLookup } from './volumes.ts';
 
-/** A pending pod whose claim has not been created in this time is not about to start. */
-const MISSING_CLAIM_MS = 600_000;
+/** The scheduler tries an unschedulable pod again every 5 minutes at least, so in this time it has tried every node. */
+const TRIED_MS = 600_000;
 
 export interface Mover {
   pod: PodFacts;
@@ -28,8 +29,15 @@ export function moverOf(pod: PodFacts, volumesOf: VolumeLookup): Mover {
   };
 }
 
-export function isHopeless(pod: PodFacts, volumesOf: VolumeLookup, now: number): boolean {
-  return pod.unschedulable && volumesOf(pod).missing && now - pod.createdAt >= MISSING_CLAIM_MS;
+/** A pending pod that the scheduler has long refused. That settles what the simulation cannot judge. */
+export function isHopeless({ pod, unjudgeable }: Mover, volumesOf: VolumeLookup, now: number): boolean {
+  if (!unjudgeable || !pod.unschedulable || now - pod.createdAt < TRIED_MS) return false;
+  return !pod.needs.queued || volumesOf(pod).missing;
+}
+
+/** Whether it may yet take a hopeless pod: it may have been launched for one, and its drivers may be starting. */
+export function isUntried({ claims, createdAt }: NodeState, now: number): boolean {
+  return now - (claims[0]?.initializedAt ?? createdAt) < TRIED_MS;
 }
 
 export function largestFirst(a: Mover, b: Mover): number {

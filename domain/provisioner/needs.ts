@@ -88,6 +88,8 @@ export interface Needs {
   unreadable?: string;
   /** A constraint that the simulation cannot judge. */
   unjudgeable?: string;
+  /** Another scheduler or a group places it, so it may be waiting in a queue for nodes that would do. */
+  queued: boolean;
   tolerations: Toleration[];
   /** The node must meet one term of each list. */
   nodeTerms: NodeTerm[][];
@@ -145,11 +147,13 @@ function requestsOf({ init, main, pod, overhead }: Asks): Resources {
   return rounded(add(running, parseResources('the overhead of', overhead))).set('pods', 1n);
 }
 
-function unjudgeable(spec: PodSpec): string | undefined {
-  const { schedulerName, resourceClaims = [], volumes = [] } = spec;
+function whyQueued({ schedulerName, workloadRef, schedulingGroup }: PodSpec): string | undefined {
   if (schedulerName && schedulerName !== 'default-scheduler') return `it uses the scheduler ${schedulerName}`;
+  return (workloadRef ?? schedulingGroup) && 'it is scheduled with a group';
+}
+
+function unjudgeable({ resourceClaims = [], volumes = [] }: PodSpec): string | undefined {
   if (resourceClaims.length > 0) return 'it has resource claims';
-  if (spec.workloadRef ?? spec.schedulingGroup) return 'it is scheduled with a group';
   const disk = volumes.find((volume) => INLINE_DISKS.some((kind) => kind in volume));
   return disk && `its volume ${disk.name} is a disk without a PersistentVolume`;
 }
@@ -186,9 +190,11 @@ export function needsOf(podName: string, spec: PodSpec, statuses: ContainerStatu
   const selected = requirementsOf({ matchLabels: spec.nodeSelector });
   const affine = nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   const lasting = [...spec.containers, ...(spec.initContainers ?? []).filter(isSidecar)];
+  const queued = whyQueued(spec);
   const needs: Needs = {
     requests: new Map(),
-    unjudgeable: unjudgeable(spec),
+    unjudgeable: queued ?? unjudgeable(spec),
+    queued: queued !== undefined,
     tolerations: spec.tolerations ?? [],
     nodeTerms: [
       ...(selected.length > 0 ? [[{ matchExpressions: selected }]] : []),

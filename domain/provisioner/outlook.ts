@@ -28,7 +28,7 @@ function budgetFailure(assessment: Assessment, nodes: NodeState[], underway: Und
 /** Once the scheduler has placed some of a workload's pods its own way, the plan for the rest is no measure. */
 function scatteredPods(all: PodFacts[], residents: PodFacts[], { newestAt = 0 }: Underway): PodFacts[] {
   const here = new Set(residents);
-  const moved = all.filter((pod) => (here.has(pod) ? pod.deletionAt : pod.createdAt >= newestAt));
+  const moved = all.filter((pod) => (here.has(pod) ? pod.deletionAt : pod.createdAt > newestAt));
   const owners = new Set(moved.map(({ owner }) => owner?.uid));
   return residents.filter(({ owner }) => owners.has(owner?.uid));
 }

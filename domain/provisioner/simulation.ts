@@ -3,7 +3,7 @@ import { keyText } from '../kubernetes.ts';
 import { count } from '../text.ts';
 import type { Cluster, NodeState, Work } from './cluster.ts';
 import { displacement } from './displacement.ts';
-import { dependsOnOthers, isHopeless, largestFirst, moverOf, type Mover } from './mover.ts';
+import { dependsOnOthers, isHopeless, isUntried, largestFirst, moverOf, type Mover } from './mover.ts';
 import { memo } from './pod-index.ts';
 import { needsRoom, type PodFacts } from './pod.ts';
 import type { Rules } from './pool.ts';
@@ -45,6 +45,8 @@ export class Simulation {
   readonly #movers = new Map<PodFacts, Mover>();
   /** Those that need a node whatever is removed: from nodes that are going already, and pending ones. */
   #always: Mover[] = [];
+  /** Pending pods that are given no room. */
+  readonly #hopeless: Mover[] = [];
   readonly #distant: Set<PodFacts>;
   readonly #displacedPreferences: Map<PodFacts, Preferences>;
   /** Those of `#always` that have room if no node is removed. */
@@ -60,15 +62,15 @@ export class Simulation {
     const { leaving, distant } = displacement(cluster);
     this.#distant = new Set(distant);
     this.#displacedPreferences = this.#lift(leaving);
-    const waiting = cluster.pending.filter((pod) => !isHopeless(pod, volumesOf, cluster.snapshot.now));
     const rooms = new Map([...shortlists.rooms].map(([{ name }, room]) => [name, room]));
-    for (const pod of [...leaving.filter(needsRoom), ...distant, ...waiting]) {
+    for (const pod of [...leaving.filter(needsRoom), ...distant, ...cluster.pending]) {
       const mover = this.#mover(pod);
       const room = pod.node ? undefined : rooms.get(volumesOf(pod).provisioningOn ?? pod.nominatedNode ?? '');
       if (room && !room.node.deleting) {
         this.#put(mover, room);
         this.promised.push({ pod, to: room.node });
-      } else this.#always.push(mover);
+      } else if (isHopeless(mover, volumesOf, cluster.snapshot.now)) this.#hopeless.push(mover);
+      else this.#always.push(mover);
     }
   }
 
@@ -96,6 +98,12 @@ export class Simulation {
     }
     this.#always = this.#always.filter(({ pod }) => !this.#distant.has(pod) || this.#housed.has(pod));
 
+    for (const [shortlist, mover] of new Map(this.#hopeless.map((each) => [this.#shortlist(each), each]))) {
+      for (let position = 0, room; (room = shortlist.at(position)); position++)
+        if (isUntried(room.node, this.cluster.snapshot.now)) nominate(mover, room.node);
+      yield;
+    }
+
     const swept = { pending: new Set<Shortlist>(), displaced: new Set<Shortlist>() };
     for (const mover of this.#always) {
       const { pod, unjudgeable } = mover;
@@ -116,7 +124,7 @@ export class Simulation {
     const { underway } = terms;
     const names = new Set(nodes.map(({ name }) => name));
     return this.#try(nodes, terms, (pod) => {
-      if (!pod.node) return underway?.replacements.has(pod) ?? false;
+      if (!pod.node) return (underway?.replacements ?? this.#housed).has(pod);
       // Calling a drain off is no help to a pod that has no room either way.
       return !underway || names.has(pod.node) || this.#housed.has(pod);
     });

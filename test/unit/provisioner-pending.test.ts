@@ -62,6 +62,39 @@ describe.each(BOTH)('a pending pod, beside two empty nodes of %s', (_, generatio
     ['is being deleted', { spec: DATA, deletionTimestamp: ago(0) }],
   ])('that %s keeps none', (_, pod) => expect(verdicts(world(pod))).toEqual(['Remove', 'Remove']));
 
+  describe('that has been unschedulable for 10 minutes', () => {
+    const old = (pod, claim = {}) =>
+      world({ spec: DATA, creationTimestamp: ago(600), ...pod })
+        .add('volumeClaims', 'data', { spec: {} }, claim)
+        .node('c', { claim: { initialized: ago(599) } });
+
+    test.each([
+      ['a claim that is never bound', () => old({})],
+      ['a claim whose selected node has gone', () => old({}, selecting('gone'))],
+      ['resource claims', () => old({ spec: { resourceClaims: [{ name: 'gpu' }] } })],
+    ])('with %s keeps only a node that is newer than that', (_, make) => {
+      expect(verdicts(make())).toEqual(['Remove', 'Remove', 'Nominated']);
+    });
+
+    test('still keeps the node that its volume is being made for', () => {
+      expect(verdicts(old({}, selecting('b')))).toEqual(['Remove', 'Nominated', 'Remove']);
+    });
+
+    test.each([
+      ['has another scheduler', () => old({ spec: { ...DATA, schedulerName: 'volcano' } })],
+      ['waits for its group', () => old({ spec: { ...DATA, workloadRef: { name: 'gang' } } })],
+      ['is beside a newer one', () => old({}).pod('q', undefined, { spec: DATA, creationTimestamp: ago(9) })],
+    ])('leaves every node kept if it %s', (_, make) => {
+      expect(verdicts(make())).toEqual(['Nominated', 'Nominated', 'Nominated']);
+    });
+  });
+
+  test.each([[{}], [DATA]])('with %j does not lose its only room to a larger pod that is moved', (spec) => {
+    const cluster = (cpu) => world({ spec, cpu }).pod('q', 'a', { cpu: '3' });
+    expect(cluster('2').verdict('a')).toMatch(/^NoFit: pending pod ns\/p fits on no other node/);
+    expect(cluster('9').without('a')).toEqual({ q: 'b' });
+  });
+
   test('keeps a node whose taint it tolerates by number', () => {
     const spec = { tolerations: [{ key: 'sla', operator: 'Gt', value: '900' }], nodeSelector: { host: 'c' } };
     const tainted = (value) => ({ spec: { taints: [{ key: 'sla', value, effect: 'NoSchedule' }] } });

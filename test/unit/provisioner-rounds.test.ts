@@ -104,6 +104,21 @@ test.each(['single', 'empty'])('a node that a pod is promised to is not handed o
   expect(next(cluster, begun(method))).toBe('abort a: pod ns/p may be about to use it');
 });
 
+/** A command that was checked when the cluster was as given. */
+function begunIn(cluster) {
+  const { pods } = cluster.snapshot();
+  const own = pods.filter(({ node }) => node === 'a');
+  return { ...begun(), ...tracking(own, pods) };
+}
+
+test('a replacement is looked after although its workload had a pending pod already', () => {
+  const waiting = () => world().pod('waiting', undefined, { creationTimestamp: ago(60) });
+  const underway = begunIn(waiting().pod('p', 'a'));
+  expect(next(waiting().pod('p', 'a'), underway)).toBe('evict p');
+  expect(next(waiting(), underway)).toBe('handOver a');
+  expect(next(waiting().pod('new', undefined, NEW), underway)).toBe('evict');
+});
+
 test('preferences hold until the scheduler has placed one of a workload’s pods', () => {
   const podAffinityTerm = { labelSelector: { matchLabels: { app: 'web' } }, topologyKey: 'host' };
   const podAntiAffinity = { preferredDuringSchedulingIgnoredDuringExecution: [{ podAffinityTerm }] };
@@ -117,6 +132,14 @@ test('preferences hold until the scheduler has placed one of a workload’s pods
     );
   expect(beside({})).toMatch(/^abort .*preferred pod anti-affinity/);
   expect(beside(NEW)).toBe('evict p');
+
+  // A peer that was there before the drain has not been moved by it, however new it is.
+  for (const peer of [{}, NEW]) {
+    const cluster = world()
+      .pod('peer', 'b', { ...web, ...peer })
+      .pod('p', 'a', web);
+    expect(next(cluster, begunIn(cluster))).toMatch(/^abort .*preferred pod anti-affinity/);
+  }
 });
 
 test('a replacement that the scheduler refuses stops the evictions, and after 30 s the drain', () => {
