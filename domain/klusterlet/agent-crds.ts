@@ -89,7 +89,7 @@ function mistyped(schema: Schema, value: unknown, path: string[]): string[] {
   if (value === undefined || value === null) return [];
   const wrong = (wanted: string): string[] => [`${path.join('.')} must be ${wanted}`];
   if (schema.format === 'date-time')
-    return typeof value === 'string' && TIME.test(value) && Date.parse(value)
+    return typeof value === 'string' && TIME.test(value) && !Number.isNaN(Date.parse(value))
       ? []
       : wrong('an RFC 3339 time');
   if (schema.type === 'string') return typeof value === 'string' ? [] : wrong('a string');

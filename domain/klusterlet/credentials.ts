@@ -45,8 +45,10 @@ export function whyAnothers(klusterlet: Klusterlet, secret: Secret): string | un
 }
 
 export function whyOtherHub(joined: HubAddress, bootstrap: HubAddress): string | undefined {
+  // An agent ignores line breaks in base64, and writes it on one line.
+  const unwrapped = (text = ''): string => text.replace(/[\r\n]/g, '');
   const field = (['server', 'proxy-url', 'certificate-authority-data'] as const).find(
-    (each) => (joined[each] ?? '') !== (bootstrap[each] ?? ''),
+    (each) => unwrapped(joined[each]) !== unwrapped(bootstrap[each]),
   );
   // Agents up to v0.13 always write this name, and do not compare it.
   const renamed = joined.name !== bootstrap.name && joined.name !== 'default-cluster';

@@ -6,6 +6,7 @@ import { fieldOf, objectName } from '../objects.ts';
 import { agentKeys } from './agents.ts';
 import { desiredRbac } from './rbac.ts';
 import type { Klusterlet } from './resource.ts';
+import { hasStalled } from './status.ts';
 
 export interface Digest {
   /** A fingerprint of each object that is this Klusterlet's alone. */
@@ -31,6 +32,7 @@ export function fingerprint(object: KubeObject): string {
       aggregation ?? fieldOf(object, 'rules'),
       content,
       available,
+      hasStalled(object as Deployment),
     ]),
   );
 }

@@ -37,16 +37,24 @@ export function validGates({ spec = {} }: Klusterlet): Condition {
     : { type, status: 'True', reason: 'FeatureGatesAllValid', message: 'Every feature gate is known' };
 }
 
+/** The old pods stay available through a rollout whose new ones never start, so the count alone hides it. */
+export function hasStalled({ status }: { status?: object }): boolean {
+  const { conditions = [] } = (status ?? {}) as { conditions?: Condition[] };
+  return conditions.some(({ reason }) => reason === 'ProgressDeadlineExceeded');
+}
+
 /** `Available`, and whether each agent has all of its pods. `deployments` are those in the agent namespace. */
 export function agentHealth(klusterlet: Klusterlet, deployments: Deployment[]): Condition[] {
   const agents = (['registration', 'work'] as const).map((role) => {
     const name = agentName(klusterlet, isSingleton(klusterlet) ? 'singleton' : role);
     const found = deployments.find(({ metadata }) => metadata.name === name);
     const [available, wanted] = [found?.status?.availableReplicas ?? 0, found?.spec.replicas ?? 0];
+    const stalled = found && hasStalled(found);
+    const rollout = stalled ? 'has not rolled out its new pods in time, and ' : '';
     const message = found
-      ? `Deployment ${name} has ${available} of ${wanted} pods available`
+      ? `Deployment ${name} ${rollout}has ${available} of ${wanted} pods available`
       : `Deployment ${name} does not exist`;
-    return { role, found, available, wanted, message };
+    return { role, found, available, complete: found && available >= wanted && !stalled, message };
   });
 
   const down = agents.find(({ available }) => available === 0);
@@ -63,10 +71,9 @@ export function agentHealth(klusterlet: Klusterlet, deployments: Deployment[]): 
         reason: 'KlusterletAvailable',
         message: 'Each agent has an available pod',
       };
-  const degradation = agents.map(({ role, found, available, wanted, message }): Condition => {
+  const degradation = agents.map(({ role, found, complete, message }): Condition => {
     const type = `${role === 'work' ? 'Work' : 'Registration'}DesiredDegraded`;
-    if (found && available >= wanted)
-      return { type, status: 'False', reason: 'DeploymentsFunctional', message };
+    if (complete) return { type, status: 'False', reason: 'DeploymentsFunctional', message };
     return { type, status: 'True', reason: found ? 'UnavailablePods' : 'GetDeploymentFailed', message };
   });
   return [availability, ...degradation];

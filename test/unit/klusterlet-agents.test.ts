@@ -5,6 +5,7 @@ import { standInCrd } from '../../domain/crd.ts';
 import { AGENT_CRDS, kindsReadBy, whyUnreadable } from '../../domain/klusterlet/agent-crds.ts';
 import { desiredAgents } from '../../domain/klusterlet/agents.ts';
 import { whyAnothers, whyOtherHub } from '../../domain/klusterlet/credentials.ts';
+import { fingerprint } from '../../domain/klusterlet/digest.ts';
 import { whyUnsupported } from '../../domain/klusterlet/features.ts';
 import { CARRIED_SECRETS, carriedSecrets } from '../../domain/klusterlet/handover.ts';
 import { firstRelease, lacksRelease } from '../../domain/klusterlet/images.ts';
@@ -16,6 +17,7 @@ import {
   PULL_SECRET,
   RELEASE,
 } from '../../domain/klusterlet/resource.ts';
+import { agentHealth, firstProblem } from '../../domain/klusterlet/status.ts';
 import { claimContent } from '../../domain/objects.ts';
 
 fc.configureGlobal({ seed: 20_261_230, numRuns: 300 });
@@ -60,6 +62,11 @@ describe('the agents’ CRDs', () => {
     expect(whyUnreadable(AppliedWorks, { metadata: { name: 'w' }, ...fields })).toContain(problem),
   );
 
+  test('the start of 1970 is a time like any other', () => {
+    const status = { evictionStartTime: '1970-01-01T00:00:00Z' };
+    expect(whyUnreadable(AppliedWorks, { metadata: { name: 'w' }, status })).toBeUndefined();
+  });
+
   test('claims do not matter to agents that have their gate off', () => {
     const registrationConfiguration = { featureGates: [{ feature: 'ClusterClaim', mode: 'Disable' }] };
     expect(kindsReadBy(klusterlet({ registrationConfiguration }))).toEqual([AppliedWorks]);
@@ -96,6 +103,11 @@ describe('the hub Secret', () => {
     for (const field of ['server', 'proxy-url', 'certificate-authority-data', 'name'])
       expect(whyOtherHub(hub, { ...hub, [field]: 'other' })).toContain(field);
     expect(whyOtherHub({ ...hub, 'proxy-url': '', name: 'default-cluster' }, hub)).toBeUndefined();
+  });
+
+  test('has the same authority as a bootstrap kubeconfig that wraps its base64', () => {
+    const trusting = (data) => ({ name: 'hub', 'certificate-authority-data': data });
+    expect(whyOtherHub(trusting(btoa(cert)), trusting(btoa(cert).replace(/.{76}/g, '$&\n')))).toBeUndefined();
   });
 
   test('and the other credentials are copied from the newest, and never over the new namespace’s own', () => {
@@ -166,6 +178,25 @@ describe('the release', () => {
 
   test('must be a tag', () =>
     expect(whyUnsupported(klusterlet({}, { annotations: { [RELEASE]: 'a b' } }))).toContain(RELEASE));
+});
+
+test('a rollout that Kubernetes has given up on is a problem, though the old pod still serves', () => {
+  const [rolling, stalled] = [
+    { type: 'Progressing', status: 'True', reason: 'ReplicaSetUpdated' },
+    { type: 'Progressing', status: 'False', reason: 'ProgressDeadlineExceeded' },
+  ].map((condition) => ({
+    metadata: { name: 'edge-agent' },
+    spec: { replicas: 1 },
+    status: { replicas: 2, updatedReplicas: 1, availableReplicas: 1, conditions: [condition] },
+  }));
+  const problem = (deployment) => firstProblem(agentHealth(klusterlet(SINGLETON), [deployment]));
+  expect(problem(rolling)).toBeUndefined();
+  expect(problem(stalled)).toMatchObject({
+    type: 'RegistrationDesiredDegraded',
+    reason: 'UnavailablePods',
+    message: expect.stringContaining('edge-agent has not rolled out'),
+  });
+  expect(fingerprint(stalled)).not.toBe(fingerprint(rolling));
 });
 
 test('a restart stays its author’s, and any other annotation of the pods is claimed', () => {
