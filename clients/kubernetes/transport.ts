@@ -55,12 +55,23 @@ export function isBrokenConnection(error: unknown): boolean {
   return ['ECONNRESET', 'ECONNREFUSED', 'EPIPE', 'ETIMEDOUT'].includes(code ?? '');
 }
 
+type Connect = https.Agent['createConnection'];
+
+/** As kubectl does, verifies an HTTPS proxy against the cluster's authorities, and resolves its name the same way. */
+class TunnelAgent extends HttpsProxyAgent {
+  override createConnection(...given: Parameters<Connect>): ReturnType<Connect> {
+    const { ca, rejectUnauthorized, lookup } = given[0];
+    Object.assign(this, { proxyRequestOptions: { ca, rejectUnauthorized, lookup } });
+    return super.createConnection(...given);
+  }
+}
+
 /** Node pools sockets by certificate, so one agent also serves rotated ones. A SOCKS proxy needs client-node's. */
 function agentFor(secure: boolean, proxy: string | undefined): http.Agent | undefined {
   const pool = { keepAlive: true, maxSockets: 64, timeout: 30_000 };
   if (!proxy) return new (secure ? https : http).Agent(pool);
   if (proxy.startsWith('socks')) return undefined;
-  return new (secure ? HttpsProxyAgent : HttpProxyAgent)({ ...pool, proxy });
+  return new (secure ? TunnelAgent : HttpProxyAgent)({ ...pool, proxy });
 }
 
 export class Transport {
