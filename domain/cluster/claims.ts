@@ -16,7 +16,10 @@ export interface DataClaim extends KubeObject {
   status?: { phase?: string };
 }
 
-export type DataVolume = Volume & { spec: { claimRef?: { uid?: string } }; status?: { phase?: string } };
+export type DataVolume = Volume & {
+  spec: { claimRef?: { uid?: string } };
+  status?: { phase?: string; lastPhaseTransitionTime?: string };
+};
 
 export const DataClaims = resourceType<DataClaim>('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
 

@@ -1,7 +1,7 @@
 /** Whether a database still has its data. Without this check, the operator would start an empty one in its place. */
 import { shortHash } from '../identity.ts';
 import { isDeleting } from '../kubernetes.ts';
-import { DEFER_DELETING, STORED, type DataClaim, type Stored } from './claims.ts';
+import { claimOf, DEFER_DELETING, STORED, type DataClaim, type DataVolume, type Stored } from './claims.ts';
 import { Refusal } from './refusal.ts';
 import { GROUP, type Cluster } from './resource.ts';
 
@@ -10,11 +10,20 @@ export const ACCEPT_DATA_LOSS = `${GROUP}/accept-data-loss`;
 /** Names of PersistentVolumes. They outlast a claim, so binding a new claim to an old volume ends a loss. */
 export type Holdings = Record<Stored, string[]>;
 
-export function holdingsOf(claims: DataClaim[]): Holdings {
-  const living = claims.filter(
-    (claim) =>
-      !isDeleting(claim) && claim.status?.phase !== 'Lost' && !claim.metadata.annotations?.[DEFER_DELETING],
+function isLiving(claim: DataClaim): boolean {
+  return (
+    !isDeleting(claim) && claim.status?.phase !== 'Lost' && !claim.metadata.annotations?.[DEFER_DELETING]
   );
+}
+
+/** What is left of a lost database. A volume that was just made for the next one is no part of that. */
+export function remainsOf(volumes: DataVolume[], claims: DataClaim[]): DataVolume[] {
+  const living = claims.filter(isLiving);
+  return volumes.filter((volume) => !claimOf(volume, living));
+}
+
+export function holdingsOf(claims: DataClaim[]): Holdings {
+  const living = claims.filter(isLiving);
   const of = (component: Stored): string[] =>
     living
       .filter(({ metadata }) => metadata.name.replace(/^data-/, '').startsWith(`${component}-`))

@@ -14,6 +14,7 @@ export type PdSettings = Record<string, unknown>;
 /** Both operators copy these from a node's zone and host name to the stores on it, once PD names them. */
 const LOCATION = ['zone', 'host'];
 const LABELS = 'replication.location-labels';
+const STRICT = 'replication.strictly-match-label';
 export const COPIES = 'replication.max-replicas';
 
 const STORED = ['schedule', 'replication', 'pd-server', 'replication-mode', 'keyspace', 'micro-service'];
@@ -60,8 +61,8 @@ export function storedSettings(config: Table): PdSettings {
 }
 
 /** With `strictly-match-label`, PD would turn away every store, since a store gets its labels after it has joined. */
-function mayLabel(config: Table): boolean {
-  return String(at(config, 'replication.strictly-match-label')) !== 'true';
+function mayLabel(config: Table, wanted: PdSettings = {}): boolean {
+  return String(wanted[STRICT] ?? at(config, STRICT)) !== 'true';
 }
 
 /** A new PD's file, or nothing if the revision decides this itself. */
@@ -105,8 +106,8 @@ export interface SettingsPlan {
   byHand: string[];
 }
 
-function defaultOf(name: string, { live, defaults }: SettingsInput): unknown {
-  if (name === LABELS && mayLabel(live)) return LOCATION;
+function defaultOf(name: string, { wanted, live, defaults }: SettingsInput): unknown {
+  if (name === LABELS && mayLabel(live, wanted)) return LOCATION;
   const now = at(live, name);
   if (isTable(now) || name in BY_HAND || now === undefined) return undefined;
   return at(defaults, name) ?? (now === 'true' ? 'false' : ZEROS.find((zero) => typeof zero === typeof now));
@@ -115,7 +116,7 @@ function defaultOf(name: string, { live, defaults }: SettingsInput): unknown {
 /** A setting that no revision has named stays as it is, except that a PD with no location labels gets them. */
 export function planSettings(input: SettingsInput): SettingsPlan {
   const { wanted, dropped, live } = input;
-  const unlabelled = at(live, LABELS) === '' && mayLabel(live);
+  const unlabelled = at(live, LABELS) === '' && mayLabel(live, wanted);
   const target = {
     ...(unlabelled && { [LABELS]: LOCATION }),
     ...Object.fromEntries(dropped.map((name) => [name, defaultOf(name, input)])),

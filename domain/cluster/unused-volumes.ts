@@ -27,7 +27,7 @@ export interface Inventory {
 }
 
 export type Fate =
-  | { action: 'use' | 'list' | 'reclaim' }
+  | { action: 'use' | 'protect' | 'list' | 'reclaim' }
   | { action: 'release'; claim: DataClaim }
   | { action: 'wait'; why: string };
 
@@ -36,17 +36,19 @@ const firstLabel = (host: string): string | undefined => host.split(/[.:]/)[0];
 /** PD leaves tombstones out of its list and forgets them after 30 days, so a store that it does not list is removed. */
 function standing(
   volume: DataVolume,
-  { component, nameInPd }: Replica,
+  { component, nameInPd, ordinal }: Replica,
   { pd, claims }: Inventory,
 ): 'member' | 'leaving' | 'removed' | 'unknown' {
   if (!pd?.leader || !pd.stores?.length) return 'unknown';
   // Operator v1 gives a later replica the same name, with a new claim and volume.
-  const succeeded = claims.some(
-    ({ metadata, spec }) =>
-      metadata.name === volume.spec.claimRef?.name &&
-      spec.volumeName &&
-      spec.volumeName !== volume.metadata.name,
-  );
+  const succeeded =
+    ordinal !== undefined &&
+    claims.some(
+      ({ metadata, spec }) =>
+        metadata.name === volume.spec.claimRef?.name &&
+        spec.volumeName &&
+        spec.volumeName !== volume.metadata.name,
+    );
   if (component === 'pd') {
     const member = pd.members.find(({ name }) => firstLabel(name) === nameInPd);
     return !member || (succeeded && member.healthy) ? 'removed' : 'member';
@@ -66,6 +68,19 @@ function isOfAnotherDatabase({ metadata }: DataVolume, { claims }: Inventory): b
   return own !== undefined && claims.some((claim) => (claim.metadata.labels?.[CLUSTER_ID] ?? own) !== own);
 }
 
+/** A scale-in leaves other claims standing. With operator v2, which labels no volume, only this tells it from a loss. */
+function predatesClaims(
+  { metadata, status }: DataVolume,
+  { component }: Replica,
+  { claims }: Inventory,
+): boolean {
+  if (status?.phase !== 'Released') return false;
+  const released = Date.parse(status.lastPhaseTransitionTime ?? metadata.creationTimestamp);
+  return claims
+    .filter((claim) => replicaOf(claim.metadata.name)?.component === component)
+    .every((claim) => released < Date.parse(claim.metadata.creationTimestamp));
+}
+
 function mayDelete(volume: DataVolume, inventory: Inventory): boolean {
   return inventory.retention === 'Delete' && !isRetained(volume) && !isOfAnotherDatabase(volume, inventory);
 }
@@ -76,6 +91,9 @@ function fateOfClaimed(volume: DataVolume, claim: DataClaim, inventory: Inventor
   const { component, ordinal, pod } = replica;
   const wanted = inventory.replicas[component];
   if (ordinal === undefined) {
+    // Operator v2 leaves a volume its class's policy, with which it would go as soon as its claim does.
+    if (inventory.retention === 'Retain' && volume.spec.persistentVolumeReclaimPolicy === 'Delete')
+      return { action: 'protect' };
     // Operator v2 chooses which replicas go, and deletes their claims itself.
     const count = inventory.claims.filter(
       ({ metadata }) => replicaOf(metadata.name)?.component === component,
@@ -102,7 +120,8 @@ function fateOfReleased(volume: DataVolume, inventory: Inventory): Fate {
   if (spec.persistentVolumeReclaimPolicy === 'Delete')
     return { action: 'wait', why: `PersistentVolume ${metadata.name} is being deleted` };
   const replica = replicaOf(spec.claimRef?.name ?? '');
-  if (!replica || !mayDelete(volume, inventory)) return { action: 'list' };
+  if (!replica || !mayDelete(volume, inventory) || predatesClaims(volume, replica, inventory))
+    return { action: 'list' };
   const found = standing(volume, replica, inventory);
   if (found === 'removed') return { action: 'reclaim' };
   return found === 'member'

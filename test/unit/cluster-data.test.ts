@@ -1,6 +1,12 @@
 import fc from 'fast-check';
 import { DEFER_DELETING, replicaOf, STORE_ID, CLUSTER_ID } from '../../domain/cluster/claims.ts';
-import { holdingsOf, isAccepted, lossRefusal, lostComponents } from '../../domain/cluster/data-loss.ts';
+import {
+  holdingsOf,
+  isAccepted,
+  lossRefusal,
+  lostComponents,
+  remainsOf,
+} from '../../domain/cluster/data-loss.ts';
 import { isInherited } from '../../domain/cluster/keys.ts';
 import { ID } from '../../domain/cluster/resource.ts';
 import { fateOf } from '../../domain/cluster/unused-volumes.ts';
@@ -58,6 +64,25 @@ describe('a loss of data', () => {
     expect([lost([], false), lost([pd], false), lost([], true)]).toEqual([['pd', 'tikv'], ['tikv'], []]);
   });
 
+  test('leaves as remains every volume but those of living claims, bound or about to be', () => {
+    const volume = (name, claimName) => ({
+      metadata: { name },
+      spec: { claimRef: { name: claimName, uid: `uid-${name}` } },
+    });
+    const volumes = [
+      volume('p', 'pd-db-pd-0'),
+      volume('old', 'tikv-db-tikv-0'),
+      volume('new', 'tikv-db-tikv-0'),
+      volume('going', 'tikv-db-tikv-1'),
+    ];
+    const claims = [
+      pd,
+      claim('tikv-db-tikv-0', undefined, { uid: 'uid-new' }),
+      claim('tikv-db-tikv-1', 'going', { deletionTimestamp: 'now' }),
+    ];
+    expect(remainsOf(volumes, claims).map(({ metadata }) => metadata.name)).toEqual(['old', 'going']);
+  });
+
   test('is accepted by its own code, or by leaving its data plane', () => {
     const [, name, code] = /(\S+)=(\S+)/.exec(lossRefusal(cluster, 'why').message);
     const annotated = (each) => ({ ...each, metadata: { ...each.metadata, annotations: { [name]: code } } });
@@ -103,7 +128,37 @@ describe('a volume', () => {
   const [V1, V2] = ['tikv-db-tikv-3', 'data-tikv-tikv-abc'];
   const [claims, successor] = [[claim(V1, 'v')], [claim(V1, 'new')]];
 
+  const released = (day) => ({ phase: 'Released', lastPhaseTransitionTime: `2026-01-0${day}T00:00:00Z` });
+  const madeOn = (day) =>
+    claim(`data-tikv-tikv-day${day}`, `v${day}`, { creationTimestamp: `2026-01-0${day}T00:00:00Z` });
+  const perishable = { ...volume(V2), spec: { ...volume(V2).spec, persistentVolumeReclaimPolicy: 'Delete' } };
+
   test.each([
+    [
+      'that was released before any claim was made stays',
+      volume(V2, {}, released(1)),
+      { claims: [madeOn(2)] },
+      'list',
+    ],
+    [
+      'that was released since is deleted',
+      volume(V2, {}, released(3)),
+      { claims: [madeOn(2), madeOn(4)] },
+      'reclaim',
+    ],
+    [
+      'of a PD member that operator v2 started again on a new claim stays',
+      volume('data-pd-pd-abc'),
+      { claims: [claim('data-pd-pd-abc', 'new')], members: [{ name: 'pd-abc', healthy: true }] },
+      'list',
+    ],
+    [
+      'that would go with its claim is protected under Retain',
+      perishable,
+      { claims: [claim(V2, 'v')], retention: 'Retain' },
+      'protect',
+    ],
+    ['that would go with its claim is left so under Delete', perishable, { claims: [claim(V2, 'v')] }, 'use'],
     ['of a tombstone loses its claim first', volume(V1), { claims }, 'release'],
     ['of a tombstone with no claim is deleted', volume(V2), {}, 'reclaim'],
     ['of a tombstone is listed under Retain', volume(V1), { claims, retention: 'Retain' }, 'list'],

@@ -19,6 +19,7 @@ describe('PD’s stored settings', () => {
     ['', '', { 'replication.location-labels': 'zone,host' }],
     ['replication.location-labels = ["rack"]', '', {}],
     ['replication.strictly-match-label = true', '', {}],
+    ['', 'replication.strictly-match-label = true', { 'replication.strictly-match-label': 'true' }],
     ['', 'replication.location-labels = []', {}],
     [LABELLED, 'replication.location-labels = ["dc", "rack"]', { 'replication.location-labels': 'dc,rack' }],
     [

@@ -1,12 +1,21 @@
 /** The namespace, and the data in it. Everything else in the namespace needs this task, so a loss stops all of that. */
-import { STORED } from '../../../domain/cluster/claims.ts';
+import { DataClaims, STORED } from '../../../domain/cluster/claims.ts';
 import { owned } from '../../../domain/cluster/compare.ts';
+import { remainsOf } from '../../../domain/cluster/data-loss.ts';
 import { isUnclaimed, tagsOf } from '../../../domain/cluster/names.ts';
-import { Namespaces } from '../../../domain/kubernetes.ts';
+import { isDeleting, Namespaces, type KubeObject, type Volume } from '../../../domain/kubernetes.ts';
 import { assertDataIntact } from '../data.ts';
 import { allPresent, applyDiffering, onPlane, ours, pair, remove } from '../objects.ts';
+import type { Survey } from '../survey.ts';
 import { defineTask } from '../task.ts';
 import { ourVolumes, retaining } from '../volumes.ts';
+
+async function findRemains(survey: Survey, home: KubeObject | undefined): Promise<Volume[]> {
+  // Before the claims, or a volume made in between would seem to have none.
+  const volumes = await ourVolumes(survey);
+  if (!home || isDeleting(home)) return volumes;
+  return remainsOf(volumes, await survey.plane.list(DataClaims, { namespace: home.metadata.name }));
+}
 
 export const namespace = defineTask({
   async observe(survey) {
@@ -17,11 +26,7 @@ export const namespace = defineTask({
     const adopted = abandoned && live && isUnclaimed(names, tagsOf(live));
     const pairs = [adopted ? { desired, live } : pair(names, desired, live)];
     // What is left of a lost database may be its last copy, and must never pass for the remains of a scale-in.
-    const inUse = Object.values(held).flat();
-    const remains = abandoned
-      ? (await ourVolumes(survey)).filter(({ metadata }) => !inUse.includes(metadata.name))
-      : [];
-    const keeping = retaining(survey, remains);
+    const keeping = abandoned ? retaining(survey, await findRemains(survey, live)) : [];
     const writes = keeping.length > 0 ? keeping : applyDiffering(plane, pairs);
     // An accepted loss stays on record until the new database has volumes. Sooner, it would look like another loss.
     const replaced = writes.length === 0 && STORED.every((component) => held[component].length > 0);

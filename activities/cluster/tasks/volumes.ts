@@ -51,6 +51,7 @@ export const volumes = defineTask({
 
   ensure: (fates, survey) =>
     fates.flatMap((fate) => {
+      if (fate.action === 'protect') return settingPolicy(survey, [fate.volume], 'Retain');
       if (fate.action === 'reclaim') return settingPolicy(survey, [fate.volume], 'Delete');
       if (fate.action !== 'release') return [];
       return write(`delete ${objectName(DataClaims, fate.claim.metadata)}`, () =>

@@ -1,7 +1,7 @@
 // Deletions that find less on record than they should.
 import { CoreClusters } from '../../../domain/cluster/kinds.ts';
 import { Accounts, Clusters } from '../../../domain/cluster/resource.ts';
-import { Namespaces, Secrets } from '../../../domain/kubernetes.ts';
+import { Namespaces, Secrets, Volumes } from '../../../domain/kubernetes.ts';
 import { startDataPlane } from '../../../sandbox/cluster/data-plane.ts';
 import { on, Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
@@ -39,7 +39,10 @@ test.concurrent(
   async () => {
     const shop = await Shop.running(site, 'kubernetes', {}, on('operator-v2'));
     const policies = async () => (await shop.volumes()).map(({ spec }) => spec.persistentVolumeReclaimPolicy);
-    expect(await policies()).toEqual(Array(4).fill('Delete'));
+    expect(await policies()).toEqual(Array(4).fill('Retain'));
+    // As a volume is from when it is made until the database is next ready.
+    for (const { metadata } of await shop.volumes())
+      await kube.patch(Volumes, metadata, { spec: { persistentVolumeReclaimPolicy: 'Delete' } });
     await kube.patch(Namespaces, { name: shop.home }, { metadata: { annotations: null } });
     await kube.patch(
       CoreClusters,
