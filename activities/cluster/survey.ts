@@ -166,7 +166,9 @@ export class Survey implements Blueprint {
     return (this.#pd ??= this.withPd((pd) => pd.report()).catch((error: unknown) => {
       this.means.signal.throwIfAborted();
       if (error instanceof Refusal) throw error;
-      return { unreachable: messageOf(error), down: isPdDown(error) };
+      // A gateway's own 500 or 503 cannot be told from PD's.
+      const down = this.means.settings.tidbPdRoute === 'api-server' && isPdDown(error);
+      return { unreachable: messageOf(error), down };
     }));
   }
 

@@ -28,7 +28,10 @@ const store = z.object({
   version: z.string().optional(),
   labels: z.array(z.object({ key: z.string(), value: z.string().optional() })).nullish(),
 });
-const storeStatus = z.object({ region_count: z.number().optional() });
+const storeStatus = z.object({
+  region_count: z.number().optional(),
+  last_heartbeat_ts: z.string().optional(),
+});
 const REPLIES = {
   health: z.array(named.extend({ health: z.boolean() })),
   members: z.object({
@@ -72,6 +75,7 @@ export class PdApi {
       version: store.version,
       labels: Object.fromEntries((store.labels ?? []).map(({ key, value }) => [key, value])),
       regions: status?.region_count,
+      heardAt: status?.last_heartbeat_ts ? Date.parse(status.last_heartbeat_ts) : undefined,
     }));
     return {
       members: members.map(({ name, binary_version: version }) => ({

@@ -19,12 +19,16 @@ export interface Health {
 
 export type ReplicaCounts = PerComponent<{ replicas: number; ready: number }>;
 
-/** A store that is handing over its data still serves. One that PD has emptied since it failed is not missed. */
+/** PD calls an Up store Disconnected after this long without a heartbeat, but never an Offline one. */
+const SILENCE_MS = 20_000;
+
+/** An Offline store serves while it hands over its data. A store that PD has emptied since it failed is not missed. */
 function failedStores(stores: Store[]): Store[] {
   const counted = stores.some(({ regions }) => regions);
-  return stores.filter(
-    ({ state, regions }) => state !== 'Up' && state !== 'Offline' && !(counted && regions === 0),
-  );
+  const lastHeard = Math.max(...stores.map(({ heardAt = 0 }) => heardAt));
+  const serves = ({ state, heardAt = lastHeard }: Store): boolean =>
+    state === 'Up' || (state === 'Offline' && lastHeard - heardAt <= SILENCE_MS);
+  return stores.filter((store) => !serves(store) && !(counted && store.regions === 0));
 }
 
 /** The most copies of one region that can be on `failed`, given that PD spreads them over zones as evenly as it can. */

@@ -10,6 +10,8 @@ export interface Store {
   labels?: Partial<Record<string, string>>;
   /** How many regions have a copy on it. */
   regions?: number;
+  /** Its last heartbeat, on PD's clock. */
+  heardAt?: number;
 }
 
 export interface PdReport {

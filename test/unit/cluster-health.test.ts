@@ -120,3 +120,16 @@ test('the size that the database has reached is recorded while a node group stay
     false,
   );
 });
+
+test.each([
+  [5_000, undefined],
+  [60_000, 'TiKVUnavailable'],
+])('an Offline store that was last heard %d ms before the others gives the outage %s', (silentMs, reason) => {
+  const answer = report('aaBc');
+  answer.stores = answer.stores.map((store, index) =>
+    index === 0
+      ? { ...store, state: 'Offline', heardAt: 100_000 - silentMs }
+      : { ...store, heardAt: 100_000 },
+  );
+  expect(healthOf(counts(), answer).outage?.reason).toBe(reason);
+});
