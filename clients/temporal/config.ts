@@ -6,7 +6,7 @@ import { conceal, messageOf, UsageError } from '../../domain/errors.ts';
 import { ModuleCodec } from './codec.ts';
 
 type Options = ClientConnectConfig['connectionOptions'];
-export type TemporalCredentials = Pick<Options, 'apiKey' | 'tls' | 'metadata'>;
+type TemporalCredentials = Pick<Options, 'apiKey' | 'tls' | 'metadata'>;
 
 export interface TemporalConfig {
   namespace: string;

@@ -5,7 +5,7 @@ import { claimOf, DEFER_DELETING, STORED, type DataClaim, type DataVolume, type 
 import { Refusal } from './refusal.ts';
 import { GROUP, type Cluster } from './resource.ts';
 
-export const ACCEPT_DATA_LOSS = `${GROUP}/accept-data-loss`;
+const ACCEPT_DATA_LOSS = `${GROUP}/accept-data-loss`;
 
 /** Names of PersistentVolumes. They outlast a claim, so binding a new claim to an old volume ends a loss. */
 export type Holdings = Record<Stored, string[]>;

@@ -99,7 +99,7 @@ export function budgetChanges(budgets: Budget[] | string, now: number): number[]
 }
 
 /** `total` counts a pool's initialized nodes, and `disrupted` those of them that are deleting or not Ready. */
-export function allowanceOf(
+function allowanceOf(
   budgets: Budget[] | string,
   reason: Reason,
   { total, disrupted }: { total: number; disrupted: number },

@@ -24,7 +24,7 @@ export interface Progress {
   complete: boolean;
 }
 
-export type Database = { owner: string; config?: PdConfig } & Partial<PerComponent<Progress>>;
+type Database = { owner: string; config?: PdConfig } & Partial<PerComponent<Progress>>;
 
 /** What runs in each namespace, for PD to tell. */
 export type Databases = Map<string, Database>;
