@@ -1,13 +1,14 @@
 /** One attempt at an activity: what it is given, and how it reads its resource. */
-import { ApplicationFailure, Context } from '@temporalio/activity';
+import { Context } from '@temporalio/activity';
 import { withDeadline } from '../clients/async.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
-import { KubeError, unlessAbsent } from '../clients/kubernetes/transport.ts';
+import { unlessAbsent } from '../clients/kubernetes/transport.ts';
 import { traceStep } from '../clients/tracing.ts';
-import { messageOf, PermanentError } from '../domain/errors.ts';
+import { messageOf } from '../domain/errors.ts';
 import { resourceText } from '../domain/identity.ts';
 import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
-import { PERMANENT_FAILURE, sameScope, type Scope, type Seen, type StepCall } from '../domain/lifecycle.ts';
+import { sameScope, type Scope, type Seen, type StepCall } from '../domain/lifecycle.ts';
+import { failureOf } from './failure.ts';
 import type { Subject } from './publish.ts';
 import type { Steps, Tools } from './step.ts';
 
@@ -56,13 +57,7 @@ export async function supervise<R>(
   } catch (error) {
     context.cancellationSignal.throwIfAborted();
     log.warn({ attempt: context.info.attempt, error: messageOf(error) }, 'step failed');
-    const permanent = error instanceof PermanentError;
-    throw ApplicationFailure.create({
-      message: messageOf(error),
-      type: permanent ? PERMANENT_FAILURE : 'Error',
-      nonRetryable: permanent,
-      nextRetryDelay: error instanceof KubeError ? error.retryAfterMs : undefined,
-    });
+    throw failureOf(error);
   } finally {
     clearInterval(heartbeats);
   }

@@ -2,6 +2,7 @@
 import type { Command } from 'commander';
 import { stringify } from 'yaml';
 import { otherVariables } from '../domain/settings.ts';
+import { SUSPENSION_CRD } from '../domain/suspension-kind.ts';
 import type { Role } from '../workers/process.ts';
 import { allSettings, type ProcessSettings } from '../workers/settings.ts';
 import { addCommand } from './help.ts';
@@ -60,7 +61,7 @@ export function addRunCommands(program: Command): void {
     const { controllers } = await readSettings(crds, crdSettings);
     // kubectl reads YAML 1.1, in which more plain words are booleans.
     const options = { aliasDuplicateObjects: false, version: '1.1' } as const;
-    for (const crd of controllers.flatMap((each) => each.crds))
+    for (const crd of [SUSPENSION_CRD, ...controllers.flatMap((each) => each.crds)])
       process.stdout.write(`---\n${stringify(crd, options)}`);
   });
 }

@@ -45,14 +45,12 @@ export function planSweep(input: SweepInput): SweepPlan {
   const plan: SweepPlan = { signal: [], replace: [], foreign: [] };
   const unattended = new Map(input.resources);
   for (const run of input.running) {
-    const { clusterUid, kind, namespace, name, virtual } = run.memo.target;
-    // Such a workflow is the only record of its suspension, so it would not end.
-    const held = virtual && run.memo.state === 'Suspended';
+    const { clusterUid, kind, namespace, name } = run.memo.target;
     const why = whyReplace(run, input);
     unattended.delete(run.workflowId);
     if (clusterUid !== input.clusterUid) plan.foreign.push(run);
     else if (why) plan.replace.push({ run, why });
-    else if (!input.resources.has(run.workflowId) && !held) plan.signal.push({ kind, namespace, name });
+    else if (!input.resources.has(run.workflowId)) plan.signal.push({ kind, namespace, name });
   }
   return { ...plan, signal: [...plan.signal, ...unattended.values()] };
 }

@@ -4,6 +4,7 @@ import { hasCode } from '../clients/kubernetes/transport.ts';
 import type { Crd } from '../domain/crd.ts';
 import { Crds, isTrue, type Key } from '../domain/kubernetes.ts';
 import { otherVariables, type Settings } from '../domain/settings.ts';
+import { SUSPENSION_CRD } from '../domain/suspension-kind.ts';
 import { startApiServer, startControllers, type ApiServer } from './control-plane.ts';
 import { createNode, runKubelet, ZONES } from './kubelet.ts';
 import { findProgram } from './programs.ts';
@@ -57,7 +58,8 @@ interface Guest {
 }
 
 export function sandboxCrds(controllers: Guest[]): Crd[] {
-  return controllers.flatMap(({ crds, borrowedCrds = [] }) => [...crds, ...borrowedCrds]);
+  const declared = controllers.flatMap(({ crds, borrowedCrds = [] }) => [...crds, ...borrowedCrds]);
+  return [SUSPENSION_CRD, ...declared];
 }
 
 /** Creates the CRDs that are absent, and waits until all are served. */

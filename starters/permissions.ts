@@ -1,10 +1,16 @@
 /** The Kubernetes permissions that each role needs, worked out from what a controller declares. */
 import { apiGroup, Events, Namespaces } from '../domain/kubernetes.ts';
 import { defaultsOf } from '../domain/settings.ts';
+import { Suspensions } from '../domain/suspension-kind.ts';
 import type { Controller, Permission, Reconciler, Watches } from './controller.ts';
 import { Cache } from './watcher/cache.ts';
 
 const CLUSTER_IDENTITY: Permission = { type: Namespaces, name: 'kube-system', verbs: ['get'] };
+const STORE_SUSPENSIONS: Permission = {
+  type: Suspensions,
+  verbs: ['list', 'create', 'delete'],
+  ifServed: true,
+};
 
 export function watcherPermissions(
   controller: Controller,
@@ -25,6 +31,8 @@ export function watcherPermissions(
   for (const { resource, watch } of controller.reconcilers) {
     if (!resource.virtual) watches.watch(resource, { keep: () => undefined, affects: () => [] });
     watch?.(watches, settings);
+    if (resource.virtual)
+      watches.watch(Suspensions, { keep: () => undefined, affects: () => [], advisory: true });
   }
   return [CLUSTER_IDENTITY, ...watched.values()];
 }
@@ -45,6 +53,7 @@ export function workerPermissions(
 ): Permission[] {
   return [
     CLUSTER_IDENTITY,
+    ...(controller.reconcilers.some(({ resource }) => resource.virtual) ? [STORE_SUSPENSIONS] : []),
     ...controller.reconcilers.flatMap(runtimePermissions),
     ...controller.permissions(settings),
   ];

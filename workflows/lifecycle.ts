@@ -168,7 +168,7 @@ class Loop<S, M> {
     await this.#storeIntent(pass);
     if (this.#state.suspended) {
       await this.#hooks.onSuspend?.(pass);
-      pass.accept(await pass.own('stay suspended').staySuspended(pass.call()));
+      pass.accept(await pass.own('stay suspended').staySuspended());
     }
     const conclusion: unknown = await this.#pass(pass);
     // Resting on anything else could be for ever. During an upgrade, a step's result may be another release's.
@@ -179,10 +179,10 @@ class Loop<S, M> {
   async #storeIntent(pass: RunningPass<S, M>): Promise<void> {
     if (!this.#state.unstoredIntent) return;
     if (this.#target.virtual) {
-      const last = await pass.own('look for the last suspend or resume').recallSuspension(pass.call());
+      const last = await pass.own('look for the last suspend or resume').recallSuspension();
       this.#state.suspended = last?.intent === 'suspend' ? last.at : undefined;
     } else {
-      await pass.own('store any suspend or resume on the resource').storeSuspension(pass.call());
+      await pass.own('store any suspend or resume on the resource').storeSuspension();
     }
     // A newer intent cancels the pass, and leaves the flag for the next.
     this.#state.unstoredIntent = CancellationScope.current().consideredCancelled;
@@ -214,7 +214,7 @@ class Loop<S, M> {
     show(report);
     // The workflow already shows the failure, and the API server may well be its cause.
     const own = pass.own('record the failure on the resource', { attempts: 2 });
-    this.#remember(pass, report, await own.reportFailure(pass.call(), report).catch(() => undefined));
+    this.#remember(pass, report, await own.reportFailure(report).catch(() => undefined));
     return { ...report, wakeInMs: permanent ? undefined : backoffMs(failures, Math.random()) };
   }
 

@@ -1,25 +1,11 @@
 /** One pass as it runs: schedules its steps and timers, and keeps what they found. */
-import {
-  ActivityCancellationType,
-  CancellationScope,
-  proxyActivities,
-  scheduleActivity,
-  sleep,
-  type ActivityOptions,
-} from '@temporalio/workflow';
+import { CancellationScope, sleep } from '@temporalio/workflow';
 import type { LifecycleActivities } from '../activities/runtime.ts';
-import {
-  STEP_ATTEMPTS,
-  type Carried,
-  type Conclusion,
-  type Seen,
-  type StepCall,
-  type StepReply,
-  type Target,
-} from '../domain/lifecycle.ts';
+import type { Carried, Conclusion, Seen, StepCall, StepReply, Target } from '../domain/lifecycle.ts';
 import { capital } from '../domain/text.ts';
 import { label, show } from './display.ts';
 import type { Calls, Pass, StepOptions } from './pass.ts';
+import { schedule } from './schedule.ts';
 
 /** How a pass ended. `again` means that it was cut short and another must follow. */
 export type End = Conclusion | 'gone' | 'again';
@@ -55,11 +41,11 @@ export class RunningPass<S, M> implements Pass<S, M> {
   }
 
   look(summary: string, options?: StepOptions): Calls<S> {
-    return this.#calls((name, args) => this.#run(name, args, summary, options));
+    return calls((name, args) => this.#run(name, args, summary, options));
   }
 
   act(summary: string, options?: StepOptions): Calls<S> {
-    return this.#calls((name, args) => {
+    return calls((name, args) => {
       this.#progress(summary);
       return this.#run(name, args, summary, options);
     });
@@ -72,9 +58,8 @@ export class RunningPass<S, M> implements Pass<S, M> {
   }
 
   /** The loop's own activities. */
-  own(summary: string, options?: StepOptions): LifecycleActivities {
-    this.#begin(summary);
-    return proxyActivities<LifecycleActivities>(activityOptions(summary, options));
+  own(summary: string, options?: StepOptions): Calls<LifecycleActivities> {
+    return calls((name, args) => this.#schedule(name, args, summary, options));
   }
 
   call(): StepCall {
@@ -104,27 +89,16 @@ export class RunningPass<S, M> implements Pass<S, M> {
     return reply.value;
   }
 
-  #calls(run: (name: string, args: unknown[]) => unknown): Calls<S> {
-    return new Proxy({} as Calls<S>, {
-      get:
-        (_, name: string) =>
-        (...args: unknown[]) =>
-          run(name, args),
-    });
+  async #run(name: string, args: unknown[], summary: string, options?: StepOptions): Promise<unknown> {
+    return this.accept((await this.#schedule(name, args, summary, options)) as StepReply<unknown>);
   }
 
-  async #run(name: string, args: unknown[], summary: string, options?: StepOptions): Promise<unknown> {
+  #schedule(name: string, args: unknown[], summary: string, options?: StepOptions): Promise<unknown> {
     this.#begin(summary);
-    const scheduled = scheduleActivity<StepReply<unknown>>(
-      name,
-      [this.call(), ...args],
-      activityOptions(summary, options),
-    );
-    const reply = await scheduled.catch((error: unknown) => {
+    return schedule(name, [this.call(), ...args], { ...options, summary }).catch((error: unknown) => {
       this.#failedSteps.set(error, summary);
       throw error;
     });
-    return this.accept(reply);
   }
 
   #progress(summary: string): void {
@@ -140,15 +114,11 @@ export class RunningPass<S, M> implements Pass<S, M> {
   }
 }
 
-function activityOptions(
-  summary: string,
-  { attempts = STEP_ATTEMPTS, timeoutMs }: StepOptions = {},
-): ActivityOptions {
-  return {
-    summary: label(summary),
-    startToCloseTimeout: timeoutMs ?? '2m',
-    heartbeatTimeout: '5s',
-    retry: { initialInterval: '500ms', maximumAttempts: attempts },
-    cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-  };
+function calls<S>(run: (name: string, args: unknown[]) => unknown): Calls<S> {
+  return new Proxy({} as Calls<S>, {
+    get:
+      (_, name: string) =>
+      (...args: unknown[]) =>
+        run(name, args),
+  });
 }

@@ -4,6 +4,7 @@ import { messageOf } from '../../domain/errors.ts';
 import { keyText, type Key, type KubeObject, type ResourceType } from '../../domain/kubernetes.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
 import { isSuspended } from '../../domain/suspension.ts';
+import { covers, isOfKind, Suspensions, type Suspension } from '../../domain/suspension-kind.ts';
 import type { Digester, Feed, Narrowing, Reconciler, Watch, Watches } from '../controller.ts';
 import type { Installation } from '../installation.ts';
 import { Alarms } from './alarms.ts';
@@ -14,7 +15,7 @@ import type { Keyed, Source, Subscriber } from './source.ts';
 /** A list's signals are spread over at least this long, or their passes would all run in front of a live change's. */
 const BACKLOG_MS = 4_000;
 
-/** A change to any of these interrupts a running step. A virtual resource has only its name. */
+/** A change to any of these interrupts a running step. A virtual resource has only its name and suspension. */
 interface Essentials extends Key {
   uid?: string;
   generation?: number;
@@ -41,6 +42,8 @@ export class Tracker {
   readonly #watches: { source: Source; subscriber: Subscriber }[] = [];
   /** Absent for a virtual kind. */
   readonly #objects?: Cache<Essentials>;
+  /** Only for a virtual kind. */
+  readonly #suspensions?: Cache<Key & Pick<Suspension, 'spec'>>;
   readonly #digester: Digester;
   readonly #known = new Map<string, { resource: Essentials; digest: unknown }>();
   readonly #rechecks = new Alarms((key) => this.#check(key));
@@ -75,6 +78,14 @@ export class Tracker {
       this.#objects = watches.watch(resource, { keep: essentials, affects: (key) => [key], labelSelector });
     }
     this.#digester = watch?.(watches, settings) ?? { digest: () => undefined };
+    if (resource.virtual) {
+      this.#suspensions = watches.watch(Suspensions, {
+        optional: true,
+        advisory: true,
+        keep: ({ metadata: { name }, spec }) => (isOfKind({ spec }, this.kind) ? { name, spec } : undefined),
+        affects: ({ spec: { name } }) => (name ? [{ name }] : this.keys()),
+      });
+    }
   }
 
   /** Until every list is complete, a digest would be a guess and a missing key would mean nothing. */
@@ -90,7 +101,6 @@ export class Tracker {
   /** Opens the first watch alone, so that a controller whose CRD is missing costs nothing and needs no more access. */
   start(): void {
     for (const source of this.#gates()) source.open();
-    if (this.#watches.length === 0) this.#listed();
   }
 
   /** The first watch, or all of the optional ones that come first. */
@@ -102,7 +112,10 @@ export class Tracker {
   }
 
   keys(): Key[] {
-    return this.#objects?.values() ?? this.#digester.keys?.() ?? [];
+    if (this.#objects) return this.#objects.values();
+    const suspended = this.#suspensions?.values().flatMap(({ spec }) => spec.name || []) ?? [];
+    const names = (this.#digester.keys?.() ?? []).map(({ name }) => name);
+    return [...new Set([...names, ...suspended])].map((name) => ({ name }));
   }
 
   /** Asks for a pass, behind live changes. */
@@ -112,7 +125,12 @@ export class Tracker {
 
   #resource(key: Key): Essentials | undefined {
     if (this.#objects) return this.#objects.get(key);
-    return this.#digester.exists?.(key) ? { name: key.name } : undefined;
+    const { name } = key;
+    const covering =
+      this.#suspensions?.values().filter((each) => covers(each, { kind: this.kind, name })) ?? [];
+    // A suspended workflow runs no step that could find its resource gone, so it lasts as long as the Suspension.
+    const exists = this.#digester.exists?.(key) || covering.some(({ spec }) => spec.name);
+    return exists ? { name, suspended: covering.length > 0 } : undefined;
   }
 
   #subscribe<T, V extends Key>(source: Source, { keep, affects, optional, advisory }: Watch<T, V>): Cache<V> {
@@ -153,12 +171,13 @@ export class Tracker {
     const before = this.#known.get(keyText(key));
     const digest = resource && this.#note(resource);
     if (!resource) this.#known.delete(keyText(key));
-    if (!resource && before && !(before.digest instanceof Error) && this.#digester.isEnding?.(before.digest))
-      return;
+    const digested = before && !before.resource.suspended && !(before.digest instanceof Error);
+    if (!resource && digested && this.#digester.isEnding?.(before.digest)) return;
 
     if (!isDeepStrictEqual(before?.resource, resource)) {
       // A virtual resource often goes because of the very step that is running.
-      this.ports.wake(key, { signal: this.#objects ? 'retry' : 'reconcile', urgent: true });
+      const interrupts = this.#objects || !!before?.resource.suspended !== !!resource?.suspended;
+      this.ports.wake(key, { signal: interrupts ? 'retry' : 'reconcile', urgent: true });
     } else if (before && !before.resource.suspended && this.#isNews(before.digest, digest)) {
       if (this.#pauses.has(key)) this.#heldBack.add(keyText(key));
       else this.#announce(key);
@@ -194,7 +213,7 @@ export class Tracker {
   #note(resource: Essentials): unknown {
     let digest: unknown;
     try {
-      digest = this.#digester.digest(resource);
+      digest = resource.suspended ? undefined : this.#digester.digest(resource);
     } catch (error) {
       // With no digest every event counts, and the workflow's own pass reports what is wrong.
       digest = new Error(messageOf(error));

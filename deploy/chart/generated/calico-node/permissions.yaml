@@ -94,6 +94,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - ipamhandles
@@ -109,6 +116,14 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - create
+          - delete
       - apiGroups:
           - ""
         resources:
@@ -326,6 +341,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - ipamhandles
@@ -341,6 +363,14 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - create
+          - delete
       - apiGroups:
           - ""
         resources:
@@ -517,6 +547,13 @@ variants:
         verbs:
           - list
           - watch
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -526,6 +563,14 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - create
+          - delete
       - apiGroups:
           - ""
         resources:
@@ -643,6 +688,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - ipamhandles
@@ -658,6 +710,14 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - create
+          - delete
       - apiGroups:
           - ""
         resources:
@@ -833,6 +893,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - ipamhandles
@@ -848,6 +915,14 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - create
+          - delete
       - apiGroups:
           - ""
         resources:
@@ -982,6 +1057,13 @@ variants:
         verbs:
           - list
           - watch
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -991,6 +1073,14 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - create
+          - delete
       - apiGroups:
           - ""
         resources:

@@ -63,6 +63,13 @@ variants:
         verbs:
           - list
           - watch
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -72,6 +79,14 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - create
+          - delete
       - apiGroups:
           - karpenter.sh
         resources:
@@ -222,6 +237,13 @@ variants:
         verbs:
           - list
           - watch
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -231,6 +253,14 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - create
+          - delete
       - apiGroups:
           - karpenter.sh
         resources:
