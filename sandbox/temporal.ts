@@ -20,12 +20,15 @@ const DYNAMIC_CONFIG = {
 export interface TemporalServer {
   address: string;
   uiUrl: string;
+  dbFile: string;
   daemon: Daemon;
 }
 
 export interface TemporalOptions {
   port?: number;
   metricsPort?: number;
+  /** The SQLite file that holds its state. By default a new, empty one. */
+  dbFile?: string;
   dynamicConfig?: Record<string, unknown>;
 }
 
@@ -40,7 +43,7 @@ async function freeTemporalPort(): Promise<number> {
   }
 }
 
-/** Temporal's dev server with its UI, on an empty database. */
+/** Temporal's dev server with its UI. */
 export async function startTemporal(
   workspace: Workspace,
   options: TemporalOptions = {},
@@ -48,6 +51,7 @@ export async function startTemporal(
   const program = await findProgram('temporal', workspace.signal);
   const port = options.port ?? (await freeTemporalPort());
   const uiPort = port + UI_PORT_OFFSET;
+  const dbFile = options.dbFile ?? workspace.path(`temporal-${randomUUID()}.db`);
   const dynamicConfig = Object.entries({ ...DYNAMIC_CONFIG, ...options.dynamicConfig });
   const daemon = workspace.start(
     'temporal',
@@ -55,7 +59,7 @@ export async function startTemporal(
       ...[program, 'server', 'start-dev', '--disable-config-env', '--disable-config-file'],
       ...[`--ip=${LOOPBACK}`, `--port=${port}`, `--ui-port=${uiPort}`],
       ...(options.metricsPort ? [`--metrics-port=${options.metricsPort}`] : []),
-      `--db-filename=${workspace.path(`temporal-${randomUUID()}.db`)}`,
+      `--db-filename=${dbFile}`,
       ...['--sqlite-pragma=journal_mode=WAL', '--sqlite-pragma=synchronous=NORMAL'],
       ...dynamicConfig.map(([key, value]) => `--dynamic-config-value=${key}=${JSON.stringify(value)}`),
     ],
@@ -66,5 +70,5 @@ export async function startTemporal(
   const temporal = new Temporal({ namespace: 'default', connection: { address } });
   const answers = (): Promise<object> => temporal.call(({ workflow }) => workflow.count(), 2_000);
   await daemon.until(answers, workspace.signal).finally(() => temporal.close());
-  return { address, uiUrl: `http://${LOOPBACK}:${uiPort}`, daemon };
+  return { address, uiUrl: `http://${LOOPBACK}:${uiPort}`, dbFile, daemon };
 }
