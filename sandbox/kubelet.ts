@@ -73,5 +73,5 @@ export function runKubelet(client: Kube, signal: AbortSignal): Promise<void> {
     act(pod, action).catch(() => undefined);
   }
 
-  return react(kube, Pods, { signal }, change);
+  return react(kube, Pods, { signal }, change, () => handled.clear());
 }

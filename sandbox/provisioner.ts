@@ -156,7 +156,7 @@ export async function runKarpenter(client: Kube, signal: AbortSignal): Promise<v
       begun.add(uid);
       persist(() => terminate(object), signal).catch(() => undefined);
     }
-    return react(kube, type, { signal }, change);
+    return react(kube, type, { signal }, change, () => begun.clear());
   }
   await Promise.all([
     finalize(Nodes, (node) => terminateNode(kube, node, signal)),

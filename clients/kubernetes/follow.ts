@@ -11,9 +11,14 @@ const HEALTHY_WATCH_MS = 5_000;
 /** A page that is refused this many times in a row is reported, while the list waits for it. */
 const REPORTED_RETRY = 3;
 
+export interface Listing<T> {
+  add(object: T): void;
+  commit(): void;
+}
+
 export interface Follower<T> {
   /** A list begins. It replaces all that is known, but only if `commit` is called. */
-  relist(): { add(object: T): void; commit(): void };
+  relist(): Listing<T>;
   change(object: T, deleted: boolean): void;
   /** The server answered or sent something. */
   contact?(): void;

@@ -48,9 +48,9 @@ export function runCni(client: Kube, signal: AbortSignal): Promise<void> {
       if (plugged.delete(uid) && labels?.[CNI_LABEL] !== 'leak') run(() => ipam.release(handleOf(pod)));
     } else if (node && !plugged.has(uid)) {
       plugged.add(uid);
-      run(() => plug(pod, node));
+      if (!pod.status || !('podIP' in pod.status)) run(() => plug(pod, node));
     }
   }
 
-  return react(kube, Pods, { labelSelector: CNI_LABEL, signal }, change);
+  return react(kube, Pods, { labelSelector: CNI_LABEL, signal }, change, () => plugged.clear());
 }
