@@ -12,7 +12,11 @@ const MAX_REPLY_BYTES = 128 * 1024 * 1024;
 const MIN_WATCH_MS = 250;
 const HEARTBEATS_PER_WATCH = 8;
 
-export type EtcdOptions = Pick<IOptions, 'credentials' | 'auth'> & { hosts: string[] };
+export interface EtcdOptions extends Pick<IOptions, 'credentials' | 'auth'> {
+  hosts: string[];
+  /** Reads the certificate files again. It throws if they cannot be used. */
+  readCredentials?: () => IOptions['credentials'];
+}
 
 export interface Entry {
   key: string;
