@@ -1,6 +1,7 @@
 /** Shows a resource's state in the workflow's memo, search attributes and current details. */
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
-import type { Memo, State, Status } from '../domain/lifecycle.ts';
+import type { Memo, State, Status, Target } from '../domain/lifecycle.ts';
+import { searchAttributesOf } from '../domain/search-attributes.ts';
 import { toMarkdown, toSecond } from '../domain/text.ts';
 
 const STATE_ATTRIBUTE = { name: 'PawlState', type: 'KEYWORD' } as const;
@@ -23,6 +24,12 @@ export function show({ state, reason }: { state: State; reason: string }): void 
   const indexed = workflowInfo().typedSearchAttributes.get(STATE_ATTRIBUTE);
   if (indexed !== undefined && indexed !== state)
     upsertSearchAttributes([{ key: STATE_ATTRIBUTE, value: state }]);
+}
+
+/** Gives a run that started without search attributes its own, once a watcher's signal says that they exist. */
+export function addSearchAttributes(target: Target, clusterName: unknown): void {
+  if (typeof clusterName !== 'string' || workflowInfo().typedSearchAttributes.get(STATE_ATTRIBUTE)) return;
+  upsertSearchAttributes(searchAttributesOf(clusterName, target, shown().state));
 }
 
 /** A step's or a timer's label in the timeline. Temporal allows 400 bytes. */
