@@ -40,10 +40,13 @@ export function etcdOptions(settings: CalicoSettings): EtcdOptions {
     calicoEtcdUsername: username,
     calicoEtcdPassword: password,
   } = settings;
+  // Calico's manifests set the file variables whether or not etcd uses TLS.
+  const readCredentials = (): EtcdOptions['credentials'] =>
+    hosts[0]?.startsWith('http:') ? undefined : credentialsOf(settings);
   return {
     hosts,
-    // Calico's manifests set the file variables whether or not etcd uses TLS.
-    credentials: hosts[0]?.startsWith('http:') ? undefined : credentialsOf(settings),
+    credentials: readCredentials(),
+    readCredentials,
     auth: username && password ? { username, password } : undefined,
   };
 }

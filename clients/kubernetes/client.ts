@@ -119,6 +119,23 @@ export class Kube {
     return (await this.#call<Page<T>>(type, { method: 'GET', path, query, list: true })).items;
   }
 
+  /** One page of a list, with only each object's metadata. `query` takes any parameter of a list. */
+  listMetadata(
+    type: ResourceType,
+    { namespace, ...selectors }: Selection,
+    query: Request['query'],
+  ): Promise<Page<KubeObject>> {
+    return this.#call(type, {
+      method: 'GET',
+      path: pathOf(type, { namespace }),
+      query: { ...selectors, ...query },
+      headers: {
+        accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json',
+      },
+      list: true,
+    });
+  }
+
   /** Visits a consistent list a page at a time, and returns the resourceVersion to watch from. */
   async each<T extends KubeObject>(
     type: ResourceType<T>,
