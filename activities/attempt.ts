@@ -3,6 +3,7 @@ import { Context } from '@temporalio/activity';
 import { withDeadline } from '../clients/async.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import { unlessAbsent } from '../clients/kubernetes/transport.ts';
+import type { Temporal } from '../clients/temporal/connection.ts';
 import { traceStep } from '../clients/tracing.ts';
 import { messageOf } from '../domain/errors.ts';
 import { resourceText } from '../domain/identity.ts';
@@ -24,6 +25,7 @@ interface HostedKind {
 }
 
 export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {
+  temporal?: Temporal;
   clusterUid: string;
   kinds: HostedKind[];
   suspendSignals: boolean;
