@@ -1,8 +1,8 @@
 /** The one place that writes a resource's status, and the Event for how a pass ended. */
-import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject, ResourceType } from '../domain/kubernetes.ts';
 import type { Report, Reported } from '../domain/lifecycle.ts';
 import { commonStatus, sameReport, type CommonStatus } from '../domain/report.ts';
+import { statusPatch } from '../domain/status-patch.ts';
 import { recordEvent } from './events.ts';
 import type { Tools } from './step.ts';
 
@@ -32,9 +32,8 @@ export async function writeStatus(
       type.settledCondition,
     ),
   };
-  return readOnly || isDeepStrictEqual({ ...live, ...status }, live)
-    ? undefined
-    : kube.patchStatus(type, resource, status);
+  const patch = readOnly ? undefined : statusPatch(live, status);
+  return patch && kube.patchStatus(type, resource, patch);
 }
 
 export async function publish(subject: Subject, report: Report, fields?: object): Promise<void> {

@@ -1,21 +1,20 @@
 /** Turns a controller's steps into activities, and adds those that the lifecycle loop itself needs. */
-import { Context } from '@temporalio/activity';
-import { unstoredIntent } from '../clients/temporal/history.ts';
+import { UsageError } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/kubernetes.ts';
-import type { Conclusion, Report, Seen, StepCall, StepReply } from '../domain/lifecycle.ts';
-import { conclusionOf, PROGRESSING, SUSPENDED } from '../domain/report.ts';
-import { isSuspended, stillApplies, suspensionPatch, type PendingIntent } from '../domain/suspension.ts';
-import { read, seenOf, subjectOf, supervise, virtualObject, type Attempt, type Host } from './attempt.ts';
+import type { Conclusion, PendingIntent, Report, Seen, StepCall, StepReply } from '../domain/lifecycle.ts';
+import { conclusionOf, PROGRESSING } from '../domain/report.ts';
+import { read, seenOf, subjectOf, supervise, type Attempt, type Host } from './attempt.ts';
 import { recordEvent } from './events.ts';
 import { publish, writeStatus } from './publish.ts';
 import type { Step } from './step.ts';
+import { findSuspension, recallVirtual, storeAnnotation, storeVirtual } from './suspension.ts';
 
 export interface LifecycleActivities {
   storeSuspension(call: StepCall): Promise<void>;
-  /** For a virtual resource, whose suspension is stored nowhere but in history. */
+  /** For a virtual resource, in place of `storeSuspension`. */
   recallSuspension(call: StepCall): Promise<PendingIntent | undefined>;
-  /** Does nothing but put the pass of a suspended virtual resource on record. */
-  staySuspended(call: StepCall): Promise<StepReply<never>>;
+  /** Ends the pass if the virtual resource is still suspended. With `unstored`, it first creates the Suspension. */
+  staySuspended(call: StepCall, unstored?: { by?: string }): Promise<StepReply<unknown>>;
   reportFailure(call: StepCall, report: Report): Promise<Seen | undefined>;
 }
 
@@ -28,10 +27,13 @@ class Halt extends Error {
 
 export function createActivities(host: Host): object {
   const own: LifecycleActivities = {
-    storeSuspension: (call) => supervise(host, call, storeSuspension),
-    recallSuspension: (call) => supervise(host, call, pendingIntent),
-    staySuspended: ({ target }) =>
-      Promise.resolve({ type: 'suspended', seen: seenOf(virtualObject(target)), value: SUSPENDED }),
+    storeSuspension: (call) => supervise(host, call, storeAnnotation),
+    recallSuspension: (call) => supervise(host, call, recallVirtual),
+    staySuspended: (call, unstored) =>
+      supervise(host, call, async (attempt) => {
+        if (unstored) await storeVirtual(attempt, unstored.by);
+        return runStep(attempt, () => Promise.resolve());
+      }),
     reportFailure: (call, report) =>
       supervise(host, call, async (attempt) => {
         const resource = await read(attempt);
@@ -39,13 +41,19 @@ export function createActivities(host: Host): object {
         return resource && seenOf(resource);
       }),
   };
+  const names = host.kinds.flatMap(({ steps }) => Object.keys(steps));
+  const taken = names.find((name) => Object.hasOwn(own, name));
+  if (taken) throw new UsageError(`Pawl has a step of its own named ${taken}: give yours another name`);
   // Kinds may name steps alike, so the workflow's kind picks between them.
-  const wrapped = host.kinds
-    .flatMap(({ steps }) => Object.keys(steps))
-    .map((name) => [
-      name,
-      (call: StepCall, ...args: never[]) => supervise(host, call, (attempt) => runStep(attempt, name, args)),
-    ]);
+  const wrapped = names.map((name) => [
+    name,
+    (call: StepCall, ...args: never[]) =>
+      supervise(host, call, (attempt) => {
+        const body = attempt.steps[name];
+        if (!body) throw new Error(`${attempt.type.kind} has no step ${name}`);
+        return runStep(attempt, (step) => body(step, ...args));
+      }),
+  ]);
   return { ...(Object.fromEntries(wrapped) as object), ...own };
 }
 
@@ -53,17 +61,19 @@ async function admit(attempt: Attempt, uid: string | undefined): Promise<KubeObj
   const live = await read(attempt);
   if (!live) throw new Halt({ type: 'gone' });
   if (uid !== undefined && uid !== live.metadata.uid) throw new Halt({ type: 'recreated' });
-  if (!isSuspended(live)) return live;
-  await publish(subjectOf(attempt, live), SUSPENDED);
-  throw new Halt({ type: 'suspended', seen: seenOf(live), value: SUSPENDED });
+  const suspended = attempt.call.undoing ? undefined : await findSuspension(attempt, live);
+  if (!suspended) return live;
+  await publish(subjectOf(attempt, live), suspended);
+  throw new Halt({ type: 'suspended', seen: seenOf(live), value: suspended, stored: true });
 }
 
-async function runStep(attempt: Attempt, name: string, args: never[]): Promise<StepReply<unknown>> {
-  const body = attempt.steps[name];
-  if (!body) throw new Error(`${attempt.type.kind} has no step ${name}`);
+async function runStep(
+  attempt: Attempt,
+  body: (step: Step<KubeObject>) => Promise<unknown>,
+): Promise<StepReply<unknown>> {
   try {
     const step = createStep(attempt, await admit(attempt, attempt.call.uid));
-    const value = await body(step, ...args);
+    const value = await body(step);
     return { type: 'done', seen: seenOf(step.resource), value };
   } catch (error) {
     if (error instanceof Halt) return error.reply;
@@ -105,21 +115,4 @@ function createStep(attempt: Attempt, admitted: KubeObject): Step<KubeObject> {
     },
     wake: (type, key) => attempt.wake(type, key),
   };
-}
-
-function pendingIntent({ signal, suspendSignals }: Attempt): Promise<PendingIntent | undefined> {
-  const { client, info } = Context.current();
-  const { workflowId = '', runId = '' } = info.workflowExecution ?? {};
-  return client.withAbortSignal(signal, () => unstoredIntent(client, { workflowId, runId }, suspendSignals));
-}
-
-async function storeSuspension(attempt: Attempt): Promise<void> {
-  const pending = await pendingIntent(attempt);
-  const resource = pending && (await read(attempt));
-  if (!resource || !stillApplies(pending, resource, attempt.call.reported?.uid)) return;
-  const metadata = {
-    resourceVersion: resource.metadata.resourceVersion,
-    ...suspensionPatch(pending.intent, new Date()),
-  };
-  await attempt.kube.patch(attempt.type, resource.metadata, { metadata });
 }

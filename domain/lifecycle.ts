@@ -11,10 +11,12 @@ export type Signal = 'reconcile' | 'retry' | 'suspend' | 'resume';
 
 /** Optional on any signal. */
 export interface SignalHint {
-  /** When the watcher saw the change, or when a signal that it passes on to a new run was first sent. */
+  /** When the watcher saw the change. */
   eventAt?: number;
   /** What the controller's watcher expects the pass to find. */
   forecast?: unknown;
+  /** A `Suspension` covers the virtual resource. The pass then looks for it first, even if it would begin with a sleep. */
+  suspended?: boolean;
 }
 
 /** The resources that an installation drives: `--namespace` and `--selector`. */
@@ -30,7 +32,7 @@ export function sameScope(a: Scope, b: Scope): boolean {
 /** Which resource a workflow is for. Fixed when the workflow starts. */
 export interface Target extends Key {
   kind: string;
-  /** There is no Kubernetes object, so a suspension lives in the workflow alone. */
+  /** There is no Kubernetes object, so a suspension is stored as a `Suspension`. */
   virtual?: true;
   /** The uid of the cluster's `kube-system` namespace. */
   clusterUid: string;
@@ -101,13 +103,25 @@ export interface StepCall {
   /** The resource that earlier steps of this pass saw. A step halts if the name now belongs to another. */
   uid?: string;
   reported?: Reported;
+  /** The step belongs to `onSuspend`, so a suspension does not stop it. */
+  undoing?: true;
 }
 
+/** `stored` says that the step found the suspension in Kubernetes. */
 export type StepReply<T> =
   | { type: 'done'; seen: Seen; value: T }
-  | { type: 'suspended'; seen: Seen; value: Conclusion }
+  | { type: 'suspended'; seen: Seen; value: Conclusion; stored?: true }
   | { type: 'recreated' }
   | { type: 'gone' };
+
+/** A signal or a cancellation that is not yet stored in Kubernetes. */
+export interface PendingIntent {
+  intent: 'suspend' | 'resume';
+  /** When Temporal received it. */
+  at: number;
+  /** The sender's Temporal identity. */
+  by?: string;
+}
 
 interface PassTimes {
   startedAt: string;
@@ -119,10 +133,12 @@ export interface Carried {
   version: 1;
   failures: number;
   reported?: Reported;
-  /** A `suspend` or `resume` signal is in the history and not yet on the resource. */
+  /** A `suspend` or `resume` signal may be in the history and not yet in Kubernetes. */
   unstoredIntent?: boolean;
-  /** When a virtual resource was suspended. A run that takes over finds this again in history. */
+  /** When a virtual resource was suspended. While it is set, a pass runs nothing but `onSuspend`. */
   suspended?: number;
+  /** That suspension is in Kubernetes, so deleting it there ends it. Until then, only `resume` does. */
+  suspensionStored?: true;
   /** What the controller's pass remembers, and the resource that it is about. */
   memory?: { value: unknown; uid?: string };
   lastPass?: PassTimes;
@@ -131,6 +147,8 @@ export interface Carried {
 export interface WorkflowInput {
   target: Target;
   carried?: Carried;
+  /** The run that the sweep ended to start this one. It may hold a signal that is not stored yet. */
+  replaces?: string;
 }
 
 /** The workflow's memo, which can be listed with no worker running. */

@@ -2,13 +2,18 @@
 import { crdOf, object, rootSchema } from './crd.ts';
 import { fit, shortHash } from './identity.ts';
 import { resourceType, type Key, type KubeObject } from './kubernetes.ts';
+import { oneLine } from './text.ts';
 
 export interface Suspension extends KubeObject {
   /** Without a name, it covers every resource of the kind. */
   spec: { kind: string; name?: string; by?: string; reason?: string };
 }
 
-type Covered = { kind: string; name: string };
+/** A virtual resource. A singleton's name is empty. */
+export interface Covered {
+  kind: string;
+  name: string;
+}
 
 export const Suspensions = resourceType<Suspension>(
   'pawl.dev/v1alpha1',
@@ -67,6 +72,11 @@ export function covers(suspension: Pick<Suspension, 'spec'>, { kind, name }: Cov
 /** Resuming one resource deletes only these, since a wider Suspension holds other resources too. */
 export function coversOnly(suspension: Suspension, { kind, name }: Covered): boolean {
   return isOfKind(suspension, kind) && (suspension.spec.name ?? '') === name;
+}
+
+/** "Suspension caliconode.n1, by ana: looking into a leak". */
+export function suspensionText({ metadata, spec: { by, reason } }: Suspension): string {
+  return oneLine(`Suspension ${metadata.name}${by ? `, by ${by}` : ''}${reason ? `: ${reason}` : ''}`);
 }
 
 /** The same resource always gets the same object name, so a repeated create makes no second object. */

@@ -1,17 +1,15 @@
-/** Suspension lives in an annotation. The `suspend` and `resume` signals are requests to change it. */
+/**
+ * A suspension is stored in Kubernetes, usually as an annotation. The `suspend` and `resume` signals are requests to
+ * change it, and cancelling the workflow is the same as `suspend`.
+ */
 import { FIELD_MANAGER, type KubeObject } from './kubernetes.ts';
+import type { PendingIntent, StepReply } from './lifecycle.ts';
 import type { Happening } from './timeline.ts';
 
 const SUSPENDED_ANNOTATION = 'pawl.dev/suspended';
 
-export type Intent = 'suspend' | 'resume';
-
-/** A signal that is not yet stored on the resource. */
-export interface PendingIntent {
-  intent: Intent;
-  /** When Temporal received it. */
-  at: number;
-}
+export type Intent = PendingIntent['intent'];
+type Verdict = PendingIntent | 'none' | 'inherited';
 
 export function isSuspended({ metadata }: KubeObject): boolean {
   return metadata.annotations?.[SUSPENDED_ANNOTATION] === 'true';
@@ -31,23 +29,38 @@ export function suspensionPatch(intent: Intent, now: Date): { annotations: Recor
   };
 }
 
+/** The loop's own steps that store an intent, or look it up. */
+const INTENT_STEPS = ['storeSuspension', 'recallSuspension', 'staySuspended'];
+
+/** What is still to be stored once such a step has returned `result`. */
+function leftAfter(step: string, result: unknown, before: Verdict): Verdict {
+  if (step === 'staySuspended') {
+    const reply = result as StepReply<unknown>;
+    return reply.type === 'suspended' && !reply.stored ? before : 'none';
+  }
+  const recalled = result as PendingIntent | undefined;
+  return recalled?.intent === 'suspend' ? recalled : 'none';
+}
+
 /** What one run's history says of intents: the last if it is unstored, or that an earlier run must be asked. */
-export function lastIntent(run: Happening[]): PendingIntent | 'none' | 'inherited' {
-  let verdict: ReturnType<typeof lastIntent> = 'none';
-  let asking: string | undefined;
+export function lastIntent(run: Happening[]): Verdict {
+  let verdict: Verdict = 'none';
+  let asking: { id: string; name: string } | undefined;
   for (const event of run) {
     if (event.type === 'run' && event.inheritsIntent) {
       verdict = 'inherited';
     } else if (event.type === 'run' && event.suspendedAt !== undefined) {
       verdict = { intent: 'suspend', at: event.suspendedAt };
-    } else if (event.type === 'signal' && (event.name === 'suspend' || event.name === 'resume')) {
-      verdict = { intent: event.name, at: event.firstSentAt ?? event.at };
+    } else if (event.type === 'cancel') {
+      verdict = { intent: 'suspend', at: event.at, by: event.from };
       asking = undefined;
-    } else if (event.type === 'step' && ['storeSuspension', 'recallSuspension'].includes(event.name)) {
-      asking = event.id;
-    } else if (event.type === 'stepEnded' && event.id === asking && event.outcome === 'Done') {
-      // A virtual resource has nowhere to store an intent, so what was recalled stands.
-      verdict = (event.result as PendingIntent | undefined) ?? 'none';
+    } else if (event.type === 'signal' && (event.name === 'suspend' || event.name === 'resume')) {
+      verdict = { intent: event.name, at: event.firstSentAt ?? event.at, by: event.from };
+      asking = undefined;
+    } else if (event.type === 'step' && INTENT_STEPS.includes(event.name)) {
+      asking = event;
+    } else if (event.type === 'stepEnded' && event.id === asking?.id && event.outcome === 'Done') {
+      verdict = leftAfter(asking.name, event.result, verdict);
     }
   }
   return verdict;
@@ -62,17 +75,27 @@ export function stillApplies(
   resource: KubeObject,
   knownUid?: string,
 ): boolean {
-  const { uid, creationTimestamp, managedFields = [] } = resource.metadata;
+  const { uid, creationTimestamp } = resource.metadata;
   if (isSuspended(resource) === (intent === 'suspend')) return false;
 
   const margin = knownUid === undefined ? 0 : 1000;
   const sentToPredecessor = uid !== knownUid && Date.parse(creationTimestamp) + margin > at;
-  // The worker's own writes are in the order of the signals, however late they land.
-  const suspendedSince = managedFields.some(
+  return !sentToPredecessor && !(intent === 'resume' && changedSince(resource, at, SUSPENDED_ANNOTATION));
+}
+
+/**
+ * Whether someone else wrote the object after `at`, or only its fields that begin with `field`. The worker's own
+ * writes do not count: they are in the order of the signals, however late they land.
+ */
+export function changedSince(
+  { metadata: { managedFields = [] } }: KubeObject,
+  at: number,
+  field = '',
+): boolean {
+  return managedFields.some(
     ({ manager, time = '', fieldsV1 }) =>
       manager !== FIELD_MANAGER &&
       Date.parse(time) > at &&
-      JSON.stringify(fieldsV1 ?? {}).includes(`"f:${SUSPENDED_ANNOTATION}`),
+      JSON.stringify(fieldsV1 ?? {}).includes(`"f:${field}`),
   );
-  return !sentToPredecessor && !(intent === 'resume' && suspendedSince);
 }

@@ -3,7 +3,13 @@ import { STATES, type Conclusion, type Report, type StepCall, type StepReply } f
 
 /** The history events that matter, with times in milliseconds. */
 export type Happening = { at: number } & (
-  | { type: 'run'; cause: 'start' | 'continue' | 'takeover'; inheritsIntent: boolean; suspendedAt?: number }
+  | {
+      type: 'run';
+      cause: 'start' | 'continue' | 'takeover';
+      inheritsIntent: boolean;
+      suspendedAt?: number;
+    }
+  | { type: 'cancel'; from: string }
   | { type: 'signal'; name: string; from: string; firstSentAt?: number }
   | { type: 'timer'; firesAt: number }
   | { type: 'timerFired' }
@@ -19,7 +25,7 @@ export type Happening = { at: number } & (
 );
 
 export interface Trigger {
-  /** A signal's name, or `start`, `timer` or `takeover`. */
+  /** A signal's name, or `start`, `timer`, `takeover` or `cancellation`. */
   cause: string;
   from?: string;
   times: number;
@@ -106,6 +112,9 @@ export function buildTimeline(happenings: Happening[]): Timeline {
         break;
       case 'signal':
         trigger(event.name, event.from);
+        break;
+      case 'cancel':
+        trigger('cancellation', event.from);
         break;
       case 'timer':
         if (resting()) timeline.nextPassAt = event.firesAt;

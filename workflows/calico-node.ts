@@ -4,9 +4,6 @@ import type { Allocation } from '../domain/calico-node/block.ts';
 import type { Clocks } from '../domain/calico-node/clocks.ts';
 import { lifecycle } from './lifecycle.ts';
 
-/** More rounds that get nowhere mean that someone else is writing the same objects. */
-const MAX_ROUNDS = 5;
-
 /** Runs each task in turn. One that fails does not hold up the next, but does fail the pass. */
 async function attemptAll(tasks: (() => Promise<unknown>)[]): Promise<void> {
   const failures: unknown[] = [];
@@ -14,23 +11,17 @@ async function attemptAll(tasks: (() => Promise<unknown>)[]): Promise<void> {
   if (failures.length > 0) throw failures[0];
 }
 
-function contested(tasks: string[]): Error {
-  return new Error(`${tasks.join(', ')} must be done again and again; is another node controller running?`);
-}
-
 export const CalicoNode = lifecycle<NodeSteps, { clocks: Clocks }>(async (pass) => {
   let refused: Allocation[] = [];
-  for (let rounds = MAX_ROUNDS; ; rounds--) {
+  for (;;) {
     const look = pass.look('check addresses, host endpoints and labels');
     const { clocks, ...found } = await look.inspect(pass.memory?.clocks ?? {}, refused);
     pass.memory = { clocks };
     if (!('tasks' in found)) return found;
-    if (rounds === 0) throw contested(found.tasks);
 
     const { claims } = found;
     const note = (kept: Allocation[]): void => {
       refused = [...refused, ...kept];
-      if (kept.length < claims.length) rounds = MAX_ROUNDS;
     };
     const addresses = claims.length === 1 ? (claims[0]?.address ?? '') : `${claims.length} addresses`;
     const run = {
@@ -62,13 +53,12 @@ export const CalicoDatastore = lifecycle<SharedSteps, SharedMemory>(async (pass)
       memory.compaction = await pass.act('compact etcd').compact(memory.compaction);
     },
   };
-  for (let rounds = MAX_ROUNDS; ; rounds--) {
+  for (let first = true; ; first = false) {
     const { clocks, ...found } = await pass
       .look('check the configuration and the handles')
-      .inspect(memory, rounds === MAX_ROUNDS);
+      .inspect(memory, first);
     memory.clocks = clocks;
     if (!('tasks' in found)) return found;
-    if (rounds === 0) throw contested(found.tasks);
     await attemptAll(found.tasks.map((task) => () => run[task](found.witness)));
   }
 });

@@ -25,8 +25,6 @@ const SUMMARIES: Record<Chore, string> = {
 
 /** A task can need two goes, as when a key is made and then its twin is deleted. */
 const MAX_TRIES = 3;
-/** Far more than destroying every task takes. Only someone undoing the chores gets here. */
-const MAX_ROUNDS = 50;
 
 /** Checks, runs the tasks that have work side by side, and checks again, until all that is left is to wait. */
 export const Cluster = lifecycle<ClusterSteps, Memory>(async (pass) => {
@@ -41,7 +39,6 @@ export const Cluster = lifecycle<ClusterSteps, Memory>(async (pass) => {
       pass.memory = refused.length > 0 ? refused : undefined;
       return found;
     }
-    if (round === MAX_ROUNDS) throw new Error('the Cluster keeps changing; is something else writing it?');
     if ('chore' in found) {
       await pass.act(SUMMARIES[found.chore])[found.chore]();
       continue;

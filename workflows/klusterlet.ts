@@ -19,16 +19,11 @@ const SUMMARIES: Record<Task, string> = {
   removeFinalizer: 'remove the finalizer',
 };
 
-/** A move to another namespace takes up to four rounds. Many more mean that someone else writes the same objects. */
-const MAX_ROUNDS = 6;
-
 export const Klusterlet = lifecycle<KlusterletSteps>(async (pass) => {
   let addonFailure: string | undefined;
-  for (let round = 0; ; round++) {
+  for (;;) {
     const found = await pass.look('check the installation and the hub').inspect(addonFailure);
     if (!('tasks' in found)) return found;
-    if (round === MAX_ROUNDS)
-      throw new Error(`something keeps changing ${found.objects}; is another operator running?`);
     for (const task of found.tasks) {
       const steps = pass.act(SUMMARIES[task]);
       if (task === 'syncAddons') addonFailure = await steps.syncAddons();

@@ -4,6 +4,7 @@
  *
  * - Every run begins with a pass, so a run can be failed, terminated or continued at any time.
  * - A signal that arrives during a pass causes another, because `requested` is cleared before anything is read.
+ * - A cancellation of the workflow counts as `suspend`. Temporal delivers only one to a run, so the run rolls over.
  * - Nothing is awaited between the last look at `requested` and the end of a run. Temporal fails a workflow task
  *   that would close a run over an unseen signal, and replays it with that signal.
  */
@@ -40,6 +41,7 @@ import { iso, oneLine } from '../domain/text.ts';
 import { label, show, showDetails, shown } from './display.ts';
 import type { Hooks, PassFunction } from './pass.ts';
 import { Halt, RunningPass, type End } from './running-pass.ts';
+import { unlessSuspended } from './suspension.ts';
 import type { PassSinks } from './sinks.ts';
 
 /** Short enough that a worker replays a history in milliseconds. */
@@ -76,15 +78,15 @@ class Loop<S, M> {
   #nextPassAt?: number;
   #details?: string[];
 
-  constructor(pass: PassFunction<S, M>, hooks: Hooks<S, M>, { target, carried }: WorkflowInput) {
+  constructor(pass: PassFunction<S, M>, hooks: Hooks<S, M>, { target, carried, replaces }: WorkflowInput) {
     const { attempt } = workflowInfo();
     this.#pass = pass;
     this.#hooks = hooks;
     this.#target = target;
     // A retried run gets the original input back, however old that is by now.
     this.#state = attempt === 1 && carried?.version === 1 ? carried : { version: 1, failures: 0 };
-    // The run that failed may have taken a `suspend` or `resume` with it.
-    if (attempt > 1) this.#state.unstoredIntent = true;
+    // The run that failed or was replaced may have taken a `suspend` or `resume` with it.
+    if (attempt > 1 || replaces) this.#state.unstoredIntent = true;
   }
 
   async run(): Promise<void> {
@@ -96,7 +98,12 @@ class Loop<S, M> {
     setHandler(defineQuery<Status>('status'), () => this.#status(), {
       description: 'State, reason and timing.',
     });
+    const whole = CancellationScope.current();
+    whole.cancelRequested.catch(() => this.#receive('suspend', undefined));
+    return CancellationScope.nonCancellable(() => this.#loop(whole));
+  }
 
+  async #loop(whole: CancellationScope): Promise<void> {
     for (;;) {
       const end = await this.#runPass();
       if (end === 'gone' && !this.#requested) return;
@@ -104,7 +111,7 @@ class Loop<S, M> {
 
       // A pass is due now, and the next run begins with one, so rolling over here costs none.
       const { historyLength, continueAsNewSuggested, memo, typedSearchAttributes } = workflowInfo();
-      if (historyLength > MAX_HISTORY_EVENTS || continueAsNewSuggested) {
+      if (historyLength > MAX_HISTORY_EVENTS || continueAsNewSuggested || whole.consideredCancelled) {
         // Left to itself, the SDK would hand on the memo that this run started with.
         const continueAsNew = makeContinueAsNewFunc({
           memo,
@@ -120,9 +127,11 @@ class Loop<S, M> {
   #receive(signal: string, hint: unknown): void {
     if (!Object.hasOwn(SIGNALS, signal)) return;
     this.#requested = true;
-    const { eventAt, forecast } = Object(hint) as SignalHint;
+    const { eventAt, forecast, suspended } = Object(hint) as SignalHint;
     this.#forecasts = [...this.#forecasts.slice(0, 1), forecast];
     if (typeof eventAt === 'number') this.#eventAt ??= eventAt;
+    if (suspended && this.#target.virtual && !this.#state.suspended)
+      Object.assign(this.#state, { suspended: Date.now(), suspensionStored: true });
     if (signal === 'reconcile') return;
     if (signal === 'suspend' || signal === 'resume') this.#state.unstoredIntent = true;
     this.#state.failures = 0;
@@ -154,8 +163,6 @@ class Loop<S, M> {
     // A step that ran beside one that failed must not outlive its pass.
     scope.cancel();
     this.#current = undefined;
-    // Someone has cancelled the workflow itself, not just this pass.
-    if (CancellationScope.current().consideredCancelled) await CancellationScope.current().cancelRequested;
 
     if (end === 'again') return end;
     if (end === 'gone') delete this.#state.reported;
@@ -165,27 +172,11 @@ class Loop<S, M> {
   }
 
   async #attempt(pass: RunningPass<S, M>): Promise<End> {
-    await this.#storeIntent(pass);
-    if (this.#state.suspended) {
-      await this.#hooks.onSuspend?.(pass);
-      pass.accept(await pass.own('stay suspended').staySuspended());
-    }
-    const conclusion: unknown = await this.#pass(pass);
+    const work = unlessSuspended(pass, this.#pass, this.#hooks);
+    const conclusion: unknown = await Promise.race([work, pass.overrun]);
     // Resting on anything else could be for ever. During an upgrade, a step's result may be another release's.
     if (!isConclusion(conclusion)) throw new Error('the pass did not return what step.conclude gave it');
     return this.#conclude(pass, conclusion);
-  }
-
-  async #storeIntent(pass: RunningPass<S, M>): Promise<void> {
-    if (!this.#state.unstoredIntent) return;
-    if (this.#target.virtual) {
-      const last = await pass.own('look for the last suspend or resume').recallSuspension();
-      this.#state.suspended = last?.intent === 'suspend' ? last.at : undefined;
-    } else {
-      await pass.own('store any suspend or resume on the resource').storeSuspension();
-    }
-    // A newer intent cancels the pass, and leaves the flag for the next.
-    this.#state.unstoredIntent = CancellationScope.current().consideredCancelled;
   }
 
   #conclude(pass: RunningPass<S, M>, conclusion: Conclusion): Conclusion {
@@ -214,8 +205,11 @@ class Loop<S, M> {
     show(report);
     // The workflow already shows the failure, and the API server may well be its cause.
     const own = pass.own('record the failure on the resource', { attempts: 2 });
-    this.#remember(pass, report, await own.reportFailure(report).catch(() => undefined));
-    return { ...report, wakeInMs: permanent ? undefined : backoffMs(failures, Math.random()) };
+    const [written] = await Promise.allSettled([own.reportFailure(report)]);
+    if (written.status === 'fulfilled') this.#remember(pass, report, written.value);
+    // Until the failure is on the resource, its conditions may still say that all is well.
+    const final = permanent && written.status === 'fulfilled';
+    return { ...report, wakeInMs: final ? undefined : backoffMs(failures, Math.random()) };
   }
 
   #remember(pass: RunningPass<S, M>, { state, cause, reason, waiting }: Conclusion, seen?: Seen): void {

@@ -2,6 +2,7 @@
 import { CancellationScope, sleep } from '@temporalio/workflow';
 import type { LifecycleActivities } from '../activities/runtime.ts';
 import type { Carried, Conclusion, Seen, StepCall, StepReply, Target } from '../domain/lifecycle.ts';
+import { Repetition } from '../domain/repetition.ts';
 import { capital } from '../domain/text.ts';
 import { label, show } from './display.ts';
 import type { Calls, Pass, StepOptions } from './pass.ts';
@@ -23,11 +24,18 @@ export class RunningPass<S, M> implements Pass<S, M> {
   /** The summary of the step or wait that began last. */
   step?: string;
   seen?: Seen;
+  /** Set while `onSuspend` runs. */
+  undoing?: true;
+  #stop?: (error: Error) => void;
+  /** Rejects if the pass goes round in circles. Its step then never returns, so no `catch` can keep the pass going. */
+  readonly overrun = new Promise<never>((_, reject) => (this.#stop = reject));
+  readonly #repetition = new Repetition();
+  #lastAct?: string;
   readonly #failedSteps = new Map<unknown, string>();
 
   constructor(
-    private readonly target: Target,
-    private readonly state: Carried,
+    readonly target: Target,
+    readonly state: Carried,
     readonly forecast: unknown,
     private readonly stepBegan: () => void,
   ) {}
@@ -46,6 +54,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
 
   act(summary: string, options?: StepOptions): Calls<S> {
     return calls((name, args) => {
+      this.#lastAct = summary;
       this.#progress(summary);
       return this.#run(name, args, summary, options);
     });
@@ -55,6 +64,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
     if (durationMs <= 0) return;
     this.#begin(summary);
     await sleep(durationMs, { summary: label(summary) });
+    this.#repetition.slept();
   }
 
   /** The loop's own activities. */
@@ -69,6 +79,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
       passStartedAt: this.startedAt,
       uid: this.seen?.uid ?? memory?.uid,
       reported,
+      undoing: this.undoing,
     };
   }
 
@@ -85,12 +96,29 @@ export class RunningPass<S, M> implements Pass<S, M> {
     }
     this.seen = reply.seen;
     if (this.state.memory) this.state.memory.uid = reply.seen.uid;
-    if (reply.type === 'suspended') throw new Halt(reply.value);
-    return reply.value;
+    if (reply.type !== 'suspended') return reply.value;
+    if (this.target.virtual && reply.stored) {
+      this.state.suspended ??= Date.now();
+      this.state.suspensionStored = true;
+    }
+    throw new Halt(reply.value);
   }
 
   async #run(name: string, args: unknown[], summary: string, options?: StepOptions): Promise<unknown> {
-    return this.accept((await this.#schedule(name, args, summary, options)) as StepReply<unknown>);
+    // A copy, since the pass may change its arguments while the step runs.
+    const given = JSON.parse(JSON.stringify(args)) as unknown[];
+    const [ended] = await Promise.allSettled([this.#schedule(name, args, summary, options)]);
+    const value =
+      ended.status === 'fulfilled' ? this.accept(ended.value as StepReply<unknown>) : ended.status;
+    const problem = this.#repetition.stepEnded(name, given, value);
+    if (problem) {
+      const error = new Error(problem);
+      this.#failedSteps.set(error, this.#lastAct ?? summary);
+      this.#stop?.(error);
+      return new Promise(() => undefined);
+    }
+    if (ended.status === 'rejected') throw ended.reason;
+    return value;
   }
 
   #schedule(name: string, args: unknown[], summary: string, options?: StepOptions): Promise<unknown> {

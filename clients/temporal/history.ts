@@ -3,8 +3,8 @@ import { status } from '@grpc/grpc-js';
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
-import type { SignalHint, StepCall, WorkflowInput } from '../../domain/lifecycle.ts';
-import { lastIntent, type PendingIntent } from '../../domain/suspension.ts';
+import type { PendingIntent, Seen, SignalHint, StepCall, WorkflowInput } from '../../domain/lifecycle.ts';
+import { lastIntent } from '../../domain/suspension.ts';
 import { fromMarkdown, oneLine } from '../../domain/text.ts';
 import { buildTimeline, type Happening, type Timeline } from '../../domain/timeline.ts';
 import { parseJson } from '../json.ts';
@@ -52,12 +52,17 @@ function hintedTime(payload: Payload | undefined): number | undefined {
   return typeof eventAt === 'number' ? eventAt : undefined;
 }
 
+function inputOf(first: HistoryEvent | undefined): Partial<WorkflowInput> {
+  return Object(decode(first?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0])) as object;
+}
+
 function toHappening(event: HistoryEvent, runId: string): Happening | undefined {
   const at = millis(event.eventTime);
   const stepId = (eventId: unknown): string => `${runId}/${String(eventId)}`;
   const {
     workflowExecutionStartedEventAttributes: run,
     workflowExecutionSignaledEventAttributes: signal,
+    workflowExecutionCancelRequestedEventAttributes: cancel,
     timerStartedEventAttributes: timer,
     activityTaskScheduledEventAttributes: scheduled,
     activityTaskStartedEventAttributes: started,
@@ -68,19 +73,20 @@ function toHappening(event: HistoryEvent, runId: string): Happening | undefined 
 
   if (run) {
     const cause = (run.attempt ?? 1) > 1 ? 'takeover' : run.continuedExecutionRunId ? 'continue' : 'start';
-    const input = decode(run.input?.payloads?.[0]) as WorkflowInput | undefined;
+    const { carried, replaces } = inputOf(event);
     return {
       at,
       type: 'run',
       cause,
-      inheritsIntent: cause === 'takeover' || !!input?.carried?.unstoredIntent,
-      suspendedAt: input?.carried?.suspended,
+      inheritsIntent: cause === 'takeover' || !!replaces || !!carried?.unstoredIntent,
+      suspendedAt: carried?.suspensionStored ? undefined : carried?.suspended,
     };
   }
   if (signal) {
     const [name, from] = [oneLine(signal.signalName ?? ''), oneLine(signal.identity ?? '')];
     return { at, type: 'signal', name, from, firstSentAt: hintedTime(signal.input?.payloads?.[0]) };
   }
+  if (cancel) return { at, type: 'cancel', from: oneLine(cancel.identity ?? '') };
   if (timer) return { at, type: 'timer', firesAt: at + millis(timer.startToFireTimeout) };
   if (event.timerFiredEventAttributes) return { at, type: 'timerFired' };
   if (scheduled) {
@@ -119,7 +125,9 @@ async function readRun(client: Client, { workflowId, runId }: Run): Promise<RunH
     });
   const events = history?.events ?? [];
   await Promise.all(events.map((event) => applyCodec(client, event)));
-  const previousId = events[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;
+  const previousId =
+    events[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ||
+    inputOf(events[0]).replaces;
   return {
     happenings: events.flatMap((event) => toHappening(event, runId) ?? []),
     previous: previousId ? { workflowId, runId: previousId } : undefined,
@@ -140,7 +148,7 @@ export async function readTimeline(client: Client, run: Run, passes: number): Pr
 }
 
 /**
- * The last `suspend` or `resume` that a workflow received and has not stored. Only history knows when it was
+ * The last `suspend`, `resume` or cancellation that a workflow received and has not stored. Only history knows when it was
  * sent, and only history keeps it when that very signal makes new code replay a run and fail it. Without `bySignal`,
  * only a suspension that is already in force counts.
  */
@@ -150,7 +158,20 @@ export async function unstoredIntent(
   bySignal = true,
 ): Promise<PendingIntent | undefined> {
   const { happenings, previous } = await readRun(client, run);
-  const verdict = lastIntent(happenings.filter(({ type }) => bySignal || type !== 'signal'));
+  const verdict = lastIntent(
+    happenings.filter(({ type }) => bySignal || (type !== 'signal' && type !== 'cancel')),
+  );
   if (verdict === 'inherited') return previous && unstoredIntent(client, previous, bySignal);
   return verdict === 'none' ? undefined : verdict;
+}
+
+/** The uids of the resource as this run's steps saw it. */
+export async function seenUids(client: Client, run: Run): Promise<string[]> {
+  return (await readRun(client, run)).happenings.flatMap((event) => {
+    if (event.type === 'step') return event.call.reported?.uid ?? [];
+    if (event.type !== 'stepEnded') return [];
+    // The report of a failure returns what it saw, with no wrapper.
+    const result = Object(event.result) as { seen?: Seen } & Partial<Seen>;
+    return result.seen?.uid ?? result.uid ?? [];
+  });
 }

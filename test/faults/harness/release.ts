@@ -11,8 +11,8 @@ type Patch = [file: string, from: string, to: string];
 export const NEXT_RELEASE: Patch[] = [
   [
     'workflows/running-pass.js',
-    'await this.#schedule(name,',
-    "await this.#schedule(name.length % 2 ? name + 'Next' : name,",
+    '[this.#schedule(name,',
+    "[this.#schedule(name.length % 2 ? name + 'Next' : name,",
   ],
   ['activities/runtime.js', '[\n        name,', "[\n        name.length % 2 ? name + 'Next' : name,"],
   [

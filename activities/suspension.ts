@@ -1,0 +1,61 @@
+/** Finds out whether a resource is suspended, and stores the `suspend` and `resume` signals in Kubernetes. */
+import { Context } from '@temporalio/activity';
+import { listSuspensions, resumeVirtual, suspendVirtual } from '../clients/kubernetes/suspensions.ts';
+import { unstoredIntent } from '../clients/temporal/history.ts';
+import type { KubeObject } from '../domain/kubernetes.ts';
+import type { Conclusion, PendingIntent } from '../domain/lifecycle.ts';
+import { SUSPENDED } from '../domain/report.ts';
+import { changedSince, isSuspended, stillApplies, suspensionPatch } from '../domain/suspension.ts';
+import { covers, coversOnly, suspensionText } from '../domain/suspension-kind.ts';
+import { read, type Attempt } from './attempt.ts';
+
+/** How the pass ends if the resource is suspended. */
+export async function findSuspension(
+  { kube, type, call }: Attempt,
+  resource: KubeObject,
+): Promise<Conclusion | undefined> {
+  if (!type.virtual) return isSuspended(resource) ? SUSPENDED : undefined;
+  const covering = (await listSuspensions(kube)).filter((each) => covers(each, call.target));
+  return covering.length > 0
+    ? { ...SUSPENDED, details: covering.slice(0, 10).map(suspensionText) }
+    : undefined;
+}
+
+function pendingIntent({ signal, suspendSignals }: Attempt): Promise<PendingIntent | undefined> {
+  const { client, info } = Context.current();
+  const { workflowId = '', runId = '' } = info.workflowExecution ?? {};
+  return client.withAbortSignal(signal, () => unstoredIntent(client, { workflowId, runId }, suspendSignals));
+}
+
+export async function storeAnnotation(attempt: Attempt): Promise<void> {
+  const pending = await pendingIntent(attempt);
+  const resource = pending && (await read(attempt));
+  if (!resource || !stillApplies(pending, resource, attempt.call.reported?.uid)) return;
+  const metadata = {
+    resourceVersion: resource.metadata.resourceVersion,
+    ...suspensionPatch(pending.intent, new Date()),
+  };
+  await attempt.kube.patch(attempt.type, resource.metadata, { metadata });
+  attempt.log.info({ by: pending.by }, pending.intent === 'suspend' ? 'suspended' : 'resumed');
+}
+
+/** Carries out a `resume`. A `suspend` is only returned, so that it holds the workflow even if it cannot be stored. */
+export async function recallVirtual(attempt: Attempt): Promise<PendingIntent | undefined> {
+  const pending = await pendingIntent(attempt);
+  if (pending?.intent === 'resume') {
+    const left = await resumeVirtual(attempt.kube, attempt.call.target, (each) =>
+      changedSince(each, pending.at),
+    );
+    attempt.log.info(
+      { by: pending.by },
+      left.length > 0 ? 'not resumed: a newer or wider Suspension stands' : 'resumed',
+    );
+  }
+  return pending;
+}
+
+export async function storeVirtual({ kube, call: { target }, log }: Attempt, by?: string): Promise<void> {
+  if ((await listSuspensions(kube)).some((each) => coversOnly(each, target))) return;
+  await suspendVirtual(kube, target, by);
+  log.info({ by }, 'suspended');
+}

@@ -1,0 +1,55 @@
+/** Reads and writes the `Suspension` objects of virtual resources. */
+import { suspensionPatch } from '../../domain/suspension.ts';
+import {
+  covers,
+  coversOnly,
+  NOT_INSTALLED,
+  suspensionOf,
+  Suspensions,
+  type Covered,
+  type Suspension,
+} from '../../domain/suspension-kind.ts';
+import type { Kube } from './client.ts';
+import { hasCode, unlessAbsent } from './transport.ts';
+
+/** Where the kind is not installed there are none. A missing permission gives 403 even then, so discovery decides. */
+async function isNotInstalled(kube: Kube, error: unknown): Promise<boolean> {
+  return hasCode(error, 404) || (hasCode(error, 403) && !(await kube.serves(Suspensions)));
+}
+
+export async function listSuspensions(kube: Kube): Promise<Suspension[]> {
+  return kube.list(Suspensions).catch(async (error: unknown) => {
+    if (await isNotInstalled(kube, error)) return [];
+    throw error;
+  });
+}
+
+/** Suspending twice changes the object, so that the second time outranks a `resume` that was sent in between. */
+export async function suspendVirtual(kube: Kube, resource: Covered, by?: string): Promise<void> {
+  const { metadata, spec } = suspensionOf(resource, by);
+  try {
+    await kube.create(Suspensions, { metadata, spec } as Suspension);
+  } catch (error) {
+    if (await isNotInstalled(kube, error)) throw new Error(NOT_INSTALLED, { cause: error });
+    if (!hasCode(error, 409)) throw error;
+    const existing = await kube.get(Suspensions, metadata);
+    if (!existing || !coversOnly(existing, resource)) {
+      throw new Error(`the Suspension ${metadata.name} covers something else: give it another name`, {
+        cause: error,
+      });
+    }
+    await kube.patch(Suspensions, metadata, { metadata: suspensionPatch('suspend', new Date()) });
+  }
+}
+
+/** Deletes the Suspensions that cover this resource alone, except those to `keep`. Returns all that still cover it. */
+export async function resumeVirtual(
+  kube: Kube,
+  resource: Covered,
+  keep: (suspension: Suspension) => boolean = () => false,
+): Promise<Suspension[]> {
+  const covering = (await listSuspensions(kube)).filter((each) => covers(each, resource));
+  const ended = covering.filter((each) => coversOnly(each, resource) && !keep(each));
+  for (const each of ended) await kube.deleteUnchanged(Suspensions, each).catch(unlessAbsent);
+  return covering.filter((each) => !ended.includes(each));
+}
