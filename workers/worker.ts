@@ -54,6 +54,11 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
       // A history that this code cannot replay fails its run, and the workflow's retry policy starts a fresh one.
       workflowFailureErrorTypes: { '*': ['Error'] },
       maxConcurrentActivityTaskExecutions: settings.concurrency,
+      // A task's timeout runs from when it is taken, so a starved worker that takes many finishes none in time.
+      maxConcurrentWorkflowTaskExecutions: 8,
+      // A waiting poll holds a slot, so these leave some for tasks. Two of them wait for workflows that are not cached.
+      workflowTaskPollerBehavior: { type: 'simple-maximum', maximum: 5 },
+      nonStickyToStickyPollRatio: 0.4,
       maxCachedWorkflows: 200,
       // A cancellation reaches a step with the reply to its next heartbeat.
       maxHeartbeatThrottleInterval: '1s',

@@ -1,23 +1,97 @@
-/** Runs one activity, with the timeouts and retries that every step gets. */
-import { ActivityCancellationType, scheduleActivity } from '@temporalio/workflow';
+/** Runs one step, with the timeouts and retries that every step gets. */
+import {
+  ActivityCancellationType,
+  ActivityFailure,
+  ApplicationFailure,
+  scheduleActivity,
+  TimeoutFailure,
+  type ActivityOptions,
+} from '@temporalio/workflow';
 import { STEP_ATTEMPTS } from '../domain/lifecycle.ts';
+import {
+  HEARTBEAT_TIMEOUT_MS,
+  heartbeatTimeoutAfterLoss,
+  heartbeatTimeoutAfterSuccess,
+  MAX_LOSSES,
+  OVERDUE_FAILURE,
+} from '../domain/pressure.ts';
 import { label } from './display.ts';
 import type { StepOptions } from './pass.ts';
 
+const STEP_TIMEOUT_MS = 120_000;
+/** Temporal's default is 3, and a larger key waits longer. A server without priorities ignores it. */
+const BACKGROUND_PRIORITY = 4;
+
 export interface Scheduling extends StepOptions {
   summary: string;
+  /** A timer asked for this work and no signal did, so it goes behind live work. */
+  background?: boolean;
 }
 
-export function schedule(
-  name: string,
-  args: unknown[],
-  { summary, attempts = STEP_ATTEMPTS, timeoutMs }: Scheduling,
-): Promise<unknown> {
-  return scheduleActivity(name, args, {
+/** Each run of a workflow has its own copy of this variable. */
+let firstHeartbeatTimeoutMs = HEARTBEAT_TIMEOUT_MS;
+
+/**
+ * Temporal repeats a step that fails. One that loses its worker is scheduled anew from here, since Temporal would
+ * repeat it with the same heartbeat timeout, which a slow worker would miss again.
+ */
+export async function schedule(name: string, args: unknown[], scheduling: Scheduling): Promise<unknown> {
+  let heartbeatTimeoutMs = firstHeartbeatTimeoutMs;
+  for (let losses = 1; ; losses++) {
+    const scheduledAt = Date.now();
+    try {
+      const result = await scheduleActivity(name, args, optionsOf(scheduling, heartbeatTimeoutMs));
+      firstHeartbeatTimeoutMs = heartbeatTimeoutAfterSuccess(heartbeatTimeoutMs, Date.now() - scheduledAt);
+      return result;
+    } catch (error) {
+      if (!lostItsWorker(error)) throw error;
+      if (losses === MAX_LOSSES) throw givenUp(error, heartbeatTimeoutMs);
+      heartbeatTimeoutMs = heartbeatTimeoutAfterLoss(heartbeatTimeoutMs);
+    }
+  }
+}
+
+function optionsOf(
+  { summary, attempts = STEP_ATTEMPTS, timeoutMs = STEP_TIMEOUT_MS, background }: Scheduling,
+  heartbeatTimeoutMs: number,
+): ActivityOptions {
+  return {
     summary: label(summary),
-    startToCloseTimeout: timeoutMs ?? '2m',
-    heartbeatTimeout: '5s',
-    retry: { initialInterval: '500ms', maximumAttempts: attempts },
+    // The attempt ends itself after `timeoutMs`. The rest is for its answer to reach Temporal.
+    startToCloseTimeout: timeoutMs + heartbeatTimeoutMs,
+    heartbeatTimeout: heartbeatTimeoutMs,
+    retry: {
+      initialInterval: '500ms',
+      maximumAttempts: attempts,
+      nonRetryableErrorTypes: ['TemporalTimeout:Heartbeat'],
+    },
     cancellationType: ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    priority: background ? { priorityKey: BACKGROUND_PRIORITY } : undefined,
+    // An eager activity skips the queue, and with it the priority.
+    allowEagerDispatch: !background,
+  };
+}
+
+function lostItsWorker(error: unknown): error is ActivityFailure {
+  if (!(error instanceof ActivityFailure) || error.retryState !== 'NON_RETRYABLE_FAILURE') return false;
+  const { cause } = error;
+  return (
+    cause instanceof TimeoutFailure || (cause instanceof ApplicationFailure && cause.type === OVERDUE_FAILURE)
+  );
+}
+
+function givenUp(last: ActivityFailure, heartbeatTimeoutMs: number): ActivityFailure {
+  const cause = ApplicationFailure.create({
+    message:
+      `its worker stopped answering ${MAX_LOSSES} times, the last time for up to ${heartbeatTimeoutMs / 1000} s: ` +
+      'look for workers that restart or lack CPU',
   });
+  return new ActivityFailure(
+    last.message,
+    last.activityType,
+    last.activityId,
+    last.retryState,
+    last.identity,
+    cause,
+  );
 }
