@@ -37,6 +37,7 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
     }));
     return createActivities({
       ...tools,
+      temporal,
       clusterUid,
       kinds,
       suspendSignals: settings.suspendSignals,

@@ -7,7 +7,7 @@ import {
   TimeoutFailure,
   type ActivityOptions,
 } from '@temporalio/workflow';
-import { STEP_ATTEMPTS } from '../domain/lifecycle.ts';
+import { PERMANENT_FAILURE, STEP_ATTEMPTS } from '../domain/lifecycle.ts';
 import {
   HEARTBEAT_TIMEOUT_MS,
   heartbeatTimeoutAfterLoss,
@@ -19,6 +19,8 @@ import { label } from './display.ts';
 import type { StepOptions } from './pass.ts';
 
 const STEP_TIMEOUT_MS = 120_000;
+/** The longest that a Node timer can wait, about 25 days. A longer one fires at once. */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 /** Temporal's default is 3, and a larger key waits longer. A server without priorities ignores it. */
 const BACKGROUND_PRIORITY = 4;
 
@@ -58,7 +60,7 @@ function optionsOf(
   return {
     summary: label(summary),
     // The attempt ends itself after `timeoutMs`. The rest is for its answer to reach Temporal.
-    startToCloseTimeout: timeoutMs + heartbeatTimeoutMs,
+    startToCloseTimeout: checkedTimeoutMs(timeoutMs) + heartbeatTimeoutMs,
     heartbeatTimeout: heartbeatTimeoutMs,
     retry: {
       initialInterval: '500ms',
@@ -70,6 +72,15 @@ function optionsOf(
     // An eager activity skips the queue, and with it the priority.
     allowEagerDispatch: !background,
   };
+}
+
+function checkedTimeoutMs(timeoutMs: unknown): number {
+  if (typeof timeoutMs === 'number' && timeoutMs > 0) return Math.min(Math.ceil(timeoutMs), MAX_TIMEOUT_MS);
+  const given = typeof timeoutMs === 'string' ? JSON.stringify(timeoutMs) : String(timeoutMs);
+  throw ApplicationFailure.nonRetryable(
+    `timeoutMs must be a number of milliseconds above 0, such as 30000, not ${given}`,
+    PERMANENT_FAILURE,
+  );
 }
 
 function lostItsWorker(error: unknown): error is ActivityFailure {
