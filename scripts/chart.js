@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parse, stringify } from 'yaml';
 import { defaultsOf } from '../dist/domain/settings.js';
+import { SUSPENSION_CRD } from '../dist/domain/suspension-kind.js';
 import { inScope } from '../dist/starters/controller.js';
 import { controllers } from '../dist/starters/controllers.js';
 import { policyRule, watcherPermissions, workerPermissions } from '../dist/starters/permissions.js';
@@ -23,6 +24,11 @@ function writeYaml(path, value) {
   // Helm and kubectl read YAML 1.1, in which more plain words are booleans.
   const text = stringify(value, { aliasDuplicateObjects: false, version: '1.1', lineWidth: 0 });
   write(`generated/${path}`, `# Written by "npm run build".\n${text}`);
+}
+
+function writeCrd(folder, crd) {
+  const metadata = { ...crd.metadata, annotations: KEEP };
+  writeYaml(`${folder}/${metadata.name}.yaml`, { ...crd, metadata });
 }
 
 function rulesUnder(controller, when) {
@@ -57,10 +63,8 @@ function permissionsOf(controller) {
 rmSync(`${CHART}/generated`, { recursive: true, force: true });
 for (const controller of controllers) {
   writeYaml(`${controller.name}/permissions.yaml`, permissionsOf(controller));
-  for (const crd of controller.crds) {
-    const metadata = { ...crd.metadata, annotations: KEEP };
-    writeYaml(`${controller.name}/crds/${metadata.name}.yaml`, { ...crd, metadata });
-  }
+  for (const crd of controller.crds) writeCrd(`${controller.name}/crds`, crd);
 }
+writeCrd('crds', SUSPENSION_CRD);
 writeYaml('prometheus-rules.yaml', parse(readFileSync('deploy/prometheus-rules.yaml', 'utf8')));
 write('values.schema.json', `${JSON.stringify(valuesSchema(controllers), null, 2)}\n`);

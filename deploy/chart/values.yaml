@@ -31,13 +31,15 @@ settings: {}
 #     installCrds: false # leaves the CRD to the project that it comes from
 #     settings: { klusterletHubResync: 10m }
 #     worker: { replicas: 1 } # overrides "worker" below
+#
+# The Suspension CRD is installed too, unless every enabled controller has installCrds: false.
 controllers: {}
 
 # One Deployment and service account for each enabled controller.
 worker:
   replicas: 2
   resources:
-    requests: { cpu: 100m, memory: 384Mi }
+    requests: { cpu: 500m, memory: 384Mi }
   # For IRSA, eks.amazonaws.com/role-arn; for Workload Identity, iam.gke.io/gcp-service-account.
   serviceAccountAnnotations: {}
   # Keep it at least 5 s above the shutdownGrace setting.

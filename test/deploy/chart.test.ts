@@ -2,12 +2,14 @@ import { parse } from 'yaml';
 import { standInCrd } from '../../domain/crd.ts';
 import { Crds, Deployments, Namespaces, Pods, resourceType } from '../../domain/kubernetes.ts';
 import { defaultsOf } from '../../domain/settings.ts';
+import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
 import { controllers } from '../../starters/controllers.ts';
 import { policyRule, workerPermissions } from '../../starters/permissions.ts';
 import { allSettings } from '../../workers/settings.ts';
 import { CHART, helm, render } from '../support/chart.ts';
+import { eventually } from '../support/eventually.ts';
 import { workspace } from '../support/stack.ts';
 
 const all = Object.fromEntries(controllers.map(({ name }) => [name, { enabled: true }]));
@@ -24,8 +26,9 @@ const everything = {
 const named = (objects, kind, name) =>
   objects.find((each) => each.kind === kind && each.metadata.name.endsWith(name));
 
+const { kube, kubeconfig: KUBECONFIG } = await startApiServer(workspace);
+
 test('it installs under the restricted Pod Security level, and uninstalling keeps the CRDs', async () => {
-  const { kube, kubeconfig: KUBECONFIG } = await startApiServer(workspace);
   const monitoring = ['ServiceMonitor', 'PrometheusRule'].map((kind) =>
     resourceType('monitoring.coreos.com/v1', kind, `${kind.toLowerCase()}s`),
   );
@@ -54,11 +57,48 @@ test('it installs under the restricted Pod Security level, and uninstalling keep
 
   expect((await helm(['uninstall', 'pawl', '--namespace=pawl'], {}, { KUBECONFIG })).code).toBe(0);
   expect(await kube.list(Deployments, { namespace: 'pawl' })).toEqual([]);
-  for (const { metadata } of controllers.flatMap(({ crds }) => crds)) {
+  for (const { metadata } of [SUSPENSION_CRD, ...controllers.flatMap(({ crds }) => crds)]) {
     const kept = (await kube.get(Crds, metadata)).metadata;
     expect(kept.deletionTimestamp).toBeUndefined();
     expect(kept.annotations['argocd.argoproj.io/sync-options']).toBe('Delete=false,Prune=false');
   }
+});
+
+test('an upgrade adds the Suspension CRD and keeps it current, and one that another made is no obstacle', async () => {
+  const live = () => kube.get(Crds, SUSPENSION_CRD.metadata);
+  const owner = async () => (await live()).metadata.annotations?.['meta.helm.sh/release-name'];
+  async function remove() {
+    const found = await live();
+    if (found) await kube.delete(Crds, found.metadata);
+    await eventually(async () => expect(await live()).toBeUndefined());
+  }
+  async function deploy(release, installCrds = true) {
+    const values = { controllers: { provisioner: { enabled: true, installCrds } } };
+    const args = ['upgrade', '--install', release, CHART, '--namespace=default'];
+    const result = await helm(args, values, { KUBECONFIG });
+    expect(result).toMatchObject({ code: 0 });
+    return result.stdout;
+  }
+  const manages = async (release) =>
+    (await helm(['get', 'manifest', release, '--namespace=default'], {}, { KUBECONFIG })).stdout.includes(
+      SUSPENSION_CRD.metadata.name,
+    );
+
+  await remove();
+  expect(await deploy('first', false)).toContain('leaves out the Suspension CRD');
+  expect(await live()).toBeUndefined();
+  await deploy('first');
+  await deploy('second');
+  await deploy('first');
+  expect([await owner(), await manages('first'), await manages('second')]).toEqual(['first', true, false]);
+
+  await remove();
+  await installCrds(kube, [SUSPENSION_CRD]);
+  const { uid } = (await live()).metadata;
+  await deploy('second');
+  await deploy('first');
+  expect((await live()).metadata.uid).toBe(uid);
+  expect((await live()).metadata.deletionTimestamp).toBeUndefined();
 });
 
 test('by default it runs nothing, and the same values always render the same', async () => {
@@ -119,6 +159,7 @@ test('a controller’s values reach its worker and the watcher, as settings that
   ).toEqual([undefined, irsa, undefined]);
   expect(objects.filter(({ kind }) => kind === Crds.kind).map(({ spec }) => spec.names.kind)).toEqual([
     'ZoneAwareUpdate',
+    'Suspension',
   ]);
 });
 

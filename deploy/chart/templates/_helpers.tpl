@@ -18,6 +18,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- toJson $enabled }}
 {{- end }}
 
+{{/* Empty unless an enabled controller lets the chart install CRDs. */}}
+{{- define "pawl.installsCrds" -}}
+{{- range include "pawl.enabled" . | fromJson }}{{ if dig "installCrds" true . }}yes{{ end }}{{ end }}
+{{- end }}
+
 {{/* What a controller declares for each role under its settings, as JSON. Takes the root, the name and the settings. */}}
 {{- define "pawl.permissions" -}}
 {{- $declared := .root.Files.Get (printf "generated/%s/permissions.yaml" .name) | fromYaml }}

@@ -7,3 +7,13 @@
 {{- end }}
 {{- end }}
 {{- end }}
+{{- /* Every release in a cluster shares this CRD. Helm refuses an object that another release or kubectl made, so such a one is left alone. */}}
+{{- if include "pawl.installsCrds" . }}
+{{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "suspensions.pawl.dev" }}
+{{- $marks := dig "metadata" "annotations" dict $live }}
+{{- $ours := and (eq (get $marks "meta.helm.sh/release-name") .Release.Name) (eq (get $marks "meta.helm.sh/release-namespace") .Release.Namespace) }}
+{{- if or (not $live) $ours }}
+---
+{{ .Files.Get "generated/crds/suspensions.pawl.dev.yaml" }}
+{{- end }}
+{{- end }}
