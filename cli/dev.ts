@@ -5,15 +5,27 @@ import { startTemporal, type TemporalServer } from '../sandbox/temporal.ts';
 import { inWorkspace } from '../sandbox/workspace.ts';
 import { runProcess } from '../workers/process.ts';
 import type { ProcessSettings } from '../workers/settings.ts';
+import { shellLine } from './on-call/output.ts';
 
 /** How to reach a running sandbox from another terminal. */
-export function connectionHints({ uiUrl, address }: TemporalServer, kubeconfig: string): string {
+export function connectionHints(
+  { uiUrl, address }: TemporalServer,
+  kubeconfig: string,
+  { context, clusterName }: Partial<ProcessSettings> = {},
+): string {
+  // Without the last two, commands would find another cluster than the workflows', and refuse.
+  const variables = Object.entries({
+    KUBECONFIG: kubeconfig,
+    TEMPORAL_ADDRESS: address,
+    PAWL_CONTEXT: context,
+    PAWL_CLUSTER_NAME: clusterName,
+  }).flatMap(([name, value]) => (value ? [`${name}=${shellLine([value])}`] : []));
   return [
     `Temporal UI  ${uiUrl}`,
     `Kubeconfig   ${kubeconfig}`,
     '',
     'For kubectl, temporal and pawl in another terminal:',
-    `  export KUBECONFIG=${kubeconfig} TEMPORAL_ADDRESS=${address}`,
+    `  export ${variables.join(' ')}`,
     '',
   ].join('\n');
 }
@@ -36,7 +48,7 @@ export async function runDev(settings: ProcessSettings, signal: AbortSignal): Pr
     const sandbox = kubeconfig ? undefined : await startSandbox(workspace, controllers);
     const temporal = sandbox?.temporal ?? (await startTemporal(workspace));
     adopt(sandbox?.env ?? temporalEnv(temporal.address));
-    process.stdout.write(`${connectionHints(temporal, sandbox?.kubeconfig ?? kubeconfig ?? '')}\n`);
+    process.stdout.write(`${connectionHints(temporal, sandbox?.kubeconfig ?? kubeconfig ?? '', settings)}\n`);
 
     const daemons = sandbox?.daemons ?? [temporal.daemon];
     await Promise.race([

@@ -96,14 +96,20 @@ export function addOnCallCommands(program: Command): void {
         : signalOne(session, 'retry', args, options));
     },
   );
-  for (const [intent, description] of [
-    ['suspend', 'stop Pawl from changing a resource; works while Temporal is down'],
-    ['resume', 'end a suspension'],
-  ] as const) {
-    add([intent, 'KIND/NAME', description], [`pawl ${intent} zau/web -n db`], [], async (session, args) =>
-      (await import('./suspend.ts')).setSuspension(session, intent, args),
-    );
-  }
+  add(
+    ['suspend', 'KIND/NAME', 'stop Pawl from changing a resource; works while Temporal is down'],
+    ['pawl suspend zau/web -n db', 'pawl suspend consolidation --context prod --cluster-name prod'],
+    [new Option('--force', 'suspend a virtual resource even though no workflow has its name')],
+    async (session, args, options) =>
+      (await import('./suspend.ts')).setSuspension(session, 'suspend', args, options),
+  );
+  add(
+    ['resume', 'KIND/NAME', 'end a suspension; works while Temporal is down'],
+    ['pawl resume zau/web -n db', 'pawl resume caliconode/n1'],
+    [],
+    async (session, args, options) =>
+      (await import('./suspend.ts')).setSuspension(session, 'resume', args, options),
+  );
   addDoctor(program);
 }
 

@@ -10,7 +10,6 @@ import { passSummary, toPassRecord } from './history.ts';
 import { paint, printAs, table, when, type Format } from './output.ts';
 import { title } from './resources.ts';
 import type { Entry, Session } from './session.ts';
-import { WORKFLOW_ONLY } from './suspend.ts';
 
 /** The step that matters: the one running now, or else the one that failed the last pass. */
 interface Trouble {
@@ -24,7 +23,11 @@ interface Trouble {
 function findTrouble({ passes, nextPassAt }: Timeline, { raw }: WorkflowExecutionDescription): Trouble {
   const steps = passes.at(-1)?.steps ?? [];
   const nextRetryAt = nextPassAt === undefined ? undefined : iso(nextPassAt);
-  const failed = steps.find(({ outcome }) => outcome === 'Failed');
+  // A step that lost its worker is scheduled again, and only its last try counts.
+  const failed = steps.find(
+    ({ outcome, summary }, index) =>
+      outcome === 'Failed' && !steps.slice(index + 1).some((later) => later.summary === summary),
+  );
   if (failed) return { step: failed.summary, error: failed.error, attempt: failed.attempts, nextRetryAt };
 
   // Attempts leave no history until the last, so a step in progress is known only from the description.
@@ -98,6 +101,7 @@ export async function describe(
   const stuck = entry.state === 'Stuck';
   const noTimer =
     stuck && timeline.passes.at(-1)?.endedAt !== undefined ? 'after a change or a signal' : undefined;
+  const hopeless = nextRetryAt ? '' : ', and trying again cannot help';
   const next = { Stuck: 'retry', Suspended: 'resume' }[entry.state as string];
   const fields: [string, string | false | undefined][] = [
     ['State', `${paint(entry.state)} since ${when(entry.since)}`],
@@ -107,7 +111,7 @@ export async function describe(
     [
       'Attempt',
       step &&
-        `${attempt ?? 1}${running || attempt === STEP_ATTEMPTS ? ` of ${STEP_ATTEMPTS}` : ', and trying again cannot help'}${failures ? `; failed passes in a row: ${failures}` : ''}`,
+        `${attempt ?? 1}${running || attempt === STEP_ATTEMPTS ? ` of ${STEP_ATTEMPTS}` : hopeless}${failures ? `; failed passes in a row: ${failures}` : ''}`,
     ],
     [stuck || error ? 'Next retry' : 'Next look', nextRetryAt ? when(nextRetryAt) : noTimer],
     ['Last pass', lastPass && `${when(iso(lastPass.startedAt))}, ${passSummary(lastPass)}`],
@@ -118,7 +122,6 @@ export async function describe(
     colors.bold(title(resource)),
     ...table(fields.flatMap(([label, value]) => (value ? [[`${label}:`, value]] : []))),
     ...(details ? ['', 'Details:', ...details.map((line) => `  ${oneLine(line)}`)] : []),
-    ...(entry.type.virtual && entry.state === 'Suspended' ? ['', WORKFLOW_ONLY] : []),
     ...(warning ? ['', colors.yellow(warning)] : []),
     ...(next
       ? ['', `${stuck ? 'Once the cause is fixed' : 'To carry on'}: ${session.suggest(next, resource)}`]

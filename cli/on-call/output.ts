@@ -71,3 +71,10 @@ export function when(time: string): string {
   const ahead = Date.parse(time) - Date.now();
   return `${toSecond(time)} (${ahead > 0 ? `in ${spanText(Math.max(1000, ahead))}` : `${age(time)} ago`})`;
 }
+
+/** Words as a line that is safe to paste into a shell. */
+export function shellLine(words: string[]): string {
+  return words
+    .map((word) => (/^[\w@:./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`))
+    .join(' ');
+}

@@ -1,20 +1,25 @@
 import { hostname } from 'node:os';
 import { WorkflowNotFoundError, type WorkflowExecutionDescription } from '@temporalio/client';
+import { withDeadline } from '../../clients/async.ts';
 import { Kube } from '../../clients/kubernetes/client.ts';
+import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { contextNamespace, loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
 import { loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
 import { recentPollers } from '../../clients/temporal/workers.ts';
 import { listRunning, toRunning } from '../../clients/temporal/workflows.ts';
-import { UsageError } from '../../domain/errors.ts';
 import { taskQueue, workflowId } from '../../domain/identity.ts';
 import { keyText } from '../../domain/kubernetes.ts';
 import type { Signal, State } from '../../domain/lifecycle.ts';
 import type { Running } from '../../domain/sweep.ts';
 import { oneLine } from '../../domain/text.ts';
 import type { Controller } from '../../starters/controller.ts';
+import { shellLine } from './output.ts';
 import { allKinds, parseResource, title, type Kind, type Resource } from './resources.ts';
 import type { OnCallSettings } from './settings.ts';
+
+/** An API server that hangs must not hold up a command that can go on without it. */
+const KUBERNETES_TIMEOUT_MS = 8_000;
 
 /** A resource as its workflow's memo has it. */
 export interface Entry extends Resource {
@@ -37,20 +42,43 @@ function toEntry({ controller, type }: Kind, { workflowId, runId, memo, wedged }
   return { controller, type, namespace, name, since: memo.since, workflowId, runId, clusterUid, ...shown };
 }
 
+interface Described {
+  entry: Entry;
+  description: WorkflowExecutionDescription;
+}
+
+export function noWorkflow(resource: Resource): string {
+  return `${title(resource)} has no workflow: check the name, -n and --cluster-name with "pawl get -A", and that a watcher is running`;
+}
+
 /** One command's view of one cluster's workflows. Kubernetes is contacted only by those that need it. */
 export class Session {
   /** Shows in history as the sender of a signal, and lets `--wait` find its own. */
   readonly identity = `pawl-cli:${process.pid}@${hostname()}`;
   readonly temporal: Temporal;
   readonly clusterName: string;
+  #kube?: Promise<Kube>;
+  #clusterUid?: Promise<string>;
 
   constructor(readonly settings: OnCallSettings) {
     this.temporal = new Temporal(loadTemporalConfig(settings), this.identity);
     this.clusterName = settings.clusterName ?? '';
   }
 
-  async kube(): Promise<Kube> {
-    return new Kube(new Transport(await loadKubeconfig(this.settings), 'pawl-cli'));
+  kube(): Promise<Kube> {
+    return (this.#kube ??= loadKubeconfig(this.settings).then(
+      (config) => new Kube(new Transport(config, 'pawl-cli')),
+    ));
+  }
+
+  /** Runs requests to Kubernetes under a short deadline. */
+  async briefly<T>(work: (kube: Kube) => Promise<T>): Promise<T> {
+    const kube = await this.kube();
+    return withDeadline(undefined, KUBERNETES_TIMEOUT_MS, (signal) => work(kube.withSignal(signal)));
+  }
+
+  clusterUid(): Promise<string> {
+    return (this.#clusterUid ??= this.briefly(readClusterUid));
   }
 
   async namespace(): Promise<string> {
@@ -89,11 +117,32 @@ export class Session {
     return (await Promise.all(lists)).flat();
   }
 
+  /** One of a controller's running workflows, or none. */
+  async sample(controller: Controller): Promise<Entry[]> {
+    return (await listRunning(this.temporal, this.taskQueue(controller), 1)).flatMap((run) =>
+      allKinds()
+        .filter(({ type }) => type.kind === run.memo.target.kind)
+        .map((kind) => toEntry(kind, run)),
+    );
+  }
+
+  /** Like `find`, but there has to be a workflow. */
+  async describe(resource: Resource): Promise<Described> {
+    const found = await this.find(resource);
+    if (!found) throw new Error(noWorkflow(resource));
+    return found;
+  }
+
+  /** The workflow, which has to be running. */
+  async running(resource: Resource): Promise<Entry> {
+    const { entry, description } = await this.describe(resource);
+    if (entry.state === 'Gone') throw new Error(`${title(entry)} is gone, and its workflow has ended`);
+    if (description.status.name === 'RUNNING') return entry;
+    throw new Error(`${title(entry)} has no running workflow; a watcher starts one after its next sweep`);
+  }
+
   /** The latest run, running or not. */
-  async describe(
-    resource: Resource,
-    timeoutMs?: number,
-  ): Promise<{ entry: Entry; description: WorkflowExecutionDescription }> {
+  async find(resource: Resource, timeoutMs?: number): Promise<Described | undefined> {
     const id = workflowId(this.clusterName, resource.type.kind, resource);
     const description = await this.temporal
       .call(({ workflow }) => workflow.getHandle(id).describe(), timeoutMs)
@@ -101,11 +150,7 @@ export class Session {
         if (!((error as Error).cause instanceof WorkflowNotFoundError)) throw error;
       });
     const [run] = description ? toRunning(description) : [];
-    if (!description || !run) {
-      throw new Error(
-        `${title(resource)} has no workflow: check the name, -n and --cluster-name with "pawl get -A", and that a watcher is running`,
-      );
-    }
+    if (!description || !run) return undefined;
     const entry = toEntry(resource, run);
     const ended = description.status.name;
     if (ended === 'RUNNING') return { entry, description };
@@ -139,7 +184,7 @@ export class Session {
       [type.shortNames?.[0] ?? type.kind.toLowerCase(), name].filter(Boolean).join('/'),
       ...flags.flatMap(([flag, value]) => (value ? [flag, value] : [])),
     ];
-    return `pawl ${words.map((word) => (/^[\w@:./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`)).join(' ')}`;
+    return shellLine(['pawl', ...words]);
   }
 
   /** Without the setting, the address follows the habits of Temporal Cloud and of the dev server. */
@@ -159,12 +204,4 @@ export class Session {
 /** Cluster-scoped resources show in every namespace, as with kubectl. */
 export function inNamespace(entries: Entry[], namespace: string | undefined): Entry[] {
   return entries.filter((entry) => namespace === undefined || (entry.namespace ?? namespace) === namespace);
-}
-
-/** A command that reads Temporal and Kubernetes must find the same cluster in both. */
-export function assertSameCluster(clusterUid: string, workflows: { clusterUid: string }[]): void {
-  if (workflows.every((each) => each.clusterUid === clusterUid)) return;
-  throw new UsageError(
-    'Temporal’s workflows belong to another cluster than the kubeconfig’s: check --context and --cluster-name',
-  );
 }

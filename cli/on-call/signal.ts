@@ -6,6 +6,7 @@ import { queryStatus } from '../../clients/temporal/workers.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { count } from '../../domain/text.ts';
 import type { PassRecord } from '../../domain/timeline.ts';
+import { assertMaySignal } from './cluster-check.ts';
 import { noneFound } from './get.ts';
 import { stepText, took } from './history.ts';
 import { duration, paint, print, remark } from './output.ts';
@@ -88,12 +89,9 @@ export async function signalOne(
 ): Promise<void> {
   if (options.allNamespaces)
     throw new UsageError('-A goes with --all-stuck; name one resource’s namespace with -n');
+  const entry = await session.running(await session.resource(args));
+  await assertMaySignal(session, signal, [entry]);
   const deadline = Date.now() + options.timeout;
-  const { entry, description } = await session.describe(await session.resource(args));
-  if (entry.state === 'Gone') throw new Error(`${title(entry)} is gone, and its workflow has ended`);
-  if (description.status.name !== 'RUNNING') {
-    throw new Error(`${title(entry)} has no running workflow; a watcher starts one after its next sweep`);
-  }
 
   // Sent to a suspended resource too: its annotation may just have been removed.
   await session.signal(entry, signal);
@@ -124,6 +122,7 @@ export async function retryAllStuck(session: Session, args: string[], options: S
     return;
   }
 
+  await assertMaySignal(session, 'retry', stuck);
   for (const each of new Set(stuck.map((entry) => entry.controller))) {
     if (!(await session.hasWorker(each)))
       throw new Error(`no worker is running for ${each.name}, so a retry cannot help`);

@@ -18,8 +18,9 @@ import { checkCommand, place, plan, type Validation } from '../../domain/provisi
 import { report } from '../../domain/provisioner/report.ts';
 import { rulesOf, type ConsolidationSettings } from '../../domain/provisioner/settings.ts';
 import { oneLine, spanText } from '../../domain/text.ts';
+import { assertSameCluster } from '../on-call/cluster-check.ts';
 import { printAs, remark, type Format } from '../on-call/output.ts';
-import { assertSameCluster, Session } from '../on-call/session.ts';
+import { Session } from '../on-call/session.ts';
 import type { OnCallSettings } from '../on-call/settings.ts';
 import { reportLines, type Shown } from './table.ts';
 

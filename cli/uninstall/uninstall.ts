@@ -1,14 +1,17 @@
 /** `pawl uninstall`. It deletes no object, and one part failing never stops the other. */
 import { eachOf } from '../../clients/async.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
+import { listSuspensions } from '../../clients/kubernetes/suspensions.ts';
 import { queryStatus } from '../../clients/temporal/workers.ts';
 import { listRunning, terminate } from '../../clients/temporal/workflows.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import type { Values } from '../../domain/settings.ts';
+import { isOfKind } from '../../domain/suspension-kind.ts';
 import { count, oneLine } from '../../domain/text.ts';
 import { controllersInScope, type Controller } from '../../starters/controller.ts';
+import { assertSameCluster } from '../on-call/cluster-check.ts';
 import { print, remark } from '../on-call/output.ts';
-import { assertSameCluster, Session } from '../on-call/session.ts';
+import { Session } from '../on-call/session.ts';
 import type { Consent, uninstallSettings } from './command.ts';
 import { choresFor, marksOf, type Chore } from './leftovers.ts';
 
@@ -56,12 +59,17 @@ export async function uninstall(
   const clusterUid = await readClusterUid(kube);
   const controllers = controllersInScope(settings);
 
-  const workflows = await Promise.all(
+  // Every controller is heard out, so that one list that fails cannot hide what another says of the cluster.
+  const lists = await Promise.allSettled(
     controllers.map((each) => workflowChores(session, each, clusterUid, confirmed)),
-  ).catch((error: unknown) => {
-    if (error instanceof UsageError) throw error;
-    return fail('end the workflows, so run this again once Temporal is back', error);
-  });
+  );
+  const errors = lists.flatMap((each): unknown[] => (each.status === 'rejected' ? [each.reason] : []));
+  const refusal = errors.find((error) => error instanceof UsageError);
+  if (refusal) throw refusal;
+  const workflows =
+    errors.length > 0
+      ? fail('end the workflows, so run this again once Temporal is back', errors[0])
+      : lists.flatMap((each) => (each.status === 'fulfilled' ? [each.value] : []));
   const leftovers = await Promise.all(
     controllers
       .flatMap(marksOf)
@@ -79,6 +87,14 @@ export async function uninstall(
     if (confirmed) throw new UsageError(problem);
     remark(`Warning: ${problem}`);
   }
+
+  const kinds = controllers.flatMap(({ reconcilers }) => reconcilers.map(({ resource }) => resource.kind));
+  const suspensions = await listSuspensions(kube).catch(() => []);
+  const staying = suspensions.filter((each) => kinds.some((kind) => isOfKind(each, kind))).length;
+  if (staying > 0)
+    remark(
+      `${count(staying, 'Suspension')} will stay, and hold a later installation: see "kubectl get suspensions.pawl.dev"`,
+    );
 
   const chores = [...workflows, ...leftovers].flat();
   if (!confirmed) {

@@ -13,6 +13,18 @@ const SelfReviews = resourceType<Review>(
 );
 const Reviews = resourceType<Review>(VERSION, 'SubjectAccessReview', 'subjectaccessreviews', 'Cluster');
 
+const WhoAmI = resourceType<KubeObject & { status: { userInfo: { username: string } } }>(
+  'authentication.k8s.io/v1',
+  'SelfSubjectReview',
+  'selfsubjectreviews',
+  'Cluster',
+);
+
+/** The name that the API server knows us by. Any user may ask, from Kubernetes 1.28. */
+export async function whoAmI(kube: Kube): Promise<string> {
+  return (await kube.create(WhoAmI, { metadata: { name: '' } })).status.userInfo.username;
+}
+
 /** The groups that the API server would add when this user logs in. */
 function groupsOf(user: string): string[] {
   const namespace = /^system:serviceaccount:([^:]+):/.exec(user)?.[1];

@@ -4,6 +4,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import type { KubeConfig } from '@kubernetes/client-node';
 import * as z from 'zod';
+import type { ChosenBy } from '../../domain/cluster-check.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { some } from '../../domain/text.ts';
 import { isProxyUrl, proxyFor } from '../proxy.ts';
@@ -43,6 +44,10 @@ function candidatePaths(): string[] {
   return listed.length > 0 ? listed : [join(homedir(), '.kube', 'config')];
 }
 
+function inPod(): boolean {
+  return !!process.env.KUBERNETES_SERVICE_HOST && !process.env.KUBECONFIG;
+}
+
 function readFiles({ kubeconfig }: KubeconfigChoice): Promise<File[]> {
   return Promise.all(
     (kubeconfig ? [kubeconfig] : candidatePaths().filter((each) => existsSync(each))).map(readFile),
@@ -80,8 +85,7 @@ export async function kubeconfigOf(name: string, cluster: object, user: object):
 export async function loadKubeconfig(choice: KubeconfigChoice): Promise<Kubeconfig> {
   const files = await readFiles(choice);
   if (files.length > 0) return select(files, choice.context);
-  const inCluster = process.env.KUBERNETES_SERVICE_HOST && !process.env.KUBECONFIG && !choice.context;
-  if (!inCluster) {
+  if (!inPod() || choice.context) {
     throw new UsageError(
       `no kubeconfig at ${candidatePaths().join(' or ')}: set KUBECONFIG or --kubeconfig, or try "pawl dev"`,
     );
@@ -90,6 +94,14 @@ export async function loadKubeconfig(choice: KubeconfigChoice): Promise<Kubeconf
   const config = await emptyKubeconfig();
   config.loadFromCluster();
   return config;
+}
+
+/** A default kubeconfig that cannot be read still counts as a choice. */
+export async function chosenBy(choice: KubeconfigChoice): Promise<ChosenBy> {
+  if (choice.kubeconfig ?? choice.context) return 'setting';
+  const files = await readFiles(choice).catch(() => undefined);
+  const chosen = !files || (files.length > 0 ? files.some((file) => file['current-context']) : inPod());
+  return chosen ? 'default' : 'nothing';
 }
 
 /** The namespace that kubectl would default to, if a kubeconfig sets one. */

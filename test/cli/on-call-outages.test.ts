@@ -142,13 +142,13 @@ test.concurrent(
     });
 
     // These workflows also belong to another cluster than the kubeconfig's.
-    const elsewhere = (line) => nobody.cli(`${line} -n many --cluster-name ${clusterName}`);
+    const elsewhere = (line, env = {}) => nobody.cli(`${line} -n many --cluster-name ${clusterName}`, env);
     expect(await elsewhere('suspend zau/r1')).toMatchObject({
       code: 2,
       stderr: oneLine('belong to another cluster'),
     });
     expect((await elsewhere('doctor')).stdout).toMatch(/✗ Cluster name/);
-    expect(await elsewhere('retry zau/r1 --wait')).toMatchObject({
+    expect(await elsewhere('retry zau/r1 --wait', { KUBECONFIG: '/nonexistent' })).toMatchObject({
       code: 1,
       stderr: oneLine('no worker is running'),
     });

@@ -9,6 +9,7 @@ import { exec, Installation, PAWL } from '../support/pawl.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
 import { env, sandbox, unique, workspace } from '../support/stack.ts';
+import { createUser } from '../support/users.ts';
 
 const api = await apiProxy();
 const installation = new Installation([], { KUBECONFIG: api.kubeconfig });
@@ -98,13 +99,13 @@ test.concurrent(
   async () => {
     const rollout = await create();
     const allow = api.intercept(new RegExp(`^DELETE .*/${rollout.namespace}/`), ({ refuse }) =>
-      refuse(403, 'pods "web-0" is forbidden', { 'retry-after': '0.05' }),
+      refuse(403, 'pods "web-0" is forbidden'),
     );
     await rollout.roll();
     await rollout.workflow.reaches('Stuck');
     const { stdout } = await eventually(async () => {
       const described = await on(rollout, 'describe zau/web');
-      expect(described.stdout).toMatch(/^Attempt: +5 of 5; failed passes in a row: \d\nNext retry: +\d{4}-/m);
+      expect(described.stdout).toMatch(/^Attempt: +1; failed passes in a row: \d\nNext retry: +\d{4}-/m);
       return described;
     });
     expect(stdout).toMatch(/^State: +Stuck since \d{4}-.* ago\)$/m);
@@ -118,7 +119,7 @@ test.concurrent(
 
     expect(await on(rollout, 'retry zau web --wait')).toMatchObject({
       code: 1,
-      stdout: expect.stringMatching(/Failed: delete 1 pod.*\(5 attempts\)[^]* is Stuck: /),
+      stdout: expect.stringMatching(/Failed: delete 1 pod.*is forbidden[^]* is Stuck: /),
     });
     allow();
     expect(await on(rollout, 'retry zau web --wait')).toMatchObject({
@@ -220,6 +221,21 @@ test.concurrent('suspend holds a rollout until resume, and --wait says so meanwh
   await rollout.expectReplaced([]);
   expect((await on(rollout, 'resume zau/web')).code).toBe(0);
   await rollout.finished();
+});
+
+test.concurrent('a user who may not read kube-system proves the cluster by the resource itself', async () => {
+  const rollout = await createInvalid();
+  const asUser = await apiProxy({ ...sandbox.admin, as: await createUser('get namespaces') });
+  const retry = (what) => on(rollout, `retry ${what} --kubeconfig ${asUser.kubeconfig}`);
+  await eventually(async () => expect(await json(rollout, 'get --stuck')).toHaveLength(1));
+  expect(await retry('--all-stuck')).toMatchObject({ code: 0, stderr: '' });
+
+  // Another cluster may have a resource of the same name, but not of the same uid.
+  asUser.intercept(/^GET .*\/zoneawareupdates\/web/, ({ response }) =>
+    response.end(JSON.stringify({ metadata: { uid: 'twin' } })),
+  );
+  for (const refused of await Promise.all(['zau/web', '--all-stuck'].map(retry)))
+    expect(refused).toMatchObject({ code: 1, stdout: '', stderr: expect.stringContaining('kube-system') });
 });
 
 test.concurrent('a deleted resource is described as Gone, and cannot be retried', async () => {

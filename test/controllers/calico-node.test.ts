@@ -129,12 +129,12 @@ describe('with Calico’s data in Kubernetes', () => {
       await workflow.idle();
     });
     const loss = await costOf(() => cluster.removeNode('counted').then(() => workflow.ended()));
-    expect(look).toEqual({ runs: 0, signals: 1, activities: 1, timers: 0, upserts: 0, requests: 7 });
+    expect(look).toEqual({ runs: 0, signals: 1, activities: 1, timers: 0, upserts: 0, requests: 8 });
     // The watcher reports the leak's end too. A look that begins after that is saved.
-    const most = { signals: 2, activities: 5, timers: 1, upserts: 6, requests: 40 };
+    const most = { signals: 2, activities: 5, timers: 1, upserts: 6, requests: 45 };
     expect(Object.entries(leak).filter(([kind, count]) => count > (most[kind] ?? 0))).toEqual([]);
     expect(loss).toMatchObject({ runs: 0, signals: 1, activities: 2, timers: 0, upserts: 2 });
-    expect(loss.requests).toBeLessThanOrEqual(27);
+    expect(loss.requests).toBeLessThanOrEqual(29);
   });
 
   test.concurrent('a lost node goes once the last of its virtual machines is deleted', async () => {

@@ -3,7 +3,8 @@ import { follow } from '../../clients/kubernetes/follow.ts';
 import { Events, isReady, Nodes, Pods } from '../../domain/kubernetes.ts';
 import { KINDS } from '../../domain/provisioner/facts.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
-import { BOTH, Fleet, install, kube, OPT_OUT } from '../support/karpenter.ts';
+import { eventually } from '../support/eventually.ts';
+import { admin, BOTH, Fleet, install, kube, OPT_OUT } from '../support/karpenter.ts';
 import { reportMode } from './provisioner/report-mode.ts';
 
 const INTERVAL_MS = 300;
@@ -116,5 +117,34 @@ test('the removal of an empty node costs a fixed amount', async () => {
       .slice(writes)
       .map(({ method }) => method),
   ).toEqual(['PATCH', 'POST', 'DELETE', 'POST']);
+  await fleet.close();
+});
+
+test('a suspension outlasts the workflow’s termination and cancellation, and no claim is deleted until resumed', async () => {
+  const { pawl, api, workflow } = acting;
+  const cli = (line) => pawl.cli(line, { KUBECONFIG: admin });
+  const fleet = new Fleet(pawl);
+  await Promise.all([fleet.addNode('a', OPT_OUT), fleet.open()]);
+  await workflow.reaches('Settled', /^Nothing to remove/);
+  expect(await cli('suspend consolidation')).toEqual({
+    code: 0,
+    stdout: 'Suspended Consolidation\n',
+    stderr: '',
+  });
+  const writes = api.seen(/^(?!GET)/).length;
+  await kube.patch(Nodes, { name: fleet.of('a') }, { metadata: { annotations: null } });
+
+  for (const end of ['terminate', 'cancel']) {
+    const { runId } = await workflow.handle.describe();
+    await workflow.handle[end]();
+    await eventually(async () => expect((await workflow.handle.describe()).runId).not.toBe(runId));
+    await workflow.reaches('Suspended');
+    expect((await workflow.reconciled()).state).toBe('Suspended');
+  }
+  expect((await fleet.claim('a')).metadata.deletionTimestamp).toBeUndefined();
+  expect(api.seen(/^(?!GET)/)).toHaveLength(writes);
+
+  expect((await cli('resume consolidation')).code).toBe(0);
+  await fleet.gone('a');
   await fleet.close();
 });

@@ -74,7 +74,7 @@ export function reportMode({ pawl, api, workflow, report, show }, reporter, acti
       expect((await workflow.idle()).details).toContainEqual(expect.stringMatching(`^${a} stays: PDB`));
     });
 
-    test('has a change cost one signal, one step and two requests, and rest for 5 minutes without one', async () => {
+    test('has a change cost one signal, one step and three requests, and rest for 5 minutes without one', async () => {
       const counts = async () => ({
         signals: (await workflow.signals()).length,
         activities: (await workflow.activities()).length,
@@ -90,7 +90,7 @@ export function reportMode({ pawl, api, workflow, report, show }, reporter, acti
         await eventually(async () => expect((await counts()).signals).toBeGreaterThan(before.signals));
         await workflow.idle();
         const cost = Object.entries(await counts()).map(([name, count]) => [name, count - before[name]]);
-        expect(Object.fromEntries(cost)).toEqual({ signals: 1, activities: 1, requests: 2 });
+        expect(Object.fromEntries(cost)).toEqual({ signals: 1, activities: 1, requests: 3 });
       });
 
       const { nextPassAt, lastPass } = await workflow.idle();
