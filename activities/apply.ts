@@ -5,11 +5,16 @@ import { messageOf } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/kubernetes.ts';
 import { changedNames, claimContent, type Changes, type Desired, type Live } from '../domain/objects.ts';
 
-export class ApplyError extends Error {
-  constructor(readonly failures: { object: string; cause: string }[]) {
+export class ApplyError extends AggregateError {
+  constructor(readonly failures: { object: string; error: unknown }[]) {
     // Failures mostly share a cause, and a message has room for two.
-    const shown = failures.slice(0, 2).map(({ object, cause }) => `${object}: ${cause.slice(0, 220)}`);
-    super(shown.join('; ') + (failures.length > 2 ? `; and ${failures.length - 2} more` : ''));
+    const shown = failures
+      .slice(0, 2)
+      .map(({ object, error }) => `${object}: ${messageOf(error).slice(0, 220)}`);
+    super(
+      failures.map(({ error }) => error),
+      shown.join('; ') + (failures.length > 2 ? `; and ${failures.length - 2} more` : ''),
+    );
   }
 }
 
@@ -57,7 +62,7 @@ export async function applyChanges(kube: Kube, changes: Changes): Promise<Live[]
   const results = await Promise.allSettled([...applying, ...removing]);
   const failures = changedNames(changes).flatMap((object, index) => {
     const result = results[index];
-    return result?.status === 'rejected' ? [{ object, cause: messageOf(result.reason) }] : [];
+    return result?.status === 'rejected' ? [{ object, error: result.reason as unknown }] : [];
   });
   if (failures.length > 0) throw new ApplyError(failures);
   return (await Promise.all(applying)).flat();

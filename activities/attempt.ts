@@ -1,22 +1,23 @@
 /** One attempt at an activity: what it is given, and how it reads its resource. */
 import { Context } from '@temporalio/activity';
 import { withDeadline } from '../clients/async.ts';
+import type { Door } from '../clients/door.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import { unlessAbsent } from '../clients/kubernetes/transport.ts';
 import type { Temporal } from '../clients/temporal/connection.ts';
+import { confirmAttempt } from '../clients/temporal/heartbeat.ts';
 import { traceStep } from '../clients/tracing.ts';
 import { messageOf } from '../domain/errors.ts';
 import { resourceText } from '../domain/identity.ts';
 import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
 import { sameScope, type Scope, type Seen, type StepCall } from '../domain/lifecycle.ts';
 import { failureOf } from './failure.ts';
+import { Fence } from './fence.ts';
 import type { Subject } from './publish.ts';
 import type { Steps, Tools } from './step.ts';
 
 /** Heartbeats carry cancellation, and show within seconds that a worker has died. */
 const HEARTBEAT_MS = 1_000;
-/** Requests abort this long before Temporal gives up on the attempt and starts another. */
-const DEADLINE_MARGIN_MS = 5_000;
 
 interface HostedKind {
   type: ResourceType;
@@ -25,15 +26,15 @@ interface HostedKind {
 }
 
 export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {
-  temporal?: Temporal;
+  temporal: Temporal;
   clusterUid: string;
   kinds: HostedKind[];
   suspendSignals: boolean;
 }
 
-export type Attempt = Host & HostedKind & { call: StepCall; signal: AbortSignal };
+export type Attempt = Host & HostedKind & { call: StepCall; signal: AbortSignal; door: Door };
 
-/** Gives an attempt its cluster check, heartbeats and deadline, and keeps all but a message out of history. */
+/** Gives an attempt its cluster check, heartbeats, deadline and fence, and keeps all but a message out of history. */
 export async function supervise<R>(
   host: Host,
   call: StepCall,
@@ -50,19 +51,38 @@ export async function supervise<R>(
     }
     const kind = host.kinds.find(({ type }) => type.kind === call.target.kind);
     if (!kind) throw new Error(`this worker does not know the kind ${call.target.kind}`);
-    const timeoutMs = context.info.startToCloseTimeoutMs - DEADLINE_MARGIN_MS;
-    return await withDeadline(context.cancellationSignal, timeoutMs, (signal) =>
-      traceStep(call, context.info, () =>
-        work({ ...host, ...kind, kube: host.kube.withSignal(signal), log, call, signal }),
+    return await traceStep(call, context.info, () =>
+      fenced(host, context, (door, signal) =>
+        work({ ...host, ...kind, kube: host.kube.withSignal(signal, door), log, call, signal, door }),
       ),
     );
   } catch (error) {
+    if (context.cancellationSignal.aborted) log.debug('step cancelled');
     context.cancellationSignal.throwIfAborted();
     log.warn({ attempt: context.info.attempt, error: messageOf(error) }, 'step failed');
     throw failureOf(error);
   } finally {
     clearInterval(heartbeats);
   }
+}
+
+function fenced<R>(
+  { temporal }: Host,
+  { info, cancellationSignal }: Context,
+  work: (door: Door, signal: AbortSignal) => Promise<R>,
+): Promise<R> {
+  const { startToCloseTimeoutMs, heartbeatTimeoutMs = 0 } = info;
+  // Temporal's clock for the attempt began before ours, but by less than one heartbeat timeout.
+  const timeoutMs = startToCloseTimeoutMs - heartbeatTimeoutMs || startToCloseTimeoutMs;
+  return withDeadline(cancellationSignal, timeoutMs, (signal) =>
+    new Fence({
+      scheduledAt: info.currentAttemptScheduledTimestampMs,
+      timeoutMs,
+      heartbeatTimeoutMs,
+      signal,
+      confirm: () => confirmAttempt(temporal, info, signal),
+    }).run(work),
+  );
 }
 
 export function virtualObject({ kind, name }: StepCall['target']): KubeObject {

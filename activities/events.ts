@@ -1,4 +1,5 @@
 import { withDeadline } from '../clients/async.ts';
+import { throughDoor } from '../clients/door.ts';
 import { hasCode } from '../clients/kubernetes/transport.ts';
 import { messageOf } from '../domain/errors.ts';
 import { shortHash } from '../domain/identity.ts';
@@ -40,7 +41,9 @@ export async function recordEvent(
     lastTimestamp: now,
   };
   try {
-    await withDeadline(signal, EVENT_TIMEOUT_MS, (soon) => kube.withSignal(soon).create(Events, event));
+    await throughDoor('record an Event', () =>
+      withDeadline(signal, EVENT_TIMEOUT_MS, (soon) => kube.withSignal(soon).create(Events, event)),
+    );
   } catch (error) {
     if (!hasCode(error, 409)) log.warn({ error: messageOf(error) }, 'could not record an Event');
   }

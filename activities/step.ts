@@ -7,6 +7,7 @@ import type { Conclusion, Outcome, Scope } from '../domain/lifecycle.ts';
 
 /** What lasts as long as a worker does. */
 export interface Tools {
+  /** A write that a step starts through it is fenced like one through the step's own. */
   kube: Kube;
   log: Logger;
   metrics: Registry;
@@ -32,9 +33,9 @@ export interface Step<T extends KubeObject> {
    * resource, only the name means anything.
    */
   readonly resource: T;
-  /** Its requests abort with `signal`. */
+  /** Its requests abort with `signal`. A write is refused once Temporal may have given up on this attempt. */
   readonly kube: Kube;
-  /** Aborts when the step is cancelled, and shortly before Temporal would give up on it. */
+  /** Aborts when the step is cancelled or refused a write, and shortly before Temporal would give up on it. */
   readonly signal: AbortSignal;
   readonly log: Logger;
   /** Reads `resource` again, and ends the step if it is now gone or suspended. For use after something slow. */
@@ -54,7 +55,7 @@ export interface Step<T extends KubeObject> {
   wake(type: ResourceType, key: Key): Promise<void>;
 }
 
-/** Each step must be idempotent: it can run again after a timeout, even while the first attempt still runs. */
+/** Each step must be idempotent: it can run again from its start, even after some of its writes. */
 export type Steps<T extends KubeObject> = Record<
   string,
   (step: Step<T>, ...args: never[]) => Promise<unknown>

@@ -31,7 +31,7 @@ export async function readPods(
       const pod = await kube.get(Pods, podKey(key));
       pods.set(key, pod && readPod(pod));
     } catch (error) {
-      pods.set(key, new Error(messageOf(error)));
+      pods.set(key, new Error(messageOf(error), { cause: error }));
     }
   });
   return (key) => (pods.has(key) ? pods.get(key) : notLookedFor());
@@ -62,7 +62,7 @@ function machineReader(kube: Kube): (alias: string) => Promise<MachineFacts> {
       const plurals = MACHINE_KINDS.map(({ plural }) => plural).join(' and ');
       const verb = isHashed(alias) ? 'list' : 'get';
       const fix = hasCode(error, 403) ? `let the worker ${verb} ${plurals} of kubevirt.io: ` : '';
-      return new Error(fix + messageOf(error));
+      return new Error(fix + messageOf(error), { cause: error });
     }
   };
 }

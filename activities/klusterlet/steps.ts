@@ -113,7 +113,7 @@ async function addFinalizer(step: KlusterletStep, survey: Survey): Promise<void>
       step,
       survey,
       'KlusterletApplyFailed',
-      new ApplyError([{ object: objectName(Klusterlets, step.resource.metadata), cause: messageOf(error) }]),
+      new ApplyError([{ object: objectName(Klusterlets, step.resource.metadata), error }]),
     ),
   );
 }

@@ -9,6 +9,7 @@ import { isPermanentAwsCode } from '../../domain/cluster/refusal.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { jsonNestsTooDeeply, TOO_DEEP } from '../../domain/nesting.ts';
 import { withDeadline } from '../async.ts';
+import { throughDoor } from '../door.ts';
 import { readText } from '../read.ts';
 import { CloudError } from './cloud-error.ts';
 
@@ -46,6 +47,22 @@ const SERVICES: { [Name in keyof Services]: (config: Config) => Promise<Services
   tagging: async (config) =>
     new (await import('@aws-sdk/client-resource-groups-tagging-api')).ResourceGroupsTaggingAPI(config),
 };
+
+/** Any other command counts as a write. */
+const READS = /^(Describe|List|Get|AssumeRole)/;
+
+/** Puts the step's door after signing, as the last thing before the SDK sends a write. */
+function withDoor<Client extends Services[keyof Services]>(client: Client): Client {
+  (client as STS).middlewareStack.add(
+    (next, { commandName = '' }) =>
+      (args) =>
+        READS.test(commandName)
+          ? next(args)
+          : throughDoor(`call ${commandName.replace(/Command$/, '')}`, () => next(args)),
+    { step: 'deserialize', priority: 'low' },
+  );
+  return client;
+}
 
 export interface Role {
   region: string;
@@ -134,6 +151,8 @@ export class Aws {
   }
 
   #client<Name extends keyof Services>(service: Name): Promise<Services[Name]> {
-    return (this.clients[service] ??= SERVICES[service](this.config)) as Promise<Services[Name]>;
+    return (this.clients[service] ??= SERVICES[service](this.config).then(withDoor)) as Promise<
+      Services[Name]
+    >;
   }
 }

@@ -8,6 +8,7 @@ import type { PdReport } from '../../domain/cluster/pd.ts';
 import { hostAndPort } from '../../domain/cluster/service.ts';
 import { keyText, type Key } from '../../domain/kubernetes.ts';
 import { allOf, withDeadline } from '../async.ts';
+import { throughDoor } from '../door.ts';
 import { Kube } from '../kubernetes/client.ts';
 import { hasCode, Transport } from '../kubernetes/transport.ts';
 import { bearerConfig } from './bearer.ts';
@@ -100,7 +101,9 @@ export class PdApi {
 
   /** One at a time, since PD applies those of one request in no fixed order. It refuses with 400. */
   async set(name: string, value: unknown): Promise<void> {
-    await this.#ask('config', (server, url) => server.postPath(url, { [name]: value }, MAX_REPLY_MIB));
+    await throughDoor(`set PD’s ${name}`, () =>
+      this.#ask('config', (server, url) => server.postPath(url, { [name]: value }, MAX_REPLY_MIB)),
+    );
   }
 
   async #get<T>(path: string, schema: z.ZodType<T>): Promise<T> {

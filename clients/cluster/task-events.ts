@@ -1,6 +1,7 @@
 /** Tells a Pub/Sub topic of each task that a new Cluster has passed. */
 import type { Topic } from '@google-cloud/pubsub';
 import { aborted, withDeadline } from '../async.ts';
+import { throughDoor } from '../door.ts';
 
 /** A creation waits no longer than this for Pub/Sub. */
 const PUBLISH_TIMEOUT_MS = 5_000;
@@ -30,10 +31,12 @@ export class TaskEvents {
   async publish(event: TaskEvent, parent: AbortSignal): Promise<void> {
     const topic = await (this.#topic ??= this.#open());
     const message = { json: event, attributes: { id: event.id } };
-    await withDeadline(parent, PUBLISH_TIMEOUT_MS, async (signal) => {
-      await Promise.race([topic.publishMessage(message), aborted(signal)]);
-      signal.throwIfAborted();
-    });
+    await throughDoor(`publish to ${this.name}`, () =>
+      withDeadline(parent, PUBLISH_TIMEOUT_MS, async (signal) => {
+        await Promise.race([topic.publishMessage(message), aborted(signal)]);
+        signal.throwIfAborted();
+      }),
+    );
   }
 
   async #open(): Promise<Topic> {

@@ -9,6 +9,7 @@ import {
 } from '../../domain/kubernetes.ts';
 import { cutDeepJson } from '../../domain/nesting.ts';
 import { withDeadline } from '../async.ts';
+import { currentDoor, throughDoor, type Door } from '../door.ts';
 import { parseShallowJson } from '../json.ts';
 import { retrying, toKeepPlace, whenThrottled } from './retry.ts';
 import { hasCode, KubeError, unlessAbsent, type Request, type Transport } from './transport.ts';
@@ -63,15 +64,16 @@ export class Kube {
   constructor(
     private readonly transport: Transport,
     private readonly signal?: AbortSignal,
+    private readonly door?: Door,
   ) {}
 
   get server(): string {
     return this.transport.server;
   }
 
-  /** The same connections, with requests that abort with `signal`. */
-  withSignal(signal: AbortSignal): Kube {
-    return new Kube(this.transport, signal);
+  /** The same connections, with requests that abort with `signal`. With no `door`, a write takes its caller's. */
+  withSignal(signal: AbortSignal, door = this.door): Kube {
+    return new Kube(this.transport, signal, door);
   }
 
   get<T extends KubeObject>(type: ResourceType<T>, key: Key): Promise<T | undefined> {
@@ -278,8 +280,12 @@ export class Kube {
   #call<T>(type: Pick<ResourceType, 'lossless'>, request: Omit<Request, 'signal'>): Promise<T> {
     // An access review is a POST, but only asks.
     const reads = request.method === 'GET' || request.path.startsWith('/apis/authorization.k8s.io/');
-    const send = (): Promise<T> => this.#once(type, request);
-    return reads ? retrying(whenThrottled, this.signal, send) : send();
+    if (reads) return retrying(whenThrottled, this.signal, () => this.#once(type, request));
+
+    const door = this.door ?? currentDoor();
+    const description = `${request.method} ${request.path}`;
+    const lastCheck = door && ((): Promise<void> => door.permit(description));
+    return throughDoor(description, () => this.#once(type, { ...request, lastCheck }), door);
   }
 
   #once<T>({ lossless }: Pick<ResourceType, 'lossless'>, request: Omit<Request, 'signal'>): Promise<T> {

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import type { Socket } from 'node:net';
 import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
 import { messageOf, withoutSecret } from '../../domain/errors.ts';
 import { FIELD_MANAGER } from '../../domain/kubernetes.ts';
@@ -25,6 +26,8 @@ export interface Request {
   list?: boolean;
   /** In place of the transport's own limit on a reply. */
   maxMiB?: number;
+  /** Awaited once the credentials and an open connection are at hand. If it rejects, nothing is sent. */
+  lastCheck?: () => Promise<void>;
   signal: AbortSignal;
 }
 
@@ -72,6 +75,13 @@ function agentFor(secure: boolean, proxy: string | undefined): http.Agent | unde
   if (!proxy) return new (secure ? https : http).Agent(pool);
   if (proxy.startsWith('socks')) return undefined;
   return new (secure ? TunnelAgent : HttpProxyAgent)({ ...pool, proxy });
+}
+
+/** Resolves once what is written to the request would leave at once. */
+async function connected(outgoing: http.ClientRequest): Promise<void> {
+  const [socket] = (await once(outgoing, 'socket')) as [Socket & { secureConnecting?: boolean }];
+  if (socket.secureConnecting) await once(socket, 'secureConnect');
+  else if (socket.connecting) await once(socket, 'connect');
 }
 
 export class Transport {
@@ -141,7 +151,7 @@ export class Transport {
   }
 
   async #send(request: Request, { options }: Login): Promise<IncomingMessage> {
-    const { method, path, query = {}, headers, body, lossless, signal } = request;
+    const { method, path, query = {}, headers, body, lossless, lastCheck, signal } = request;
     const url = new URL(this.#address + path);
     for (const [name, value] of Object.entries(query)) {
       if (value !== undefined && value !== '') url.searchParams.set(name, String(value));
@@ -162,9 +172,14 @@ export class Transport {
         ...headers,
       },
     });
-    return new Promise((resolve, reject) =>
-      outgoing.on('response', resolve).on('error', reject).end(payload),
-    );
+    return new Promise((resolve, reject) => {
+      outgoing.on('response', resolve).on('error', reject);
+      if (!lastCheck) return void outgoing.end(payload);
+      connected(outgoing)
+        .then(lastCheck)
+        .then(() => outgoing.end(payload))
+        .catch((error: unknown) => outgoing.destroy(error as Error));
+    });
   }
 
   /** Requests share one run of a credential plugin, so `signal` ends only the wait for it. */

@@ -1,0 +1,24 @@
+import { status } from '@grpc/grpc-js';
+import type { Info } from '@temporalio/activity';
+import { aborted } from '../async.ts';
+import { grpcCode, type Temporal } from './connection.ts';
+
+/** Resolves only if Temporal says that it still waits for this attempt. The SDK's own heartbeat gives no answer. */
+export async function confirmAttempt(
+  temporal: Temporal,
+  { namespace, taskToken }: Info,
+  signal: AbortSignal,
+): Promise<void> {
+  const { cancelRequested, activityPaused, activityReset } = await temporal
+    .call((client) =>
+      client.withAbortSignal(signal, () =>
+        client.workflowService.recordActivityTaskHeartbeat({ namespace, taskToken }),
+      ),
+    )
+    .catch((error: unknown) => {
+      throw grpcCode(error) === status.NOT_FOUND ? new Error('Temporal has given up on this attempt') : error;
+    });
+  // The SDK hears the same with its next heartbeat. Ending before that would count as a failure of the step.
+  if (cancelRequested || activityPaused || activityReset) await aborted(signal);
+  signal.throwIfAborted();
+}
