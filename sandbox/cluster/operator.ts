@@ -38,8 +38,6 @@ function statusOf(condition: boolean): string {
 
 class Operator {
   readonly databases: Databases = new Map();
-  /** By uid, what each object's status was last written for. */
-  readonly #handled = new Map<string, string>();
 
   constructor(private readonly simulation: Simulation) {}
 
@@ -153,13 +151,13 @@ class Operator {
 
   /** Whether there is anything new, once the operator has taken its time over it. */
   async #takeUp({ metadata: { uid, generation = 0 } }: KubeObject, owner: string): Promise<boolean> {
-    if (this.#handled.get(uid) === `${generation} ${this.#scripted(owner)}`) return false;
+    if (this.simulation.handled.get(uid) === `${generation} ${this.#scripted(owner)}`) return false;
     const { signal } = this.simulation;
     return sleep(Number(this.simulation.script(owner, 'operatorMs')) || 0, true, { signal });
   }
 
   #finish({ metadata: { uid, generation = 0 } }: KubeObject, scripted: string): void {
-    this.#handled.set(uid, `${generation} ${scripted}`);
+    this.simulation.handled.set(uid, `${generation} ${scripted}`);
   }
 }
 

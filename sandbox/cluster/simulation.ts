@@ -19,6 +19,8 @@ export const SCRIPT = {
 };
 
 export class Simulation {
+  /** By uid, what each object's status was last written for. A restore of etcd undoes that, so a list empties it. */
+  readonly handled = new Map<string, string>();
   readonly #scripts = new Map<string, Record<string, string> | undefined>();
   readonly #onScript: ((owner: string) => void)[] = [];
 
@@ -70,7 +72,7 @@ export class Simulation {
     this.#onScript.push((scripted) => {
       for (const [key, { object, owner }] of known) if (owner === scripted) queue(key, object, owner, false);
     });
-    void react(this.kube, type, { signal: this.signal }, (object, deleted) => {
+    const change = (object: T, deleted: boolean): void => {
       const key = keyText(object.metadata);
       // A real controller would not drop an object for losing that annotation.
       const owner = known.get(key)?.owner ?? object.metadata.annotations?.[annotation];
@@ -78,6 +80,7 @@ export class Simulation {
       if (deleted) known.delete(key);
       else known.set(key, { object, owner });
       queue(key, object, owner, deleted);
-    });
+    };
+    void react(this.kube, type, { signal: this.signal }, change, () => this.handled.clear());
   }
 }

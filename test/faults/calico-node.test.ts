@@ -7,6 +7,7 @@ import { CalicoInstallation, Cluster } from '../support/calico-stack.ts';
 import { chartProxy } from '../support/chart.ts';
 import { deleteIfPresent } from '../support/objects.ts';
 import { createNamespace, kube } from '../support/stack.ts';
+import { WITHOUT } from './harness/patches.ts';
 import { faultTests } from './harness/suite.ts';
 
 const NODE = { leakGracePeriod: '1s', hostEndpoint: { autoCreate: 'Enabled' } };
@@ -91,6 +92,10 @@ async function stage(cluster, node) {
         .filter(([handle, use]) => live.get(handle) === use && !held?.includes(handle))
         .map(([handle, { address }]) => `${address} was freed while ${handle} used it`);
     },
+    backUp() {
+      const before = [...live];
+      return () => (live.clear(), before.forEach(([handle, use]) => live.set(handle, use)));
+    },
     async state() {
       const [affinity, main, templated, ...stored] = await Promise.all([
         ...[ipam.affinity(node, cidr), endpoint(), endpoint(`${node}-lan`)],
@@ -121,6 +126,11 @@ async function stage(cluster, node) {
 
 faultTests({
   lanes: 16,
+  keyWrites: [
+    { act: 'replace a pod under the same name', write: /^PUT ipamblocks\// },
+    { act: 'lose the node', write: /^PUT ipamblocks\// },
+    { act: 'lose the node', write: /^DELETE ipamblocks\// },
+  ],
   // Its resources are in none.
   immune: ['delete the namespace'],
   async prepare() {
@@ -137,11 +147,7 @@ faultTests({
   guards: [
     {
       name: 'the preconditions of a block’s deletion',
-      patch: [
-        'clients/calico-node/kubernetes-datastore.js',
-        'this.kube.deleteUnchanged(resourceOf(kind), last)',
-        'this.kube.delete(resourceOf(kind), { name: last.metadata.name })',
-      ],
+      patch: WITHOUT.blockPreconditions,
       fault: 'late write',
       at: /^DELETE ipamblocks/,
       caught: /was freed while/,

@@ -9,6 +9,7 @@ import { conditionsOf, deleteIfPresent } from '../support/objects.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { kube, sandbox, workspace } from '../support/stack.ts';
 import { awsAction } from '../../sandbox/cluster/aws.ts';
+import { WITHOUT } from './harness/patches.ts';
 import { faultTests } from './harness/suite.ts';
 
 const SIZE = { cpu: 2, memory: '4Gi' };
@@ -173,6 +174,12 @@ async function stage(site, { losses, keys }, copy) {
 faultTests({
   lanes: 12,
   strikes: 6,
+  keyWrites: [
+    { act: 'add a store', write: /^UpdateNodegroupConfig$/ },
+    { act: 'add a store', write: /^PATCH tikvgroups\// },
+    { act: 'delete', write: /^DELETE clusters\// },
+    { act: 'delete', write: /^DeleteNodegroup$/ },
+  ],
   async prepare() {
     const plane = await apiProxy(sandbox.admin);
     const site = await startSite({ aws: true, planeServer: plane.server });
@@ -195,7 +202,7 @@ faultTests({
   guards: [
     {
       name: 'the ban on the AWS SDK’s own retries',
-      patch: ['clients/cluster/aws.js', 'maxAttempts: 1', 'maxAttempts: 3'],
+      patch: WITHOUT.banOnAwsRetries,
       fault: 'lost reply',
       at: /^CreateKey$/,
       caught: /PendingDeletion/,

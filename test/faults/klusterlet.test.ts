@@ -6,6 +6,7 @@ import { CREATED_BY, Edge, isActive } from '../support/klusterlet.ts';
 import { conditionsOf, deleteIfPresent } from '../support/objects.ts';
 import { Installation } from '../support/pawl.ts';
 import { createNamespace, kube, workspace } from '../support/stack.ts';
+import { WITHOUT } from './harness/patches.ts';
 import { faultTests } from './harness/suite.ts';
 
 const ADDONS = 'open-cluster-management-agent-addon';
@@ -116,6 +117,12 @@ function stage(installation, name) {
 faultTests({
   lanes: 12,
   strikes: 6,
+  keyWrites: [
+    { act: 'change the mode', write: /^PATCH deployments\/\*-agent$/ },
+    { act: 'change the mode', write: /^DELETE deployments\/\*-work-agent$/ },
+    { act: 'delete', write: /^DELETE deployments\/\*-agent$/ },
+    { act: 'delete', write: /^DELETE namespaces\// },
+  ],
   async prepare() {
     const namespace = await createNamespace();
     await kube.create(Secrets, {
@@ -135,7 +142,7 @@ faultTests({
   guards: [
     {
       name: 'the uid precondition of a deletion',
-      patch: ['clients/kubernetes/client.js', 'preconditions: { uid: key.uid }, ', ''],
+      patch: WITHOUT.deletionUid,
       fault: 'late write',
       at: /^DELETE deployments\/\*-agent$/,
       caught: /the last agent/,

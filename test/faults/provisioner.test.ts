@@ -9,6 +9,7 @@ import { chartProxy } from '../support/chart.ts';
 import { deleteIfPresent } from '../support/objects.ts';
 import { Installation } from '../support/pawl.ts';
 import { kube, workspace } from '../support/stack.ts';
+import { WITHOUT } from './harness/patches.ts';
 import { unlessEnded } from './harness/run.ts';
 import { faultTests } from './harness/suite.ts';
 
@@ -164,6 +165,12 @@ function stage(installation, id) {
       },
     },
     brokenRules: () => brokenRules(),
+    // A restore undoes evictions and handovers, and uses their resource versions again.
+    backUp: () => () => {
+      judging.abort();
+      const [before, after] = [brokenRules(), referee(id, (judging = new AbortController()).signal)];
+      brokenRules = () => [...before, ...after()];
+    },
     async state() {
       const found = (await all(() => Nodes)).map(nodeFacts);
       return {
@@ -192,6 +199,10 @@ function stage(installation, id) {
 faultTests({
   // One workflow serves the whole cluster, and runs one command at a time.
   lanes: 1,
+  keyWrites: [
+    { act: 'lift the opt-outs', write: /eviction$/ },
+    { act: 'lift the opt-outs', write: /^DELETE nodeclaims\// },
+  ],
   // Its resources are in none.
   immune: ['delete the namespace'],
   async prepare() {
@@ -213,7 +224,7 @@ faultTests({
   guards: [
     {
       name: 'the uid precondition of an eviction',
-      patch: ['clients/kubernetes/client.js', 'deleteOptions: { preconditions: { uid } },', ''],
+      patch: WITHOUT.evictionUid,
       fault: 'late write',
       at: /eviction$/,
       caught: /evicted after the handover/,

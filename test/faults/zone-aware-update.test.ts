@@ -7,6 +7,7 @@ import { chartProxy } from '../support/chart.ts';
 import { Installation } from '../support/pawl.ts';
 import { conditionsOf, deleteIfPresent } from '../support/objects.ts';
 import { createNamespace, kube, workspace } from '../support/stack.ts';
+import { WITHOUT } from './harness/patches.ts';
 import { faultTests } from './harness/suite.ts';
 
 /** Batches of 1, 1, 2 and 1. */
@@ -26,7 +27,17 @@ function referee(namespace, judging, signal) {
     if (new Set(down.map(zoneOfOrdinal)).size > 1) broken.push(`pods ${down} are down in two zones`);
     if (imageOf(pod) === 'app:v2') broken.push(`${name} was deleted although it was up to date`);
   }
-  const relist = () => (pods.clear(), { add: change, commit: () => undefined });
+  function relist() {
+    const listed = [];
+    function commit() {
+      pods.clear();
+      for (const pod of listed) pods.set(pod.metadata.name, pod);
+      // A restore of etcd brings deleted pods back.
+      for (const { metadata } of listed) if (!metadata.deletionTimestamp) doomed.delete(metadata.uid);
+      for (const pod of listed) change(pod, false);
+    }
+    return { add: (pod) => listed.push(pod), commit };
+  }
   void follow(kube, Pods, { namespace, watchTimeoutMs: 600_000, signal }, { relist, change });
   return broken;
 }
@@ -106,6 +117,10 @@ async function stage(installation, namespace) {
 
 faultTests({
   lanes: 12,
+  keyWrites: [
+    { act: 'change the image', write: /^DELETE pods\// },
+    { act: 'change the image', write: /^DELETE pods\/web-1$/ },
+  ],
   async prepare() {
     const installation = new Installation(['--rollout-gate-interval=1s']);
     return {
@@ -117,7 +132,7 @@ faultTests({
   guards: [
     {
       name: 'the uid precondition of a deletion',
-      patch: ['clients/kubernetes/client.js', 'preconditions: { uid: key.uid }, ', ''],
+      patch: WITHOUT.deletionUid,
       fault: 'late write',
       at: /^DELETE pods\/web-[14]$/,
       caught: /deleted although it was up to date/,

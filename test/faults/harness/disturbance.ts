@@ -5,6 +5,8 @@ import type { Run } from './run.ts';
 import type { Site } from './site.ts';
 
 export interface Disturbance extends Pick<Fault, 'name' | 'kills' | 'before'> {
+  /** It strikes workflows, and a copy has none before its first act. */
+  needsWorkflow?: true;
   /** Every copy stands still meanwhile. */
   begin(site: Site, runs: Run[]): unknown;
   /** Once each copy has done its act, or has had its write answered. */
@@ -54,7 +56,7 @@ export function afterWrites({ begin, end }: Disturbance, writes: string[]): Case
 
 /** Around every act and after a seeded choice of writes, as far as one batch holds them. */
 function somePlaces(disturbance: Disturbance, { reference, scenario }: Site, choose: Choose) {
-  const acts = choose(reference.acts, Math.ceil(scenario.lanes / 2));
+  const acts = choose(reference.acts.slice(disturbance.needsWorkflow ? 1 : 0), Math.ceil(scenario.lanes / 2));
   const writes = choose(reference.writes, Math.max(1, Math.min(acts.length, scenario.lanes - acts.length)));
   return [
     ...acts.map((name) => aroundAct(disturbance, name)),

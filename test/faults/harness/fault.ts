@@ -5,6 +5,7 @@ import { Run } from './run.ts';
 import type { Site } from './site.ts';
 
 const MAX_MESSAGE = 4_000;
+export const NEVER_REACHED = 'the strike was never reached';
 
 export interface Case {
   label: string;
@@ -25,11 +26,13 @@ export interface Fault {
   shared?: true;
   /** It edits the spec. */
   edits?: true;
-  /** It ends a process of Pawl's. */
+  /** It ends a process of Pawl's, or the whole control plane, so the soak leaves it out. */
   kills?: true;
   /** Before each batch. */
   before?(site: Site): Promise<unknown>;
 }
+
+type Manner = Pick<Fault, 'shared' | 'before' | 'edits'>;
 
 export interface Result {
   label: string;
@@ -96,7 +99,7 @@ async function runCase(site: Site, { label, writes, run: body }: Case, meeting: 
   }
 }
 
-export async function runCases(site: Site, fault: Pick<Fault, 'shared' | 'before' | 'edits'>, cases: Case[]) {
+async function runOnce(site: Site, fault: Manner, cases: Case[]) {
   const lanes = fault.edits && site.reference.copy.configuration ? 1 : site.scenario.lanes;
   const size = fault.shared ? lanes : Infinity;
   const results: Result[] = [];
@@ -109,4 +112,19 @@ export async function runCases(site: Site, fault: Pick<Fault, 'shared' | 'before
     await site.restore();
   }
   return results;
+}
+
+/**
+ * An earlier strike can keep a copy from making a later write, and on a busy machine one status can stand for two.
+ * Each write that was not made gets a copy to itself, and fails if that copy does not make it either.
+ */
+export async function runCases(site: Site, fault: Manner, cases: Case[]): Promise<Result[]> {
+  const results = await runOnce(site, fault, cases);
+  const alone = results.flatMap(({ missed }, index) =>
+    missed.map((write) => ({ ...cases[index], label: write, writes: [write] })),
+  );
+  const repeated = (await runOnce(site, fault, alone)).map((result) =>
+    result.missed.length > 0 ? { ...result, failure: `${result.label}: ${NEVER_REACHED}` } : result,
+  );
+  return [...results, ...repeated];
 }

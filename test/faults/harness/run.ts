@@ -23,6 +23,8 @@ export class Run {
   writes: string[] = [];
   /** Takes over this copy's writes. */
   onWrite?: (name: string, exchange: Exchange) => unknown;
+  /** Takes over this copy's reads, but not its watches. */
+  onRead?: (exchange: Exchange) => unknown;
   /** Stands in for each act's `do`. */
   onAct = (act: Act) => act.do();
   /** A disturbance under way. A user's next act waits for it, since the API server may be down. */
@@ -60,6 +62,10 @@ export class Run {
     const name = this.#repeats.get(plain) > 1 ? `${plain} #${this.#repeats.get(plain)}` : plain;
     this.writes.push(name);
     return this.onWrite ? this.onWrite(name, exchange) : exchange.pass();
+  }
+
+  read(exchange: Exchange) {
+    return this.onRead ? this.onRead(exchange) : exchange.pass();
   }
 
   get handles() {
@@ -123,7 +129,7 @@ export class Run {
 
   /** By what Temporal has pending, since a query fails on a history that the worker's release cannot replay. */
   async idle(orFailing = false) {
-    for (const { raw, historyLength } of await this.#running()) {
+    for (const { raw, historyLength } of await this.running()) {
       const activities = raw.pendingActivities.filter(({ attempt }) => !orFailing || attempt === 1);
       const pending = [raw.pendingWorkflowTask && 'a workflow task', ...activities.map(describeActivity)];
       expect([...pending, historyLength < 4 && 'the first pass'].filter(Boolean)).toEqual([]);
@@ -132,7 +138,7 @@ export class Run {
 
   async state() {
     const workflows = Object.fromEntries(
-      (await this.#running()).map(({ workflowId, memo }) => [workflowId, memo.state]),
+      (await this.running()).map(({ workflowId, memo }) => [workflowId, memo.state]),
     );
     const state = JSON.stringify({ world: await this.copy.state(), workflows });
     return JSON.parse(state.replaceAll(this.id, '*'));
@@ -140,12 +146,12 @@ export class Run {
 
   /** For the report of a failure. */
   async whereabouts() {
-    const running = await this.#running().catch(() => []);
+    const running = await this.running().catch(() => []);
     const states = running.map(({ workflowId, memo }) => `${workflowId}: ${memo.state}: ${memo.reason}`);
     return [...states, `last writes: ${this.writes.slice(-6).join(', ')}`].join('\n');
   }
 
-  async #running() {
+  async running() {
     const described = await Promise.all(this.handles.map((each) => each.describe().catch(unlessEnded)));
     return described.filter((each) => each?.status.name === 'RUNNING');
   }

@@ -2,12 +2,15 @@
 import type { Key, ResourceType } from '../../../domain/kubernetes.ts';
 import type { Installation } from '../../support/pawl.ts';
 import type { Exchange, Proxy } from '../../support/proxies.ts';
+import type { Patch } from './patches.ts';
 
 export interface Scenario {
   /** How many copies can be under way at once. With 1, every write counts as that copy's. */
   lanes: number;
   /** How many of its writes the sweep may strike in one copy, far apart. Otherwise 1, which is slow for a long life. */
   strikes?: number;
+  /** The few writes that matter most, at which the slow faults strike. Give two or more, and one in the last act. */
+  keyWrites: KeyWrite[];
   /** Called once, on a sandbox that the file has to itself. */
   prepare(): Promise<Setting>;
   /**
@@ -19,6 +22,12 @@ export interface Scenario {
   immune?: string[];
   /** Guards whose removal the harness must notice. */
   guards: Guard[];
+}
+
+/** The first write of an act that matches. The act cannot be done without it, and is the last act or the removal. */
+export interface KeyWrite {
+  act: string;
+  write: RegExp;
 }
 
 export interface Setting {
@@ -68,14 +77,15 @@ export interface Copy {
   namespace?: { name: string; leaves: 'settled' | 'removed' };
   /** More text by which a write is known as this copy's, such as ids that a cloud has made up. It is blanked in writes' names. */
   marks?(): string[];
+  /** Called when etcd is backed up. The result is called after the restore, to put back what the copy itself remembers. */
+  backUp?(): () => unknown;
   /** Clears away what is left, also after a failure. */
   close?(): Promise<unknown>;
 }
 
 interface Guard {
   name: string;
-  /** Replaces text in a compiled file, given by its path under `dist/`. */
-  patch: [file: string, from: string, to: string];
+  patch: Patch;
   /** The fault that must then break a rule, and a pattern for its cases that do. */
   fault: string;
   at: RegExp;

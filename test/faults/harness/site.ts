@@ -4,7 +4,8 @@ import { writeKubeconfig } from '../../../sandbox/control-plane.ts';
 import { PAWL, type PawlProcess } from '../../support/pawl.ts';
 import { tcpProxy } from '../../support/proxies.ts';
 import { sandbox, workspace } from '../../support/stack.ts';
-import { buildRelease, NEXT_RELEASE } from './release.ts';
+import { NEXT_RELEASE } from './patches.ts';
+import { buildRelease } from './release.ts';
 import type { Copy, Scenario, Setting } from './scenario.ts';
 import { Traffic } from './traffic.ts';
 
@@ -30,6 +31,7 @@ export class Site {
   traffic: Traffic;
   #running: { role: Role; release: string; process: PawlProcess }[] = [];
   #next?: Promise<string>;
+  #frozen?: PawlProcess;
 
   constructor(
     public scenario: Scenario,
@@ -68,10 +70,31 @@ export class Site {
     return process.ready();
   }
 
-  async stop(role: Role, signal: NodeJS.Signals, release = this.release) {
-    const stopping = this.#running.filter((each) => each.role === role && each.release === release);
+  async stop(role: Role, signal: NodeJS.Signals, release = this.release, spared?: PawlProcess) {
+    const stopping = this.#running.filter(
+      (each) => each.role === role && each.release === release && each.process !== spared,
+    );
     this.#running = this.#running.filter((each) => !stopping.includes(each));
     await Promise.all(stopping.map(({ process }) => process.daemon.stop(signal)));
+  }
+
+  /** Freezes the worker, and starts a second. */
+  async freezeWorker() {
+    this.#frozen = this.process('worker');
+    process.kill(this.#frozen.daemon.pid, 'SIGSTOP');
+    // Temporal would hand a task to each poll that the frozen worker left open, and wait for each to time out.
+    this.temporalLink.down();
+    this.temporalLink.up();
+    await this.start('worker');
+  }
+
+  /** Thaws the frozen worker, if there is one, and stops the second. */
+  async thawWorker() {
+    const frozen = this.#frozen;
+    if (!frozen) return;
+    this.#frozen = undefined;
+    process.kill(frozen.daemon.pid, 'SIGCONT');
+    await this.stop('worker', 'SIGTERM', this.release, frozen);
   }
 
   async rotateToken(token: string) {
@@ -83,6 +106,7 @@ export class Site {
   async restore() {
     this.traffic.gate = undefined;
     this.temporalLink.up();
+    await this.thawWorker();
     const dead = this.#running.find(({ process }) => !process.daemon.running);
     this.#running = this.#running.filter(({ process }) => process.daemon.running);
     for (const { role, release } of this.#running)

@@ -3,9 +3,12 @@ import { randomInt } from 'node:crypto';
 import { crdName } from '../../../domain/crd.ts';
 import { controllers } from '../../../starters/controllers.ts';
 import { PAWL } from '../../support/pawl.ts';
-import { chooser, runCases, type Fault, type Result } from './fault.ts';
+import { cancellation } from './cancellation.ts';
+import { chooser, runCases, type Case, type Fault, type Result } from './fault.ts';
+import { frozenWorker } from './frozen-worker.ts';
 import { crash, missedEvents, rollBack, twoReleases, upgrade } from './process-faults.ts';
 import { buildRelease } from './release.ts';
+import { restoredEtcd, restoredTemporal } from './restores.ts';
 import type { Scenario } from './scenario.ts';
 import { Site } from './site.ts';
 import { soak } from './soak.ts';
@@ -19,6 +22,7 @@ const FAULTS = [
   ...[...watchFaults, ...temporalFaults],
   ...[twoReleases, upgrade, rollBack],
   ...specFaults,
+  ...[frozenWorker, cancellation, restoredTemporal, restoredEtcd],
 ];
 const { FAULTS: mode = 'sample', FAULT_SEED, FAULT_CASES = '', SOAK_MINUTES = 20 } = process.env;
 const seed = Number(FAULT_SEED ?? (mode === 'sample' ? 1 : randomInt(2 ** 31)));
@@ -38,18 +42,17 @@ async function recordUndisturbed(run) {
   run.site.reference = { copy: run.copy, acts: names, writes: run.writes, creation, settled, removed };
 }
 
-/** An earlier strike can keep a copy from making a later write. Each such write then gets a copy to itself. */
-async function sweep(site: Site, fault: Fault) {
+/** How often a write is repeated can depend on timing, but every run makes it once. */
+const isCertain = ({ label }: Case) => !/ #\d+$/.test(label);
+
+function sweep(site: Site, fault: Fault) {
   const strikes = FAULT_CASES ? 1 : (site.scenario.strikes ?? 1);
-  const cases = fault
-    .cases(site, chooser(seed), strikes)
-    .filter(({ label }) => RegExp(FAULT_CASES).test(label));
-  const results = await runCases(site, fault, cases);
-  const missed = results.flatMap((each, index) =>
-    cases[index].writes?.length > 1 ? each.missed.splice(0) : [],
+  const cases = fault.cases(site, chooser(seed), strikes);
+  return runCases(
+    site,
+    fault,
+    cases.filter(({ label }) => RegExp(FAULT_CASES).test(label)),
   );
-  const alone = fault.cases(site, chooser(seed)).filter(({ writes }) => missed.includes(writes?.[0]));
-  return [...results, ...(await runCases(site, fault, alone))];
 }
 
 export function faultTests(scenario: Scenario) {
@@ -66,8 +69,9 @@ export function faultTests(scenario: Scenario) {
     const tried = results.reduce((sum, each) => sum + each.tried, 0);
     const missed = results.flatMap((each) => each.missed);
     const seconds = Math.round((Date.now() - startedAt) / 1000);
-    say(`${name}: ${tried} tried, ${failures.length} failed, ${missed.length} not reached, ${seconds} s`);
-    if (missed.length > 0) say(`${name}: not reached: ${missed.join(', ')}`);
+    say(`${name}: ${tried} tried, ${failures.length} failed, ${missed.length} repeated, ${seconds} s`);
+    if (missed.length > 0)
+      say(`${name}: repeated, since a first copy did not make them: ${missed.join(', ')}`);
     for (const failure of failures) say(`${name}: ${failure}`);
     if (failures.length > 0) throw new Error(`Repeat with FAULT_SEED=${seed}\n\n${failures.join('\n\n')}`);
     expect(tried).toBeGreaterThan(0);
@@ -94,9 +98,10 @@ export function faultTests(scenario: Scenario) {
     test('is safe and ends the same after a sample of crashes and lost replies', async () => {
       const [choose, startedAt] = [chooser(seed), Date.now()];
       const count = Math.min(2, scenario.lanes);
-      const lost = scenario.lanes > 1 ? choose(lostReply.cases(site, choose), 1) : [];
-      const cases = [...choose(crash.cases(site, choose), count), ...lost];
-      judge('sample', await runCases(site, crash, cases), startedAt);
+      const crashes = choose(crash.cases(site, choose).filter(isCertain), count);
+      const lost = choose(lostReply.cases(site, choose).filter(isCertain), 1);
+      expect([crashes.length, lost.length]).toEqual([count, 1]);
+      judge('sample', await runCases(site, crash, [...crashes, ...lost]), startedAt);
     });
   }
 

@@ -2,6 +2,7 @@
 import { eventually } from '../../../sandbox/eventually.ts';
 import { emptyTemporal } from '../../support/stack.ts';
 import { faultOf } from './disturbance.ts';
+import { NEVER_REACHED } from './fault.ts';
 import { unlessEnded } from './run.ts';
 
 const handlesOf = (runs) => runs.flatMap(({ handles }) => handles);
@@ -19,7 +20,11 @@ const emptyDatabase = faultOf({ name: 'empty Temporal database', begin: () => em
 
 const termination = faultOf({
   name: 'terminate',
-  begin: (_, runs) => Promise.all(handlesOf(runs).map((each) => each.terminate().catch(unlessEnded))),
+  needsWorkflow: true,
+  async begin(_, runs) {
+    for (const run of runs) if ((await run.running()).length === 0) throw new Error(NEVER_REACHED);
+    await Promise.all(handlesOf(runs).map((each) => each.terminate().catch(unlessEnded)));
+  },
 });
 
 /** Signals until the run has continued as new, or has ended. */
@@ -33,6 +38,7 @@ async function floodOne(handle) {
 
 const flood = faultOf({
   name: 'flood of signals',
+  needsWorkflow: true,
   begin: () => undefined,
   end: (_, runs) => Promise.all(handlesOf(runs).map((each) => floodOne(each).catch(unlessEnded))),
 });

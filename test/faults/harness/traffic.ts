@@ -1,4 +1,4 @@
-// What passes through the proxies: writes go to the run that they belong to, and watches can be spoilt.
+// What passes through the proxies: reads and writes go to the run that they belong to, and watches can be spoilt.
 import type { Exchange } from '../../support/proxies.ts';
 import type { Setting } from './scenario.ts';
 
@@ -26,6 +26,7 @@ interface OpenWatch {
 interface Writer {
   owns(text: string): boolean;
   write(name: string, exchange: Exchange): unknown;
+  read(exchange: Exchange): unknown;
 }
 
 export class Traffic {
@@ -52,8 +53,9 @@ export class Traffic {
 
   #route(exchange: Exchange, nameWrite) {
     const name = nameWrite(exchange);
-    const writer = name && [...this.writers].find((each) => each.owns(exchange.url + exchange.body));
-    return writer ? writer.write(name, exchange) : exchange.pass();
+    const writer = [...this.writers].find((each) => each.owns(exchange.url + exchange.body));
+    if (!writer) return exchange.pass();
+    return name ? writer.write(name, exchange) : writer.read(exchange);
   }
 
   async #relay(exchange: Exchange) {

@@ -1,0 +1,46 @@
+// Someone cancels a copy's workflows in mid-work, which must suspend its resources until they are resumed.
+import type { Fault } from './fault.ts';
+import { atKeyWrite, type Strike } from './key-writes.ts';
+import { unlessEnded } from './run.ts';
+
+/** A suspended resource still says that it is suspended. */
+const REPORTS = /^POST events\b|\/status( #\d+)?$/;
+
+async function cancel(strike: Strike) {
+  const { run } = strike;
+  const { held, refuse } = await strike.holdKeyWrite();
+  const running = (await run.running()).map(({ workflowId }) => workflowId);
+  const handles = run.handles.filter(({ workflowId }) => running.includes(workflowId));
+  const sent = held.length;
+
+  async function suspended(doing: string) {
+    await run.until(doing, async () => {
+      if (held.length > sent) return;
+      const states = (await run.running()).map(({ workflowId, memo }) => [workflowId, memo?.state]);
+      expect(states).toEqual(running.map((workflowId) => [workflowId, 'Suspended']));
+      await run.idle();
+    });
+    if (held.length > sent) throw new Error('the work went on after the cancellation');
+  }
+
+  try {
+    await Promise.all(handles.map((each) => each.cancel()));
+    await suspended('be suspended by the cancellation');
+    const before = run.writes.length;
+    await run.lookAgain();
+    await Promise.all(handles.map((each) => each.terminate()));
+    await suspended('stay suspended in a new workflow');
+    await run.lookAgain();
+    await suspended('write nothing while suspended');
+    expect(run.writes.slice(before).filter((name) => !REPORTS.test(name))).toEqual([]);
+  } finally {
+    // Also after a failure, since the next copy may use the same workflows.
+    await refuse();
+    await Promise.all(handles.map((each) => each.signal('resume').catch(unlessEnded)));
+  }
+}
+
+export const cancellation: Fault = {
+  name: 'cancellation',
+  cases: ({ scenario }) => scenario.keyWrites.map((each) => atKeyWrite(each, cancel)),
+};
