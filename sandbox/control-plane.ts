@@ -82,6 +82,8 @@ export async function startApiServer(
     'listen-peer-urls': peerUrl,
     'initial-advertise-peer-urls': peerUrl,
     'initial-cluster': `default=${peerUrl}`,
+    // As on real clusters, so that the watch of a quiet kind gets bookmarks.
+    'experimental-watch-progress-notify-interval': '30s',
   });
   await etcd.until(async () => (await fetch(`${etcdUrl}/health`)).ok, workspace.signal);
 

@@ -1,22 +1,20 @@
 /** etcd's v3 API: conditional writes, and a prefix followed through any failure. */
+import { createHash } from 'node:crypto';
 import { on, type EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Etcd3, IKeyValue, IOptions, IRequestOp, IWatchResponse } from 'etcd3';
+import type { Etcd3, IKeyValue, IRequestOp, IWatchResponse } from 'etcd3';
 import { messageOf } from '../../domain/errors.ts';
 import { persist, untilAborted, withDeadline } from '../async.ts';
 import type { Follower, Following } from '../kubernetes/follow.ts';
+import { Position } from '../position.ts';
+import { connector, type EtcdOptions } from './etcd-connection.ts';
 
-const REQUEST_TIMEOUT_MS = 10_000;
+export type { EtcdOptions };
+
 const PAGE_SIZE = 500;
-const MAX_REPLY_BYTES = 128 * 1024 * 1024;
 const MIN_WATCH_MS = 250;
 const HEARTBEATS_PER_WATCH = 8;
-
-export interface EtcdOptions extends Pick<IOptions, 'credentials' | 'auth'> {
-  hosts: string[];
-  /** Reads the certificate files again. It throws if they cannot be used. */
-  readCredentials?: () => IOptions['credentials'];
-}
+const NO_SUCH_REVISION = /has been compacted|future revision/;
 
 export interface Entry {
   key: string;
@@ -34,20 +32,8 @@ function rangeOf(prefix: string): { key: Buffer; range_end: Buffer } {
   return { key, range_end: Buffer.from([...key.subarray(0, -1), (key.at(-1) ?? 0) + 1]) };
 }
 
-/** The library takes a quarter of a second to load, so that waits for the first request. */
-function lazily(options: EtcdOptions): () => Promise<Etcd3> {
-  let client: Promise<Etcd3> | undefined;
-  const create = async (): Promise<Etcd3> =>
-    new (await import('etcd3')).Etcd3({
-      ...options,
-      grpcOptions: {
-        'grpc.max_receive_message_length': MAX_REPLY_BYTES,
-        'grpc.max_reconnect_backoff_ms': 5_000,
-        'grpc.service_config_disable_resolution': 1,
-      },
-      defaultCallOptions: ({ isStream }) => (isStream ? {} : { deadline: Date.now() + REQUEST_TIMEOUT_MS }),
-    });
-  return () => (client ??= create());
+function stampOf({ revision, value }: Entry): string {
+  return createHash('sha256').update(`${revision} ${value}`).digest('base64');
 }
 
 /** An idle connection does not keep the process alive, so there is nothing to close. */
@@ -55,7 +41,7 @@ export class Etcd {
   constructor(
     private readonly options: EtcdOptions,
     private readonly signal?: AbortSignal,
-    private readonly connect = lazily(options),
+    private readonly connect = connector(options),
   ) {}
 
   /** The same connection, on which no request begins once `signal` has aborted. */
@@ -88,7 +74,7 @@ export class Etcd {
   /** Discards history before `revision`, unless someone has already or the store was restored to before it. */
   async compact(revision: string): Promise<void> {
     await this.#call('compact', ({ kv }) => kv.compact({ revision })).catch((error: unknown) => {
-      if (!/has been compacted|future revision/.test(messageOf(error))) throw error;
+      if (!NO_SUCH_REVISION.test(messageOf(error))) throw error;
     });
   }
 
@@ -99,17 +85,19 @@ export class Etcd {
     { signal, watchTimeoutMs }: Following,
   ): Promise<void> {
     const etcd = this.withSignal(signal);
-    const position: { revision?: bigint } = {};
+    let position: Position | undefined;
 
     async function attempt(): Promise<void> {
       try {
-        // This also renews a token, which a watch alone would let expire, and reveals a restore from backup.
-        if (BigInt(await etcd.revision(prefix)) < (position.revision ?? 0n)) delete position.revision;
-        position.revision ??= await etcd.#list(prefix, follower);
-        await etcd.#watch(prefix, position, follower, watchTimeoutMs);
+        // This also renews a token, which a watch alone would let expire.
+        const revision = await etcd.revision(prefix);
+        if (position && !(await etcd.#canResume(prefix, position, revision))) position = undefined;
+        position ??= await etcd.#list(prefix, follower, revision);
+        if (!(await etcd.#watch(prefix, position, follower, watchTimeoutMs))) position = undefined;
         await sleep(MIN_WATCH_MS, undefined, { signal });
       } catch (error) {
         signal.throwIfAborted();
+        position?.doubt();
         follower.failure?.(error);
         throw error;
       }
@@ -117,69 +105,91 @@ export class Etcd {
     await untilAborted(signal, () => persist(attempt, signal));
   }
 
-  async #list(prefix: string, follower: Follower<Entry>): Promise<bigint> {
-    const listing = follower.relist();
-    const range = rangeOf(prefix);
-    for (let revision: string | undefined; ;) {
-      const request = { ...range, limit: PAGE_SIZE, revision };
-      const { header, kvs, more } = await this.#call(`list ${prefix}`, ({ kv }) => kv.range(request));
-      revision ??= header.revision;
-      for (const each of kvs) listing.add(entryOf(each));
+  /** False if the store was restored from a backup, or has discarded the history from `position`. */
+  async #canResume(prefix: string, position: Position, present: string): Promise<boolean> {
+    if (BigInt(present) < BigInt(position.version)) return false;
+    if (position.trusted) return true;
+    async function* stamps(entries: AsyncIterable<Entry>): AsyncIterable<[string, string]> {
+      for await (const entry of entries) yield [entry.key, stampOf(entry)];
+    }
+    return position.matches(stamps(this.#entries(prefix, position.version))).catch((error: unknown) => {
+      if (!NO_SUCH_REVISION.test(messageOf(error))) throw error;
+      return false;
+    });
+  }
+
+  async #list(prefix: string, follower: Follower<Entry>, revision: string): Promise<Position> {
+    const [listing, position] = [follower.relist(), new Position()];
+    for await (const entry of this.#entries(prefix, revision)) {
+      position.note(entry.key, stampOf(entry));
+      listing.add(entry);
+    }
+    listing.commit();
+    position.version = revision;
+    return position;
+  }
+
+  async *#entries(prefix: string, revision: string): AsyncIterable<Entry> {
+    const request = { ...rangeOf(prefix), limit: PAGE_SIZE, revision };
+    for (;;) {
+      const { kvs, more } = await this.#call(`list ${prefix}`, ({ kv }) => kv.range(request));
+      yield* kvs.map(entryOf);
       const last = kvs.at(-1);
-      if (!more || !last) {
-        listing.commit();
-        return BigInt(revision);
-      }
-      range.key = Buffer.concat([last.key, Buffer.from([0])]);
+      if (!more || !last) return;
+      request.key = Buffer.concat([last.key, Buffer.from([0])]);
     }
   }
 
-  /** Moves `position` along, or clears it if the history from there is lost. */
+  /** Moves `position` along. Returns false if the history from there is lost. */
   async #watch(
     prefix: string,
-    position: { revision?: bigint },
+    position: Position,
     follower: Follower<Entry>,
     watchMs: number,
-  ): Promise<void> {
+  ): Promise<boolean> {
     const stream = await this.#call(`watch ${prefix}`, ({ watchClient }) => watchClient.watch());
-    const heartbeat = setInterval(
-      () => stream.write({ progress_request: {} }),
-      watchMs / HEARTBEATS_PER_WATCH,
-    );
+    let askedAt = 0;
+    const heartbeat = setInterval(() => {
+      askedAt = Date.now();
+      stream.write({ progress_request: {} });
+    }, watchMs / HEARTBEATS_PER_WATCH);
     const advance = (revision = 0n): void => {
-      if (revision > (position.revision ?? 0n)) position.revision = revision;
+      if (revision > BigInt(position.version)) position.version = String(revision);
     };
     let promised: bigint | undefined;
     let heartbeats = 0;
     try {
-      await withDeadline(this.signal, watchMs * 1.25, async (signal) => {
+      position.doubt();
+      return await withDeadline(this.signal, watchMs * 1.25, async (signal) => {
         const replies = on(stream as unknown as EventEmitter, 'data', {
           signal,
           close: ['end'],
         }) as AsyncIterable<[IWatchResponse]>;
         stream.write({
-          create_request: { ...rangeOf(prefix), start_revision: String((position.revision ?? 0n) + 1n) },
+          create_request: { ...rangeOf(prefix), start_revision: String(BigInt(position.version) + 1n) },
         });
         for await (const [
           { header, events, created, canceled, cancel_reason, compact_revision },
         ] of replies) {
-          if (compact_revision !== '0') {
-            delete position.revision;
-            return;
-          }
+          if (compact_revision !== '0') return false;
           if (canceled) throw new Error(cancel_reason || 'the server ended the watch');
           follower.contact?.();
           for (const { type, kv } of events) {
-            follower.change(entryOf(kv), type === 'Delete');
-            advance(BigInt(kv.mod_revision));
+            const entry = entryOf(kv);
+            follower.change(entry, type === 'Delete');
+            position.note(entry.key, type === 'Delete' ? undefined : stampOf(entry));
+            advance(BigInt(entry.revision));
           }
           if (created || events.length > 0) continue;
           // A quiet prefix must move on too, or each compaction would cost a list. But older servers can
           // answer a heartbeat ahead of events that it covers, so an answer is believed only at the next.
           advance(promised);
           promised = BigInt(header.revision);
-          if (++heartbeats === HEARTBEATS_PER_WATCH) return;
+          if (++heartbeats < HEARTBEATS_PER_WATCH) continue;
+          position.trust(askedAt);
+          break;
         }
+        return true;
       });
     } catch (error) {
       throw new Error(`etcd: watch ${prefix}: ${messageOf((error as Error).cause ?? error)}`);

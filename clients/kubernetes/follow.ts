@@ -1,7 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject, ResourceType } from '../../domain/kubernetes.ts';
 import { persist, untilAborted } from '../async.ts';
+import { Position } from '../position.ts';
 import type { Kube, Selection } from './client.ts';
+import { RestoreChecks } from './restore.ts';
 import { hasCode, KubeError } from './transport.ts';
 
 /** Watches that end sooner than this are reopened no faster than this. */
@@ -10,6 +12,12 @@ const MIN_WATCH_MS = 250;
 const HEALTHY_WATCH_MS = 5_000;
 /** A page that is refused this many times in a row is reported, while the list waits for it. */
 const REPORTED_RETRY = 3;
+/** While watches cannot be believed, lists take their place at least this often. */
+const POLL_MS = 30_000;
+/** How much sooner than asked a watch may seem to end, since two clocks measure it. */
+const CLOCK_SLACK_MS = 500;
+const WRONG_CACHE =
+  'etcd was restored, but the API server still has the newer data in its cache: restart every API server';
 
 export interface Listing<T> {
   add(object: T): void;
@@ -42,42 +50,96 @@ export async function follow<T extends KubeObject>(
   follower: Follower<T>,
 ): Promise<void> {
   const kube = client.withSignal(signal);
-  let resourceVersion: string | undefined;
+  const checks = new RestoreChecks(kube, type, selection, signal);
+  /** Absent when a list is needed. */
+  let position: Position | undefined;
+  /** The last watch brought no newer version, not even in a bookmark. */
+  let silent = false;
+  /** There are signs that etcd was restored under an API server that kept running. */
+  let cacheInDoubt = false;
+  let openedAt = Infinity;
 
-  async function list(): Promise<string> {
-    const listing = follower.relist();
+  async function list(): Promise<Position> {
+    const [listing, listed] = [follower.relist(), new Position()];
     const onRetry = (error: unknown, retry: number): void => {
       if (retry >= REPORTED_RETRY) follower.failure?.(error);
     };
-    const version = await kube.each(type, selection, (object) => listing.add(object), onRetry);
+    const add = (object: T): void => {
+      listed.note(object.metadata.uid, object.metadata.resourceVersion);
+      listing.add(object);
+    };
+    listed.version = await kube.each(type, selection, add, onRetry);
     listing.commit();
-    return version;
+    return listed;
+  }
+
+  /** Lists, and goes on listing for as long as a watch would bring data that etcd has lost. */
+  async function listUntilWatchable(): Promise<Position> {
+    for (;;) {
+      const listed = await list();
+      cacheInDoubt &&= await checks.isCacheWrong(listed);
+      if (!cacheInDoubt) return listed;
+      follower.failure?.(new Error(WRONG_CACHE));
+      await sleep(Math.min(watchTimeoutMs, POLL_MS), undefined, { signal });
+    }
+  }
+
+  async function canResume(from: Position): Promise<boolean> {
+    if (!from.trusted) return checks.canResume(from);
+    cacheInDoubt = silent && (await checks.isBehind(from.version));
+    return !cacheInDoubt;
+  }
+
+  async function watch(from: Position): Promise<void> {
+    // The server takes whole seconds.
+    const timeoutMs = Math.ceil((watchTimeoutMs * (1 - Math.random() / 4)) / 1000) * 1000;
+    const dueAt = Date.now() + timeoutMs;
+    const onOpen = (): void => {
+      [openedAt, silent] = [Date.now(), true];
+      follower.contact?.();
+    };
+    const options = { ...selection, resourceVersion: from.version, timeoutMs, onOpen };
+    await kube.watch(type, options, (event, object) => {
+      const { uid, resourceVersion } = object.metadata;
+      silent &&= resourceVersion === from.version;
+      follower.contact?.();
+      if (event !== 'BOOKMARK') {
+        // If the follower throws, it has lost this event, and only a list makes up for that.
+        position = undefined;
+        follower.change(object, event === 'DELETED');
+        position = from;
+        from.note(uid, event === 'DELETED' ? undefined : resourceVersion);
+      }
+      from.version = resourceVersion;
+    });
+    // A server that shuts down ends its watches early.
+    if (Date.now() < dueAt - CLOCK_SLACK_MS) from.doubt();
+    else from.trust(dueAt);
   }
 
   async function attempt(): Promise<void> {
-    let openedAt = Infinity;
-    const onOpen = (): void => {
-      openedAt = Date.now();
-      follower.contact?.();
-    };
+    openedAt = Infinity;
+    let [checked, fresh] = [false, false];
     try {
-      resourceVersion ??= await list();
-      const timeoutMs = watchTimeoutMs * (1 - Math.random() / 4);
-      await kube.watch(type, { ...selection, resourceVersion, timeoutMs, onOpen }, (event, object) => {
-        resourceVersion = object.metadata.resourceVersion;
-        follower.contact?.();
-        if (event !== 'BOOKMARK') follower.change(object, event === 'DELETED');
-      });
+      if (position && !(await canResume(position))) position = undefined;
+      fresh = !position;
+      position ??= await listUntilWatchable();
+      checked = true;
+      await watch(position);
       await sleep(Math.max(0, openedAt + MIN_WATCH_MS - Date.now()), undefined, { signal });
     } catch (error) {
       signal.throwIfAborted();
-      // 410: our version is too old. 504: it is too new, as after a restore of etcd. 404: the kind has gone.
-      if (hasCode(error, 404, 410, 504)) resourceVersion = undefined;
+      // 410: our version is too old. 504: it is too new. 404: the kind has gone.
+      if (hasCode(error, 404, 410, 504)) position = undefined;
+      // A list from etcd is too old to watch from if the server's cache is ahead of etcd.
+      if (checked && fresh && hasCode(error, 410)) cacheInDoubt = true;
+      const waitMs = (error instanceof KubeError && error.retryAfterMs) || 0;
+      // A server that is only busy was not restored, and should be spared the check.
+      if (checked && hasCode(error, 429)) position?.trust(Date.now() + waitMs);
+      else position?.doubt();
       if (Date.now() - openedAt > HEALTHY_WATCH_MS) return;
       if (!hasCode(error, 410)) follower.failure?.(error);
-      if (error instanceof KubeError && error.retryAfterMs) {
-        await sleep(error.retryAfterMs, undefined, { signal });
-      }
+      await sleep(waitMs, undefined, { signal });
       throw error;
     }
   }
