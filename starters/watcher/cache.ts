@@ -10,6 +10,10 @@ interface Index<V> {
 export class Cache<V extends Key> {
   readonly #values = new Map<string, V>();
   readonly #indexes: Index<V>[] = [];
+  /** Set by the watcher. A value whose index function throws is then in no group. Otherwise `put` throws. */
+  onIndexError?: (value: V, error: unknown) => void;
+  /** Set by the watcher, and called when an object changes that the cache lacks because `keep` threw. */
+  onUnseenChange?: () => void;
 
   get(key: Key): V | undefined {
     return this.#values.get(keyText(key));
@@ -30,20 +34,23 @@ export class Cache<V extends Key> {
   put(key: Key, value: V | undefined): V[] {
     const before = this.get(key);
     if (isDeepStrictEqual(before, value)) return [];
+    // First, so that a throw leaves the cache as it was.
+    const moves = this.#indexes.map((index) => ({
+      groups: index.groups,
+      from: before ? (this.#groupsOf(index, before) ?? [...index.groups.keys()]) : [],
+      to: value ? (this.#groupsOf(index, value) ?? []) : [],
+    }));
     if (value) this.#values.set(keyText(key), value);
     else this.#values.delete(keyText(key));
 
-    for (const { of, groups } of this.#indexes) {
+    for (const { groups, from, to } of moves) {
       if (before) {
-        for (const group of [of(before) ?? []].flat()) {
+        for (const group of from) {
           groups.get(group)?.delete(before);
           if (groups.get(group)?.size === 0) groups.delete(group);
         }
       }
-      if (value) {
-        for (const group of [of(value) ?? []].flat())
-          groups.set(group, (groups.get(group) ?? new Set<V>()).add(value));
-      }
+      if (value) for (const group of to) groups.set(group, (groups.get(group) ?? new Set<V>()).add(value));
     }
     return [before, value].filter((each) => each !== undefined);
   }
@@ -56,5 +63,15 @@ export class Cache<V extends Key> {
       ...removed.flatMap((value) => this.put(value, undefined)),
       ...values.flatMap((value) => this.put(value, value)),
     ];
+  }
+
+  #groupsOf({ of }: Index<V>, value: V): string[] | undefined {
+    try {
+      return [of(value) ?? []].flat();
+    } catch (error) {
+      if (!this.onIndexError) throw error;
+      this.onIndexError(value, error);
+      return undefined;
+    }
   }
 }

@@ -48,6 +48,8 @@ export class Source implements Follower<Keyed> {
   served = false;
   readonly #part: string;
   #open = false;
+  /** By key, the objects whose last version made a subscriber's `keep` throw. */
+  readonly #unreadable = new Map<string, Subscriber[]>();
 
   constructor(
     private readonly about: About,
@@ -68,6 +70,7 @@ export class Source implements Follower<Keyed> {
 
   relist(served = true): ReturnType<Follower<Keyed>['relist']> {
     const subscribers = this.subscribers.filter(({ optional }) => served || optional);
+    this.#unreadable.clear();
     const lists = subscribers.map((subscriber) => ({ subscriber, values: [] as Key[] }));
     return {
       add: (object) => {
@@ -86,6 +89,9 @@ export class Source implements Follower<Keyed> {
   }
 
   change(object: Keyed, deleted: boolean): void {
+    const id = keyText(object.metadata);
+    for (const { cache } of this.#unreadable.get(id) ?? []) cache.onUnseenChange?.();
+    this.#unreadable.delete(id);
     announce(
       this.subscribers.map((subscriber) => [
         subscriber,
@@ -121,8 +127,11 @@ export class Source implements Follower<Keyed> {
     try {
       return subscriber.keep(object);
     } catch (error) {
-      const fields = { kind: this.kind, object: keyText(object.metadata), error: messageOf(error) };
+      const id = keyText(object.metadata);
+      const fields = { kind: this.kind, object: id, error: messageOf(error) };
       this.installation.log.error(fields, 'ignoring an object that cannot be read');
+      this.#unreadable.set(id, [...(this.#unreadable.get(id) ?? []), subscriber]);
+      subscriber.cache.onUnseenChange?.();
       return undefined;
     }
   }
