@@ -15,6 +15,10 @@ export interface SignalHint {
   eventAt?: number;
   /** What the controller's watcher expects the pass to find. */
   forecast?: unknown;
+  /** Unique to this signal. The watcher looks for it in history to learn whether Temporal has lost signals. */
+  receipt?: string;
+  /** The cluster name. It asks a run that has no search attributes to add them. */
+  indexAs?: string;
   /** A `Suspension` covers the virtual resource. The pass then looks for it first, even if it would begin with a sleep. */
   suspended?: boolean;
 }

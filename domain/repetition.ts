@@ -1,7 +1,7 @@
 /** Tells when a pass is going round in circles. Workflows import this, so it uses nothing of Node's. */
 
-/** How often a step may give the same answer to the same arguments while no step gives a new one. */
-export const MAX_SAME_ANSWERS = 5;
+/** A pass stops once a step has given the same answer to the same arguments this often, and no step a new one. */
+export const MAX_SAME_ANSWERS = 6;
 /** How often a step may get the same arguments, for answers that always differ, as by a timestamp. */
 export const MAX_SAME_CALLS = 50;
 /** Keeps a history far below Temporal's limit, whatever a pass does. */
@@ -27,7 +27,7 @@ export class Repetition {
     if (!this.#answers.has(answer)) this.#sinceNews.clear();
     this.#answers.add(answer);
 
-    if (count(this.#sinceNews, answer) > MAX_SAME_ANSWERS)
+    if (count(this.#sinceNews, answer) >= MAX_SAME_ANSWERS)
       return `nothing has changed after ${MAX_SAME_ANSWERS} tries; is something else undoing it?`;
     if (count(this.#calls, call) > MAX_SAME_CALLS)
       return `the pass has not ended after ${MAX_SAME_CALLS} rounds; is something else undoing it?`;

@@ -1,6 +1,7 @@
 import { ActivityFailure, ApplicationFailure, isCancellation } from '@temporalio/workflow';
 import { messageOf } from '../domain/errors.ts';
 import { PERMANENT_FAILURE } from '../domain/lifecycle.ts';
+import { REFUSED_FAILURE } from '../domain/pressure.ts';
 
 /** For a pass that carries on after a step has failed for good. Anything else is thrown again: it ends the pass. */
 export function stepFailure(error: unknown): { message: string; permanent: boolean } {
@@ -10,4 +11,12 @@ export function stepFailure(error: unknown): { message: string; permanent: boole
     message: messageOf(cause),
     permanent: cause instanceof ApplicationFailure && cause.type === PERMANENT_FAILURE,
   };
+}
+
+export function isRefusal(error: unknown): boolean {
+  return (
+    error instanceof ActivityFailure &&
+    error.cause instanceof ApplicationFailure &&
+    error.cause.type === REFUSED_FAILURE
+  );
 }

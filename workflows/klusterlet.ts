@@ -21,11 +21,15 @@ const SUMMARIES: Record<Task, string> = {
 
 export const Klusterlet = lifecycle<KlusterletSteps>(async (pass) => {
   let addonFailure: string | undefined;
+  let before: string | undefined;
   for (;;) {
     const found = await pass.look('check the installation and the hub').inspect(addonFailure);
     if (!('tasks' in found)) return found;
+    // If another operator keeps changing these objects, the step that is blamed then names them.
+    const again = found.objects === before ? ` again (${found.objects})` : '';
+    before = found.objects;
     for (const task of found.tasks) {
-      const steps = pass.act(SUMMARIES[task]);
+      const steps = pass.act(SUMMARIES[task] + again);
       if (task === 'syncAddons') addonFailure = await steps.syncAddons();
       else await steps[task]();
     }

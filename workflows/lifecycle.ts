@@ -36,9 +36,11 @@ import {
   type Target,
   type WorkflowInput,
 } from '../domain/lifecycle.ts';
+import { retryPauseMs, WORKFLOW_TASK_TIMEOUT_MS } from '../domain/pressure.ts';
 import { sameReport } from '../domain/report.ts';
 import { iso, oneLine } from '../domain/text.ts';
-import { label, show, showDetails, shown } from './display.ts';
+import { addSearchAttributes, label, show, showDetails, shown } from './display.ts';
+import { isRefusal } from './failure.ts';
 import type { Hooks, PassFunction } from './pass.ts';
 import { Halt, RunningPass, type End } from './running-pass.ts';
 import { unlessSuspended } from './suspension.ts';
@@ -70,6 +72,10 @@ class Loop<S, M> {
   readonly #target: Target;
   readonly #state: Carried;
   #requested = true;
+  /** A timer began this pass, and no signal has come since. */
+  #background = false;
+  /** The longest that recording a failure has taken since passes began to fail. */
+  #reportMs = 0;
   /** When the watcher saw the oldest change that no pass has looked at. */
   #eventAt?: number;
   /** One for each signal since the last pass began. With several, there is no telling which is the newest. */
@@ -115,6 +121,8 @@ class Loop<S, M> {
         // Left to itself, the SDK would hand on the memo that this run started with.
         const continueAsNew = makeContinueAsNewFunc({
           memo,
+          // A run of an earlier release may have another.
+          workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
           typedSearchAttributes: typedSearchAttributes
             .getAll()
             .filter(({ key }) => key.name.startsWith('Pawl')),
@@ -127,7 +135,9 @@ class Loop<S, M> {
   #receive(signal: string, hint: unknown): void {
     if (!Object.hasOwn(SIGNALS, signal)) return;
     this.#requested = true;
-    const { eventAt, forecast, suspended } = Object(hint) as SignalHint;
+    this.#background = false;
+    const { eventAt, forecast, suspended, indexAs } = Object(hint) as SignalHint;
+    addSearchAttributes(this.#target, indexAs);
     this.#forecasts = [...this.#forecasts.slice(0, 1), forecast];
     if (typeof eventAt === 'number') this.#eventAt ??= eventAt;
     if (suspended && this.#target.virtual && !this.#state.suspended)
@@ -146,13 +156,15 @@ class Loop<S, M> {
     if (wakeInMs === undefined) await condition(() => this.#requested);
     else await condition(() => this.#requested, wakeInMs, { summary });
     this.#nextPassAt = undefined;
+    this.#background = !this.#requested;
   }
 
   async #runPass(): Promise<End> {
     const forecast = this.#forecasts.length === 1 ? this.#forecasts[0] : undefined;
-    const pass = new RunningPass<S, M>(this.#target, this.#state, forecast, () =>
-      showDetails(this.#status()),
-    );
+    const pass = new RunningPass<S, M>(this.#target, this.#state, forecast, {
+      stepBegan: () => showDetails(this.#status()),
+      inBackground: () => this.#background,
+    });
     const { scope, startedAt } = pass;
     if (this.#eventAt !== undefined) sinks.pawl.eventReached(startedAt - this.#eventAt);
     this.#eventAt = undefined;
@@ -205,11 +217,15 @@ class Loop<S, M> {
     show(report);
     // The workflow already shows the failure, and the API server may well be its cause.
     const own = pass.own('record the failure on the resource', { attempts: 2 });
+    const reportedAt = Date.now();
     const [written] = await Promise.allSettled([own.reportFailure(report)]);
+    // A report that ran into an outage says nothing about how busy the workers are.
+    const answered = written.status === 'fulfilled' || isRefusal(written.reason);
+    this.#reportMs = Math.max(failures > 1 ? this.#reportMs : 0, answered ? Date.now() - reportedAt : 0);
     if (written.status === 'fulfilled') this.#remember(pass, report, written.value);
     // Until the failure is on the resource, its conditions may still say that all is well.
     const final = permanent && written.status === 'fulfilled';
-    return { ...report, wakeInMs: final ? undefined : backoffMs(failures, Math.random()) };
+    return { ...report, wakeInMs: final ? undefined : retryPauseMs(failures, this.#reportMs, Math.random()) };
   }
 
   #remember(pass: RunningPass<S, M>, { state, cause, reason, waiting }: Conclusion, seen?: Seen): void {

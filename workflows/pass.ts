@@ -9,7 +9,7 @@ export type Calls<S> = {
 };
 
 export interface StepOptions {
-  /** How often Temporal tries the step before the pass fails. */
+  /** How often a step that fails is tried before the pass fails. A refusal ends it sooner, and a lost worker does not count. */
   attempts?: number;
   /** How long one attempt may take, if not 2 minutes. */
   timeoutMs?: number;

@@ -37,7 +37,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
     readonly target: Target,
     readonly state: Carried,
     readonly forecast: unknown,
-    private readonly stepBegan: () => void,
+    private readonly loop: { stepBegan(): void; inBackground(): boolean },
   ) {}
 
   get memory(): M | undefined {
@@ -123,7 +123,11 @@ export class RunningPass<S, M> implements Pass<S, M> {
 
   #schedule(name: string, args: unknown[], summary: string, options?: StepOptions): Promise<unknown> {
     this.#begin(summary);
-    return schedule(name, [this.call(), ...args], { ...options, summary }).catch((error: unknown) => {
+    return schedule(name, [this.call(), ...args], {
+      ...options,
+      summary,
+      background: this.loop.inBackground(),
+    }).catch((error: unknown) => {
       this.#failedSteps.set(error, summary);
       throw error;
     });
@@ -138,7 +142,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
 
   #begin(summary: string): void {
     this.step = summary;
-    this.stepBegan();
+    this.loop.stepBegan();
   }
 }
 

@@ -1,55 +1,33 @@
 // A user's controller, in a folder where `pawl` is a link. It reaches Temporal by mutual TLS, with an API key and
 // through a payload codec.
-import { cpSync, mkdirSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
 import { status } from '@grpc/grpc-js';
 import { Temporal } from '../../clients/temporal/connection.ts';
-import { ConfigMaps } from '../../domain/kubernetes.ts';
-import { packageRoot } from '../../sandbox/programs.ts';
 import codec from '../fixtures/codec.js';
 import { eventually } from '../support/eventually.ts';
-import { Installation, pawl } from '../support/pawl.ts';
-import { createNamespace, kube, sandbox, temporal, workspace } from '../support/stack.ts';
+import { lampSite } from '../support/lamp.ts';
+import { pawl } from '../support/pawl.ts';
+import { sandbox, temporal, workspace } from '../support/stack.ts';
 import { temporalProxy } from '../support/temporal-proxy.ts';
 import { mutualTls } from '../support/tls.ts';
 import { Workflow } from '../support/workflow.ts';
 
 const fixture = (name) => workspace.path(name);
-cpSync(join(packageRoot, 'test/fixtures'), workspace.directory, { recursive: true });
-mkdirSync(workspace.path('node_modules'));
-symlinkSync(packageRoot, workspace.path('node_modules/pawl'));
-await workspace.write('package.json', '{ "type": "module" }');
 
 const API_KEY = 'planted-api-key';
 const guarded = await temporalProxy(sandbox.address, (_, { authorization }) =>
   authorization === `Bearer ${API_KEY}` ? undefined : status.UNAUTHENTICATED,
 );
 
-const namespace = await createNamespace();
-const env = {
+const { installation, createLamp, cli } = await lampSite({
   ...(await mutualTls(guarded.address)),
   TEMPORAL_API_KEY: API_KEY,
-  PAWL_LOAD: fixture('lamp.js'),
   PAWL_PAYLOAD_CODEC: fixture('codec.js'),
-};
-const installation = new Installation([`--lamp-namespace=${namespace}`, '--sweep-interval=1s'], env);
-installation.controller = 'lamp';
+});
 const running = await installation.start('run');
-const cli = (line, extra = {}) => installation.cli(line, { ...env, ...extra });
 
 const decoding = new Temporal({ ...temporal.config, codecs: [{ ...codec, check: async () => codec }] });
+installation.temporal = decoding;
 afterAll(() => decoding.close());
-
-async function createLamp(name, data = { colour: 'red' }) {
-  const metadata = { namespace, name, labels: { lamp: namespace } };
-  const created = await kube.create(ConfigMaps, { metadata, data });
-  return {
-    workflow: new Workflow(decoding, `${installation.name}/lamp/${name}`),
-    light: async () => (await kube.get(ConfigMaps, metadata)).metadata.annotations?.light,
-    edit: (data) => kube.patch(ConfigMaps, metadata, { data }),
-    remove: () => kube.delete(ConfigMaps, created.metadata),
-  };
-}
 
 describe('a virtual resource', () => {
   test.concurrent('has a workflow while it exists, which remembers and shows details', async () => {
@@ -96,7 +74,7 @@ describe('a virtual resource', () => {
       }
       expect(await lamp.workflow.reconciled()).toMatchObject({ state: 'Suspended', memory: 1 });
       expect(await lamp.light()).toBe('off');
-      expect((await cli('describe lamp floor')).stdout).toContain('lives in its workflow alone');
+      expect((await cli('describe lamp floor')).stdout).toContain('Suspension lamp.floor');
 
       await cli('resume lamp/floor');
       await lamp.workflow.reaches('Settled');

@@ -55,12 +55,12 @@ describe('a suspend or resume signal', () => {
     [
       'is not stored by one that began before',
       [store('a'), signal('resume', 5), ended('a', 'Done')],
-      { intent: 'resume', at: 5 },
+      { intent: 'resume', at: 5, by: 'me' },
     ],
     [
       'is not stored by one that failed',
       [signal('suspend'), store('a'), ended('a', 'Failed')],
-      { intent: 'suspend', at: 0 },
+      { intent: 'suspend', at: 0, by: 'me' },
     ],
     ['is sought in the run before a takeover', [takeover, store('a')], 'inherited'],
     ['is no longer sought there once stored', [takeover, store('a'), ended('a', 'Done')], 'none'],
@@ -78,6 +78,19 @@ describe('a suspend or resume signal', () => {
       [{ type: 'run', suspendedAt: 3 }],
       { intent: 'suspend', at: 3 },
     ],
+    [
+      'is also made by a cancellation',
+      [{ type: 'cancel', at: 4, from: 'ui' }],
+      { intent: 'suspend', at: 4, by: 'ui' },
+    ],
+    ...[
+      ['is stored once a Suspension is found', { type: 'suspended', stored: true }, 'none'],
+      ['is not stored by a worker of the last release', { type: 'suspended' }, { intent: 'suspend', at: 3 }],
+    ].map(([name, result, expected]) => [
+      name,
+      [{ type: 'run', suspendedAt: 3 }, step('a', 0, 'staySuspended'), { ...ended('a', 'Done'), result }],
+      expected,
+    ]),
     ['is not taken from the stale input of a takeover', [{ ...takeover, suspendedAt: 3 }], 'inherited'],
   ])('%s', (_, run, expected) => expect(lastIntent(run)).toEqual(expected));
 

@@ -34,6 +34,22 @@ describe('failures', () => {
     },
   );
 
+  test.concurrent('an invalid spec whose report is refused is reported once it can be', async () => {
+    const rollout = await create();
+    const status = new RegExp(`^PATCH .*/${rollout.namespace}/zoneawareupdates/web/status`);
+    const allow = api.intercept(status, ({ refuse }) => refuse(403, 'no'));
+    await rollout.edit({ maxUnavailable: 0 });
+    await rollout.workflow.reaches('Stuck');
+    await rollout.workflow.idle();
+    allow();
+    await eventually(async () =>
+      expect((await rollout.update()).status.conditions).toContainEqual(
+        expect.objectContaining({ type: 'Stalled', reason: 'Invalid' }),
+      ),
+    );
+    await eventually(async () => expect((await rollout.workflow.idle()).nextPassAt).toBeUndefined());
+  });
+
   test.concurrent('a refused Event fails no pass', async () => {
     const rollout = await create();
     api.intercept(new RegExp(`^POST .*/${rollout.namespace}/events`), ({ refuse }) => refuse(403, 'no'));

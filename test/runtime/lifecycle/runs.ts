@@ -89,16 +89,13 @@ describe('a workflow', () => {
     },
   );
 
-  test.concurrent.each(['terminate', 'cancel'])(
-    'comes back after %s, with no change to its resource',
-    async (end) => {
-      const { workflow } = await create();
-      const { runId } = await workflow.handle.describe();
-      await workflow.handle[end]();
-      await eventually(async () => expect((await workflow.handle.describe()).runId).not.toBe(runId));
-      await workflow.reaches('Settled');
-    },
-  );
+  test.concurrent('comes back after it is terminated, with no change to its resource', async () => {
+    const { workflow } = await create();
+    const { runId } = await workflow.handle.describe();
+    await workflow.handle.terminate();
+    await eventually(async () => expect((await workflow.handle.describe()).runId).not.toBe(runId));
+    await workflow.reaches('Settled');
+  });
 
   test.concurrent('lets go of a resource that leaves the selector', async () => {
     const rollout = await create();

@@ -52,12 +52,15 @@ describe('signals', () => {
     await rollout.workflow.reaches('Waiting', /StatefulSet other/);
   });
 
-  test.concurrent('suspend stops a delete in flight, is stored, and outlives the workflow', async () => {
+  test.concurrent.each([
+    ['suspend', (handle) => handle.signal('suspend')],
+    ['a cancellation', (handle) => handle.cancel()],
+  ])('%s stops a delete in flight, is stored, and outlives the workflow', async (_, stop) => {
     const rollout = await create();
     const held = api.hold(new RegExp(`^DELETE .*/${rollout.namespace}/`));
     await rollout.roll();
     const request = await held;
-    await rollout.workflow.handle.signal('suspend');
+    await stop(rollout.workflow.handle);
     await closed(request);
     await rollout.workflow.reaches('Suspended');
     expect(await annotation(rollout)).toBe('true');
