@@ -5,6 +5,7 @@ import { onInterrupt } from '../dist/cli/interrupt.js';
 import { inWorkspace } from '../dist/sandbox/workspace.js';
 import { largeFleet, smallFleet } from './fleet.js';
 import { klusterlets } from './klusterlet.js';
+import { refused, starved } from './pressure.js';
 import { latency, rollouts } from './rollouts.js';
 import { Rig } from './support/rig.js';
 import { pods, startUp } from './watcher.js';
@@ -15,6 +16,8 @@ const SCENARIOS = {
   klusterlets,
   'fleet-500': smallFleet,
   'fleet-5000': largeFleet,
+  refused,
+  starved,
   pods,
   start: startUp,
 };

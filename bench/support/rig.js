@@ -77,7 +77,8 @@ export class Rig {
         }
       : await startSandbox(workspace, chosen, options);
     await installCrds(api.kube, sandboxCrds(chosen));
-    const KUBECONFIG = await writeKubeconfig(workspace.path(USER), { ...api.admin, token });
+    const access = { ...api.admin, token };
+    const KUBECONFIG = await writeKubeconfig(workspace.path(USER), access);
     const env = {
       ...withoutVariables('PAWL_', 'OTEL_'),
       ...api.env,
@@ -89,9 +90,15 @@ export class Rig {
       kube: api.kube,
       daemons: [...new Set([...api.daemons, api.temporal.daemon])],
       address: api.temporal.address,
+      access,
       env,
       audit: await open(workspace.path('audit.log')),
     });
+  }
+
+  /** Has the controller impersonate `user`, so that RBAC applies to it. */
+  async actAs(user) {
+    this.env.KUBECONFIG = await writeKubeconfig(this.workspace.path(user), { ...this.access, as: user });
   }
 
   /** Starts the controller under test, and waits until it is ready. Another command is ready once it watches. */
@@ -112,6 +119,7 @@ export class Rig {
       1024;
     this.daemons.push(daemon);
     this.running = {
+      pid: daemon.pid,
       readyMs: performance.now() - started,
       peakMiB: () => status('VmHWM'),
       nowMiB: () => status('VmRSS'),
