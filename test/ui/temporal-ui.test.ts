@@ -30,11 +30,6 @@ async function screenshot(name) {
 test('someone on call finds a stuck resource, reads the cause, sends retry, and it settles', async () => {
   const rollout = await Rollout.create(installation, { replicas: 6, namespace: 'db' });
   const { workflow } = rollout;
-  // The refusal is the API server's own. Retry-After only hurries the attempts along.
-  const hurry = api.intercept(/^DELETE /, async ({ send, response }) => {
-    const answer = await send();
-    answer.pipe(response.writeHead(answer.statusCode, { 'retry-after': '0.1' }));
-  });
   await rollout.roll();
   await workflow.reaches('Stuck');
   // After this many failures the backoff is minutes long, so only the signal can move it on in time.
@@ -60,7 +55,6 @@ test('someone on call finds a stuck resource, reads the cause, sends retry, and 
   await screenshot('stuck-details');
 
   await createUser('', user);
-  hurry();
   await page.getByRole('button', { name: 'More Actions' }).click();
   await page.getByRole('menuitem', { name: 'Send a Signal' }).click();
   await page.getByRole('button', { name: 'Select a signal' }).click();

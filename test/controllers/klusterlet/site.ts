@@ -56,4 +56,4 @@ const [worker, watcher] = await Promise.all([installation.start('worker'), insta
 export const processes = { worker, watcher };
 export const edge = () => new Edge(installation);
 export const refuse = (pattern, message = 'denied by policy') =>
-  api.intercept(new RegExp(pattern), (request) => request.refuse(403, message, { 'retry-after': '0.05' }));
+  api.intercept(new RegExp(pattern), (request) => request.refuse(403, message));
