@@ -28,22 +28,22 @@ export interface Scheduling extends StepOptions {
   summary: string;
   /** A timer asked for this work and no signal did, so it goes behind live work. */
   background?: boolean;
+  /** Where a workflow keeps the heartbeat timeout that its next step starts with. */
+  carried?: { heartbeatTimeoutMs?: number };
 }
-
-/** Each run of a workflow has its own copy of this variable. */
-let firstHeartbeatTimeoutMs = HEARTBEAT_TIMEOUT_MS;
 
 /**
  * Temporal repeats a step that fails. One that loses its worker is scheduled anew from here, since Temporal would
  * repeat it with the same heartbeat timeout, which a slow worker would miss again.
  */
 export async function schedule(name: string, args: unknown[], scheduling: Scheduling): Promise<unknown> {
-  let heartbeatTimeoutMs = firstHeartbeatTimeoutMs;
+  const { carried = {} } = scheduling;
+  let { heartbeatTimeoutMs = HEARTBEAT_TIMEOUT_MS } = carried;
   for (let losses = 1; ; losses++) {
     const scheduledAt = Date.now();
     try {
       const result = await scheduleActivity(name, args, optionsOf(scheduling, heartbeatTimeoutMs));
-      firstHeartbeatTimeoutMs = heartbeatTimeoutAfterSuccess(heartbeatTimeoutMs, Date.now() - scheduledAt);
+      carried.heartbeatTimeoutMs = heartbeatTimeoutAfterSuccess(heartbeatTimeoutMs, Date.now() - scheduledAt);
       return result;
     } catch (error) {
       if (!lostItsWorker(error)) throw error;
