@@ -5,6 +5,8 @@ import type { Temporal } from '../clients/temporal/connection.ts';
 import { listRunning } from '../clients/temporal/workflows.ts';
 import { taskQueue } from '../domain/identity.ts';
 import type { Scope } from '../domain/lifecycle.ts';
+import { tag, watchersOf, type Announcement } from '../domain/presence.ts';
+import { oneLine } from '../domain/text.ts';
 import type { Controller } from './controller.ts';
 
 /** Collects what `/readyz` shows, and logs each change. */
@@ -34,9 +36,35 @@ export interface Installation {
   signal: AbortSignal;
 }
 
+export const SCOPE_FIX =
+  'unless a rolling update is under way, give both the same scope, or each its own --cluster-name';
+
+function underName(clusterName: string): string {
+  return clusterName ? `under the name "${clusterName}"` : 'with no cluster name';
+}
+
+export function foreignWatcherProblem(clusterName: string, { name }: Announcement): string {
+  return (
+    `another Kubernetes cluster already has a watcher ${underName(clusterName)} (${oneLine(name)}): ` +
+    'give each cluster its own --cluster-name'
+  );
+}
+
+/** The problem, if only another cluster's watchers run one of these controllers. */
+export function findForeignWatcher(
+  { controllers, clusterName, clusterUid }: Pick<Installation, 'controllers' | 'clusterName' | 'clusterUid'>,
+  live: Announcement[],
+): string | undefined {
+  const [foreign] = controllers
+    .map(({ name }) => watchersOf(live, name))
+    .filter((watchers) => watchers.every(({ cluster }) => cluster !== tag(clusterUid)))
+    .flat();
+  return foreign && foreignWatcherProblem(clusterName, foreign);
+}
+
 export function foreignClusterProblem(clusterName: string, taskQueue: string): string {
   return (
-    `another Kubernetes cluster already has workflows ${clusterName ? `under the name "${clusterName}"` : 'with no cluster name'}: ` +
+    `another Kubernetes cluster already has workflows ${underName(clusterName)}: ` +
     'give each cluster its own --cluster-name, or if that cluster is gone, run: ' +
     `temporal workflow terminate --query 'TaskQueue="${taskQueue}"'`
   );

@@ -3,17 +3,19 @@ import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
-import { persist, untilAborted, withDeadline } from '../clients/async.ts';
+import { aborted, persist, untilAborted, withDeadline } from '../clients/async.ts';
 import { Kube } from '../clients/kubernetes/client.ts';
 import { readClusterUid } from '../clients/kubernetes/cluster.ts';
 import { loadKubeconfig } from '../clients/kubernetes/config.ts';
 import { hasCode, Transport } from '../clients/kubernetes/transport.ts';
 import { createLogger } from '../clients/log.ts';
 import { loadTemporalConfig, Temporal } from '../clients/temporal/connection.ts';
+import { liveWatchers } from '../clients/temporal/presence.ts';
 import { messageOf, UsageError } from '../domain/errors.ts';
 import { FIELD_MANAGER } from '../domain/kubernetes.ts';
 import { controllersInScope } from '../starters/controller.ts';
-import { findForeignWorkflows, type Installation } from '../starters/installation.ts';
+import { findForeignWatcher, findForeignWorkflows, type Installation } from '../starters/installation.ts';
+import { Presence } from '../starters/watcher/presence.ts';
 import { runWatcher } from '../starters/watcher/watcher.ts';
 import { Health } from './health.ts';
 import { serve } from './http.ts';
@@ -21,6 +23,7 @@ import type { ProcessSettings } from './settings.ts';
 
 const PROBE_INTERVAL_MS = 2_000;
 const PROBE_TIMEOUT_MS = 5_000;
+const FOREIGN_WATCHER_INTERVAL_MS = 30_000;
 /** After the grace period, time for cancelled steps to report. A worker cut off from Temporal never would. */
 const STOP_MARGIN_MS = 3_000;
 
@@ -75,18 +78,21 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
       readiness: health,
     };
     await checkSelector(installation);
-    const foreign = await persist(
-      () => health.during('temporal', () => findForeignWorkflows(installation)),
-      signal,
-    );
+    const foreign = await findForeignWorkflows(installation).catch((error: unknown) => {
+      // Only lists need Temporal's visibility store. Each step checks the cluster too.
+      log.warn({ error: messageOf(error) }, 'starting without a check for another cluster’s workflows');
+    });
     if (foreign) throw new UsageError(foreign);
+    const presence = roles.includes('watcher') ? new Presence(installation) : undefined;
+    await presence?.join();
 
     // Loaded only for the role that needs it: the worker's native core is large.
     const workers = roles.includes('worker') ? await import('./worker.ts') : undefined;
     if (workers) scrapers.push(await workers.installSdkRuntime(log));
     const running = Promise.all([
       workers?.runWorkers({ ...installation, kube: kubeOf('worker') }, settings),
-      roles.includes('watcher') && runWatcher({ ...installation, kube: kubeOf('watcher') }, settings),
+      presence && runWatcher({ ...installation, kube: kubeOf('watcher') }, settings, presence),
+      presence ? presence.stay() : yieldToForeignWatcher(installation),
       untilAborted(signal, async () => {
         await sleep(PROBE_INTERVAL_MS, undefined, { signal });
         const [probed] = await Promise.allSettled([probeKubernetes(), probeTemporal()]);
@@ -112,6 +118,18 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
   });
   await Promise.race([untilAborted(signal, start), overdue]);
   log.info('stopped');
+}
+
+/** A worker that started before any workflow existed would otherwise go on taking, and failing, another cluster's steps. */
+function yieldToForeignWatcher(installation: Installation): Promise<void> {
+  const { temporal, clusterName, signal } = installation;
+  const looking = untilAborted(signal, async () => {
+    await sleep(FOREIGN_WATCHER_INTERVAL_MS, undefined, { signal });
+    const live = await liveWatchers(temporal, clusterName).catch(() => []);
+    const problem = findForeignWatcher(installation, live);
+    if (problem) throw new UsageError(problem);
+  });
+  return Promise.race([looking, aborted(signal)]);
 }
 
 /** The credentials in use may work for a while yet, so this is a warning and leaves the process ready. */

@@ -1,16 +1,12 @@
 import { status } from '@grpc/grpc-js';
 import proto from '@temporalio/proto';
 import { messageOf } from '../../domain/errors.ts';
+import { SEARCH_ATTRIBUTES } from '../../domain/search-attributes.ts';
 import type { Logger } from '../log.ts';
 import { grpcCode, type Temporal } from './connection.ts';
 
-export const SEARCH_ATTRIBUTES = [
-  'PawlCluster',
-  'PawlKind',
-  'PawlNamespace',
-  'PawlName',
-  'PawlState',
-] as const;
+/** Each of Temporal's servers caches the search attributes for up to a minute. */
+const CACHED_MS = 120_000;
 const KEYWORD = proto.temporal.api.enums.v1.IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD;
 const REFUSALS = [
   status.PERMISSION_DENIED,
@@ -40,6 +36,7 @@ export function registrationCommand(namespace: string): string {
 export class SearchAttributes {
   available = false;
   #refused = false;
+  #addedAt = performance.now();
   #checking?: Promise<void>;
 
   constructor(
@@ -47,12 +44,19 @@ export class SearchAttributes {
     private readonly log: Logger,
   ) {}
 
+  /** Whether a server that refuses them may only be waiting for its cache to expire. */
+  get areNew(): boolean {
+    return performance.now() - this.#addedAt < CACHED_MS;
+  }
+
   ensure(): Promise<void> {
     return (this.#checking ??= this.#check().finally(() => (this.#checking = undefined)));
   }
 
   async #check(): Promise<void> {
+    const were = this.available;
     this.available = await hasSearchAttributes(this.temporal);
+    if (this.available && !were) this.#addedAt = performance.now();
     if (this.available || this.#refused) return;
 
     const { namespace } = this.temporal.config;
@@ -77,6 +81,7 @@ export class SearchAttributes {
       );
       return;
     }
+    this.#addedAt = performance.now();
     this.available = await hasSearchAttributes(this.temporal);
   }
 }

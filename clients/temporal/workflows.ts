@@ -1,12 +1,22 @@
 /** Starts, signals, lists and ends lifecycle workflows. */
 import { status } from '@grpc/grpc-js';
-import type { Workflow, WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
+import type {
+  Client,
+  Workflow,
+  WorkflowExecutionDescription,
+  WorkflowExecutionInfo,
+  WorkflowStartOptions,
+} from '@temporalio/client';
+import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/lib/internal.js';
 import { WorkflowNotFoundError } from '@temporalio/common';
 import { fit, titleOf, workflowId } from '../../domain/identity.ts';
 import type { Memo, Signal, SignalHint, Target, WorkflowInput } from '../../domain/lifecycle.ts';
+import type { Receipt } from '../../domain/receipts.ts';
+import { searchAttributesOf } from '../../domain/search-attributes.ts';
 import type { Running } from '../../domain/sweep.ts';
 import { grpcCode, type Temporal } from './connection.ts';
-import type { SEARCH_ATTRIBUTES } from './search-attributes.ts';
+
+const REPORTED_PROBLEMS = { name: 'TemporalReportedProblems', type: 'KEYWORD_LIST' } as const;
 
 export interface Start {
   clusterName: string;
@@ -15,46 +25,55 @@ export interface Start {
   searchAttributes: boolean;
 }
 
-export async function signalWithStart(
-  temporal: Temporal,
-  start: Start,
-  signal: Signal,
-  hint?: SignalHint,
-): Promise<void> {
+function startOptions(start: Start, replaces?: string): WorkflowStartOptions {
   const { clusterName, taskQueue, target } = start;
-  const input: WorkflowInput = { target };
+  const input: WorkflowInput = { target, replaces };
   const memo: Memo = {
     target,
     state: 'Progressing',
     reason: 'Waiting for a worker to run the first pass',
     since: new Date().toISOString(),
   };
-  const attributes: Record<(typeof SEARCH_ATTRIBUTES)[number], string | undefined> = {
-    PawlCluster: clusterName,
-    PawlKind: target.kind,
-    PawlNamespace: target.namespace,
-    PawlName: target.name,
-    PawlState: memo.state,
-  };
-  const typedSearchAttributes = Object.entries(attributes).flatMap(([name, value]) =>
-    start.searchAttributes && value ? [{ key: { name, type: 'KEYWORD' as const }, value }] : [],
-  );
-  await temporal.call(({ workflow }) =>
-    workflow.signalWithStart<Workflow, unknown[]>(target.kind, {
-      workflowId: workflowId(clusterName, target.kind, target),
-      taskQueue,
-      args: [input],
-      signal,
-      signalArgs: hint ? [hint] : [],
-      memo: { ...memo },
-      typedSearchAttributes,
-      staticSummary: fit(titleOf(target.kind, target), 200),
-      // A run that new code cannot replay fails, and this policy starts the run that takes over.
-      retry: { initialInterval: '1s', maximumInterval: '10s' },
+  return {
+    workflowId: workflowId(clusterName, target.kind, target),
+    taskQueue,
+    args: [input],
+    memo: { ...memo },
+    typedSearchAttributes: start.searchAttributes ? searchAttributesOf(clusterName, target, memo.state) : [],
+    staticSummary: fit(titleOf(target.kind, target), 200),
+    // A run that new code cannot replay fails, and this policy starts the run that takes over.
+    retry: { initialInterval: '1s', maximumInterval: '10s' },
       // Also how long a task that a dead worker held is lost for.
       workflowTaskTimeout: '5s',
-    }),
+  };
+}
+
+/** Returns the id of the run that got the signal. */
+export async function signalWithStart(
+  temporal: Temporal,
+  start: Start,
+  signal: Signal,
+  hint?: SignalHint,
+): Promise<string> {
+  const options = { ...startOptions(start), signal, signalArgs: hint ? [hint] : [] };
+  const { signaledRunId } = await temporal.call(({ workflow }) =>
+    workflow.signalWithStart<Workflow, unknown[]>(start.target.kind, options),
   );
+  return signaledRunId;
+}
+
+/**
+ * Ends a run and starts its successor in one transaction, so every signal reaches one of the two. The successor reads
+ * the ended run's history for a suspension that is not stored yet.
+ */
+export async function replaceRun(temporal: Temporal, start: Start, runId: string): Promise<void> {
+  const options = {
+    ...startOptions(start, runId),
+    workflowIdConflictPolicy: 'TERMINATE_EXISTING' as const,
+    // Temporal takes a second watcher's request for a repeat of the first, and leaves the successor running.
+    [InternalWorkflowStartOptionsSymbol]: { requestId: runId },
+  };
+  await temporal.call(({ workflow }) => workflow.start<Workflow>(start.target.kind, options));
 }
 
 export function toRunning(info: WorkflowExecutionInfo | WorkflowExecutionDescription): Running[] {
@@ -62,13 +81,14 @@ export function toRunning(info: WorkflowExecutionInfo | WorkflowExecutionDescrip
   const attributes = typedSearchAttributes.getAll().map(({ key }) => key.name);
   // Someone may have started a workflow of their own on our queue.
   if (!memo?.target) return [];
-  const wedged = attributes.includes('TemporalReportedProblems');
+  const problems = typedSearchAttributes.get(REPORTED_PROBLEMS) ?? [];
   return [
     {
       workflowId,
       runId,
       memo: memo as unknown as Memo,
-      wedged,
+      wedged: attributes.includes(REPORTED_PROBLEMS.name),
+      unknownAttribute: problems.some((problem) => problem.endsWith('BadSearchAttributes')),
       hasSearchAttributes: attributes.includes('PawlState'),
     },
   ];
@@ -95,6 +115,41 @@ export async function listRunning(
   }
   while (await temporal.call(readPage));
   return running;
+}
+
+function unlessNotFound(error: unknown): undefined {
+  if (error instanceof WorkflowNotFoundError || grpcCode(error) === status.NOT_FOUND) return undefined;
+  throw error;
+}
+
+/** The workflow's current run, if it is running. Unlike a list, this never lags. */
+export async function describeRunning(temporal: Temporal, id: string): Promise<Running[]> {
+  const description = await temporal.call(({ workflow }) =>
+    workflow.getHandle(id).describe().catch(unlessNotFound),
+  );
+  return description?.status.name === 'RUNNING' ? toRunning(description) : [];
+}
+
+async function hasSignal(client: Client, { workflowId, runId, id }: Receipt): Promise<boolean> {
+  const history = await client.workflow.getHandle(workflowId, runId).fetchHistory().catch(unlessNotFound);
+  const { identity, loadedDataConverter } = client.options;
+  const sent = (history?.events ?? []).flatMap(({ workflowExecutionSignaledEventAttributes: signal }) =>
+    signal?.identity === identity ? (signal.input?.payloads ?? []) : [],
+  );
+  const hints = (await loadedDataConverter.payloadCodecs[0]?.decode(sent)) ?? sent;
+  return hints.some(({ data }) => Buffer.from(data ?? []).includes(id));
+}
+
+/** Whether a signal that this client sent is still in its run's history. */
+export function findSignal(temporal: Temporal, receipt: Receipt): Promise<'found' | 'lost' | 'unknown'> {
+  return temporal.call(async (client) => {
+    if (await hasSignal(client, receipt)) return 'found';
+    const run = client.workflow.getHandle(receipt.workflowId, receipt.runId);
+    const description = await run.describe().catch(unlessNotFound);
+    // A signal that arrives during a workflow task is written to history only when that task ends.
+    if (description?.raw.pendingWorkflowTask?.startedTime) return 'unknown';
+    return (await hasSignal(client, receipt)) ? 'found' : 'lost';
+  });
 }
 
 /** Whether a task of the workflow is queued or running. A step that has failed once may wait for long, and is left out. */

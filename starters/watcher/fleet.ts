@@ -1,27 +1,41 @@
+import { randomUUID } from 'node:crypto';
 import { status } from '@grpc/grpc-js';
 import { LRUCache } from 'lru-cache';
-import { persist } from '../../clients/async.ts';
+import { eachOf } from '../../clients/async.ts';
 import { grpcCode } from '../../clients/temporal/connection.ts';
-import { unstoredIntent } from '../../clients/temporal/history.ts';
 import type { SearchAttributes } from '../../clients/temporal/search-attributes.ts';
-import { listRunning, signalWithStart, terminate } from '../../clients/temporal/workflows.ts';
+import {
+  describeRunning,
+  listRunning,
+  replaceRun,
+  signalWithStart,
+  type Start,
+} from '../../clients/temporal/workflows.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { taskQueue, workflowId } from '../../domain/identity.ts';
-import type { Signal, SignalHint } from '../../domain/lifecycle.ts';
-import { planSweep, type KindKey, type Running } from '../../domain/sweep.ts';
+import { sameScope, type Signal, type SignalHint } from '../../domain/lifecycle.ts';
+import { planSweep, type KindKey, type Running, type SweepPlan } from '../../domain/sweep.ts';
 import type { Controller } from '../controller.ts';
 import { foreignClusterProblem, type Installation } from '../installation.ts';
 import type { Dispatcher, Wake } from './dispatcher.ts';
+import type { Presence } from './presence.ts';
+import type { Receipts } from './receipts.ts';
 import type { Tracker } from './tracker.ts';
 
-/** How long a change may take to show in Temporal's lists. */
-const VISIBILITY_LAG_MS = 5_000;
-/** Each run that the sweep replaces costs three calls, outside the dispatcher's pacing. */
+/** How long a workflow is left to act on a signal. */
+const JUST_SIGNALLED_MS = 5_000;
+/** How long a run is left to add its search attributes, as while no worker runs. */
+const INDEX_AGAIN_MS = 600_000;
+/** Replacements are outside the dispatcher's pacing. */
 const MAX_REPLACEMENTS_PER_SWEEP = 200;
+/** Bounds the describes that find nothing to do, as while the list lags. The next sweep goes on with the rest. */
+const MAX_FALSE_ALARMS_PER_SWEEP = 200;
 
 export interface FleetParts {
   dispatcher: Dispatcher;
   searchAttributes: SearchAttributes;
+  receipts: Receipts;
+  presence: Presence;
 }
 
 /** One controller's workflows, as the watcher deals with them. */
@@ -29,7 +43,13 @@ export class Fleet {
   /** As of the last sweep. */
   running: Running[] = [];
   readonly #taskQueue: string;
-  readonly #justSignalled = new LRUCache<string, true>({ ttl: VISIBILITY_LAG_MS, ttlAutopurge: true });
+  readonly #justSignalled = new LRUCache<string, true>({ ttl: JUST_SIGNALLED_MS, ttlAutopurge: true });
+  /** The runs that have been asked to add their search attributes. */
+  readonly #askedToIndex = new LRUCache<string, true>({ ttl: INDEX_AGAIN_MS, ttlAutopurge: true });
+  /** The workflows whose next signal asks for that. */
+  readonly #toIndex = new Set<string>();
+  /** When each of the last sweep's suspects was last described. */
+  #describedAt = new Map<string, number>();
 
   constructor(
     readonly controller: Controller,
@@ -47,69 +67,119 @@ export class Fleet {
 
   /** Repairs what no watch event announces: workflows that were terminated, lost, wedged or left over. */
   async sweep(trackers: Tracker[]): Promise<void> {
-    const { temporal, clusterName, clusterUid, scope, readiness } = this.installation;
-    // A list that began before a signal cannot be expected to show its workflow.
-    const busy = new Set([...this.#justSignalled.keys(), ...this.parts.dispatcher.awaited]);
-    this.running = await listRunning(temporal, this.#taskQueue);
+    const { temporal, clusterName, readiness, log } = this.installation;
     const keys = trackers.flatMap((tracker) =>
       tracker.keys().map(({ namespace, name }) => ({ kind: tracker.kind, namespace, name })),
     );
-    const plan = planSweep({
-      resources: new Map(keys.map((key) => [this.#id(key), key])),
-      running: this.running.filter(({ memo }) => trackers.some(({ kind }) => kind === memo.target.kind)),
-      clusterUid,
-      scope,
-      searchAttributes: this.parts.searchAttributes.available,
+    const resources = new Map(keys.map((key) => [this.#id(key), key]));
+    const listed = await listRunning(temporal, this.#taskQueue).catch((error: unknown) => {
+      log.warn({ error: messageOf(error) }, 'cannot list workflows, so the sweep describes each one');
     });
+    if (listed) this.running = listed;
+
+    // The list lags, so it only names suspects. What is done to each goes by its description.
+    const suspects = this.#suspects(await this.#plan(trackers, resources, listed ?? []));
+    const tally = { falseAlarms: 0, replaced: 0, foreign: 0 };
+    const examine = async (id: string): Promise<void> => {
+      if (tally.falseAlarms >= MAX_FALSE_ALARMS_PER_SWEEP) return;
+      this.#describedAt.set(id, performance.now());
+      const key = resources.get(id);
+      const plan = await this.#plan(trackers, new Map(key && [[id, key]]), await describeRunning(temporal, id));
+      const [replacement] = plan.replace;
+      const [toSignal] = [...plan.signal, ...plan.index.map((run) => this.#askToIndex(run))];
+      tally.foreign += plan.foreign.length;
+      if (toSignal) trackers.find(({ kind }) => kind === toSignal.kind)?.revisit(toSignal);
+      else if (replacement && tally.replaced++ < MAX_REPLACEMENTS_PER_SWEEP) await this.#replace(replacement);
+      else tally.falseAlarms++;
+    };
+    await eachOf(suspects, (id) =>
+      examine(id).catch((error: unknown) => {
+        // Against a Temporal that does not answer, a few failures end the sweep.
+        tally.falseAlarms += MAX_FALSE_ALARMS_PER_SWEEP / 10;
+        throw error;
+      }),
+    );
 
     const part = `workflows of ${this.controller.name}`;
-    if (plan.foreign.length > 0) readiness.failing(part, foreignClusterProblem(clusterName, this.#taskQueue));
+    if (tally.foreign > 0) readiness.failing(part, foreignClusterProblem(clusterName, this.#taskQueue));
     else readiness.ok(part);
+  }
 
-    for (const key of plan.signal) {
-      const id = this.#id(key);
-      if (!busy.has(id) && !this.#justSignalled.has(id))
-        trackers.find(({ kind }) => kind === key.kind)?.revisit(key);
-    }
-    for (const { run, why } of plan.replace.slice(0, MAX_REPLACEMENTS_PER_SWEEP)) {
-      await this.#replace(run, why).catch((error: unknown) => {
-        this.installation.log.warn(
-          { workflow: run.workflowId, error: messageOf(error) },
-          'cannot replace a workflow',
-        );
-      });
+  async #plan(trackers: Tracker[], resources: Map<string, KindKey>, runs: Running[]): Promise<SweepPlan> {
+    const { clusterUid, scope } = this.installation;
+    const { presence, searchAttributes } = this.parts;
+    const running = runs.filter(({ memo }) => trackers.some(({ kind }) => kind === memo.target.kind));
+    const mixed = running.some(({ memo }) => !sameScope(memo.target.scope, scope));
+    return planSweep({
+      resources,
+      running,
+      clusterUid,
+      scope,
+      contested: mixed && (await presence.isContested(this.controller.name)),
+      searchAttributes: searchAttributes.available,
+      attributesAreNew: searchAttributes.areNew,
+    });
+  }
+
+  /** The workflows that a plan would touch. Those that have waited longest for a description come first. */
+  #suspects({ signal, index, replace, foreign }: SweepPlan): string[] {
+    const busy = new Set([...this.#justSignalled.keys(), ...this.parts.dispatcher.awaited]);
+    const unasked = index.filter(({ runId }) => !this.#askedToIndex.has(runId));
+    const toSignal = [...signal.map((key) => this.#id(key)), ...unasked.map((run) => run.workflowId)];
+    const ids = [
+      // A few are enough to report, and they come first so that every sweep does.
+      ...foreign.slice(0, 10).map((run): [string, number] => [run.workflowId, -1]),
+      ...[...replace.map(({ run }) => run.workflowId), ...toSignal.filter((id) => !busy.has(id))].map(
+        (id): [string, number] => [id, this.#describedAt.get(id) ?? 0],
+      ),
+    ];
+    this.#describedAt = new Map(ids.sort(([, a], [, b]) => a - b));
+    return [...this.#describedAt.keys()];
+  }
+
+  #askToIndex({ workflowId, runId, memo }: Running): KindKey {
+    this.#askedToIndex.set(runId, true);
+    this.#toIndex.add(workflowId);
+    return memo.target;
+  }
+
+  /** The successor also ends the workflow properly if the resource is gone. */
+  async #replace({ run, why }: SweepPlan['replace'][number]): Promise<void> {
+    const { temporal, log } = this.installation;
+    const workflow = run.workflowId;
+    try {
+      await replaceRun(temporal, this.#start(run.memo.target), run.runId);
+      this.#justSignalled.set(workflow, true);
+      log.warn({ workflow }, `replacing a workflow because ${why}`);
+    } catch (error) {
+      log.warn({ workflow, error: messageOf(error) }, 'cannot replace a workflow');
     }
   }
 
-  async #replace(run: Running, why: string): Promise<void> {
-    const { temporal, log, signal } = this.installation;
-    const pending = await temporal.call((client) => unstoredIntent(client, run));
-    if (!(await terminate(temporal, run, `Pawl replaced this run because ${why}`))) return;
-    log.warn({ workflow: run.workflowId }, `replacing a workflow because ${why}`);
-    // Its successor also ends the workflow properly if the resource is gone.
-    await persist(
-      () => this.#send(run.memo.target, pending?.intent ?? 'reconcile', { eventAt: pending?.at }),
-      signal,
-    );
-  }
-
-  async #send({ kind, namespace, name }: KindKey, signal: Signal, hint: SignalHint): Promise<void> {
-    const { temporal, clusterName, clusterUid, scope, log } = this.installation;
-    const { searchAttributes } = this.parts;
+  #start({ kind, namespace, name }: KindKey): Start {
+    const { clusterName, clusterUid, scope } = this.installation;
     const virtual = this.controller.reconcilers.some(
       ({ resource }) => resource.kind === kind && resource.virtual,
     );
-    const target = { kind, namespace, name, clusterUid, scope, ...(virtual && { virtual }) };
-    const start = {
+    return {
       clusterName,
       taskQueue: this.#taskQueue,
-      target,
-      searchAttributes: searchAttributes.available,
+      target: { kind, namespace, name, clusterUid, scope, ...(virtual && { virtual }) },
+      searchAttributes: this.parts.searchAttributes.available,
     };
-    const workflow = this.#id(target);
+  }
+
+  async #send(key: KindKey, signal: Signal, hint: SignalHint): Promise<void> {
+    const { temporal, clusterName, log } = this.installation;
+    const { searchAttributes, receipts } = this.parts;
+    const workflow = this.#id(key);
+    const indexAs = this.#toIndex.has(workflow) && searchAttributes.available ? clusterName : undefined;
+    const [receipt, sentAt] = [randomUUID(), performance.now()];
     this.#justSignalled.set(workflow, true);
     try {
-      await signalWithStart(temporal, start, signal, Object.values(hint).some(Boolean) ? hint : undefined);
+      const runId = await signalWithStart(temporal, this.#start(key), signal, { ...hint, receipt, indexAs });
+      receipts.add({ workflowId: workflow, runId, id: receipt, sentAt, acknowledgedAt: performance.now() });
+      if (indexAs !== undefined) this.#toIndex.delete(workflow);
       log.debug({ workflow, signal }, 'signalled');
     } catch (error) {
       const code = grpcCode(error);
@@ -117,7 +187,10 @@ export class Fleet {
       const outage = code === status.UNAVAILABLE || code === status.DEADLINE_EXCEEDED;
       log[outage ? 'debug' : 'warn']({ workflow, error: messageOf(error) }, 'cannot signal yet');
       // A Temporal that has lost its database has lost the search attributes too.
-      if (code === status.INVALID_ARGUMENT) await searchAttributes.ensure();
+      if (code === status.INVALID_ARGUMENT) {
+        searchAttributes.available = false;
+        await searchAttributes.ensure();
+      }
       throw error;
     }
   }

@@ -10,8 +10,16 @@ import type { Installation } from '../installation.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Fleet } from './fleet.ts';
 import { addMetrics } from './metrics.ts';
+import type { Presence } from './presence.ts';
+import { Receipts } from './receipts.ts';
 import { Source } from './source.ts';
 import { Tracker, type TrackerPorts } from './tracker.ts';
+
+/** Longer than this, the watcher starts workflows without search attributes, and has them added later. */
+const SEARCH_ATTRIBUTES_WAIT_MS = 3_000;
+const AUDIT_TICK_MS = 500;
+/** So that one signal which Temporal keeps refusing does not end the checks for lost signals. */
+const MAX_BEHIND_MS = 600_000;
 
 export interface WatcherSettings extends Values<Settings> {
   signalRate: number;
@@ -20,7 +28,7 @@ export interface WatcherSettings extends Values<Settings> {
 }
 
 /** Turns watch events into signals until the installation's signal aborts. It writes nothing to Kubernetes. */
-export async function runWatcher(installation: Installation, settings: WatcherSettings): Promise<void> {
+export async function runWatcher(installation: Installation, settings: WatcherSettings, presence: Presence): Promise<void> {
   const { controllers, kube, temporal, scope, log, readiness, signal } = installation;
   const dispatcher = new Dispatcher(
     settings.signalRate,
@@ -28,6 +36,7 @@ export async function runWatcher(installation: Installation, settings: WatcherSe
     signal,
   );
   const searchAttributes = new SearchAttributes(temporal, log);
+  const receipts = new Receipts(temporal);
   const sources = new Map<string, Source>();
 
   const served = new Set(controllers.flatMap(({ crds }) => crds.map(({ metadata }) => metadata.name)));
@@ -56,7 +65,7 @@ export async function runWatcher(installation: Installation, settings: WatcherSe
     },
   };
   const watched = controllers.map((controller) => {
-    const fleet = new Fleet(controller, installation, { dispatcher, searchAttributes });
+    const fleet = new Fleet(controller, installation, { dispatcher, searchAttributes, receipts, presence });
     const anyInstalled = (): boolean => trackers.some(({ installed }) => installed);
     const trackers = controller.reconcilers.map((reconciler) => {
       const { kind } = reconciler.resource;
@@ -73,23 +82,63 @@ export async function runWatcher(installation: Installation, settings: WatcherSe
     watched.map(({ fleet }) => fleet),
   );
 
-  async function sweep(): Promise<void> {
-    await sleep(settings.sweepInterval, undefined, { signal });
+  async function ensureSearchAttributes(): Promise<void> {
+    const part = 'search attributes';
     try {
       await searchAttributes.ensure();
-      for (const { fleet, trackers } of watched) {
-        const synced = trackers.filter((tracker) => tracker.synced);
-        if (synced.length > 0) await fleet.sweep(synced);
-      }
+      readiness.ok(part);
     } catch (error) {
-      log.warn({ error: messageOf(error) }, 'the sweep failed and will run again');
+      // Signals need no visibility store.
+      readiness.degraded(part, messageOf(error));
+      throw error;
     }
+  }
+
+  async function sweep(): Promise<void> {
+    await sleep(settings.sweepInterval, undefined, { signal });
+    await ensureSearchAttributes().catch(() => undefined);
+    for (const { fleet, trackers } of watched) {
+      const synced = trackers.filter((tracker) => tracker.synced);
+      if (synced.length === 0) continue;
+      await fleet.sweep(synced).catch((error: unknown) => {
+        log.warn({ error: messageOf(error) }, 'the sweep failed and will run again');
+      });
+    }
+  }
+
+  /** Gives every resource a pass if Temporal has lost signals. It looks as often as the sweep, and after an outage. */
+  async function audit(): Promise<void> {
+    const tick = (): Promise<void> => sleep(AUDIT_TICK_MS, undefined, { signal });
+    const dueAt = performance.now() + settings.sweepInterval;
+    do await tick();
+    while (!presence.behind && performance.now() < dueAt);
+    const lost = await receipts.anyLost().catch((error: unknown) => {
+      // An outage is reported by the readiness check.
+      log[presence.behind ? 'debug' : 'warn']({ error: messageOf(error) }, 'cannot check for lost signals');
+    });
+    if (lost === undefined) return;
+    presence.behind = lost;
+    if (!lost) return;
+
+    log.warn('Temporal has lost signals, as after a restore from a backup: every resource gets a pass');
+    for (const tracker of watched.flatMap(({ trackers }) => trackers).filter(({ synced }) => synced))
+      for (const key of tracker.keys()) tracker.revisit(key);
+    const unsent = new Set(dispatcher.awaited);
+    const giveUpAt = performance.now() + MAX_BEHIND_MS;
+    while (dispatcher.awaited.some((id) => unsent.has(id)) && performance.now() < giveUpAt) await tick();
   }
 
   // Until its watches are open, nothing else says that it is not ready.
   readiness.starting('watcher');
-  await persist(() => readiness.during('search attributes', () => searchAttributes.ensure()), signal);
+  await Promise.race([
+    persist(ensureSearchAttributes, signal),
+    sleep(SEARCH_ATTRIBUTES_WAIT_MS, undefined, { signal }),
+  ]);
   for (const tracker of watched.flatMap(({ trackers }) => trackers)) tracker.start();
   readiness.ok('watcher');
-  await Promise.race([untilAborted(signal, sweep), ...[...sources.values()].map(({ crashed }) => crashed)]);
+  await Promise.race([
+    untilAborted(signal, sweep),
+    untilAborted(signal, audit),
+    ...[...sources.values()].map(({ crashed }) => crashed),
+  ]);
 }

@@ -1,0 +1,39 @@
+/**
+ * Which acknowledged signals are worth looking for again. A database that is restored from a backup loses every
+ * signal after some moment, so a few of them speak for all.
+ */
+
+/** Temporal's acknowledgement of a signal. Times are on the watcher's monotonic clock. */
+export interface Receipt {
+  workflowId: string;
+  runId: string;
+  /** The signal's `SignalHint.receipt`. */
+  id: string;
+  sentAt: number;
+  acknowledgedAt: number;
+}
+
+/** No database is restored faster than this. */
+const SECOND_MS = 1_000;
+/** Bounds the memory and the work while Temporal's history cannot be read. */
+const MAX_RECEIPTS = 1_000;
+
+/** Whether a backup that lacks `earlier` lacks `later` too. Of two signals in flight at once, it may hold either. */
+export function follows(later: Receipt, earlier: Receipt): boolean {
+  return later.sentAt > earlier.acknowledgedAt;
+}
+
+/**
+ * Keeps the last signals before each pause, since a restore may have happened in the pause. It also keeps the first of
+ * each second, for a failover to a lagging copy, which needs no pause.
+ */
+export function withReceipt(kept: Receipt[], next: Receipt): Receipt[] {
+  const secondOf = (receipt?: Receipt): number => Math.floor((receipt?.acknowledgedAt ?? NaN) / SECOND_MS);
+  const needed = kept.filter(
+    (each, index) =>
+      secondOf(each) !== secondOf(kept[index - 1]) ||
+      !follows(next, each) ||
+      next.acknowledgedAt - each.acknowledgedAt >= SECOND_MS,
+  );
+  return [...needed, next].slice(-MAX_RECEIPTS);
+}
