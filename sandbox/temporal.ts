@@ -5,7 +5,7 @@ import type { Daemon } from './daemon.ts';
 import { findProgram, GO_TUNING } from './programs.ts';
 import { freePort, LOOPBACK, type Workspace } from './workspace.ts';
 
-const DYNAMIC_CONFIG = {
+const TUNED = {
   // These four roughly triple the passes a second that the dev server sustains.
   'history.transferProcessorMaxPollRPS': 1000,
   'system.enableActivityEagerExecution': true,
@@ -13,9 +13,11 @@ const DYNAMIC_CONFIG = {
   'matching.numTaskqueueWritePartitions': 1,
   // Otherwise no timer, and no retry of a step, comes sooner than a second.
   'history.timerProcessorMaxTimeShift': '50ms',
-  // The sandbox contacts nothing outside this machine.
-  'frontend.enableServerVersionCheck': false,
 };
+/** The dev server alone reads search attributes afresh for every request. */
+const UNTUNED = { 'system.forceSearchAttributesCacheRefreshOnRead': false };
+/** The sandbox contacts nothing outside this machine. */
+const OFFLINE = { 'frontend.enableServerVersionCheck': false };
 
 export interface TemporalServer {
   address: string;
@@ -29,6 +31,8 @@ export interface TemporalOptions {
   metricsPort?: number;
   /** The SQLite file that holds its state. By default a new, empty one. */
   dbFile?: string;
+  /** Behaves as a production server does by default: slower, and with cached search attributes. */
+  untuned?: boolean;
   dynamicConfig?: Record<string, unknown>;
 }
 
@@ -52,7 +56,7 @@ export async function startTemporal(
   const port = options.port ?? (await freeTemporalPort());
   const uiPort = port + UI_PORT_OFFSET;
   const dbFile = options.dbFile ?? workspace.path(`temporal-${randomUUID()}.db`);
-  const dynamicConfig = Object.entries({ ...DYNAMIC_CONFIG, ...options.dynamicConfig });
+  const dynamicConfig = Object.entries({ ...(options.untuned ? UNTUNED : TUNED), ...OFFLINE, ...options.dynamicConfig });
   const daemon = workspace.start(
     'temporal',
     [

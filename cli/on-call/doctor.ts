@@ -2,33 +2,25 @@ import { withDeadline } from '../../clients/async.ts';
 import { deniedOf } from '../../clients/kubernetes/access.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
+import { liveWatchers } from '../../clients/temporal/presence.ts';
 import { hasSearchAttributes, registrationCommand } from '../../clients/temporal/search-attributes.ts';
 import { queryStatus, recentPollers } from '../../clients/temporal/workers.ts';
 import { listRunning } from '../../clients/temporal/workflows.ts';
-import { messageOf } from '../../domain/errors.ts';
 import { actionText, Namespaces, type ResourceType } from '../../domain/kubernetes.ts';
+import { watchersOf, type Announcement } from '../../domain/presence.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
-import { count } from '../../domain/text.ts';
+import { count, oneLine } from '../../domain/text.ts';
 import type { Controller, Permission } from '../../starters/controller.ts';
-import { findForeignWorkflows } from '../../starters/installation.ts';
+import { findForeignWatcher, findForeignWorkflows, SCOPE_FIX } from '../../starters/installation.ts';
 import { policyRule, watcherPermissions, workerPermissions } from '../../starters/permissions.ts';
 import { colors } from '../colors.ts';
+import { run, type Check, type Finding } from './doctor-check.ts';
+import { checkSuspensions } from './doctor-suspensions.ts';
 import { printAs, type Format } from './output.ts';
 import type { Session } from './session.ts';
 
 /** For the first request alone. Once the API server has answered, a slow check is not a failed one. */
 const KUBERNETES_TIMEOUT_MS = 8_000;
-
-interface Finding {
-  detail: string;
-  /** Present only if the check failed. */
-  fix?: string;
-}
-
-interface Check extends Finding {
-  check: string;
-  ok: boolean;
-}
 
 export interface DoctorOptions {
   output: Format;
@@ -38,13 +30,7 @@ export interface DoctorOptions {
   role?: 'watcher' | 'worker';
 }
 
-/** A check that throws has failed, and `fix` applies. */
-async function run(check: string, fix: string, look: () => Promise<Finding>): Promise<Check> {
-  const finding = await look().catch((error: unknown) => ({ detail: messageOf(error), fix }));
-  return { check, ok: finding.fix === undefined, ...finding };
-}
-
-async function checkTemporal(session: Session, { controllers }: DoctorOptions): Promise<Check[]> {
+async function checkTemporal(session: Session, { controllers }: DoctorOptions, live: Promise<Announcement[]>): Promise<Check[]> {
   const { temporal } = session;
   const { namespace, connection } = temporal.config;
   const reach =
@@ -56,7 +42,7 @@ async function checkTemporal(session: Session, { controllers }: DoctorOptions): 
   if (!server.ok) return [server];
 
   const access = 'let this identity list workflows and describe task queues in the Temporal namespace';
-  const attributes = run('Search attributes', access, async () =>
+  const attributes = run('Search attributes', `check Temporal’s visibility store, and ${access}`, async () =>
     (await hasSearchAttributes(temporal))
       ? { detail: 'registered' }
       : {
@@ -67,24 +53,51 @@ async function checkTemporal(session: Session, { controllers }: DoctorOptions): 
   const workers = controllers.map((controller) =>
     run(`Workers for ${controller.name}`, access, () => findWorkers(session, controller)),
   );
-  return [server, ...(await Promise.all([attributes, ...workers]))];
+  const watchers = controllers.map((controller) =>
+    run(`Watchers for ${controller.name}`, access, async () => findWatchers(session, controller, await live)),
+  );
+  return [server, ...(await Promise.all([attributes, ...watchers, ...workers]))];
+}
+
+function startOne(role: string, { clusterName }: Session, { name }: Controller): string {
+  const named = clusterName && ` --cluster-name ${clusterName}`;
+  return `start one with "pawl ${role} --controllers ${name}${named}", or check --cluster-name`;
+}
+
+function findWatchers(session: Session, controller: Controller, live: Announcement[]): Finding {
+  const watchers = watchersOf(live, controller.name);
+  const names = oneLine(watchers.map(({ name }) => name).join(', '));
+  if (watchers.length === 0) {
+    return {
+      detail: 'none is running, so no change is noticed and a resource’s state may be out of date',
+      fix: startOne('watcher', session, controller),
+    };
+  }
+  if (new Set(watchers.map(({ scope }) => scope)).size > 1)
+    return { detail: `${names} differ in --namespace or --selector`, fix: SCOPE_FIX };
+  if (watchers.some(({ behind }) => behind)) {
+    return {
+      detail: 'Temporal has been down or restored, and a resource’s state may be out of date',
+      fix: 'wait until the watcher has signalled every resource: pawl_signal_queue_depth counts the rest',
+    };
+  }
+  return { detail: names };
 }
 
 async function findWorkers(session: Session, controller: Controller): Promise<Finding> {
   const queue = session.taskQueue(controller);
-  const named = session.clusterName && ` --cluster-name ${session.clusterName}`;
-  const fix = `start one with "pawl worker --controllers ${controller.name}${named}", or check --cluster-name`;
+  const fix = startOne('worker', session, controller);
   const pollers = await recentPollers(session.temporal, queue);
   if (pollers.length === 0) return { detail: `none is polling ${queue}`, fix };
   // Temporal lists a killed worker for a while yet, but only a live one answers.
-  const [sample] = await listRunning(session.temporal, queue, 1);
+  const [sample] = await listRunning(session.temporal, queue, 1).catch(() => []);
   if (sample && (await queryStatus(session.temporal, sample.workflowId)) === 'unanswered') {
     return { detail: `none answers on ${queue}`, fix };
   }
   return { detail: `${count(pollers.length, 'worker')} lately polled ${queue}` };
 }
 
-async function checkKubernetes(session: Session, options: DoctorOptions): Promise<Check[]> {
+async function checkKubernetes(session: Session, options: DoctorOptions, live: Promise<Announcement[]>): Promise<Check[]> {
   const reach =
     'check KUBECONFIG, --context, your credentials and the network, as for "kubectl get --raw /api"';
   const connecting = session.kube();
@@ -113,7 +126,8 @@ async function checkKubernetes(session: Session, options: DoctorOptions): Promis
       ),
     ];
   });
-  return [server, ...(await Promise.all(checks)), ...(await checkClusterName(session, kube, options))];
+  const rest = [...checks, checkSuspensions(kube, options.controllers), checkClusterName(session, kube, options, live)];
+  return [server, ...(await Promise.all(rest)).flat()];
 }
 
 /** Any one kind is enough for a controller to have work. */
@@ -158,9 +172,14 @@ async function checkClusterName(
   { temporal, clusterName }: Session,
   kube: Kube,
   { controllers }: DoctorOptions,
+  live: Promise<Announcement[]>,
 ): Promise<Check[]> {
   const problem = await readClusterUid(kube)
-    .then((clusterUid) => findForeignWorkflows({ temporal, clusterName, clusterUid, controllers }))
+    .then(async (clusterUid) => {
+      const installation = { temporal, clusterName, clusterUid, controllers };
+      const foreign = await findForeignWorkflows(installation).catch(() => undefined);
+      return foreign ?? findForeignWatcher(installation, await live);
+    })
     .catch(() => undefined);
   if (!problem) return [];
   const detail = `its workflows are not those of ${kube.server}`;
@@ -168,7 +187,10 @@ async function checkClusterName(
 }
 
 export async function doctor(session: Session, options: DoctorOptions): Promise<void> {
-  const both = await Promise.all([checkTemporal(session, options), checkKubernetes(session, options)]);
+  const live = liveWatchers(session.temporal, session.clusterName);
+  // The checks that need it report its failure, and none does if Temporal is down.
+  live.catch(() => undefined);
+  const both = await Promise.all([checkTemporal(session, options, live), checkKubernetes(session, options, live)]);
   const checks = both.flat();
   printAs(options.output, checks, () =>
     checks.flatMap(({ check, ok, detail, fix }) => [

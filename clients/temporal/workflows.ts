@@ -7,7 +7,7 @@ import type {
   WorkflowExecutionInfo,
   WorkflowStartOptions,
 } from '@temporalio/client';
-import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/lib/internal.js';
+import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal';
 import { WorkflowNotFoundError } from '@temporalio/common';
 import { fit, titleOf, workflowId } from '../../domain/identity.ts';
 import type { Memo, Signal, SignalHint, Target, WorkflowInput } from '../../domain/lifecycle.ts';

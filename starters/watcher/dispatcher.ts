@@ -14,6 +14,8 @@ export interface Wake {
   urgent: boolean;
   /** Asked as the signal is sent, so that it is no older than the signal. */
   forecast?: () => unknown;
+  /** Likewise: whether a Suspension covers the resource. */
+  suspended?: () => boolean;
 }
 
 /** `eventAt` is when the oldest live change behind the signal was seen. */

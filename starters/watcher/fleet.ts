@@ -61,7 +61,7 @@ export class Fleet {
 
   wake(key: KindKey, wake: Wake): void {
     this.parts.dispatcher.wake(this.#taskQueue, this.#id(key), wake, (signal, eventAt) =>
-      this.#send(key, signal, { eventAt, forecast: wake.forecast?.() }),
+      this.#send(key, signal, { eventAt, forecast: wake.forecast?.(), suspended: wake.suspended?.() || undefined }),
     );
   }
 
@@ -86,7 +86,7 @@ export class Fleet {
       const key = resources.get(id);
       const plan = await this.#plan(trackers, new Map(key && [[id, key]]), await describeRunning(temporal, id));
       const [replacement] = plan.replace;
-      const [toSignal] = [...plan.signal, ...plan.index.map((run) => this.#askToIndex(run))];
+      const [toSignal] = [...plan.signal, ...plan.index.flatMap((run) => this.#askToIndex(run))];
       tally.foreign += plan.foreign.length;
       if (toSignal) trackers.find(({ kind }) => kind === toSignal.kind)?.revisit(toSignal);
       else if (replacement && tally.replaced++ < MAX_REPLACEMENTS_PER_SWEEP) await this.#replace(replacement);
@@ -137,10 +137,11 @@ export class Fleet {
     return [...this.#describedAt.keys()];
   }
 
-  #askToIndex({ workflowId, runId, memo }: Running): KindKey {
+  #askToIndex({ workflowId, runId, memo }: Running): KindKey[] {
+    if (this.#askedToIndex.has(runId)) return [];
     this.#askedToIndex.set(runId, true);
     this.#toIndex.add(workflowId);
-    return memo.target;
+    return [memo.target];
   }
 
   /** The successor also ends the workflow properly if the resource is gone. */

@@ -68,7 +68,9 @@ export class Tracker {
         const collect = (): void => {
           gauge.reset();
           if (!this.synced) return;
-          for (const [labels, value] of this.keys().flatMap(samples)) gauge.labels(...labels).set(value);
+          // A name that only a Suspension keeps has no samples.
+          const keys = this.#objects?.values() ?? this.#digester.keys?.() ?? [];
+          for (const [labels, value] of keys.flatMap(samples)) gauge.labels(...labels).set(value);
         };
         const gauge = new Gauge({ name, help, labelNames, collect, registers: [installation.metrics] });
       },
@@ -82,7 +84,9 @@ export class Tracker {
       this.#suspensions = watches.watch(Suspensions, {
         optional: true,
         advisory: true,
-        keep: ({ metadata: { name }, spec }) => (isOfKind({ spec }, this.kind) ? { name, spec } : undefined),
+        keep: ({ metadata: { name }, spec }) =>
+          // A name would give a singleton a second workflow.
+          isOfKind({ spec }, this.kind) && !(resource.virtual === 'singleton' && spec.name) ? { name, spec } : undefined,
         affects: ({ spec: { name } }) => (name ? [{ name }] : this.keys()),
       });
     }
@@ -177,7 +181,7 @@ export class Tracker {
     if (!isDeepStrictEqual(before?.resource, resource)) {
       // A virtual resource often goes because of the very step that is running.
       const interrupts = this.#objects || !!before?.resource.suspended !== !!resource?.suspended;
-      this.ports.wake(key, { signal: interrupts ? 'retry' : 'reconcile', urgent: true });
+      this.#wake(key, { signal: interrupts ? 'retry' : 'reconcile', urgent: true });
     } else if (before && !before.resource.suspended && this.#isNews(before.digest, digest)) {
       if (this.#pauses.has(key)) this.#heldBack.add(keyText(key));
       else this.#announce(key);
@@ -191,7 +195,12 @@ export class Tracker {
   }
 
   #reconcile(key: Key, urgent: boolean): void {
-    this.ports.wake(key, { signal: 'reconcile', urgent, forecast: () => this.#forecast(key) });
+    this.#wake(key, { signal: 'reconcile', urgent, forecast: () => this.#forecast(key) });
+  }
+
+  #wake(key: Key, wake: Wake): void {
+    const suspended = (): boolean => !this.#objects && !!this.#known.get(keyText(key))?.resource.suspended;
+    this.ports.wake(key, { ...wake, suspended });
   }
 
   #forecast(key: Key): unknown {

@@ -2,8 +2,11 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
+import { Temporal } from '../../dist/clients/temporal/connection.js';
+import { SearchAttributes } from '../../dist/clients/temporal/search-attributes.js';
 import { findProgram } from '../../dist/sandbox/programs.js';
 import { sandboxCrds, startSandbox } from '../../dist/sandbox/sandbox.js';
+import { startTemporal } from '../../dist/sandbox/temporal.js';
 import { Workspace } from '../../dist/sandbox/workspace.js';
 import { controllers } from '../../dist/starters/controllers.js';
 
@@ -21,8 +24,16 @@ function chooseCrd(own) {
   return found;
 }
 
+/** The runtime's tests run on this one. A first start is tested in a namespace of its own. */
+async function startUntunedTemporal(workspace) {
+  const { address, uiUrl } = await startTemporal(workspace, { untuned: true });
+  const temporal = new Temporal({ namespace: 'default', connection: { address } });
+  await new SearchAttributes(temporal, console).ensure().finally(() => temporal.close());
+  return { address, uiUrl };
+}
+
 export default async function setup() {
-  for (const program of ['kubectl', 'moto_server', 'prometheus', 'helm', 'docker-compose'])
+  for (const program of ['kubectl', 'moto_server', 'prometheus', 'helm', 'docker-compose', 'temporal'])
     await findProgram(program);
   const workspace = (globalThis.workspace = new Workspace());
   try {
@@ -32,15 +43,17 @@ export default async function setup() {
       borrowedCrds: [],
     }));
     // Each file of Cluster tests has a data plane of its own.
-    const { admin, kubeconfig, temporal, env } = await startSandbox(workspace, guests, {
-      unsimulated: ['cluster'],
-    });
+    const [{ admin, kubeconfig, temporal, env }, untuned] = await Promise.all([
+      startSandbox(workspace, guests, { unsimulated: ['cluster'] }),
+      startUntunedTemporal(workspace),
+    ]);
     for (const name of Object.keys(env)) if (env[name] === undefined) delete process.env[name];
     process.env.TEST_SANDBOX = JSON.stringify({
       admin,
       kubeconfig,
       address: temporal.address,
       uiUrl: temporal.uiUrl,
+      untuned,
     });
   } catch (error) {
     await workspace.close();

@@ -1,0 +1,52 @@
+import type { Kube } from '../../clients/kubernetes/client.ts';
+import type { ResourceType } from '../../domain/kubernetes.ts';
+import { isOfKind, Suspensions, type Suspension } from '../../domain/suspension-kind.ts';
+import { oneLine } from '../../domain/text.ts';
+import type { Controller } from '../../starters/controller.ts';
+import { run, type Check, type Finding } from './doctor-check.ts';
+import { allKinds } from './resources.ts';
+
+/** Why a Suspension stops nothing, if that is so. */
+function findIdle(suspension: Suspension, types: ResourceType[]): Finding | undefined {
+  const { kind, name } = suspension.spec;
+  const type = types.find((each) => isOfKind(suspension, each.kind));
+  if (!type) {
+    const virtual = types.flatMap((each) => (each.virtual ? each.kind : [])).join(', ');
+    return {
+      detail: `it stops nothing, since no loaded controller has the kind ${oneLine(kind)}`,
+      fix: `set spec.kind to one of ${virtual}, or pass the --load that the workers have`,
+    };
+  }
+  if (!type.virtual) {
+    return {
+      detail: `it stops nothing, since a ${type.kind} is suspended by an annotation`,
+      fix: `run "pawl suspend ${type.plural}/NAME", and delete this Suspension`,
+    };
+  }
+  if (type.virtual === 'named' || !name) return undefined;
+  return { detail: `it stops nothing, since the one ${type.kind} has no name`, fix: 'remove spec.name' };
+}
+
+/** The kind is needed only by controllers with a virtual kind. A Suspension is shown only if it stops nothing. */
+export async function checkSuspensions(kube: Kube, controllers: Controller[]): Promise<Check[]> {
+  const virtual = controllers
+    .flatMap(({ reconcilers }) => reconcilers)
+    .flatMap(({ resource }) => (resource.virtual ? resource.kind : []));
+  let suspensions: Suspension[] = [];
+  const crd = await run('CRD for suspensions', 'run as someone who may list suspensions.pawl.dev', async () => {
+    if (!(await kube.serves(Suspensions))) {
+      return {
+        detail: `Suspension is not served, so a suspension of ${virtual.join(' or ')} cannot be stored`,
+        fix: 'pawl crds | kubectl apply -f -',
+      };
+    }
+    suspensions = await kube.list(Suspensions);
+    return { detail: 'Suspension is served' };
+  });
+  const types = allKinds().map(({ type }) => type);
+  const idle = suspensions.flatMap((suspension) => {
+    const finding = findIdle(suspension, types);
+    return finding ? { check: `Suspension ${suspension.metadata.name}`, ok: false, ...finding } : [];
+  });
+  return virtual.length > 0 ? [crd, ...idle] : idle;
+}
