@@ -40,7 +40,8 @@ export interface SweepPlan {
 }
 
 function whyReplace(run: Running, { scope, attributesAreNew }: SweepInput): string | undefined {
-  if (!sameScope(run.memo.target.scope, scope)) return 'it was started with another --namespace or --selector';
+  if (!sameScope(run.memo.target.scope, scope))
+    return 'it was started with another --namespace or --selector';
   if (run.wedged && !(run.unknownAttribute && attributesAreNew)) return 'its workflow tasks keep failing';
   return undefined;
 }

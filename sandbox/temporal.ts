@@ -14,8 +14,11 @@ const TUNED = {
   // Otherwise no timer, and no retry of a step, comes sooner than a second.
   'history.timerProcessorMaxTimeShift': '50ms',
 };
-/** The dev server alone reads search attributes afresh for every request. */
-const UNTUNED = { 'system.forceSearchAttributesCacheRefreshOnRead': false };
+const UNTUNED = {
+  // The dev server alone reads search attributes afresh for every request.
+  'system.forceSearchAttributesCacheRefreshOnRead': false,
+  'system.enableActivityEagerExecution': false,
+};
 /** The sandbox contacts nothing outside this machine. */
 const OFFLINE = { 'frontend.enableServerVersionCheck': false };
 
@@ -56,7 +59,11 @@ export async function startTemporal(
   const port = options.port ?? (await freeTemporalPort());
   const uiPort = port + UI_PORT_OFFSET;
   const dbFile = options.dbFile ?? workspace.path(`temporal-${randomUUID()}.db`);
-  const dynamicConfig = Object.entries({ ...(options.untuned ? UNTUNED : TUNED), ...OFFLINE, ...options.dynamicConfig });
+  const dynamicConfig = Object.entries({
+    ...(options.untuned ? UNTUNED : TUNED),
+    ...OFFLINE,
+    ...options.dynamicConfig,
+  });
   const daemon = workspace.start(
     'temporal',
     [

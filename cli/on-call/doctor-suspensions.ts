@@ -33,16 +33,20 @@ export async function checkSuspensions(kube: Kube, controllers: Controller[]): P
     .flatMap(({ reconcilers }) => reconcilers)
     .flatMap(({ resource }) => (resource.virtual ? resource.kind : []));
   let suspensions: Suspension[] = [];
-  const crd = await run('CRD for suspensions', 'run as someone who may list suspensions.pawl.dev', async () => {
-    if (!(await kube.serves(Suspensions))) {
-      return {
-        detail: `Suspension is not served, so a suspension of ${virtual.join(' or ')} cannot be stored`,
-        fix: 'pawl crds | kubectl apply -f -',
-      };
-    }
-    suspensions = await kube.list(Suspensions);
-    return { detail: 'Suspension is served' };
-  });
+  const crd = await run(
+    'CRD for suspensions',
+    'run as someone who may list suspensions.pawl.dev',
+    async () => {
+      if (!(await kube.serves(Suspensions))) {
+        return {
+          detail: `Suspension is not served, so a suspension of ${virtual.join(' or ')} cannot be stored`,
+          fix: 'pawl crds | kubectl apply -f -',
+        };
+      }
+      suspensions = await kube.list(Suspensions);
+      return { detail: 'Suspension is served' };
+    },
+  );
   const types = allKinds().map(({ type }) => type);
   const idle = suspensions.flatMap((suspension) => {
     const finding = findIdle(suspension, types);

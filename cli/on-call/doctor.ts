@@ -30,7 +30,11 @@ export interface DoctorOptions {
   role?: 'watcher' | 'worker';
 }
 
-async function checkTemporal(session: Session, { controllers }: DoctorOptions, live: Promise<Announcement[]>): Promise<Check[]> {
+async function checkTemporal(
+  session: Session,
+  { controllers }: DoctorOptions,
+  live: Promise<Announcement[]>,
+): Promise<Check[]> {
   const { temporal } = session;
   const { namespace, connection } = temporal.config;
   const reach =
@@ -97,7 +101,11 @@ async function findWorkers(session: Session, controller: Controller): Promise<Fi
   return { detail: `${count(pollers.length, 'worker')} lately polled ${queue}` };
 }
 
-async function checkKubernetes(session: Session, options: DoctorOptions, live: Promise<Announcement[]>): Promise<Check[]> {
+async function checkKubernetes(
+  session: Session,
+  options: DoctorOptions,
+  live: Promise<Announcement[]>,
+): Promise<Check[]> {
   const reach =
     'check KUBECONFIG, --context, your credentials and the network, as for "kubectl get --raw /api"';
   const connecting = session.kube();
@@ -126,7 +134,11 @@ async function checkKubernetes(session: Session, options: DoctorOptions, live: P
       ),
     ];
   });
-  const rest = [...checks, checkSuspensions(kube, options.controllers), checkClusterName(session, kube, options, live)];
+  const rest = [
+    ...checks,
+    checkSuspensions(kube, options.controllers),
+    checkClusterName(session, kube, options, live),
+  ];
   return [server, ...(await Promise.all(rest)).flat()];
 }
 
@@ -190,7 +202,10 @@ export async function doctor(session: Session, options: DoctorOptions): Promise<
   const live = liveWatchers(session.temporal, session.clusterName);
   // The checks that need it report its failure, and none does if Temporal is down.
   live.catch(() => undefined);
-  const both = await Promise.all([checkTemporal(session, options, live), checkKubernetes(session, options, live)]);
+  const both = await Promise.all([
+    checkTemporal(session, options, live),
+    checkKubernetes(session, options, live),
+  ]);
   const checks = both.flat();
   printAs(options.output, checks, () =>
     checks.flatMap(({ check, ok, detail, fix }) => [

@@ -5,7 +5,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import proto from '@temporalio/proto';
 import { taskQueue } from '../../domain/identity.ts';
-import { fromIdentity, GONE_MS, toIdentity, type Announcement, type Sighting } from '../../domain/presence.ts';
+import {
+  fromIdentity,
+  GONE_MS,
+  toIdentity,
+  type Announcement,
+  type Sighting,
+} from '../../domain/presence.ts';
 import type { Temporal } from './connection.ts';
 import { millis } from './history.ts';
 

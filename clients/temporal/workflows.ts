@@ -43,8 +43,8 @@ function startOptions(start: Start, replaces?: string): WorkflowStartOptions {
     staticSummary: fit(titleOf(target.kind, target), 200),
     // A run that new code cannot replay fails, and this policy starts the run that takes over.
     retry: { initialInterval: '1s', maximumInterval: '10s' },
-      // Also how long a task that a dead worker held is lost for.
-      workflowTaskTimeout: '5s',
+    // Also how long a task that a dead worker held is lost for.
+    workflowTaskTimeout: '5s',
   };
 }
 

@@ -61,7 +61,11 @@ export class Fleet {
 
   wake(key: KindKey, wake: Wake): void {
     this.parts.dispatcher.wake(this.#taskQueue, this.#id(key), wake, (signal, eventAt) =>
-      this.#send(key, signal, { eventAt, forecast: wake.forecast?.(), suspended: wake.suspended?.() || undefined }),
+      this.#send(key, signal, {
+        eventAt,
+        forecast: wake.forecast?.(),
+        suspended: wake.suspended?.() || undefined,
+      }),
     );
   }
 
@@ -84,7 +88,11 @@ export class Fleet {
       if (tally.falseAlarms >= MAX_FALSE_ALARMS_PER_SWEEP) return;
       this.#describedAt.set(id, performance.now());
       const key = resources.get(id);
-      const plan = await this.#plan(trackers, new Map(key && [[id, key]]), await describeRunning(temporal, id));
+      const plan = await this.#plan(
+        trackers,
+        new Map(key && [[id, key]]),
+        await describeRunning(temporal, id),
+      );
       const [replacement] = plan.replace;
       const [toSignal] = [...plan.signal, ...plan.index.flatMap((run) => this.#askToIndex(run))];
       tally.foreign += plan.foreign.length;

@@ -86,7 +86,9 @@ export class Tracker {
         advisory: true,
         keep: ({ metadata: { name }, spec }) =>
           // A name would give a singleton a second workflow.
-          isOfKind({ spec }, this.kind) && !(resource.virtual === 'singleton' && spec.name) ? { name, spec } : undefined,
+          isOfKind({ spec }, this.kind) && !(resource.virtual === 'singleton' && spec.name)
+            ? { name, spec }
+            : undefined,
         affects: ({ spec: { name } }) => (name ? [{ name }] : this.keys()),
       });
     }

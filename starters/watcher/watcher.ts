@@ -28,7 +28,11 @@ export interface WatcherSettings extends Values<Settings> {
 }
 
 /** Turns watch events into signals until the installation's signal aborts. It writes nothing to Kubernetes. */
-export async function runWatcher(installation: Installation, settings: WatcherSettings, presence: Presence): Promise<void> {
+export async function runWatcher(
+  installation: Installation,
+  settings: WatcherSettings,
+  presence: Presence,
+): Promise<void> {
   const { controllers, kube, temporal, scope, log, readiness, signal } = installation;
   const dispatcher = new Dispatcher(
     settings.signalRate,

@@ -81,6 +81,19 @@ test(
 );
 
 test(
+  'of two clusters that start together under one name, with no workflow yet, only one runs',
+  withInstallation(async (installation) => {
+    const both = [{}, inOther].map((env) => installation.launch('run', [], env));
+    const loser = await Promise.race(both.map((each) => each.daemon.exited.then(() => each)));
+    expect(await loser.daemon.exited).toBe(2);
+    expect(loser.daemon.output).toMatch(
+      /pawl: another Kubernetes cluster already has a watcher .*--cluster-name/,
+    );
+    await both.find((each) => each !== loser).ready();
+  }),
+);
+
+test(
   'a process exits when another cluster appears behind its API server’s address',
   withInstallation(async (installation) => {
     const api = await apiProxy();

@@ -1,3 +1,4 @@
+import { copyFileSync } from 'node:fs';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { startTemporal } from '../../sandbox/temporal.ts';
 import { eventually } from '../support/eventually.ts';
@@ -133,7 +134,7 @@ test.concurrent(
 test.concurrent(
   'a rollout carries on from where it was when Temporal loses its whole database',
   withInstallation(async (installation) => {
-    const first = await startTemporal(workspace);
+    const first = await startTemporal(workspace, { untuned: true });
     const api = await apiProxy();
     installation.temporal = connectTemporal(first.address);
     await installation.start('run', ['--sweep-interval=1s'], {
@@ -147,13 +148,63 @@ test.concurrent(
     await first.daemon.stop();
     await request.pass();
 
-    const second = await startTemporal(workspace, { port: Number(first.address.split(':')[1]) });
+    const second = await startTemporal(workspace, {
+      untuned: true,
+      port: Number(first.address.split(':')[1]),
+    });
     await rollout.finished();
     expect(rollout.batches).toEqual(SIX);
     await eventually(async () =>
       expect((await rollout.workflow.handle.describe()).searchAttributes.PawlState).toEqual(['Settled']),
     );
     await second.daemon.stop();
+  }),
+);
+
+test.concurrent(
+  'a rollout that began after Temporal’s backup moves once that is restored, and a plain restart costs no signal',
+  withInstallation(async (installation) => {
+    let server = await startTemporal(workspace, { untuned: true });
+    const restart = async (dbFile) => {
+      await server.daemon.stop('SIGKILL');
+      server = await startTemporal(workspace, {
+        untuned: true,
+        port: Number(server.address.split(':')[1]),
+        dbFile,
+      });
+    };
+    const api = await apiProxy();
+    const env = { TEMPORAL_ADDRESS: server.address };
+    installation.temporal = connectTemporal(server.address);
+    // With no sweep in the test's lifetime, the watcher has to notice as Temporal comes back.
+    const pawl = await installation.start('run', ['--sweep-interval=1h'], {
+      ...env,
+      KUBECONFIG: api.kubeconfig,
+    });
+    const rollout = await Rollout.create(installation, { replicas: 1 });
+    await rollout.workflow.idle();
+    const losses = () => pawl.logs.filter(({ msg }) => msg.includes('Temporal has lost signals'));
+
+    const backup = workspace.path(`${installation.name}.db`);
+    process.kill(server.daemon.pid, 'SIGSTOP');
+    for (const suffix of ['', '-wal']) copyFileSync(server.dbFile + suffix, backup + suffix);
+    process.kill(server.daemon.pid, 'SIGCONT');
+    // The pods stay as they are, so no later event can wake the workflow.
+    const held = api.hold(/^DELETE /);
+    await rollout.roll();
+    await held;
+    await restart(backup);
+    await rollout.finished();
+    expect(losses()).toHaveLength(1);
+
+    await rollout.workflow.idle();
+    const signals = await rollout.workflow.signals();
+    await restart(backup);
+    await eventually(async () =>
+      expect((await installation.cli('doctor', env)).stdout).toContain('✓ Watchers for zone-aware-update'),
+    );
+    expect([losses().length, await rollout.workflow.signals()]).toEqual([1, signals]);
+    await server.daemon.stop();
   }),
 );
 

@@ -18,7 +18,10 @@ export const workspace = new Workspace();
 const own = process.env.TEST_SANDBOX
   ? undefined
   : await startSandbox(workspace, controllers, { unsimulated: ['cluster'] });
-export const sandbox = own ? { ...own, ...own.temporal } : JSON.parse(process.env.TEST_SANDBOX);
+const shared = JSON.parse(process.env.TEST_SANDBOX ?? '{}');
+/** The runtime's tests get a Temporal that has a production server's defaults. */
+const untuned = expect.getState().testPath.includes('/test/runtime/') && shared.untuned;
+export const sandbox = own ? { ...own, ...own.temporal } : { ...shared, ...untuned };
 export const transport = new Transport(await loadKubeconfig(sandbox), 'test');
 export const kube = new Kube(transport, workspace.signal);
 export const temporal = connectTemporal(sandbox.address);

@@ -1,10 +1,10 @@
 import http2 from 'node:http2';
 import { listen } from './proxies.ts';
 
-/** A gRPC proxy to Temporal. `refusal` gives a status code for calls that it should answer itself. */
+/** A gRPC proxy to Temporal. `refusal` gives a status code, or an encoded reply, for calls that it should answer itself. */
 export function temporalProxy(
   target: string,
-  refusal: (method: string, headers: object) => number | undefined,
+  refusal: (method: string, headers: object) => number | Uint8Array | undefined,
 ) {
   const server = http2.createServer();
   server.on('session', (session) => {
@@ -13,6 +13,15 @@ export function temporalProxy(
     session.on('stream', (stream, headers) => {
       stream.on('error', () => undefined);
       const code = refusal(headers[':path'], headers);
+      if (typeof code === 'object') {
+        const prefix = Buffer.alloc(5);
+        prefix.writeUInt32BE(code.length, 1);
+        stream
+          .resume()
+          .respond({ ':status': 200, 'content-type': 'application/grpc' }, { waitForTrailers: true });
+        stream.on('wantTrailers', () => stream.sendTrailers({ 'grpc-status': 0 }));
+        return stream.end(Buffer.concat([prefix, code]));
+      }
       if (code !== undefined) {
         const refused = {
           ':status': 200,
