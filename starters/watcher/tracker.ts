@@ -10,6 +10,7 @@ import type { Installation } from '../installation.ts';
 import { Alarms } from './alarms.ts';
 import { Cache } from './cache.ts';
 import type { Wake } from './dispatcher.ts';
+import { Guard } from './guard.ts';
 import type { Keyed, Source, Subscriber } from './source.ts';
 
 /** A list's signals are spread over at least this long, or their passes would all run in front of a live change's. */
@@ -79,7 +80,19 @@ export class Tracker {
       const labelSelector = installation.scope.selector;
       this.#objects = watches.watch(resource, { keep: essentials, affects: (key) => [key], labelSelector });
     }
-    this.#digester = watch?.(watches, settings) ?? { digest: () => undefined };
+    const guard = new Guard({
+      kind: this.kind,
+      log: installation.log,
+      recheckAll: () => {
+        // With those last known, since a virtual resource may have just gone.
+        const keys = [...[...this.#known.values()].map(({ resource }) => resource), ...this.keys()];
+        for (const key of new Map(keys.map((each) => [keyText(each), each])).values()) this.#check(key);
+      },
+      revisitAll: () => {
+        if (this.synced) for (const key of this.keys()) this.revisit(key);
+      },
+    });
+    this.#digester = guard.digester(watch?.(guard.watches(watches), settings) ?? { digest: () => undefined });
     if (resource.virtual) {
       this.#suspensions = watches.watch(Suspensions, {
         optional: true,
