@@ -1,4 +1,5 @@
 /** Turns a controller's steps into activities, and adds those that the lifecycle loop itself needs. */
+import { throughDoor } from '../clients/door.ts';
 import { UsageError } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/kubernetes.ts';
 import type { Conclusion, PendingIntent, Report, Seen, StepCall, StepReply } from '../domain/lifecycle.ts';
@@ -14,7 +15,7 @@ export interface LifecycleActivities {
   /** For a virtual resource, in place of `storeSuspension`. */
   recallSuspension(call: StepCall): Promise<PendingIntent | undefined>;
   /** Ends the pass if the virtual resource is still suspended. With `unstored`, it first creates the Suspension. */
-  staySuspended(call: StepCall, unstored?: { by?: string }): Promise<StepReply<unknown>>;
+  staySuspended(call: StepCall, unstored?: PendingIntent): Promise<StepReply<unknown>>;
   reportFailure(call: StepCall, report: Report): Promise<Seen | undefined>;
 }
 
@@ -31,7 +32,7 @@ export function createActivities(host: Host): object {
     recallSuspension: (call) => supervise(host, call, recallVirtual),
     staySuspended: (call, unstored) =>
       supervise(host, call, async (attempt) => {
-        if (unstored) await storeVirtual(attempt, unstored.by);
+        if (unstored) await storeVirtual(attempt, unstored);
         return runStep(attempt, () => Promise.resolve());
       }),
     reportFailure: (call, report) =>
@@ -61,7 +62,8 @@ async function admit(attempt: Attempt, uid: string | undefined): Promise<KubeObj
   const live = await read(attempt);
   if (!live) throw new Halt({ type: 'gone' });
   if (uid !== undefined && uid !== live.metadata.uid) throw new Halt({ type: 'recreated' });
-  const suspended = attempt.call.undoing ? undefined : await findSuspension(attempt, live);
+  const suspended =
+    attempt.type.virtual && attempt.call.undoing ? undefined : await findSuspension(attempt, live);
   if (!suspended) return live;
   await publish(subjectOf(attempt, live), suspended);
   throw new Halt({ type: 'suspended', seen: seenOf(live), value: suspended, stored: true });
@@ -91,6 +93,7 @@ function createStep(attempt: Attempt, admitted: KubeObject): Step<KubeObject> {
     get resource(): KubeObject {
       return resource;
     },
+    change: (description, work) => throughDoor(description, () => work(signal), attempt.door),
     async reread(): Promise<void> {
       resource = await admit(attempt, resource.metadata.uid);
     },

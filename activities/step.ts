@@ -38,6 +38,11 @@ export interface Step<T extends KubeObject> {
   /** Aborts when the step is cancelled or refused a write, and shortly before Temporal would give up on it. */
   readonly signal: AbortSignal;
   readonly log: Logger;
+  /**
+   * Makes one write to something other than Kubernetes, behind the same fence as `kube`'s writes. `description`
+   * completes "did not ...", as in "delete the DNS record". Get credentials first, so that `work` sends at once.
+   */
+  change<R>(description: string, work: (signal: AbortSignal) => Promise<R>): Promise<R>;
   /** Reads `resource` again, and ends the step if it is now gone or suspended. For use after something slow. */
   reread(): Promise<void>;
   /** Writes `status` in the middle of a pass, if it differs. The resource does not show as Ready until the end. */

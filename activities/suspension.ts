@@ -7,7 +7,7 @@ import type { Conclusion, PendingIntent } from '../domain/lifecycle.ts';
 import { SUSPENDED } from '../domain/report.ts';
 import { changedSince, isSuspended, stillApplies, suspensionPatch } from '../domain/suspension.ts';
 import { covers, coversOnly, suspensionText } from '../domain/suspension-kind.ts';
-import { read, type Attempt } from './attempt.ts';
+import { read, virtualObject, type Attempt } from './attempt.ts';
 
 /** How the pass ends if the resource is suspended. */
 export async function findSuspension(
@@ -33,7 +33,7 @@ export async function storeAnnotation(attempt: Attempt): Promise<void> {
   if (!resource || !stillApplies(pending, resource, attempt.call.reported?.uid)) return;
   const metadata = {
     resourceVersion: resource.metadata.resourceVersion,
-    ...suspensionPatch(pending.intent, new Date()),
+    ...suspensionPatch(pending.intent, new Date(pending.at)),
   };
   await attempt.kube.patch(attempt.type, resource.metadata, { metadata });
   attempt.log.info({ by: pending.by }, pending.intent === 'suspend' ? 'suspended' : 'resumed');
@@ -42,7 +42,8 @@ export async function storeAnnotation(attempt: Attempt): Promise<void> {
 /** Carries out a `resume`. A `suspend` is only returned, so that it holds the workflow even if it cannot be stored. */
 export async function recallVirtual(attempt: Attempt): Promise<PendingIntent | undefined> {
   const pending = await pendingIntent(attempt);
-  if (pending?.intent === 'resume') {
+  if (pending?.intent === 'suspend') return pending;
+  if (pending) {
     const left = await resumeVirtual(attempt.kube, attempt.call.target, (each) =>
       changedSince(each, pending.at),
     );
@@ -51,11 +52,16 @@ export async function recallVirtual(attempt: Attempt): Promise<PendingIntent | u
       left.length > 0 ? 'not resumed: a newer or wider Suspension stands' : 'resumed',
     );
   }
-  return pending;
+  // The last release's workers do not read Suspensions, so the workflow must know not to give them a step.
+  const suspended = await findSuspension(attempt, virtualObject(attempt.call.target));
+  return suspended ? { intent: 'suspend', at: Date.now(), stored: true } : pending;
 }
 
-export async function storeVirtual({ kube, call: { target }, log }: Attempt, by?: string): Promise<void> {
+export async function storeVirtual(
+  { kube, call: { target }, log }: Attempt,
+  { at, by }: PendingIntent,
+): Promise<void> {
   if ((await listSuspensions(kube)).some((each) => coversOnly(each, target))) return;
-  await suspendVirtual(kube, target, by);
+  await suspendVirtual(kube, target, by, new Date(at));
   log.info({ by }, 'suspended');
 }

@@ -125,6 +125,8 @@ export interface PendingIntent {
   at: number;
   /** The sender's Temporal identity. */
   by?: string;
+  /** A `Suspension` holds the virtual resource already, so nothing is left to store. */
+  stored?: true;
 }
 
 interface PassTimes {

@@ -7,6 +7,7 @@ import type { PendingIntent, StepReply } from './lifecycle.ts';
 import type { Happening } from './timeline.ts';
 
 const SUSPENDED_ANNOTATION = 'pawl.dev/suspended';
+const SUSPENDED_AT = `${SUSPENDED_ANNOTATION}-at`;
 
 export type Intent = PendingIntent['intent'];
 type Verdict = PendingIntent | 'none' | 'inherited';
@@ -16,15 +17,15 @@ export function isSuspended({ metadata }: KubeObject): boolean {
 }
 
 /**
- * The metadata of a merge patch that stores an intent. The time makes suspending twice a change, so that the
+ * The metadata of a merge patch that stores an intent which was given `at` that time. The time makes suspending twice a change, so that the
  * second also outranks a `resume` that was sent in between.
  */
-export function suspensionPatch(intent: Intent, now: Date): { annotations: Record<string, string | null> } {
+export function suspensionPatch(intent: Intent, at: Date): { annotations: Record<string, string | null> } {
   const suspend = intent === 'suspend';
   return {
     annotations: {
       [SUSPENDED_ANNOTATION]: suspend ? 'true' : null,
-      [`${SUSPENDED_ANNOTATION}-at`]: suspend ? now.toISOString() : null,
+      [SUSPENDED_AT]: suspend ? at.toISOString() : null,
     },
   };
 }
@@ -39,7 +40,7 @@ function leftAfter(step: string, result: unknown, before: Verdict): Verdict {
     return reply.type === 'suspended' && !reply.stored ? before : 'none';
   }
   const recalled = result as PendingIntent | undefined;
-  return recalled?.intent === 'suspend' ? recalled : 'none';
+  return recalled?.intent === 'suspend' && !recalled.stored ? recalled : 'none';
 }
 
 /** What one run's history says of intents: the last if it is unstored, or that an earlier run must be asked. */
@@ -84,18 +85,14 @@ export function stillApplies(
 }
 
 /**
- * Whether someone else wrote the object after `at`, or only its fields that begin with `field`. The worker's own
- * writes do not count: they are in the order of the signals, however late they land.
+ * Whether the object, or only its fields that begin with `field`, was written after a signal sent `at` that time.
+ * A worker's write may land late, so it counts from the signal that it stored. Temporal restored from a backup
+ * can deliver an earlier signal again.
  */
-export function changedSince(
-  { metadata: { managedFields = [] } }: KubeObject,
-  at: number,
-  field = '',
-): boolean {
-  return managedFields.some(
-    ({ manager, time = '', fieldsV1 }) =>
-      manager !== FIELD_MANAGER &&
-      Date.parse(time) > at &&
-      JSON.stringify(fieldsV1 ?? {}).includes(`"f:${field}`),
-  );
+export function changedSince({ metadata }: KubeObject, at: number, field = ''): boolean {
+  const { managedFields = [], annotations } = metadata;
+  return managedFields.some(({ manager, time, fieldsV1 }) => {
+    const writtenAt = manager === FIELD_MANAGER ? annotations?.[SUSPENDED_AT] : time;
+    return Date.parse(writtenAt ?? '') > at && JSON.stringify(fieldsV1 ?? {}).includes(`"f:${field}`);
+  });
 }

@@ -19,7 +19,9 @@ export async function unlessSuspended<S, M>(
   const by = state.unstoredIntent ? await handleIntent(pass) : undefined;
   if (state.suspended) {
     await undo();
-    const unstored = state.suspensionStored ? undefined : { by };
+    const unstored = state.suspensionStored
+      ? undefined
+      : ({ intent: 'suspend', at: state.suspended, by } as const);
     const summary = unstored ? 'store the suspension' : 'stay suspended';
     pass.accept(await pass.own(summary).staySuspended(unstored));
     state.suspended = state.suspensionStored = undefined;
@@ -45,7 +47,7 @@ async function handleIntent<S, M>(pass: RunningPass<S, M>): Promise<string | und
   if (target.virtual) {
     const last = await pass.own('look for the last suspend or resume').recallSuspension();
     state.suspended = last?.intent === 'suspend' ? last.at : undefined;
-    state.suspensionStored = undefined;
+    state.suspensionStored = last?.stored;
     by = last?.by;
   } else {
     await pass.own('store any suspend or resume on the resource').storeSuspension();

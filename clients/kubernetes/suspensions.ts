@@ -25,10 +25,16 @@ export async function listSuspensions(kube: Kube): Promise<Suspension[]> {
 }
 
 /** Suspending twice changes the object, so that the second time outranks a `resume` that was sent in between. */
-export async function suspendVirtual(kube: Kube, resource: Covered, by?: string): Promise<void> {
+export async function suspendVirtual(
+  kube: Kube,
+  resource: Covered,
+  by?: string,
+  at = new Date(),
+): Promise<void> {
+  const stamp = suspensionPatch('suspend', at);
   const { metadata, spec } = suspensionOf(resource, by);
   try {
-    await kube.create(Suspensions, { metadata, spec } as Suspension);
+    await kube.create(Suspensions, { metadata: { ...metadata, ...stamp }, spec } as Suspension);
   } catch (error) {
     if (await isNotInstalled(kube, error)) throw new Error(NOT_INSTALLED, { cause: error });
     if (!hasCode(error, 409)) throw error;
@@ -38,7 +44,7 @@ export async function suspendVirtual(kube: Kube, resource: Covered, by?: string)
         cause: error,
       });
     }
-    await kube.patch(Suspensions, metadata, { metadata: suspensionPatch('suspend', new Date()) });
+    await kube.patch(Suspensions, metadata, { metadata: stamp });
   }
 }
 

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { lastIntent, stillApplies } from '../../domain/suspension.ts';
+import { lastIntent, stillApplies, suspensionPatch } from '../../domain/suspension.ts';
 import { fromMarkdown, spanText, toMarkdown } from '../../domain/text.ts';
 import { buildTimeline } from '../../domain/timeline.ts';
 
@@ -93,6 +93,20 @@ describe('a suspend or resume signal', () => {
     ]),
     ['is not taken from the stale input of a takeover', [{ ...takeover, suspendedAt: 3 }], 'inherited'],
   ])('%s', (_, run, expected) => expect(lastIntent(run)).toEqual(expected));
+
+  test.each([
+    [4000, false],
+    [6000, true],
+  ])(
+    'to resume at %i applies over one to suspend at 5000, however late that was stored: %s',
+    (at, applies) => {
+      const { annotations } = suspensionPatch('suspend', new Date(5000));
+      const fieldsV1 = { 'f:metadata': { 'f:annotations': { 'f:pawl.dev/suspended': {} } } };
+      const managedFields = [{ manager: 'pawl', time: new Date(9000).toISOString(), fieldsV1 }];
+      const metadata = { uid: 'u', annotations, managedFields };
+      expect(stillApplies({ intent: 'resume', at }, { metadata }, 'u')).toBe(applies);
+    },
+  );
 
   test('to suspend always applies to the resource it was sent to, and to resume only over older annotations', () => {
     const second = fc.integer({ min: 1, max: 9 }).map((n) => n * 1000);

@@ -9,9 +9,8 @@ describe('failures', () => {
       const rollout = await create();
       const { workflow } = rollout;
       await workflow.idle();
-      // Retry-After shortens the waits between the step's attempts.
       const allow = api.intercept(readOfSet(rollout), ({ refuse }) =>
-        refuse(403, 'statefulsets "web" is \u001b[31mforbidden', { 'retry-after': '0.05' }),
+        refuse(403, 'statefulsets "web" is \u001b[31mforbidden'),
       );
       const first = await workflow.reconciled();
       expect(first).toMatchObject({
