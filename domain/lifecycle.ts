@@ -148,6 +148,8 @@ export interface Carried {
   /** What the controller's pass remembers, and the resource that it is about. */
   memory?: { value: unknown; uid?: string };
   lastPass?: PassTimes;
+  /** What the next step starts with. It is longer than usual while workers are slow. */
+  heartbeatTimeoutMs?: number;
 }
 
 export interface WorkflowInput {

@@ -127,6 +127,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
       ...options,
       summary,
       background: this.loop.inBackground(),
+      carried: this.state,
     }).catch((error: unknown) => {
       this.#failedSteps.set(error, summary);
       throw error;
