@@ -106,7 +106,7 @@ export class Temporal {
   /** Throws unless Temporal answers and has our namespace. */
   async ping(): Promise<void> {
     const { namespace } = this.config;
-    await this.call(({ workflowService }) => workflowService.describeNamespace({ namespace }), 3_000);
+    await this.call(({ workflowService }) => workflowService.describeNamespace({ namespace }));
   }
 
   async close(): Promise<void> {

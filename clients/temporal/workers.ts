@@ -27,9 +27,13 @@ export async function queryStatus(
   workflowId: string,
 ): Promise<Status | 'unanswered' | 'failed'> {
   try {
+    // The query travels from here to Temporal, and on to a worker that may be as far away.
+    const askedAt = performance.now();
+    await temporal.ping();
+    const timeoutMs = QUERY_TIMEOUT_MS + 2 * Math.round(performance.now() - askedAt);
     return await temporal.call(
       ({ workflow }) => workflow.getHandle(workflowId).query<Status>('status'),
-      QUERY_TIMEOUT_MS,
+      timeoutMs,
     );
   } catch (error) {
     const refused =

@@ -11,6 +11,7 @@ import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal'
 import { WorkflowNotFoundError } from '@temporalio/common';
 import { fit, titleOf, workflowId } from '../../domain/identity.ts';
 import type { Memo, Signal, SignalHint, Target, WorkflowInput } from '../../domain/lifecycle.ts';
+import { WORKFLOW_TASK_TIMEOUT_MS } from '../../domain/pressure.ts';
 import type { Receipt } from '../../domain/receipts.ts';
 import { searchAttributesOf } from '../../domain/search-attributes.ts';
 import type { Running } from '../../domain/sweep.ts';
@@ -43,8 +44,7 @@ function startOptions(start: Start, replaces?: string): WorkflowStartOptions {
     staticSummary: fit(titleOf(target.kind, target), 200),
     // A run that new code cannot replay fails, and this policy starts the run that takes over.
     retry: { initialInterval: '1s', maximumInterval: '10s' },
-    // Also how long a task that a dead worker held is lost for.
-    workflowTaskTimeout: '5s',
+    workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
   };
 }
 
@@ -141,15 +141,18 @@ async function hasSignal(client: Client, { workflowId, runId, id }: Receipt): Pr
 }
 
 /** Whether a signal that this client sent is still in its run's history. */
-export function findSignal(temporal: Temporal, receipt: Receipt): Promise<'found' | 'lost' | 'unknown'> {
-  return temporal.call(async (client) => {
-    if (await hasSignal(client, receipt)) return 'found';
-    const run = client.workflow.getHandle(receipt.workflowId, receipt.runId);
-    const description = await run.describe().catch(unlessNotFound);
-    // A signal that arrives during a workflow task is written to history only when that task ends.
-    if (description?.raw.pendingWorkflowTask?.startedTime) return 'unknown';
-    return (await hasSignal(client, receipt)) ? 'found' : 'lost';
-  });
+export async function findSignal(
+  temporal: Temporal,
+  receipt: Receipt,
+): Promise<'found' | 'lost' | 'unknown'> {
+  const inHistory = (): Promise<boolean> => temporal.call((client) => hasSignal(client, receipt));
+  if (await inHistory()) return 'found';
+  const description = await temporal.call(({ workflow }) =>
+    workflow.getHandle(receipt.workflowId, receipt.runId).describe().catch(unlessNotFound),
+  );
+  // A signal that arrives during a workflow task is written to history only when that task ends.
+  if (description?.raw.pendingWorkflowTask?.startedTime) return 'unknown';
+  return (await inHistory()) ? 'found' : 'lost';
 }
 
 /** Whether a task of the workflow is queued or running. A step that has failed once may wait for long, and is left out. */

@@ -13,19 +13,19 @@ export class Receipts {
     this.#kept = withReceipt(this.#kept, receipt);
   }
 
-  /** Says so only once for each loss, so the caller must then signal every resource. */
-  async anyLost(): Promise<boolean> {
+  /** Reports each loss only once, so the caller must then signal every resource. */
+  async check(): Promise<'found' | 'lost' | 'unknown'> {
     const checked = this.#kept;
     const verdicts = await eachOf(checked, (receipt) => findSignal(this.temporal, receipt), 4);
     if (verdicts.includes('lost')) {
       this.#kept = [];
-      return true;
+      return 'lost';
     }
     // The newest stay for as long as no signal follows them, since a restore can come at any time.
     const found = checked.filter((_, index) => verdicts[index] === 'found');
     this.#kept = this.#kept.filter(
       (each) => !found.includes(each) || !found.some((later) => follows(later, each)),
     );
-    return false;
+    return verdicts.includes('unknown') ? 'unknown' : 'found';
   }
 }

@@ -116,14 +116,14 @@ export async function runWatcher(
     const dueAt = performance.now() + settings.sweepInterval;
     do await tick();
     while (!presence.behind && performance.now() < dueAt);
-    const lost = await receipts.anyLost().catch((error: unknown) => {
+    const verdict = await receipts.check().catch((error: unknown) => {
       // An outage is reported by the readiness check.
       log[presence.behind ? 'debug' : 'warn']({ error: messageOf(error) }, 'cannot check for lost signals');
     });
-    if (lost === undefined) return;
-    presence.behind = lost;
-    if (!lost) return;
+    if (verdict === 'found') presence.behind = false;
+    if (verdict !== 'lost') return;
 
+    presence.behind = true;
     log.warn('Temporal has lost signals, as after a restore from a backup: every resource gets a pass');
     for (const tracker of watched.flatMap(({ trackers }) => trackers).filter(({ synced }) => synced))
       for (const key of tracker.keys()) tracker.revisit(key);
