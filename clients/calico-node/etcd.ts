@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Etcd3, IKeyValue, IRequestOp, IWatchResponse } from 'etcd3';
 import { messageOf } from '../../domain/errors.ts';
 import { persist, untilAborted, withDeadline } from '../async.ts';
+import { throughDoor } from '../door.ts';
 import type { Follower, Following } from '../kubernetes/follow.ts';
 import { Position } from '../position.ts';
 import { connector, type EtcdOptions } from './etcd-connection.ts';
@@ -73,9 +74,11 @@ export class Etcd {
 
   /** Discards history before `revision`, unless someone has already or the store was restored to before it. */
   async compact(revision: string): Promise<void> {
-    await this.#call('compact', ({ kv }) => kv.compact({ revision })).catch((error: unknown) => {
-      if (!NO_SUCH_REVISION.test(messageOf(error))) throw error;
-    });
+    await this.#call('compact', ({ kv }) => throughDoor('compact', () => kv.compact({ revision }))).catch(
+      (error: unknown) => {
+        if (!NO_SUCH_REVISION.test(messageOf(error))) throw error;
+      },
+    );
   }
 
   /** Keeps a follower in step with a prefix until `signal` aborts. A member that is cut off still answers a watch. */
@@ -209,7 +212,9 @@ export class Etcd {
       compare: [{ key: Buffer.from(key), result: 'Equal' as const, ...target }],
       success: [write],
     };
-    const { succeeded, header } = await this.#call(`write ${key}`, ({ kv }) => kv.txn(request));
+    const { succeeded, header } = await this.#call(`write ${key}`, ({ kv }) =>
+      throughDoor(`write ${key}`, () => kv.txn(request)),
+    );
     return succeeded ? header.revision : undefined;
   }
 

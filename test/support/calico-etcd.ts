@@ -5,6 +5,7 @@ import { EtcdDatastore } from '../../clients/calico-node/etcd-datastore.ts';
 import { Etcd } from '../../clients/calico-node/etcd.ts';
 import { findProgram } from '../../sandbox/programs.ts';
 import { freePort } from '../../sandbox/workspace.ts';
+import { saveEtcdSnapshot } from './backups.ts';
 import { workspace } from './stack.ts';
 import { identity } from './tls.ts';
 
@@ -35,8 +36,27 @@ export async function startCalicoEtcd() {
     await findProgram('etcd'),
     ...Object.entries(flags).map(([name, value]) => `--${name}=${value}`),
   ];
-  const daemon = workspace.start('calico-etcd', command);
-  await daemon.until(async () => daemon.output.includes('serving client requests'));
+  async function start() {
+    const started = workspace.start('calico-etcd', command);
+    await started.until(async () => started.output.includes('serving client requests'));
+    return started;
+  }
+  let daemon = await start();
+
+  /** Resolves to a function that puts etcd back to this moment. */
+  async function backUp() {
+    const restoreFiles = await saveEtcdSnapshot(workspace, daemon, [
+      `--cacert=${env.ETCD_CA_CERT_FILE}`,
+      `--cert=${env.ETCD_CERT_FILE}`,
+      `--key=${env.ETCD_KEY_FILE}`,
+      '--user=root:root',
+    ]);
+    return async () => {
+      await daemon.stop();
+      await restoreFiles();
+      daemon = await start();
+    };
+  }
 
   const settings = {
     ...{ calicoEtcdEndpoints: [url], calicoEtcdUsername: 'calico', calicoEtcdPassword: PASSWORD },
@@ -58,5 +78,5 @@ export async function startCalicoEtcd() {
   const raw = new Etcd3({ ...options, auth: { username: 'root', password: 'root' } });
   workspace.signal.addEventListener('abort', () => raw.close());
   const etcd = new Etcd(options);
-  return { env, options, raw, etcd, store: new EtcdDatastore(etcd) };
+  return { env, settings, backUp, options, raw, etcd, store: new EtcdDatastore(etcd) };
 }

@@ -67,6 +67,13 @@ test.each([
   expect(seen.requests).toBe(PAGES + 2);
 });
 
+test('a follower lists in 42 requests, and reports nothing, when every 20th is refused', async () => {
+  const { kube, seen } = await connect((count, response) => count % 20 === 0 && refuse(response));
+  const { names, failures } = await firstList(kube);
+  expect([names, failures]).toEqual([NAMES, []]);
+  expect(seen.requests).toBe(42);
+});
+
 test('a follower reports a page that is refused again and again, and keeps its place', async () => {
   const { kube, seen } = await connect((count, response) => count > 5 && count <= 11 && refuse(response));
   const { names, failures } = await firstList(kube);
