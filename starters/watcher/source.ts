@@ -69,7 +69,8 @@ export class Source implements Follower<Keyed> {
   }
 
   relist(served = true): ReturnType<Follower<Keyed>['relist']> {
-    const subscribers = this.subscribers.filter(({ optional }) => served || optional);
+    // A kind can go with no event for its objects, when etcd is restored to before its CRD.
+    const subscribers = this.subscribers.filter(({ optional, synced }) => served || optional || synced);
     this.#unreadable.clear();
     const lists = subscribers.map((subscriber) => ({ subscriber, values: [] as Key[] }));
     return {

@@ -128,7 +128,7 @@ export async function backUpEtcd() {
     /** Leaves the API server and the other components running, which Kubernetes advises against. */
     onlyEtcd = false,
     /** Is given etcd's URL once etcd is back, and runs before the API server starts. */
-    meanwhile = async (_etcdUrl: string) => {},
+    meanwhile = undefined,
   } = {}) {
     const components = onlyEtcd ? [] : ['kube-controller-manager', 'kube-scheduler'];
     const apiServer = onlyEtcd ? [] : ['kube-apiserver'];
@@ -136,7 +136,7 @@ export async function backUpEtcd() {
     await restoreFiles();
     startAgain('etcd');
     await daemonNamed('etcd').until(async () => (await fetch(`${url}/health`)).ok, workspace.signal);
-    await meanwhile(url);
+    await meanwhile?.(url);
     apiServer.forEach(startAgain);
     await apiServerIsReady();
     components.forEach(startAgain);

@@ -163,7 +163,7 @@ describe('the tracker', () => {
       forecast?.(),
       wakes.push(`${signal} ${name}${urgent ? '!' : ''}`)
     );
-    new Tracker(reconciler, installation, { watch: () => source, wake }).start();
+    new Tracker(reconciler, installation, { watch: () => source, wake, anyInstalled: () => false }).start();
     function list(...listed) {
       const listing = source.relist();
       listed.forEach(listing.add);
@@ -198,6 +198,13 @@ describe('the tracker', () => {
     taken();
     list(object('b', 'red', { uid: 'again' }), object('c', 'red'));
     expect([...new Set(taken())]).toEqual(['retry a!', 'retry b!', 'reconcile b', 'reconcile c']);
+  });
+
+  test('finds that resources have gone when their whole kind goes with no event', () => {
+    const { source, taken } = track(object('a', 'red'));
+    taken();
+    source.failure(new KubeError(404, 'not found'));
+    expect(taken()).toEqual(['retry a!']);
   });
 
   test('signals a resource whose forecast throws', () =>
