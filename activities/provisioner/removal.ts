@@ -57,9 +57,7 @@ export async function taint(context: Context, step: Step, command: Command): Pro
   const nodes = found.filter(({ poolTitle = '' }) => acting.includes(poolTitle));
   await eachOf(nodes, ({ name }) => setTaint(step.kube, name, true));
   await announce(step, nodes, 'Normal', 'ConsolidationStarted', `Removing ${commandText(command)}`);
-  const now = Date.now();
-  const { consolidationTaintWait, consolidationDeadline } = context.settings;
-  return { command, checkedAt: now, deadlineAt: now + consolidationTaintWait + consolidationDeadline };
+  return { command, checkedAt: Date.now() };
 }
 
 /** Only now is the set of pods final, so this is the check that eviction rests on. */
@@ -123,7 +121,7 @@ export async function drain(context: Context, step: Step, given: Underway): Prom
 
     pauseMs = due.remaining.length === before ? Math.min(pauseMs * 2, MAX_PAUSE_MS) : FIRST_PAUSE_MS;
     before = due.remaining.length;
-    const untilDeadlineMs = Math.max(FIRST_PAUSE_MS, underway.deadlineAt - Date.now());
+    const untilDeadlineMs = Math.max(FIRST_PAUSE_MS, due.underway.deadlineAt - Date.now());
     await sleep(Math.min(pauseMs, untilDeadlineMs), undefined, { signal: step.signal });
   }
 }

@@ -18,8 +18,8 @@ export interface Command {
 /** A command whose nodes are tainted. */
 export interface Underway {
   command: Command;
-  /** It is put off whenever a pod leaves. */
-  deadlineAt: number;
+  /** When a drain that stands still is aborted. The first round of evictions sets it. */
+  deadlineAt?: number;
   /** When a step last confirmed that it may go on. */
   checkedAt: number;
   /** Who controls the pods to move, by the ends of their uids. A pending pod of theirs replaces an evicted one. */

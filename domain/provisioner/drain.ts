@@ -35,10 +35,12 @@ export interface Abort {
   unmovable?: string;
 }
 
+type Timed = Underway & { deadlineAt: number };
+
 export type DrainStep =
   | ({ type: 'abort' } & Abort)
   /** `underway` is for the next round. */
-  | { type: 'evict'; pods: PodFacts[]; remaining: PodFacts[]; underway: Underway }
+  | { type: 'evict'; pods: PodFacts[]; remaining: PodFacts[]; underway: Timed }
   /** `claims` are to be deleted, and `deleted` have been. */
   | { type: 'handOver'; claims: ClaimFacts[]; deleted: ClaimFacts[] };
 
@@ -79,7 +81,7 @@ function advance(
   refused: boolean,
   deadlineAt: number,
   now: number,
-): Underway {
+): Timed {
   const { newestAt = Infinity } = underway;
   // Only the pods that were there at the start count, so that the deadline cannot be put off for ever.
   const original = remaining.filter(({ createdAt }) => createdAt <= newestAt);
@@ -88,7 +90,7 @@ function advance(
   return {
     ...underway,
     checkedAt: now,
-    deadlineAt: moving ? deadlineAt : underway.deadlineAt,
+    deadlineAt: moving ? deadlineAt : (underway.deadlineAt ?? deadlineAt),
     remaining: original.length,
     // A pod that is stopping can still keep its replacement away, by anti-affinity or a volume.
     refusedSince: refused && !stopping ? (underway.refusedSince ?? now) : undefined,

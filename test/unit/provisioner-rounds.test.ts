@@ -185,3 +185,8 @@ test('a drain that is slower than its deadline ends in a handover, unless it sta
     }),
     { seed: 11, numRuns: 25 },
   ));
+
+test('the deadline starts with the first round, however long the check before it took', () => {
+  const { pods, underway } = round(world().pod('p', 'a'), { ...begun(), deadlineAt: undefined });
+  expect([pods.length, underway.deadlineAt]).toEqual([1, NOW + 600_000]);
+});
