@@ -7,7 +7,7 @@ import {
   TimeoutFailure,
   type ActivityOptions,
 } from '@temporalio/workflow';
-import { PERMANENT_FAILURE, STEP_ATTEMPTS } from '../domain/lifecycle.ts';
+import { PERMANENT_FAILURE, STEP_ATTEMPTS, type Carried } from '../domain/lifecycle.ts';
 import {
   HEARTBEAT_TIMEOUT_MS,
   heartbeatTimeoutAfterLoss,
@@ -29,7 +29,7 @@ export interface Scheduling extends StepOptions {
   /** A timer asked for this work and no signal did, so it goes behind live work. */
   background?: boolean;
   /** Where a workflow keeps the heartbeat timeout that its next step starts with. */
-  carried?: { heartbeatTimeoutMs?: number };
+  carried: Pick<Carried, 'heartbeatTimeoutMs'>;
 }
 
 /**
@@ -37,7 +37,7 @@ export interface Scheduling extends StepOptions {
  * repeat it with the same heartbeat timeout, which a slow worker would miss again.
  */
 export async function schedule(name: string, args: unknown[], scheduling: Scheduling): Promise<unknown> {
-  const { carried = {} } = scheduling;
+  const { carried } = scheduling;
   let { heartbeatTimeoutMs = HEARTBEAT_TIMEOUT_MS } = carried;
   for (let losses = 1; ; losses++) {
     const scheduledAt = Date.now();
