@@ -11,7 +11,7 @@ const stack = {
 
 /** Kills, outages and scale, which start many processes. They are apart to keep `npm test` short. */
 const LONG = [
-  'runtime/(clusters|observability|outages|pressure|replicas|shared-temporal|upgrade|upgrade-from-release)',
+  'runtime/(clusters|observability|outages|pressure|replicas|restored-etcd|shared-temporal|upgrade|upgrade-from-release)',
   'cli/(on-call-outages|sandbox)',
   'controllers/calico-node-(etcd|scale)',
   'controllers/cluster-(behaviour|settings)',

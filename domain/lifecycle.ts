@@ -29,8 +29,9 @@ export interface Scope {
   selector?: string;
 }
 
+/** A workflow of the last release may have recorded an empty text, which limits nothing. */
 export function sameScope(a: Scope, b: Scope): boolean {
-  return a.namespace === b.namespace && a.selector === b.selector;
+  return (a.namespace ?? '') === (b.namespace ?? '') && (a.selector ?? '') === (b.selector ?? '');
 }
 
 /** Which resource a workflow is for. Fixed when the workflow starts. */
