@@ -60,8 +60,10 @@ export async function assertMaySignal(session: Session, signal: Signal, workflow
   if (chosen === 'setting') await session.kube();
   const doubt = chosen !== 'nothing' && (await checkCluster(session, workflows));
   if (!doubt) return;
-  if (maySignalUnchecked(signal, chosen))
-    return remark(`Warning: going by --cluster-name alone, since ${doubt}`);
+  if (maySignalUnchecked(signal, chosen)) {
+    remark(`Warning: going by --cluster-name alone, since ${doubt}`);
+    return;
+  }
   const [first] = workflows;
   const way =
     first && workflows.length === 1

@@ -62,8 +62,10 @@ async function signalInstead(
     ((await session.describe(resource)).entry.state === 'Suspended') === (intent === 'suspend');
   if (await workerDoes(session, entry, async () => !(await heldIntent(session, entry)) && shows())) return;
   const see = `see "${session.suggest('describe', resource)}"`;
-  if ((await heldIntent(session, entry)) === intent)
-    return remark(`Warning: no worker has stored it yet, so only the workflow holds it; ${see}`);
+  if ((await heldIntent(session, entry)) === intent) {
+    remark(`Warning: no worker has stored it yet, so only the workflow holds it; ${see}`);
+    return;
+  }
   const wider = intent === 'resume' ? ', or a wider Suspension may hold it' : '';
   throw new Error(`the signal shows no effect: workers may run with --suspend-signals=false${wider}; ${see}`);
 }

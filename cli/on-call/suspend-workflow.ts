@@ -53,21 +53,30 @@ export async function tell(session: Session, intent: Intent, found: Found, store
   if (found.type === 'unreachable') {
     const held =
       intent === 'resume' ? '. If it is still Suspended once Temporal answers, run this again' : '';
-    return untold(found.why + held);
+    untold(found.why + held);
+    return;
   }
-  if (found.type === 'none')
-    return untold('it has none; check --cluster-name, and that a watcher is running');
+  if (found.type === 'none') {
+    untold('it has none; check --cluster-name, and that a watcher is running');
+    return;
+  }
   if (found.type === 'stopped') return;
 
   let held: Intent | undefined;
   let why = found.type === 'unchecked' ? found.why : undefined;
   try {
     held = await heldIntent(session, found.entry);
-    if (!why) return await session.signal(found.entry, held && held !== intent ? intent : 'retry');
+    if (!why) {
+      await session.signal(found.entry, held && held !== intent ? intent : 'retry');
+      return;
+    }
   } catch (error) {
     why ??= messageOf(error);
   }
-  if (intent === 'suspend' || held !== 'suspend') return untold(why);
+  if (intent === 'suspend' || held !== 'suspend') {
+    untold(why);
+    return;
+  }
   throw new Error(
     `${title(found.entry)} is not resumed: its workflow holds a suspension that is not stored, and ${why}. ` +
       `If the workflow is the one that you mean, run: ${temporalCommand(intent, found.entry)}`,
