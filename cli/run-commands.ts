@@ -1,6 +1,7 @@
 /** The commands that run Pawl. Each loads its code on use, so that the others start quickly. */
 import type { Command } from 'commander';
 import { stringify } from 'yaml';
+import { kept } from '../domain/crd.ts';
 import { otherVariables } from '../domain/settings.ts';
 import { SUSPENSION_CRD } from '../domain/suspension-kind.ts';
 import type { Role } from '../workers/process.ts';
@@ -61,7 +62,8 @@ export function addRunCommands(program: Command): void {
     const { controllers } = await readSettings(crds, crdSettings);
     // kubectl reads YAML 1.1, in which more plain words are booleans.
     const options = { aliasDuplicateObjects: false, version: '1.1' } as const;
-    for (const crd of [SUSPENSION_CRD, ...controllers.flatMap((each) => each.crds)])
+    // A Helm release that once made the Suspension CRD would delete a replacement that lacks the mark.
+    for (const crd of [kept(SUSPENSION_CRD), ...controllers.flatMap((each) => each.crds)])
       process.stdout.write(`---\n${stringify(crd, options)}`);
   });
 }

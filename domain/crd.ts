@@ -5,7 +5,7 @@ export type Schema = Record<string, unknown>;
 export interface Crd {
   apiVersion: string;
   kind: string;
-  metadata: { name: string };
+  metadata: { name: string; annotations?: Record<string, string> };
   spec: object;
 }
 
@@ -105,6 +105,15 @@ export function defineCrd(type: ResourceType, parts: CrdParts): Crd {
     additionalPrinterColumns: [...columns, ...commonColumns(settledCondition)],
     schema: { openAPIV3Schema: rootSchema(description, fields, constraints?.root) },
   });
+}
+
+/** Marks a CRD so that Helm and Argo CD never delete it, which would delete every resource of its kind. */
+export function kept(crd: Crd): Crd {
+  const annotations = {
+    'helm.sh/resource-policy': 'keep',
+    'argocd.argoproj.io/sync-options': 'Delete=false,Prune=false',
+  };
+  return { ...crd, metadata: { ...crd.metadata, annotations } };
 }
 
 /** A schemaless CRD, which stands in for another project's. */

@@ -2,6 +2,7 @@
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { parse, stringify } from 'yaml';
+import { kept } from '../dist/domain/crd.js';
 import { defaultsOf } from '../dist/domain/settings.js';
 import { SUSPENSION_CRD } from '../dist/domain/suspension-kind.js';
 import { inScope } from '../dist/starters/controller.js';
@@ -10,10 +11,6 @@ import { policyRule, watcherPermissions, workerPermissions } from '../dist/start
 import { choicesOf, valuesSchema } from './chart-schema.js';
 
 const CHART = 'deploy/chart';
-const KEEP = {
-  'helm.sh/resource-policy': 'keep',
-  'argocd.argoproj.io/sync-options': 'Delete=false,Prune=false',
-};
 
 function write(path, text) {
   mkdirSync(dirname(`${CHART}/${path}`), { recursive: true });
@@ -27,8 +24,7 @@ function writeYaml(path, value) {
 }
 
 function writeCrd(folder, crd) {
-  const metadata = { ...crd.metadata, annotations: KEEP };
-  writeYaml(`${folder}/${metadata.name}.yaml`, { ...crd, metadata });
+  writeYaml(`${folder}/${crd.metadata.name}.yaml`, kept(crd));
 }
 
 function rulesUnder(controller, when) {

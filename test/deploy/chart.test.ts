@@ -10,6 +10,7 @@ import { policyRule, workerPermissions } from '../../starters/permissions.ts';
 import { allSettings } from '../../workers/settings.ts';
 import { CHART, helm, render } from '../support/chart.ts';
 import { eventually } from '../support/eventually.ts';
+import { pawl } from '../support/pawl.ts';
 import { workspace } from '../support/stack.ts';
 
 const all = Object.fromEntries(controllers.map(({ name }) => [name, { enabled: true }]));
@@ -93,7 +94,7 @@ test('an upgrade adds the Suspension CRD and keeps it current, and one that anot
   expect([await owner(), await manages('first'), await manages('second')]).toEqual(['first', true, false]);
 
   await remove();
-  await installCrds(kube, [SUSPENSION_CRD]);
+  await installCrds(kube, [parse((await pawl(['crds', '--controllers=provisioner'])).stdout)]);
   const { uid } = (await live()).metadata;
   await deploy('second');
   await deploy('first');

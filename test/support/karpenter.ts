@@ -3,6 +3,7 @@ import { crdName } from '../../domain/crd.ts';
 import { Crds, isReady, Nodes, Pods, resourceType, ServiceAccounts } from '../../domain/kubernetes.ts';
 import { KINDS } from '../../domain/provisioner/facts.ts';
 import { GENERATIONS, TAINT_KEY, V1 } from '../../domain/provisioner/resource.ts';
+import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
 import { startApiServer, startControllers, writeKubeconfig } from '../../sandbox/control-plane.ts';
 import { runKubelet } from '../../sandbox/kubelet.ts';
 import { createPool, launchNode, runKarpenter } from '../../sandbox/provisioner.ts';
@@ -25,6 +26,7 @@ export const ACTING = { 'pawl.dev/act': 'true', 'pawl.dev/consolidate-after': '0
 const plane = await startApiServer(workspace);
 export const { kube } = plane;
 await kube.create(ServiceAccounts, { metadata: { namespace, name: 'default' } });
+await installCrds(kube, [SUSPENSION_CRD]);
 await startControllers(workspace, plane);
 void runKubelet(kube, workspace.signal);
 void runKarpenter(kube, workspace.signal);
