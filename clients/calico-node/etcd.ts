@@ -8,7 +8,7 @@ import { persist, untilAborted, withDeadline } from '../async.ts';
 import { throughDoor } from '../door.ts';
 import type { Follower, Following } from '../kubernetes/follow.ts';
 import { Position } from '../position.ts';
-import { connector, type EtcdOptions } from './etcd-connection.ts';
+import { EtcdConnection, type EtcdOptions } from './etcd-connection.ts';
 
 export type { EtcdOptions };
 
@@ -42,12 +42,12 @@ export class Etcd {
   constructor(
     private readonly options: EtcdOptions,
     private readonly signal?: AbortSignal,
-    private readonly connect = connector(options),
+    private readonly connection = new EtcdConnection(options),
   ) {}
 
   /** The same connection, on which no request begins once `signal` has aborted. */
   withSignal(signal: AbortSignal): Etcd {
-    return new Etcd(this.options, signal, this.connect);
+    return new Etcd(this.options, signal, this.connection);
   }
 
   async get(key: string): Promise<Entry | undefined> {
@@ -218,11 +218,12 @@ export class Etcd {
     return succeeded ? header.revision : undefined;
   }
 
-  async #call<T>(what: string, request: (client: Etcd3) => Promise<T>): Promise<T> {
-    const client = await this.connect();
-    this.signal?.throwIfAborted();
-    return request(client).catch((error: unknown) => {
-      throw new Error(`etcd: ${what}: ${messageOf(error)}`);
+  #call<T>(what: string, request: (client: Etcd3) => Promise<T>): Promise<T> {
+    return this.connection.use((client) => {
+      this.signal?.throwIfAborted();
+      return request(client).catch((error: unknown) => {
+        throw new Error(`etcd: ${what}: ${messageOf(error)}`);
+      });
     });
   }
 }

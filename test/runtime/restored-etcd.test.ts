@@ -125,8 +125,11 @@ describe('Calico’s etcd', () => {
   beforeAll(async () => (calico = await startCalicoEtcd()));
 
   test('a restore is noticed although the same revisions have been written again, and an outage costs no list', async () => {
-    const { raw, options, backUp } = calico;
-    const put = (name, value) => eventually(() => raw.put(`/calico/r/${name}`).value(value).exec());
+    const { options, backUp } = calico;
+    async function put(name, value) {
+      const [writer, key] = [new Etcd(options), `/calico/r/${name}`];
+      await writer.put(key, value, (await eventually(() => writer.get(key)))?.revision);
+    }
     const link = await tcpProxy(new URL(options.hosts[0]).host);
     const view = recorder(({ key, value }) => [key.split('/').at(-1), value]);
     const etcd = new Etcd({ ...options, hosts: [`https://${link.address}`] });
