@@ -53,10 +53,13 @@ test(
 );
 
 test(
-  'under one name, the second cluster refuses to start, and a worker that got in first runs no step',
+  'under one name, the second cluster refuses to start, and a worker that got in first runs no step and exits',
   withInstallation(async (installation) => {
     await installOwnCrds();
-    await Promise.all([installation.start('worker', [], inOther), installation.start('watcher')]);
+    const [worker] = await Promise.all([
+      installation.start('worker', [], inOther),
+      installation.start('watcher'),
+    ]);
     const rollout = await Rollout.create(installation, { replicas: 1, spec: null });
     const twin = await createTwin(rollout, installation.labels);
     await rollout.createUpdate('web');
@@ -77,6 +80,9 @@ test(
     expect((await other.kube.get(ZoneAwareUpdates, rollout.key)).metadata.resourceVersion).toBe(
       twin.metadata.resourceVersion,
     );
+
+    expect(await worker.daemon.exited).toBe(2);
+    expect(worker.daemon.output).toMatch(/pawl: another Kubernetes cluster already has a watcher/);
   }),
 );
 

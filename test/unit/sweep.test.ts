@@ -1,7 +1,11 @@
 import fc from 'fast-check';
+import { Registry } from 'prom-client';
+import { virtualKind } from '../../domain/kubernetes.ts';
 import { BEAT_MS, fromIdentity, GONE_MS, standing, toIdentity, updatePeers } from '../../domain/presence.ts';
 import { withReceipt } from '../../domain/receipts.ts';
 import { planSweep } from '../../domain/sweep.ts';
+import { Source } from '../../starters/watcher/source.ts';
+import { Tracker } from '../../starters/watcher/tracker.ts';
 
 const SEED = { seed: 20_261_230 };
 
@@ -124,4 +128,24 @@ describe('a watcher', () => {
       peers = updatePeers(peers, [other], now, now + BEAT_MS);
     expect(peers).toEqual([]);
   });
+});
+
+test.each([
+  ['a name keeps a workflow for that resource', false, { name: 'n1' }, ['retry n1 true', 'retry n1 false']],
+  ['no name covers a singleton', true, {}, ['retry  true', 'retry  false']],
+  ['a name gives a singleton no second workflow', true, { name: 'n1' }, []],
+])('a Suspension with %s', (_, singleton, spec, expected) => {
+  const quiet = new Proxy({}, { get: () => () => undefined });
+  const installation = { scope: {}, log: quiet, readiness: quiet, metrics: new Registry() };
+  const source = new Source({ name: 'suspensions', selector: '' }, async () => undefined, installation);
+  const digester = { digest: () => 0, keys: () => [{ name: '' }], exists: ({ name }) => name === '' };
+  const reconciler = { resource: virtualKind('Thing', { singleton }), watch: () => digester };
+  const wakes = [];
+  const wake = ({ name }, { signal, suspended }) => wakes.push(`${signal} ${name} ${suspended()}`);
+  new Tracker(reconciler, installation, { watch: () => source, wake }).start();
+  source.relist().commit();
+
+  for (const deleted of [false, true])
+    source.change({ metadata: { name: 'stop' }, spec: { kind: 'thing', ...spec } }, deleted);
+  expect(wakes).toEqual(expected);
 });
