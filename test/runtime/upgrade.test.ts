@@ -51,21 +51,23 @@ test.concurrent(
   }),
 );
 
-test.concurrent(
-  'a suspend signal is honoured even though it is what fails the old run',
+test.concurrent.each([
+  ['a suspend signal', (handle) => handle.signal('suspend')],
+  ['a cancellation', (handle) => handle.cancel()],
+])('%s is honoured even though it is what fails the old run', (_, stop) =>
   withInstallation(async (installation) => {
     const [old] = await Promise.all([installation.start('worker'), installation.start('watcher')]);
     const rollout = await Rollout.create(installation, { replicas: 1 });
     await rollout.workflow.idle();
     await old.daemon.stop('SIGTERM');
-    await rollout.workflow.handle.signal('suspend');
+    await stop(rollout.workflow.handle);
     await rollout.roll();
 
     await startNextRelease(installation);
     await rollout.workflow.reaches('Suspended');
     expect(await rollout.workflow.runs()).toHaveLength(2);
     await rollout.expectReplaced([]);
-  }),
+  })(),
 );
 
 test.concurrent(
