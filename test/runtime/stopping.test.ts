@@ -97,7 +97,7 @@ describe('the suspension of a virtual resource', () => {
 });
 
 test('a pass whose step cures nothing is Stuck after a few rounds, even if it catches every error', async () => {
-  const lamp = await createLamp('loose', { contact: 'loose' });
+  const lamp = await createLamp('loose', { colour: 'red', contact: 'loose' });
   await lamp.workflow.reaches('Stuck', /^Cannot tighten the bulb: nothing has changed after 6 tries/);
   const [events] = await lamp.workflow.runs();
   expect(events.findIndex((event) => event.timerStartedEventAttributes)).toBeLessThan(150);
