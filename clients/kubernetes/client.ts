@@ -122,12 +122,12 @@ export class Kube {
   }
 
   /** One page of a list, with only each object's metadata. `query` takes any parameter of a list. */
-  listMetadata(
+  async listMetadata(
     type: ResourceType,
     { namespace, ...selectors }: Selection,
     query: Request['query'],
   ): Promise<Page<KubeObject>> {
-    return this.#call(type, {
+    const page = await this.#call<Pick<Page<KubeObject>, 'metadata'> & { items: KubeObject[] | null }>(type, {
       method: 'GET',
       path: pathOf(type, { namespace }),
       query: { ...selectors, ...query },
@@ -136,6 +136,8 @@ export class Kube {
       },
       list: true,
     });
+    // Unlike any other list, an empty one of these has null for its items.
+    return { metadata: page.metadata, items: page.items ?? [] };
   }
 
   /** Visits a consistent list a page at a time, and returns the resourceVersion to watch from. */
