@@ -137,5 +137,12 @@ faultTests({
       at: /^DELETE pods\/web-[14]$/,
       caught: /deleted although it was up to date/,
     },
+    {
+      name: 'the fence',
+      patch: WITHOUT.fence,
+      fault: 'frozen worker',
+      at: /DELETE pods/,
+      caught: /the thawed worker wrote: DELETE pods/,
+    },
   ],
 });

@@ -85,8 +85,10 @@ export async function apiProxy(access = sandbox.admin, userFor?: (userAgent: str
     const rule = [...rules].find(({ match }) => match.test(`${method} ${url}`));
     await (rule ? rule.handle(exchange) : exchange.pass());
   }
+  // As long as an API server keeps an idle connection. After Node's 5 s, a thawed worker would write to a closed one.
+  const idle = { keepAliveTimeout: 90_000 };
   const { address, cut } = await listen(
-    http.createServer((request, response) => serve(request, response).catch(() => response.destroy())),
+    http.createServer(idle, (request, response) => serve(request, response).catch(() => response.destroy())),
   );
 
   /** Handles requests whose "METHOD url" matches, until the returned function is called. */

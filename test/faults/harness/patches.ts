@@ -27,6 +27,7 @@ export const NEXT_RELEASE: Patch[] = [
 ];
 
 export const WITHOUT = {
+  fence: ['activities/fence.js', 'const door = { permit };', 'const door = { permit: async () => {} };'],
   deletionUid: ['clients/kubernetes/client.js', 'preconditions: { uid: key.uid }, ', ''],
   evictionUid: ['clients/kubernetes/client.js', 'deleteOptions: { preconditions: { uid } },', ''],
   banOnAwsRetries: ['clients/cluster/aws.js', 'maxAttempts: 1', 'maxAttempts: 3'],
