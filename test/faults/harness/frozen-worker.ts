@@ -61,6 +61,8 @@ export const frozenWorker: Fault = {
   name: 'frozen worker',
   shared: true,
   kills: true,
+  // While a thawed worker read its token file again, Temporal's SDK would cancel the attempt, and hide a missing fence.
+  before: (site) => site.inlineToken(),
   // Not in the removal, which takes so long that the read would time out, and no fence would be needed.
   cases: ({ scenario, reference }) =>
     scenario.keyWrites

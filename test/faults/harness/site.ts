@@ -64,8 +64,8 @@ export class Site {
     return (this.#next ??= buildRelease(this.setting.installation.controller, NEXT_RELEASE));
   }
 
-  start(role: Role, release = this.release) {
-    const process = this.setting.installation.launch(role, [], {}, release);
+  start(role: Role, release = this.release, env = {}) {
+    const process = this.setting.installation.launch(role, [], env, release);
     this.#running.push({ role, release, process });
     return process.ready();
   }
@@ -76,6 +76,13 @@ export class Site {
     );
     this.#running = this.#running.filter((each) => !stopping.includes(each));
     await Promise.all(stopping.map(({ process }) => process.daemon.stop(signal)));
+  }
+
+  /** Replaces the worker by one that has its token in its kubeconfig, and so cannot follow a later rotation. */
+  async inlineToken() {
+    const access = { server: this.setting.api.server, token: this.traffic.token };
+    const KUBECONFIG = await writeKubeconfig(workspace.path('inline'), access);
+    await Promise.all([this.stop('worker', 'SIGTERM'), this.start('worker', this.release, { KUBECONFIG })]);
   }
 
   /** Freezes the worker, and starts a second. */
