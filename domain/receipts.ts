@@ -1,17 +1,20 @@
 /**
- * Which acknowledged signals are worth looking for again. A database that is restored from a backup loses every
- * signal after some moment, so a few of them speak for all.
+ * Which acknowledged signals or tasks are worth looking for again. A database that is restored from a backup loses every
+ * event after some moment, so a few of them speak for all.
  */
 
-/** Temporal's acknowledgement of a signal. Times are on the watcher's monotonic clock. */
+/** Temporal's acknowledgement of a signal or a workflow task. Times are on this process's monotonic clock. */
 export interface Receipt {
   workflowId: string;
   runId: string;
-  /** The signal's `SignalHint.receipt`. */
+  /** A signal's `SignalHint.receipt`, or when a task started. */
   id: string;
   sentAt: number;
   acknowledgedAt: number;
 }
+
+/** Whether a receipt's event is in history. It cannot be known while a workflow task is running. */
+export type Verdict = 'found' | 'lost' | 'unknown';
 
 /** No database is restored faster than this. */
 const SECOND_MS = 1_000;

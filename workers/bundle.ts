@@ -38,6 +38,7 @@ export async function buildBundle(workflows: URL, kinds: string[] = []): Promise
   const { code } = await bundleWorkflowCode({
     workflowsPath,
     logger: new DefaultLogger('WARN'),
+    workflowInterceptorModules: [fileURLToPath(new URL('../workflows/interceptors.js', import.meta.url))],
     // The loop keeps no state outside its instances, so workflows share one copy of it and of the SDK.
     preloadModules: [fileURLToPath(new URL('../workflows/lifecycle.js', import.meta.url))],
     webpackConfigHook: ({ resolve, plugins = [], ...config }) => ({

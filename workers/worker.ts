@@ -9,6 +9,7 @@ import { taskQueue, workflowId } from '../domain/identity.ts';
 import type { Controller } from '../starters/controller.ts';
 import type { Installation } from '../starters/installation.ts';
 import { bundleOf } from './bundle.ts';
+import { CachedRuns, MAX_CACHED_RUNS } from './cached-runs.ts';
 import { connect, followRotation } from './rotation.ts';
 import type { ProcessSettings } from './settings.ts';
 import { passSinks } from './sinks.ts';
@@ -22,6 +23,9 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
   const { controllers, temporal, kube, clusterName, clusterUid, scope, log, metrics, readiness, signal } =
     installation;
   const sinksFor = passSinks(installation);
+  const caches = new Map(
+    controllers.map((each) => [each, new CachedRuns(installation, taskQueue(clusterName, each.name))]),
+  );
 
   function activitiesOf({ name, reconcilers }: Controller): object {
     const tools: Tools = {
@@ -51,7 +55,7 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
       taskQueue: taskQueue(clusterName, controller.name),
       ...code,
       dataConverter: { payloadCodecs: temporal.config.codecs },
-      sinks: sinksFor(controller),
+      sinks: { ...sinksFor(controller), ...caches.get(controller)?.sinks },
       // A history that this code cannot replay fails its run, and the workflow's retry policy starts a fresh one.
       workflowFailureErrorTypes: { '*': ['Error'] },
       maxConcurrentActivityTaskExecutions: settings.concurrency,
@@ -60,7 +64,7 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
       // A waiting poll holds a slot, so these leave some for tasks. Two of them wait for workflows that are not cached.
       workflowTaskPollerBehavior: { type: 'simple-maximum', maximum: 5 },
       nonStickyToStickyPollRatio: 0.4,
-      maxCachedWorkflows: 200,
+      maxCachedWorkflows: MAX_CACHED_RUNS,
       // A cancellation reaches a step with the reply to its next heartbeat.
       maxHeartbeatThrottleInterval: '1s',
       // How long a dead worker keeps its workflows from the others.
@@ -85,6 +89,7 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
 
   await Promise.all([
     ...workers.map((worker) => worker.runUntil(aborted(signal))),
+    ...[...caches.values()].map((cache) => cache.repair()),
     followRotation(installation, link, workers),
   ]);
   await Promise.all([link.connection.close(), stopTracing()]);

@@ -9,3 +9,10 @@ export interface PassSinks extends Sinks {
     eventReached(delayMs: number): void;
   };
 }
+
+export interface CacheSinks extends Sinks {
+  cache: {
+    /** The worker has handled the workflow task that started at this time. */
+    taskSeen(startedAt: number): void;
+  };
+}

@@ -9,13 +9,17 @@ import type {
 } from '@temporalio/client';
 import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal';
 import { WorkflowNotFoundError } from '@temporalio/common';
+import type { temporal as proto } from '@temporalio/proto';
 import { fit, titleOf, workflowId } from '../../domain/identity.ts';
 import type { Memo, Signal, SignalHint, Target, WorkflowInput } from '../../domain/lifecycle.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../../domain/pressure.ts';
-import type { Receipt } from '../../domain/receipts.ts';
+import type { Receipt, Verdict } from '../../domain/receipts.ts';
 import { searchAttributesOf } from '../../domain/search-attributes.ts';
 import type { Running } from '../../domain/sweep.ts';
 import { grpcCode, type Temporal } from './connection.ts';
+import { millis } from './history.ts';
+
+type HistoryEvent = proto.api.history.v1.IHistoryEvent;
 
 const REPORTED_PROBLEMS = { name: 'TemporalReportedProblems', type: 'KEYWORD_LIST' } as const;
 
@@ -130,29 +134,50 @@ export async function describeRunning(temporal: Temporal, id: string): Promise<R
   return description?.status.name === 'RUNNING' ? toRunning(description) : [];
 }
 
-async function hasSignal(client: Client, { workflowId, runId, id }: Receipt): Promise<boolean> {
-  const history = await client.workflow.getHandle(workflowId, runId).fetchHistory().catch(unlessNotFound);
-  const { identity, loadedDataConverter } = client.options;
-  const sent = (history?.events ?? []).flatMap(({ workflowExecutionSignaledEventAttributes: signal }) =>
-    signal?.identity === identity ? (signal.input?.payloads ?? []) : [],
+async function findInHistory(
+  temporal: Temporal,
+  { workflowId, runId }: Receipt,
+  isIn: (events: HistoryEvent[], client: Client) => boolean | Promise<boolean>,
+): Promise<Verdict> {
+  const look = (): Promise<boolean> =>
+    temporal.call(async (client) => {
+      const history = await client.workflow.getHandle(workflowId, runId).fetchHistory().catch(unlessNotFound);
+      return isIn(history?.events ?? [], client);
+    });
+  if (await look()) return 'found';
+  const description = await temporal.call(({ workflow }) =>
+    workflow.getHandle(workflowId, runId).describe().catch(unlessNotFound),
   );
-  const hints = (await loadedDataConverter.payloadCodecs[0]?.decode(sent)) ?? sent;
-  return hints.some(({ data }) => Buffer.from(data ?? []).includes(id));
+  // What arrives during a workflow task is written to history only when that task ends.
+  if (description?.raw.pendingWorkflowTask?.startedTime) return 'unknown';
+  return (await look()) ? 'found' : 'lost';
 }
 
 /** Whether a signal that this client sent is still in its run's history. */
-export async function findSignal(
-  temporal: Temporal,
-  receipt: Receipt,
-): Promise<'found' | 'lost' | 'unknown'> {
-  const inHistory = (): Promise<boolean> => temporal.call((client) => hasSignal(client, receipt));
-  if (await inHistory()) return 'found';
-  const description = await temporal.call(({ workflow }) =>
-    workflow.getHandle(receipt.workflowId, receipt.runId).describe().catch(unlessNotFound),
-  );
-  // A signal that arrives during a workflow task is written to history only when that task ends.
-  if (description?.raw.pendingWorkflowTask?.startedTime) return 'unknown';
-  return (await inHistory()) ? 'found' : 'lost';
+export function findSignal(temporal: Temporal, receipt: Receipt): Promise<Verdict> {
+  return findInHistory(temporal, receipt, async (events, { options }) => {
+    const sent = events.flatMap(({ workflowExecutionSignaledEventAttributes: signal }) =>
+      signal?.identity === options.identity ? (signal.input?.payloads ?? []) : [],
+    );
+    const hints = (await options.loadedDataConverter.payloadCodecs[0]?.decode(sent)) ?? sent;
+    return hints.some(({ data }) => Buffer.from(data ?? []).includes(receipt.id));
+  });
+}
+
+/** Whether a workflow task that this worker handled is still in its run's history. */
+export function findTask(temporal: Temporal, receipt: Receipt): Promise<Verdict> {
+  const startedAt = Number(receipt.id);
+  const failed = (event: HistoryEvent): boolean =>
+    !!(event.workflowTaskFailedEventAttributes ?? event.workflowTaskTimedOutEventAttributes);
+  return findInHistory(temporal, receipt, (events) => {
+    const last = events.findLast(
+      (event) =>
+        (!!event.workflowTaskStartedEventAttributes || failed(event)) &&
+        millis(event.eventTime) <= startedAt + 1,
+    );
+    // After a failure, Temporal writes only the attempt that succeeds.
+    return !!last && (failed(last) || millis(last.eventTime) >= startedAt - 1);
+  });
 }
 
 /** Whether a task of the workflow is queued or running. A step that has failed once may wait for long, and is left out. */

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { persist, untilAborted } from '../../clients/async.ts';
 import { follow } from '../../clients/kubernetes/follow.ts';
 import { SearchAttributes } from '../../clients/temporal/search-attributes.ts';
-import { isAtWork } from '../../clients/temporal/workflows.ts';
+import { findSignal, isAtWork } from '../../clients/temporal/workflows.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { crdName } from '../../domain/crd.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
@@ -40,7 +40,7 @@ export async function runWatcher(
     signal,
   );
   const searchAttributes = new SearchAttributes(temporal, log);
-  const receipts = new Receipts(temporal);
+  const receipts = new Receipts((receipt) => findSignal(temporal, receipt));
   const sources = new Map<string, Source>();
 
   const served = new Set(controllers.flatMap(({ crds }) => crds.map(({ metadata }) => metadata.name)));

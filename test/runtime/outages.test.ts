@@ -10,6 +10,17 @@ import { connectTemporal, sandbox, workspace } from '../support/stack.ts';
 const SLOW = { [SIMULATE.startMs]: '700' };
 const SIX = [[3], [0], [4, 1], [5, 2]];
 
+const portOf = ({ address }) => Number(address.split(':')[1]);
+
+/** Copies a frozen server's database, and returns the copy's path. */
+function backUp({ daemon, dbFile }) {
+  const backup = `${dbFile}.backup`;
+  process.kill(daemon.pid, 'SIGSTOP');
+  for (const suffix of ['', '-wal']) copyFileSync(dbFile + suffix, backup + suffix);
+  process.kill(daemon.pid, 'SIGCONT');
+  return backup;
+}
+
 test.concurrent(
   'a worker killed between two deletes of a batch, or before recording one, replaces no pod twice',
   withInstallation(async (installation) => {
@@ -150,7 +161,7 @@ test.concurrent(
 
     const second = await startTemporal(workspace, {
       untuned: true,
-      port: Number(first.address.split(':')[1]),
+      port: portOf(first),
     });
     await rollout.finished();
     expect(rollout.batches).toEqual(SIX);
@@ -169,7 +180,7 @@ test.concurrent(
       await server.daemon.stop('SIGKILL');
       server = await startTemporal(workspace, {
         untuned: true,
-        port: Number(server.address.split(':')[1]),
+        port: portOf(server),
         dbFile,
       });
     };
@@ -185,10 +196,7 @@ test.concurrent(
     await rollout.workflow.idle();
     const losses = () => pawl.logs.filter(({ msg }) => msg.includes('Temporal has lost signals'));
 
-    const backup = workspace.path(`${installation.name}.db`);
-    process.kill(server.daemon.pid, 'SIGSTOP');
-    for (const suffix of ['', '-wal']) copyFileSync(server.dbFile + suffix, backup + suffix);
-    process.kill(server.daemon.pid, 'SIGCONT');
+    const backup = backUp(server);
     // The pods stay as they are, so no later event can wake the workflow.
     const held = api.hold(/^DELETE /);
     await rollout.roll();
@@ -205,6 +213,34 @@ test.concurrent(
     );
     expect([losses().length, await rollout.workflow.signals()]).toEqual([1, signals]);
     await server.daemon.stop();
+  }),
+);
+
+test.concurrent(
+  'a worker that outlives a restore of Temporal drops no signal, though no watcher saw the restore',
+  withInstallation(async (installation) => {
+    const server = await startTemporal(workspace, { untuned: true });
+    installation.env = { TEMPORAL_ADDRESS: server.address };
+    installation.temporal = connectTemporal(server.address);
+    const [watcher, worker] = await Promise.all([
+      installation.start('watcher'),
+      installation.start('worker'),
+    ]);
+    const rollouts = await Promise.all([1, 2].map(() => Rollout.create(installation, { replicas: 1 })));
+    const [ahead, level] = rollouts.map(({ workflow }) => workflow);
+    await watcher.kill();
+    await Promise.all([ahead.idle(), level.idle()]);
+    const { runId } = await level.handle.describe();
+
+    const dbFile = backUp(server);
+    for (let passes = 0; passes < 5; passes++) await ahead.reconciled();
+    await server.daemon.stop('SIGKILL');
+    const restored = await startTemporal(workspace, { untuned: true, port: portOf(server), dbFile });
+    await eventually(() => ahead.handle.signal('suspend'));
+    await ahead.reaches('Suspended');
+    expect(worker.logs.filter(({ msg }) => msg.startsWith('replacing a workflow'))).toHaveLength(1);
+    expect((await level.handle.describe()).runId).toBe(runId);
+    await restored.daemon.stop();
   }),
 );
 

@@ -1,0 +1,19 @@
+import { proxySinks, type WorkflowInterceptors } from '@temporalio/workflow';
+import type { CacheSinks } from './sinks.ts';
+
+const sinks = proxySinks<CacheSinks>();
+
+/** Tells the worker how far its cached copy of each run has come. It adds nothing to history. */
+export function interceptors(): WorkflowInterceptors {
+  return {
+    internals: [
+      {
+        activate(input, next): void {
+          next(input);
+          // The workflow's clock shows when its task started. A query has no task.
+          if (!input.activation.jobs?.some((job) => job.queryWorkflow)) sinks.cache.taskSeen(Date.now());
+        },
+      },
+    ],
+  };
+}
