@@ -14,9 +14,9 @@ const WRITE = /^(POST|PUT|PATCH|DELETE) (?!\/apis\/authorization)/;
 test.concurrent(
   'a worker that was frozen during its last read of the pods deletes none when it wakes',
   withInstallation(async (installation) => {
-    const proxy = await apiProxy();
+    const [proxy, link] = await Promise.all([apiProxy(), tcpProxy(sandbox.address)]);
     const [frozen] = await Promise.all([
-      installation.start('worker', [], { KUBECONFIG: proxy.kubeconfig }),
+      installation.start('worker', [], { KUBECONFIG: proxy.kubeconfig, TEMPORAL_ADDRESS: link.address }),
       installation.start('watcher'),
     ]);
     const rollout = await Rollout.create(installation, { spec: { maxUnavailable: 1 } });
@@ -32,13 +32,16 @@ test.concurrent(
     });
     await rollout.roll('app:v2');
     await stopped;
+    // Its open polls would swallow the next tasks, and the freeze could then last a minute.
+    link.down();
+    link.up();
     const before = proxy.seen(WRITE).length;
     await rollout.roll('app:v3');
     await installation.start('worker');
     await rollout.finished('app:v3');
 
     process.kill(frozen.daemon.pid, 'SIGCONT');
-    await eventually(async () => expect(frozen.daemon.output).toMatch(/did not DELETE|step cancelled/));
+    await eventually(async () => expect(frozen.daemon.output).toMatch(/step (failed|cancelled)/));
     expect(proxy.seen(WRITE).slice(before)).toEqual([]);
   }),
 );

@@ -76,7 +76,7 @@ test.concurrent(
   'a worker that runs for a tenth of the time finishes every pass, and makes nothing Stuck',
   withInstallation(async (installation) => {
     const namespace = await createNamespace();
-    const names = Array.from({ length: 20 }, (_, index) => `set-${index}`);
+    const names = Array.from({ length: 60 }, (_, index) => `set-${index}`);
     await Promise.all(names.map((name) => createZonalSet(kube, { namespace, name, replicas: 0 })));
     const [worker] = await Promise.all([installation.start('worker'), installation.start('watcher')]);
     await starving(worker, async () => {
