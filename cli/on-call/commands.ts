@@ -117,7 +117,7 @@ function addDoctor(program: Command): void {
   const command = addCommand(
     program,
     'doctor',
-    'check Temporal, workers, the API server, CRDs and permissions',
+    'check Temporal, watchers, workers, the API server, CRDs and permissions',
     ['pawl doctor', 'pawl doctor --as system:serviceaccount:pawl:worker --role worker'],
   )
     .addOption(outputOption())
