@@ -6,11 +6,12 @@ import type { Kube } from '../clients/kubernetes/client.ts';
 import { unlessAbsent } from '../clients/kubernetes/transport.ts';
 import type { Temporal } from '../clients/temporal/connection.ts';
 import { confirmAttempt } from '../clients/temporal/heartbeat.ts';
+import { unstoredIntent } from '../clients/temporal/history.ts';
 import { traceStep } from '../clients/tracing.ts';
 import { messageOf } from '../domain/errors.ts';
 import { resourceText } from '../domain/identity.ts';
 import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
-import { sameScope, type Scope, type Seen, type StepCall } from '../domain/lifecycle.ts';
+import { sameScope, type PendingIntent, type Scope, type Seen, type StepCall } from '../domain/lifecycle.ts';
 import { failureOf } from './failure.ts';
 import { Fence } from './fence.ts';
 import type { Subject } from './publish.ts';
@@ -18,6 +19,8 @@ import type { Steps, Tools } from './step.ts';
 
 /** Heartbeats carry cancellation, and show within seconds that a worker has died. */
 const HEARTBEAT_MS = 1_000;
+/** An attempt that was queued this long may have overtaken the workflow task that would cancel it. */
+const QUEUED_MS = 1_000;
 
 interface HostedKind {
   type: ResourceType;
@@ -34,11 +37,15 @@ export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {
 
 export type Attempt = Host & HostedKind & { call: StepCall; signal: AbortSignal; door: Door };
 
-/** Gives an attempt its cluster check, heartbeats, deadline and fence, and keeps all but a message out of history. */
+/**
+ * Gives an attempt its cluster check, heartbeats, deadline and fence, and keeps all but a message out of history.
+ * A `suspendable` one writes nothing while a request to suspend its resource waits in the workflow's history.
+ */
 export async function supervise<R>(
   host: Host,
   call: StepCall,
   work: (attempt: Attempt) => Promise<R>,
+  { suspendable = false } = {},
 ): Promise<R> {
   const context = Context.current();
   const log = host.log.child({ resource: resourceText(call.target), step: context.info.activityType });
@@ -52,7 +59,7 @@ export async function supervise<R>(
     const kind = host.kinds.find(({ type }) => type.kind === call.target.kind);
     if (!kind) throw new Error(`this worker does not know the kind ${call.target.kind}`);
     return await traceStep(call, context.info, () =>
-      fenced(host, context, (door, signal) =>
+      fenced(host, context, suspendable, (door, signal) =>
         work({ ...host, ...kind, kube: host.kube.withSignal(signal, door), log, call, signal, door }),
       ),
     );
@@ -66,22 +73,44 @@ export async function supervise<R>(
   }
 }
 
+/** The last `suspend`, `resume` or cancellation that the attempt's workflow has not stored. */
+export function pendingIntent(
+  { signal, suspendSignals }: Pick<Attempt, 'signal' | 'suspendSignals'>,
+  { client, info } = Context.current(),
+): Promise<PendingIntent | undefined> {
+  const { workflowId = '', runId = '' } = info.workflowExecution ?? {};
+  return client.withAbortSignal(signal, () => unstoredIntent(client, { workflowId, runId }, suspendSignals));
+}
+
 function fenced<R>(
-  { temporal }: Host,
-  { info, cancellationSignal }: Context,
+  host: Host,
+  context: Context,
+  suspendable: boolean,
   work: (door: Door, signal: AbortSignal) => Promise<R>,
 ): Promise<R> {
-  const { startToCloseTimeoutMs, heartbeatTimeoutMs = 0 } = info;
+  const { info, cancellationSignal } = context;
+  const {
+    startToCloseTimeoutMs,
+    heartbeatTimeoutMs = 0,
+    currentAttemptScheduledTimestampMs: scheduledAt,
+  } = info;
   // Temporal's clock for the attempt began before ours, but by less than one heartbeat timeout.
   const timeoutMs = startToCloseTimeoutMs - heartbeatTimeoutMs || startToCloseTimeoutMs;
+  let mayHaveOvertaken = suspendable && Date.now() - scheduledAt > QUEUED_MS;
+
+  async function confirm(signal: AbortSignal): Promise<void> {
+    const [pending] = await Promise.all([
+      mayHaveOvertaken ? pendingIntent({ ...host, signal }, context) : undefined,
+      confirmAttempt(host.temporal, info, signal),
+    ]);
+    if (pending?.intent === 'suspend') throw new Error('its workflow has been asked to suspend');
+    mayHaveOvertaken = false;
+  }
+
   return withDeadline(cancellationSignal, timeoutMs, (signal) =>
-    new Fence({
-      scheduledAt: info.currentAttemptScheduledTimestampMs,
-      timeoutMs,
-      heartbeatTimeoutMs,
-      signal,
-      confirm: () => confirmAttempt(temporal, info, signal),
-    }).run(work),
+    new Fence({ scheduledAt, timeoutMs, heartbeatTimeoutMs, signal, confirm: () => confirm(signal) }).run(
+      work,
+    ),
   );
 }
 

@@ -48,12 +48,14 @@ export function createActivities(host: Host): object {
   // Kinds may name steps alike, so the workflow's kind picks between them.
   const wrapped = names.map((name) => [
     name,
-    (call: StepCall, ...args: never[]) =>
-      supervise(host, call, (attempt) => {
+    (call: StepCall, ...args: never[]) => {
+      function run(attempt: Attempt): Promise<StepReply<unknown>> {
         const body = attempt.steps[name];
         if (!body) throw new Error(`${attempt.type.kind} has no step ${name}`);
         return runStep(attempt, (step) => body(step, ...args));
-      }),
+      }
+      return supervise(host, call, run, { suspendable: !call.undoing });
+    },
   ]);
   return { ...(Object.fromEntries(wrapped) as object), ...own };
 }

@@ -1,13 +1,11 @@
 /** Finds out whether a resource is suspended, and stores the `suspend` and `resume` signals in Kubernetes. */
-import { Context } from '@temporalio/activity';
 import { listSuspensions, resumeVirtual, suspendVirtual } from '../clients/kubernetes/suspensions.ts';
-import { unstoredIntent } from '../clients/temporal/history.ts';
 import type { KubeObject } from '../domain/kubernetes.ts';
 import type { Conclusion, PendingIntent } from '../domain/lifecycle.ts';
 import { SUSPENDED } from '../domain/report.ts';
 import { changedSince, isSuspended, stillApplies, suspensionPatch } from '../domain/suspension.ts';
 import { covers, coversOnly, suspensionText } from '../domain/suspension-kind.ts';
-import { read, virtualObject, type Attempt } from './attempt.ts';
+import { pendingIntent, read, virtualObject, type Attempt } from './attempt.ts';
 
 /** How the pass ends if the resource is suspended. */
 export async function findSuspension(
@@ -19,12 +17,6 @@ export async function findSuspension(
   return covering.length > 0
     ? { ...SUSPENDED, details: covering.slice(0, 10).map(suspensionText) }
     : undefined;
-}
-
-function pendingIntent({ signal, suspendSignals }: Attempt): Promise<PendingIntent | undefined> {
-  const { client, info } = Context.current();
-  const { workflowId = '', runId = '' } = info.workflowExecution ?? {};
-  return client.withAbortSignal(signal, () => unstoredIntent(client, { workflowId, runId }, suspendSignals));
 }
 
 export async function storeAnnotation(attempt: Attempt): Promise<void> {

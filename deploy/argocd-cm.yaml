@@ -4,7 +4,8 @@ data:
   resource.customizations.health.zonecontrol.k8s.aws_ZoneAwareUpdate: &health |
     local status = obj.status or {}
     local annotations = obj.metadata.annotations or {}
-    if annotations["pawl.dev/suspended"] == "true" then
+    local no = { [""] = true, ["false"] = true, False = true, FALSE = true }
+    if not no[annotations["pawl.dev/suspended"] or ""] then
       return { status = "Suspended", message = "Suspended by the pawl.dev/suspended annotation" }
     end
 

@@ -12,8 +12,9 @@ const SUSPENDED_AT = `${SUSPENDED_ANNOTATION}-at`;
 export type Intent = PendingIntent['intent'];
 type Verdict = PendingIntent | 'none' | 'inherited';
 
+/** Any value but `false` suspends, so that a slip such as `True` or `yes` still stops Pawl. */
 export function isSuspended({ metadata }: KubeObject): boolean {
-  return metadata.annotations?.[SUSPENDED_ANNOTATION] === 'true';
+  return !/^(false|False|FALSE|)$/.test(metadata.annotations?.[SUSPENDED_ANNOTATION] ?? '');
 }
 
 /**
@@ -48,7 +49,10 @@ export function lastIntent(run: Happening[]): Verdict {
   let verdict: Verdict = 'none';
   let asking: { id: string; name: string } | undefined;
   for (const event of run) {
-    if (event.type === 'run' && event.inheritsIntent) {
+    if (event.type === 'signal' && event.name === 'resume' && event.repeated) {
+      // It has a new time, and so would outrank every suspension since it was really sent.
+      verdict = 'none';
+    } else if (event.type === 'run' && event.inheritsIntent) {
       verdict = 'inherited';
     } else if (event.type === 'run' && event.suspendedAt !== undefined) {
       verdict = { intent: 'suspend', at: event.suspendedAt };

@@ -10,7 +10,8 @@ export type Happening = { at: number } & (
       suspendedAt?: number;
     }
   | { type: 'cancel'; from: string }
-  | { type: 'signal'; name: string; from: string; firstSentAt?: number }
+  /** A reset of the workflow has `repeated` each signal that it cut off. */
+  | { type: 'signal'; name: string; from: string; firstSentAt?: number; repeated?: boolean }
   | { type: 'timer'; firesAt: number }
   | { type: 'timerFired' }
   | { type: 'step'; id: string; name: string; summary: string; call: StepCall; argument: unknown }

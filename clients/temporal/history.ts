@@ -56,7 +56,7 @@ function inputOf(first: HistoryEvent | undefined): Partial<WorkflowInput> {
   return Object(decode(first?.workflowExecutionStartedEventAttributes?.input?.payloads?.[0])) as object;
 }
 
-function toHappening(event: HistoryEvent, runId: string): Happening | undefined {
+function toHappening(event: HistoryEvent, runId: string, repeated: boolean): Happening | undefined {
   const at = millis(event.eventTime);
   const stepId = (eventId: unknown): string => `${runId}/${String(eventId)}`;
   const {
@@ -84,7 +84,7 @@ function toHappening(event: HistoryEvent, runId: string): Happening | undefined 
   }
   if (signal) {
     const [name, from] = [oneLine(signal.signalName ?? ''), oneLine(signal.identity ?? '')];
-    return { at, type: 'signal', name, from, firstSentAt: hintedTime(signal.input?.payloads?.[0]) };
+    return { at, type: 'signal', name, from, firstSentAt: hintedTime(signal.input?.payloads?.[0]), repeated };
   }
   if (cancel) return { at, type: 'cancel', from: oneLine(cancel.identity ?? '') };
   if (timer) return { at, type: 'timer', firesAt: at + millis(timer.startToFireTimeout) };
@@ -128,8 +128,15 @@ async function readRun(client: Client, { workflowId, runId }: Run): Promise<RunH
   const previousId =
     events[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ||
     inputOf(events[0]).replaces;
+  let inReset = false;
+  const happenings = events.flatMap((event) => {
+    // A reset fails a workflow task, writes the signals that it cut off again, and schedules the next task.
+    if (event.workflowTaskFailedEventAttributes?.newRunId) inReset = true;
+    if (event.workflowTaskScheduledEventAttributes) inReset = false;
+    return toHappening(event, runId, inReset) ?? [];
+  });
   return {
-    happenings: events.flatMap((event) => toHappening(event, runId) ?? []),
+    happenings,
     previous: previousId ? { workflowId, runId: previousId } : undefined,
   };
 }

@@ -46,6 +46,32 @@ test.concurrent(
   }),
 );
 
+test.concurrent(
+  'a step that was queued for a worker deletes nothing once its workflow has been cancelled',
+  withInstallation(async (installation) => {
+    const proxy = await apiProxy();
+    const env = { KUBECONFIG: proxy.kubeconfig };
+    const [first] = await Promise.all([installation.start('worker', [], env), installation.start('watcher')]);
+    const rollout = await Rollout.create(installation, { replicas: 1 });
+    const { workflow } = rollout;
+    const allow = proxy.intercept(/^DELETE /, ({ refuse }) => refuse(500, 'a webhook is down'));
+    await rollout.roll();
+    await eventually(() => expect(proxy.seen(/^DELETE /)).not.toEqual([]));
+    await first.daemon.stop('SIGTERM');
+    allow();
+    const refused = proxy.seen(/^DELETE /).length;
+    await eventually(async () => {
+      const [{ scheduledTime }] = (await workflow.handle.describe()).raw.pendingActivities;
+      expect(Date.now() / 1000 - Number(scheduledTime.seconds)).toBeGreaterThan(2);
+    });
+
+    await workflow.handle.cancel();
+    await installation.start('worker', [], env);
+    await workflow.reaches('Suspended');
+    expect(proxy.seen(/^DELETE /)).toHaveLength(refused);
+  }),
+);
+
 describe('a user’s step', () => {
   const installation = new Installation([], { PAWL_LOAD: join(packageRoot, 'test/fixtures/scribe.js') });
   installation.controller = 'scribe';

@@ -103,7 +103,7 @@ test.concurrent(
     );
     expect(await argoHealth({ kind: 'ZoneAwareUpdate', metadata, spec, status: pruned })).toBe('Progressing');
 
-    await rollout.annotate({ 'pawl.dev/suspended': 'true' });
+    await rollout.annotate({ 'pawl.dev/suspended': 'True' });
     expect(await health()).toBe('Suspended');
     await rollout.annotate({ 'pawl.dev/suspended': null });
     await rollout.setReady(0, true);

@@ -1,9 +1,19 @@
 import fc from 'fast-check';
-import { lastIntent, stillApplies, suspensionPatch } from '../../domain/suspension.ts';
+import { isSuspended, lastIntent, stillApplies, suspensionPatch } from '../../domain/suspension.ts';
 import { fromMarkdown, spanText, toMarkdown } from '../../domain/text.ts';
 import { buildTimeline } from '../../domain/timeline.ts';
 
 fc.configureGlobal({ seed: 20_261_225 });
+
+test('any value of the annotation suspends, except false and nothing', () => {
+  const suspends = (value) => isSuspended({ metadata: { annotations: { 'pawl.dev/suspended': value } } });
+  expect(['true', 'True', 'yes', 'ture', 'false', 'False', '', undefined].filter(suspends)).toEqual([
+    'true',
+    'True',
+    'yes',
+    'ture',
+  ]);
+});
 
 const signal = (name, at = 0) => ({ at, type: 'signal', name, from: 'me' });
 const step = (id, passStartedAt, name = 'look') => ({
@@ -61,6 +71,11 @@ describe('a suspend or resume signal', () => {
       'is not stored by one that failed',
       [signal('suspend'), store('a'), ended('a', 'Failed')],
       { intent: 'suspend', at: 0, by: 'me' },
+    ],
+    [
+      'is not a resume that a reset repeats',
+      [signal('suspend'), { ...signal('resume'), repeated: true }],
+      'none',
     ],
     ['is sought in the run before a takeover', [takeover, store('a')], 'inherited'],
     ['is no longer sought there once stored', [takeover, store('a'), ended('a', 'Done')], 'none'],
