@@ -42,7 +42,7 @@ import { iso, oneLine } from '../domain/text.ts';
 import { addSearchAttributes, label, show, showDetails, shown } from './display.ts';
 import { isRefusal } from './failure.ts';
 import type { Hooks, PassFunction } from './pass.ts';
-import { Halt, RunningPass, type End } from './running-pass.ts';
+import { Halt, Overrun, RunningPass, type End } from './running-pass.ts';
 import { unlessSuspended } from './suspension.ts';
 import type { PassSinks } from './sinks.ts';
 
@@ -72,6 +72,8 @@ class Loop<S, M> {
   readonly #target: Target;
   readonly #state: Carried;
   #requested = true;
+  /** The last pass went round in circles. The changes that the watcher reports are then its own, and must not end the backoff. */
+  #overran = false;
   /** A timer began this pass, and no signal has come since. */
   #background = false;
   /** The longest that recording a failure has taken since passes began to fail. */
@@ -136,7 +138,8 @@ class Loop<S, M> {
     if (!Object.hasOwn(SIGNALS, signal)) return;
     this.#requested = true;
     this.#background = false;
-    const { eventAt, forecast, suspended, indexAs } = Object(hint) as SignalHint;
+    const { eventAt, forecast, suspended, indexAs, receipt } = Object(hint) as SignalHint;
+    this.#overran &&= signal === 'reconcile' && receipt !== undefined;
     addSearchAttributes(this.#target, indexAs);
     this.#forecasts = [...this.#forecasts.slice(0, 1), forecast];
     if (typeof eventAt === 'number') this.#eventAt ??= eventAt;
@@ -149,12 +152,13 @@ class Loop<S, M> {
   }
 
   async #rest(wakeInMs: number | undefined): Promise<void> {
-    if (this.#requested) return;
+    const isDue = (): boolean => this.#requested && !this.#overran;
+    if (isDue()) return;
     this.#nextPassAt = wakeInMs === undefined ? undefined : Date.now() + wakeInMs;
     showDetails(this.#status());
     const summary = label(this.#state.failures > 0 ? 'back off before trying again' : shown().reason);
-    if (wakeInMs === undefined) await condition(() => this.#requested);
-    else await condition(() => this.#requested, wakeInMs, { summary });
+    if (wakeInMs === undefined) await condition(isDue);
+    else await condition(isDue, wakeInMs, { summary });
     this.#nextPassAt = undefined;
     this.#background = !this.#requested;
   }
@@ -169,7 +173,7 @@ class Loop<S, M> {
     if (this.#eventAt !== undefined) sinks.pawl.eventReached(startedAt - this.#eventAt);
     this.#eventAt = undefined;
     this.#forecasts = [];
-    this.#requested = false;
+    this.#requested = this.#overran = false;
     this.#current = pass;
     const end = await scope.run(() => this.#attempt(pass).catch((error: unknown) => this.#fail(pass, error)));
     // A step that ran beside one that failed must not outlive its pass.
@@ -214,6 +218,7 @@ class Loop<S, M> {
       reason: oneLine(`Cannot ${pass.blame(error) ?? 'start the pass'}: ${messageOf(cause)}`),
     };
     const failures = ++this.#state.failures;
+    this.#overran = error instanceof Overrun;
     show(report);
     // The workflow already shows the failure, and the API server may well be its cause.
     const own = pass.own('record the failure on the resource', { attempts: 2 });

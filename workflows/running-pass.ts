@@ -18,6 +18,9 @@ export class Halt extends Error {
   }
 }
 
+/** Stops a pass that goes round in circles. */
+export class Overrun extends Error {}
+
 export class RunningPass<S, M> implements Pass<S, M> {
   readonly scope = new CancellationScope();
   readonly startedAt = Date.now();
@@ -112,7 +115,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
       ended.status === 'fulfilled' ? this.accept(ended.value as StepReply<unknown>) : ended.status;
     const problem = this.#repetition.stepEnded(name, given, value);
     if (problem) {
-      const error = new Error(problem);
+      const error = new Overrun(problem);
       this.#failedSteps.set(error, this.#lastAct ?? summary);
       this.#stop?.(error);
       return new Promise(() => undefined);

@@ -52,6 +52,29 @@ describe('the suspension of a virtual resource', () => {
     expect(await lamp.light()).toBe('on');
   });
 
+  test('outlives a reset of the workflow, which repeats an earlier resume', async () => {
+    const { workflow } = await lit('reset');
+    await workflow.handle.signal('resume');
+    await workflow.idle();
+    await kube.create(Suspensions, {
+      metadata: { name: 'lamp.reset' },
+      spec: { kind: 'Lamp', name: 'reset' },
+    });
+    await workflow.reaches('Suspended');
+
+    const { runId } = await workflow.handle.describe();
+    const [events] = await workflow.runs();
+    await workflow.temporal.client.workflowService.resetWorkflowExecution({
+      namespace: 'default',
+      workflowExecution: { workflowId: workflow.id, runId },
+      workflowTaskFinishEventId: events.find((event) => event.workflowTaskCompletedEventAttributes).eventId,
+      requestId: runId,
+    });
+    expect((await workflow.idle()).state).toBe('Suspended');
+    expect(await workflow.signals()).toContain('resume');
+    expect(await suspension('reset')).toBeDefined();
+  });
+
   test('can be made with kubectl alone, under any name', async () => {
     const lamp = await lit('by-hand');
     const spec = { kind: 'lamp', name: 'by-hand', by: 'ana', reason: 'it hums' };
@@ -103,6 +126,10 @@ test('a pass whose step cures nothing is Stuck after a few rounds, even if it ca
   expect(events.findIndex((event) => event.timerStartedEventAttributes)).toBeLessThan(150);
   await lamp.edit({ contact: null });
   await lamp.workflow.reaches('Settled');
+  // The watcher's signal did not end the backoff, since in a fight it would follow every write.
+  expect((await lamp.workflow.runs()).flat().filter((event) => event.timerCanceledEventAttributes)).toEqual(
+    [],
+  );
 });
 
 test.each([
