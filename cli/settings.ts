@@ -29,6 +29,14 @@ export function addSettings(command: Command, settings: Settings): Command {
     const notes = `${fallback ? `default: ${fallback}, ` : ''}env: ${variableOf(name)}${alsoFrom ? ` or ${alsoFrom}` : ''}`;
     command.option(`${short ? `${short}, ` : ''}${flagOf(name)} <${placeholder}>`, `${help} (${notes})`);
   }
+  // The last of a repeated flag wins, and for these two the earlier one may be what limits Pawl.
+  for (const name of ['config', 'selector']) {
+    let first: string | undefined;
+    command.on(`option:${name}`, (value: string) => {
+      if ((first ??= value) !== value)
+        throw new UsageError(`--${name} is given twice: merge the two into one`);
+    });
+  }
   return command;
 }
 
@@ -46,7 +54,9 @@ function meantBy(typed: string, names: string[]): string | undefined {
 function checkVariableNames(): void {
   const names = ['config', 'load', ...Object.keys(known)];
   for (const variable of Object.keys(process.env).filter((each) => /^PAWL_/i.test(each))) {
-    const meant = meantBy(variable.slice('PAWL_'.length), names);
+    const typed = variable.slice('PAWL_'.length);
+    const meant =
+      meantBy(typed, names) ?? meantBy(typed.replace(/^(LABEL|WATCH)_|_(FILE|PATH)$/i, ''), names);
     if (meant && variable !== variableOf(meant))
       throw new UsageError(`${variable} is not a setting; write it as ${variableOf(meant)}`);
   }

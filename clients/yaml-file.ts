@@ -1,7 +1,7 @@
 import { createReadStream } from 'node:fs';
 import * as YAML from 'yaml';
 import { messageOf, UsageError } from '../domain/errors.ts';
-import { MAX_DEPTH, nestsTooDeeply, TOO_DEEP } from '../domain/nesting.ts';
+import { expandedSize, MAX_DEPTH, nestsTooDeeply, TOO_DEEP } from '../domain/nesting.ts';
 import { readSavedText } from './read.ts';
 
 interface Options extends YAML.ParseOptions, YAML.SchemaOptions {
@@ -10,6 +10,8 @@ interface Options extends YAML.ParseOptions, YAML.SchemaOptions {
 }
 type Refuse = (problem: string) => Error;
 
+const MAX_ALIASED_VALUES = 100_000;
+const BAD_ALIAS = 'is not valid YAML: an alias is undefined or expands too far';
 const QUOTE_IT = 'put a value that starts with punctuation, such as ! & * or @, in quotes';
 
 /** The mapping in a YAML or JSON file. Errors never quote the file, which may hold credentials. */
@@ -57,7 +59,6 @@ export function parseYamlMapping(
   refuse: Refuse,
   { literal, ...options }: Options = {},
 ): Record<string, unknown> {
-  if (literal && !text.trim()) throw refuse('is empty: write {} in it if that is meant');
   const lines = new YAML.LineCounter();
   const invalid = (offset: number, kind: string, fix?: string): Error =>
     refuse(`is not valid YAML: fix line ${lines.linePos(offset).line} (${kind})${fix ? `; ${fix}` : ''}`);
@@ -73,16 +74,22 @@ export function parseYamlMapping(
     try {
       return document.toJS();
     } catch {
-      throw refuse('is not valid YAML: an alias is undefined or expands too far');
+      throw refuse(BAD_ALIAS);
     }
   }
 
   const composer = new YAML.Composer({ ...options, merge: true, logLevel: 'error' });
   const documents = [...composer.compose(tokensOf(text, lines, refuse))];
-  const [value = {}, extra] = documents.map(valueOf).filter((each) => each !== null);
+  const [given, extra] = documents.map(valueOf).filter((each) => each !== null);
+  // A file of comments was written by a person. A blank one, or `null`, is what a failed script leaves.
+  if (literal && given === undefined && !text.includes('#'))
+    throw refuse('is empty: write {} in it if that is meant');
+  const value = given ?? {};
   if (extra !== undefined) throw refuse('holds several YAML documents: merge them into one');
   if (typeof value !== 'object' || Array.isArray(value)) throw refuse('must hold "key: value" lines');
   // Aliases add depth that the text does not show.
   if (nestsTooDeeply(value)) throw refuse(`is ${TOO_DEEP}`);
+  // The library's own limit on aliases does not count empty collections.
+  if (expandedSize(value) > text.length + MAX_ALIASED_VALUES) throw refuse(BAD_ALIAS);
   return value as Record<string, unknown>;
 }

@@ -6,10 +6,24 @@ export const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep`;
 /** The JSON string that stands for a part that was cut off. */
 export const CUT = JSON.stringify(`(cut by Pawl: ${TOO_DEEP})`);
 
-/** Also true of a value that contains itself, as one read from YAML can. */
-export function nestsTooDeeply(value: unknown, levelsLeft = MAX_DEPTH): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levelsLeft === 0 || Object.values(value).some((each) => nestsTooDeeply(each, levelsLeft - 1));
+const isCollection = (value: unknown): value is object => typeof value === 'object' && value !== null;
+
+/** Also true of a value that contains itself, as one read from YAML can. A shared part is visited once for each level. */
+export function nestsTooDeeply(value: unknown): boolean {
+  let level = [value].filter(isCollection);
+  for (let depth = 0; depth < MAX_DEPTH && level.length > 0; depth++)
+    level = [...new Set(level.flatMap((each): unknown[] => Object.values(each)).filter(isCollection))];
+  return level.length > 0;
+}
+
+/** How many values there would be if each shared part were copied. The value must not nest too deeply. */
+export function expandedSize(value: unknown, known = new Map<object, number>()): number {
+  if (!isCollection(value)) return 1;
+  const size =
+    known.get(value) ??
+    Object.values(value).reduce((sum: number, each) => sum + expandedSize(each, known), 1);
+  known.set(value, size);
+  return size;
 }
 
 function endOfString(json: string, start: number): number {

@@ -1,5 +1,6 @@
 /** Finds a Cluster's data plane, and decides whether its namespace may use it. */
 import type { Kube } from '../../clients/kubernetes/client.ts';
+import { kubeconfigIn } from '../../clients/kubernetes/secret-config.ts';
 import { failure, waitFor, type Failure, type Wait } from '../../domain/cluster/graph.ts';
 import { assertSameCloud } from '../../domain/cluster/place.ts';
 import { gkePath } from '../../domain/cluster/pools.ts';
@@ -12,7 +13,7 @@ import {
   type Network,
   type Target,
 } from '../../domain/cluster/resource.ts';
-import { Secrets, secretText, type Secret } from '../../domain/kubernetes.ts';
+import { Secrets, type Secret } from '../../domain/kubernetes.ts';
 import { objectName, type Live } from '../../domain/objects.ts';
 import type { Inputs, Means } from './survey.ts';
 
@@ -67,7 +68,7 @@ function directAccess(
   }
   const name = objectName(Secrets, { namespace: cluster.metadata.namespace, name: reference.name });
   if (!secret) return waitFor('KubeconfigMissing', `${name} does not exist`);
-  const text = secretText(secret, reference.key);
+  const text = kubeconfigIn(secret, reference.key);
   if (!text) return waitFor('KubeconfigMissing', `${name} has no key ${reference.key}`);
   return { address: { via: 'kubeconfig', secret: name, text } };
 }

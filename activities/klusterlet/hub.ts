@@ -5,15 +5,18 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import { withDeadline } from '../../clients/async.ts';
 import { deniedOf } from '../../clients/kubernetes/access.ts';
 import { Kube } from '../../clients/kubernetes/client.ts';
-import { loadSecretKubeconfig } from '../../clients/kubernetes/secret-config.ts';
+import {
+  currentEntries,
+  kubeconfigIn,
+  loadSecretKubeconfig,
+} from '../../clients/kubernetes/secret-config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
-import { parseYamlMapping } from '../../clients/yaml-file.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { clusterNameOf } from '../../domain/klusterlet/agents.ts';
 import { holderOf, whyAnothers, whyOtherHub, type HubAddress } from '../../domain/klusterlet/credentials.ts';
 import { BOOTSTRAP_ACTIONS, hubActions, hubCondition, type Access } from '../../domain/klusterlet/hub.ts';
 import { agentNamespace, BOOTSTRAP_SECRET, HUB_SECRET, type Spec } from '../../domain/klusterlet/resource.ts';
-import { actionText, secretText, type Action, type Condition, type Secret } from '../../domain/kubernetes.ts';
+import { actionText, type Action, type Condition, type Secret } from '../../domain/kubernetes.ts';
 import { some } from '../../domain/text.ts';
 import type { Survey } from './survey.ts';
 
@@ -22,25 +25,16 @@ const HUB_TIMEOUT_MS = 5_000;
 /** A review is a few hundred bytes, and some thirty are asked for at once. */
 const MAX_REPLY_MIB = 1;
 
-interface KubeconfigFile {
-  'current-context': string;
-  contexts: { name: string; context: { cluster: string } }[];
-  clusters: { name: string; cluster: HubAddress }[];
-}
-
 function configOf(secret: Secret): Promise<KubeConfig> {
   const files = { certificate: secret.data?.['tls.crt'], key: secret.data?.['tls.key'] };
-  return loadSecretKubeconfig(secretText(secret, 'kubeconfig') ?? '', files);
+  return loadSecretKubeconfig(kubeconfigIn(secret), files);
 }
 
 async function addressOf(secret: Secret): Promise<HubAddress> {
-  // Loading checks the size and the shape, but drops the names.
+  // Loading checks the fields, but drops the names.
   await configOf(secret);
-  const file = parseYamlMapping(secretText(secret, 'kubeconfig') ?? '', (problem) => new Error(problem), {
-    uniqueKeys: false,
-  }) as unknown as KubeconfigFile;
-  const name = file.contexts.find((each) => each.name === file['current-context'])?.context.cluster;
-  return { ...file.clusters.find((each) => each.name === name)?.cluster, name };
+  const { cluster, clusterName: name } = currentEntries(kubeconfigIn(secret));
+  return { ...cluster, name };
 }
 
 /** Changes only the address that a name resolves to, as a hosts file does. TLS still verifies the name. */
@@ -70,7 +64,7 @@ async function tryAccess(survey: Survey, name: string, actions: Action[] | undef
   });
   const secret = await survey.secret(name);
   if (!secret) return says('SecretMissing', 'does not exist');
-  if (!secretText(secret, 'kubeconfig')) return says('KeyMissing', 'has no kubeconfig yet');
+  if (!kubeconfigIn(secret)) return says('KeyMissing', 'has no kubeconfig yet');
   const outdated = name === HUB_SECRET && (await whyOutdated(survey));
   if (outdated) return says('Outdated', outdated);
 

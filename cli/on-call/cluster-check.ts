@@ -55,7 +55,7 @@ export function temporalCommand(signal: Signal, { workflowId }: Entry): string {
 
 /** Call it before a signal that is the whole of what a command does. */
 export async function assertMaySignal(session: Session, signal: Signal, workflows: Entry[]): Promise<void> {
-  const chosen = await chosenBy(session.settings);
+  const chosen = chosenBy(session.settings);
   // A kubeconfig that was named and cannot be read is a misuse, as for any command.
   if (chosen === 'setting') await session.kube();
   const doubt = chosen !== 'nothing' && (await checkCluster(session, workflows));

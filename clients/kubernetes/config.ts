@@ -13,6 +13,7 @@ import type { Kubeconfig } from './credentials.ts';
 import {
   clusterSchema,
   contextSchema,
+  fileSchema,
   impersonationOf,
   userSchema,
   type ClusterEntry,
@@ -24,14 +25,6 @@ const MAX_MIB = 8;
 /** A longer "path" is probably a key that belongs in the field that ends in -data. */
 const MAX_SHOWN_PATH = 200;
 
-/** As with kubectl, only the entries that are used have to be valid. */
-const entries = z.array(z.looseObject({ name: z.string().nullish() }).nullable()).nullish();
-const fileSchema = z.object({
-  'current-context': z.string().nullish(),
-  contexts: entries,
-  clusters: entries,
-  users: entries,
-});
 type File = z.output<typeof fileSchema> & { path: string };
 
 export interface KubeconfigChoice {
@@ -96,11 +89,10 @@ export async function loadKubeconfig(choice: KubeconfigChoice): Promise<Kubeconf
   return config;
 }
 
-/** A default kubeconfig that cannot be read still counts as a choice. */
-export async function chosenBy(choice: KubeconfigChoice): Promise<ChosenBy> {
+/** A default kubeconfig counts as a choice even if it is unusable, and so does a mistyped KUBECONFIG. */
+export function chosenBy(choice: KubeconfigChoice): ChosenBy {
   if (choice.kubeconfig ?? choice.context) return 'setting';
-  const files = await readFiles(choice).catch(() => undefined);
-  const chosen = !files || (files.length > 0 ? files.some((file) => file['current-context']) : inPod());
+  const chosen = process.env.KUBECONFIG || inPod() || candidatePaths().some((each) => existsSync(each));
   return chosen ? 'default' : 'nothing';
 }
 

@@ -32,6 +32,7 @@ interface TokenFile {
 
 export class Credentials {
   #stored?: { value: Promise<Stored>; expires: number };
+  #fileToken?: string;
 
   constructor(private readonly config: Kubeconfig) {}
 
@@ -45,7 +46,7 @@ export class Credentials {
       const cause = error instanceof SyntaxError ? 'the auth-provider gave no JSON' : messageOf(error);
       throw new Error(`cannot get credentials: ${cause}`);
     });
-    // Token files often end in a newline.
+    // A token that was copied from a file often ends in a newline.
     const token = (issued?.token ?? own.token)?.trim();
     return {
       token,
@@ -68,10 +69,11 @@ export class Credentials {
     await this.config.applyToHTTPSOptions(options);
     // client-node would keep a token for a minute after its file was rewritten, even once it is refused.
     const { tokenFile } = (this.config.getCurrentUser()?.authProvider as TokenFile | undefined)?.config ?? {};
-    const token = tokenFile
-      ? await readFile(tokenFile, 'utf8')
-      : headers.Authorization?.replace(/^Bearer /, '');
-    return { options, token };
+    if (!tokenFile) return { options, token: headers.Authorization?.replace(/^Bearer /, '') };
+    // A file is empty for a moment while it is rewritten.
+    this.#fileToken = (await readFile(tokenFile, 'utf8')).trim() || this.#fileToken;
+    if (!this.#fileToken) throw new Error(`the token file ${tokenFile} is empty`);
+    return { options, token: this.#fileToken };
   }
 }
 

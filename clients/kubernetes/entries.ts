@@ -3,7 +3,7 @@ import * as z from 'zod';
 
 const optional = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> =>
   schema.nullish().transform((value) => value ?? undefined);
-const text = optional(z.string().transform((value) => value || undefined));
+export const text = optional(z.string().transform((value) => value || undefined));
 const texts = z.array(z.string());
 
 /** kubectl reads YAML 1.1, in which these words are booleans too. */
@@ -11,6 +11,15 @@ const WORDS = { truthy: ['true', 'yes', 'y', 'on'], falsy: ['false', 'no', 'n', 
 export const yamlBoolean = optional(
   z.union([z.boolean(), z.stringbool(WORDS)], { error: 'must be true or false' }),
 );
+
+/** As with kubectl, only the entries that are used have to be valid. */
+const entries = z.array(z.looseObject({ name: z.string().nullish() }).nullable()).nullish();
+export const fileSchema = z.object({
+  'current-context': z.string().nullish(),
+  contexts: entries,
+  clusters: entries,
+  users: entries,
+});
 
 export const contextSchema = z.object({ cluster: text, user: text, namespace: text });
 

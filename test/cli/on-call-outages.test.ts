@@ -148,7 +148,7 @@ test.concurrent(
       stderr: oneLine('belong to another cluster'),
     });
     expect((await elsewhere('doctor')).stdout).toMatch(/✗ Cluster name/);
-    expect(await elsewhere('retry zau/r1 --wait', { KUBECONFIG: '/nonexistent' })).toMatchObject({
+    expect(await elsewhere('retry zau/r1 --wait', { KUBECONFIG: '', HOME: '/nonexistent' })).toMatchObject({
       code: 1,
       stderr: oneLine('no worker is running'),
     });

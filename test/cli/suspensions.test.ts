@@ -34,7 +34,7 @@ await workflow.reaches('Settled');
 const closed = await tcpProxy(sandbox.address);
 closed.down();
 const NO_TEMPORAL = { TEMPORAL_ADDRESS: closed.address };
-const NO_KUBECONFIG = { KUBECONFIG: '/nonexistent' };
+const NO_KUBECONFIG = { KUBECONFIG: '', HOME: '/nonexistent' };
 const cli = (line, env = {}) => installation.cli(line, { KUBECONFIG: plane.kubeconfig, ...env });
 const fails = (code, text) => ({ code, stderr: expect.stringMatching(text) });
 const stored = async () => (await kube.list(Suspensions)).map(({ metadata }) => metadata.name);
@@ -100,6 +100,8 @@ describe('with the kind installed', () => {
 
   test('with no kubeconfig, the worker stores the signal', async () => {
     expect((await cli('suspend caliconode/n1', NO_KUBECONFIG)).code).toBe(0);
+    expect(await stored()).toEqual(['caliconode.n1']);
+    expect((await cli('resume caliconode/n1', { KUBECONFIG: 'mistyped.yaml' })).code).toBe(1);
     expect(await stored()).toEqual(['caliconode.n1']);
     expect((await cli('resume caliconode/n1', NO_KUBECONFIG)).code).toBe(0);
     expect(await stored()).toEqual([]);

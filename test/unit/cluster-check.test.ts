@@ -15,16 +15,15 @@ const ALL = ['reconcile', 'retry', 'suspend', 'resume'];
 const ALL_BUT_RESUME = ALL.slice(0, 3);
 
 test.each([
-  ['no kubeconfig', undefined, {}, ALL],
-  ['an empty kubeconfig', '', {}, ALL],
-  ['no current context', 'contexts: [{ name: a }]', {}, ALL],
+  ['a KUBECONFIG that names no file', undefined, {}, ALL_BUT_RESUME],
+  ['no current context', 'contexts: [{ name: a }]', {}, ALL_BUT_RESUME],
   ['a current context', 'current-context: a', {}, ALL_BUT_RESUME],
   ['a broken kubeconfig', '{', {}, ALL_BUT_RESUME],
   ['a named context', undefined, { context: 'a' }, []],
   ['a named kubeconfig', undefined, { kubeconfig: 'a' }, []],
-])('the signals that may go to an unchecked cluster, given %s', async (name, text, settings, allowed) => {
+])('the signals that may go to an unchecked cluster, given %s', (name, text, settings, allowed) => {
   process.env = { ...before, KUBECONFIG: join(folder, name) };
   if (text !== undefined) writeFileSync(process.env.KUBECONFIG, text);
-  const chosen = await chosenBy(settings);
+  const chosen = chosenBy(settings);
   expect(ALL.filter((signal) => maySignalUnchecked(signal, chosen))).toEqual(allowed);
 });

@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { Kube } from '../../clients/kubernetes/client.ts';
 import { kubeconfigText, loadKubeconfig } from '../../clients/kubernetes/config.ts';
-import { loadSecretKubeconfig } from '../../clients/kubernetes/secret-config.ts';
+import { kubeconfigIn, loadSecretKubeconfig } from '../../clients/kubernetes/secret-config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
 import { reply, serve } from '../../sandbox/cluster/serve.ts';
 import { identity } from '../support/certificates.ts';
@@ -137,6 +137,15 @@ test('a token file is read again as soon as its token is refused', async () => {
   expect((await headersOf(kube)).authorization).toEqual(['Bearer second']);
 });
 
+test('a token file that is caught empty gives its last token, and never an anonymous request', async () => {
+  file('token', 'token-revoked\n');
+  const kube = await connect({ tokenFile: 'token' });
+  await expect(headersOf(kube)).rejects.toThrow('is not valid');
+  file('token', '');
+  await expect(headersOf(kube)).rejects.toThrow('is not valid');
+  await expect(headersOf(connect({ tokenFile: 'token' }))).rejects.toThrow(/token file .* is empty/);
+});
+
 test('all of an impersonation is sent', async () => {
   const user = {
     as: 'ann',
@@ -185,6 +194,21 @@ describe('as with kubectl,', () => {
       'context "a" names no cluster',
     );
   });
+
+  test.each(['utf8', 'utf16le'])(
+    'a Secret may hold %s, empty fields and incomplete unused entries',
+    async (encoding) => {
+      const text = yaml(`server: "https://${secure}", proxy-url: ""`, '- {name: a, context: {user: u}}\n');
+      const saved = Buffer.from(`\ufeff${text.replace('client-key:', 'client-key-data:')}`, encoding);
+      const config = await loadSecretKubeconfig(
+        kubeconfigIn({ data: { kubeconfig: saved.toString('base64') } }),
+      );
+      expect([config.getCurrentCluster().server, config.getCurrentUser().token]).toEqual([
+        `https://${secure}`,
+        't',
+      ]);
+    },
+  );
 
   test('only HTTPS needs the context’s user to exist', async () => {
     const without = (server: string) => open(yaml(`server: "${server}"`).replace('user: u', 'user: lost'));

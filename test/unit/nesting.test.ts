@@ -26,6 +26,11 @@ test.each([
   expect(loadSecretKubeconfig(text)).rejects.toThrow(TOO_DEEP),
 );
 
+test('aliases that double an empty list at each line are refused', () => {
+  const lines = Array.from({ length: 40 }, (_, n) => `m${n + 1}: &m${n + 1} [*m${n}, *m${n}]`);
+  return expect(loadSecretKubeconfig(['m0: &m0 []', ...lines].join('\n'))).rejects.toThrow('expands too far');
+});
+
 test('YAML may have exactly 100 levels, and any brackets in its strings', () => {
   expect(parseYaml(`a: ${nested(99, 'x')}\nb: "${nested(500)}"`).b).toBe(nested(500));
   expect(() => parseYaml(`a: ${nested(100)}`)).toThrow(TOO_DEEP);

@@ -12,7 +12,7 @@ const originalEnv = { ...process.env };
 afterEach(() => (process.env = { ...originalEnv }));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-const readFlags = (flags: string[]) =>
+const readFlags = async (flags: string[]) =>
   readSettings(addSettings(new Command(), allSettings).parse(flags, { from: 'user' }), allSettings);
 
 function read(text: string, flags = []) {
@@ -47,7 +47,7 @@ describe('a slip is refused, with the fix,', () => {
     ['calicoEtcdPassword: *hunter2', /line 1.*quotes/],
     ['calicoEtcdPassword: @hunter2', /line 1.*quotes/],
     ['calicoEtcdPassword hunter2: x', /is not a setting/],
-    ['\n', /settings is empty: write \{\}/],
+    ...['\n', 'null\n', '---\n'].map((text) => [text, /settings is empty: write \{\}/]),
     ['selectr: team=db', /write it as selector/],
   ])('in the file: %j', async (text, fix) => {
     const { message } = await read(text).then(
@@ -61,6 +61,8 @@ describe('a slip is refused, with the fix,', () => {
   test.each([
     [['--selector='], /--selector is empty/],
     [['--selector', ' '], /--selector is empty/],
+    [['--selector=team=db', '--selector=tier=2'], /--selector is given twice/],
+    [['--config=a.yaml', '--config=b.yaml'], /--config is given twice/],
     [['--context='], /--context is empty/],
     [['--kubeconfig='], /--kubeconfig is empty/],
     [['--config='], /--config is empty/],
@@ -73,6 +75,8 @@ describe('a slip is refused, with the fix,', () => {
     ),
     ['PAWL_SELECTORS', 'team=db', 'write it as PAWL_SELECTOR'],
     ['PAWL_CALICO_REPORTONLY', 'true', 'write it as PAWL_CALICO_REPORT_ONLY'],
+    ['PAWL_LABEL_SELECTOR', 'team=db', 'write it as PAWL_SELECTOR'],
+    ['PAWL_CONFIG_FILE', 'pawl.yaml', 'write it as PAWL_CONFIG'],
     ['pawl_namespace', 'db', 'write it as PAWL_NAMESPACE'],
   ])('in a variable: %s=%j', (name, value, fix) => {
     process.env[name] = value;
