@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { aborted, eachOf, untilAborted } from '../clients/async.ts';
 import { describeRunning, findTask, replaceRun } from '../clients/temporal/workflows.ts';
 import { messageOf } from '../domain/errors.ts';
-import type { Receipt } from '../domain/receipts.ts';
+import { withReceipt, type Receipt } from '../domain/receipts.ts';
 import type { Installation } from '../starters/installation.ts';
 import { Receipts } from '../starters/watcher/receipts.ts';
 import type { CacheSinks } from '../workflows/sinks.ts';
@@ -19,11 +19,14 @@ const DELIVERY_MS = 100;
  * run's new events for ones that it has handled, and drops them, signals included. Only a new run cures that.
  */
 export class CachedRuns {
-  /** Each run's last task here. It holds more than the cache does, since a run may drop events and then be evicted. */
-  readonly #lastTasks = new LRUCache<string, Receipt>({ max: 2 * MAX_CACHED_RUNS });
+  /**
+   * Each run's last task before the last check, and its tasks since. It holds more runs than the cache does, since a run
+   * may drop events and then be evicted.
+   */
+  readonly #tasks = new LRUCache<string, Receipt[]>({ max: 2 * MAX_CACHED_RUNS });
   readonly #receipts: Receipts;
   /** Since a restore, the tasks of the runs that are not yet known to be sound. */
-  #suspects: Receipt[] = [];
+  #suspects: Receipt[][] = [];
 
   readonly sinks: InjectedSinks<CacheSinks> = {
     cache: {
@@ -37,7 +40,7 @@ export class CachedRuns {
             sentAt: now - DELIVERY_MS,
             acknowledgedAt: now,
           };
-          this.#lastTasks.set(runId, task);
+          this.#tasks.set(runId, withReceipt(this.#tasks.get(runId) ?? [], task));
           this.#receipts.add(task);
         },
       },
@@ -65,12 +68,29 @@ export class CachedRuns {
   }
 
   async #check(): Promise<void> {
-    if ((await this.#receipts.check()) === 'lost') this.#suspects = [...this.#lastTasks.values()];
-    await eachOf(this.#suspects, async (task) => {
+    const startedAt = performance.now();
+    const checked = await this.#receipts.check();
+    if (checked === 'lost') this.#suspects = [...this.#tasks.values()].map((tasks) => [...tasks]);
+    for (const tasks of checked === 'unknown' ? [] : this.#tasks.values())
+      tasks.splice(
+        0,
+        tasks.findLastIndex(({ acknowledgedAt }) => acknowledgedAt < startedAt),
+      );
+    await eachOf(this.#suspects, async (tasks) => {
+      if (await this.#clear(tasks)) this.#suspects = this.#suspects.filter((each) => each !== tasks);
+    });
+  }
+
+  /** Replaces a run if Temporal has lost one of its tasks. Returns false if that cannot be told yet. */
+  async #clear(tasks: Receipt[]): Promise<boolean> {
+    for (const task of tasks) {
       const verdict = await findTask(this.installation.temporal, task);
       if (verdict === 'lost') await this.#replace(task);
-      if (verdict !== 'unknown') this.#suspects = this.#suspects.filter((each) => each !== task);
-    });
+      if (verdict !== 'found') return verdict === 'lost';
+    }
+    // The next restore must have something to lose, however quiet the cluster is until then.
+    for (const task of tasks.slice(-1)) this.#receipts.add(task);
+    return true;
   }
 
   async #replace({ workflowId, runId }: Receipt): Promise<void> {

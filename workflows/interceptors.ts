@@ -10,8 +10,9 @@ export function interceptors(): WorkflowInterceptors {
       {
         activate(input, next): void {
           next(input);
-          // The workflow's clock shows when its task started. A query has no task.
-          if (!input.activation.jobs?.some((job) => job.queryWorkflow)) sinks.cache.taskSeen(Date.now());
+          // The workflow's clock shows when its task started. A query or a rejected update leaves no task in history.
+          if (!input.activation.jobs?.some((job) => job.queryWorkflow ?? job.doUpdate))
+            sinks.cache.taskSeen(Date.now());
         },
       },
     ],

@@ -170,13 +170,11 @@ export function findTask(temporal: Temporal, receipt: Receipt): Promise<Verdict>
   const failed = (event: HistoryEvent): boolean =>
     !!(event.workflowTaskFailedEventAttributes ?? event.workflowTaskTimedOutEventAttributes);
   return findInHistory(temporal, receipt, (events) => {
-    const last = events.findLast(
-      (event) =>
-        (!!event.workflowTaskStartedEventAttributes || failed(event)) &&
-        millis(event.eventTime) <= startedAt + 1,
-    );
+    const tasks = events.filter((event) => !!event.workflowTaskStartedEventAttributes || failed(event));
+    if (tasks.some(({ eventTime }) => Math.abs(millis(eventTime) - startedAt) <= 1)) return true;
     // After a failure, Temporal writes only the attempt that succeeds.
-    return !!last && (failed(last) || millis(last.eventTime) >= startedAt - 1);
+    const last = tasks.findLast(({ eventTime }) => millis(eventTime) < startedAt);
+    return !!last && failed(last);
   });
 }
 

@@ -124,7 +124,9 @@ export async function runWatcher(
     if (verdict !== 'lost') return;
 
     presence.behind = true;
-    log.warn('Temporal has lost signals, as after a restore from a backup: every resource gets a pass');
+    log.warn(
+      'Temporal has lost signals, through a restore from a backup or its retention period: every resource gets a pass',
+    );
     for (const tracker of watched.flatMap(({ trackers }) => trackers).filter(({ synced }) => synced))
       for (const key of tracker.keys()) tracker.revisit(key);
     const unsent = new Set(dispatcher.awaited);

@@ -231,6 +231,8 @@ test.concurrent(
     await watcher.kill();
     await Promise.all([ahead.idle(), level.idle()]);
     const { runId } = await level.handle.describe();
+    // Temporal writes no task for an update that is rejected, which must not look like a loss.
+    await expect(level.handle.executeUpdate('retry')).rejects.toThrow();
 
     const dbFile = backUp(server);
     for (let passes = 0; passes < 5; passes++) await ahead.reconciled();
