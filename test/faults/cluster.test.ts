@@ -11,6 +11,7 @@ import { kube, sandbox, workspace } from '../support/stack.ts';
 import { awsAction } from '../../sandbox/cluster/aws.ts';
 import { WITHOUT } from './harness/patches.ts';
 import { faultTests } from './harness/suite.ts';
+import { nameKubernetesWrite } from './harness/traffic.ts';
 
 const SIZE = { cpu: 2, memory: '4Gi' };
 // A class that Pawl does not make, whose volumes go with their claims unless Pawl steps in.
@@ -171,6 +172,10 @@ async function stage(site, { losses, keys }, copy) {
   };
 }
 
+/** Claims and volumes end in random letters after their index, which differ from copy to copy. */
+const namePlaneWrite = (exchange) =>
+  nameKubernetesWrite(exchange)?.replace(/(?<=data-\w+-\w+-\d{3})[\da-f-]+/, '');
+
 faultTests({
   lanes: 12,
   strikes: 6,
@@ -190,7 +195,10 @@ faultTests({
     return {
       installation: site.installation,
       api: site.control,
-      others: [{ proxy: plane }, { proxy: aws, nameWrite }],
+      others: [
+        { proxy: plane, nameWrite: namePlaneWrite },
+        { proxy: aws, nameWrite },
+      ],
       started: () => site.openConsole(),
       stage: (id) => stage(site, record, id),
     };

@@ -6,7 +6,11 @@ await Promise.all([V1, V1ALPHA5].map(serve));
 export const { pawl, api, workflow, report, show } = await install('act');
 export const lag = laggable(api);
 export let [worker] = await Promise.all([pawl.start('worker'), pawl.start('watcher')]);
-export const [TAINT, EVICTION, HANDOVER] = [/^PATCH \/api\/v1\/nodes\//, /^POST .*\/eviction$/, /^DELETE /];
+export const [TAINT, EVICTION, HANDOVER] = [
+  /^PATCH \/api\/v1\/nodes\//,
+  /^POST .*\/eviction$/,
+  /^DELETE (?!.*\/suspensions\/)/,
+];
 
 export let fleet;
 let start;

@@ -3,7 +3,7 @@ import type { Exchange } from '../../support/proxies.ts';
 import type { Setting } from './scenario.ts';
 
 /** Access reviews and token requests store nothing. */
-function nameKubernetesWrite({ method, url, body }: Exchange) {
+export function nameKubernetesWrite({ method, url, body }: Exchange) {
   const path = url
     .split('?')[0]
     .replace(/^.*?\/(api|apis\/[^/]+)\/[^/]+\/(namespaces\/[^/]+\/(?!status$))?/, '');
