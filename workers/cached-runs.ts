@@ -70,15 +70,19 @@ export class CachedRuns {
   async #check(): Promise<void> {
     const startedAt = performance.now();
     const checked = await this.#receipts.check();
-    if (checked === 'lost') this.#suspects = [...this.#tasks.values()].map((tasks) => [...tasks]);
-    for (const tasks of checked === 'unknown' ? [] : this.#tasks.values())
-      tasks.splice(
-        0,
-        tasks.findLastIndex(({ acknowledgedAt }) => acknowledgedAt < startedAt),
-      );
+    if (checked === 'lost') this.#suspects = [...this.#tasks.values()];
+    if (checked === 'found' && this.#suspects.length === 0) this.#forgetBefore(startedAt);
     await eachOf(this.#suspects, async (tasks) => {
       if (await this.#clear(tasks)) this.#suspects = this.#suspects.filter((each) => each !== tasks);
     });
+  }
+
+  /** Each run keeps its last task from before `time`. */
+  #forgetBefore(time: number): void {
+    for (const tasks of this.#tasks.values()) {
+      const last = tasks.findLastIndex(({ acknowledgedAt }) => acknowledgedAt < time);
+      tasks.splice(0, last);
+    }
   }
 
   /** Replaces a run if Temporal has lost one of its tasks. Returns false if that cannot be told yet. */
