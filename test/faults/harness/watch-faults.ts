@@ -62,6 +62,9 @@ const throttling = faultOf({
     traffic.cutWatches();
   },
   async end({ traffic }) {
+    // A watch that was cut resumes only after a list has shown that etcd was not restored.
+    const refuse = traffic.gate;
+    traffic.gate = (exchange) => isWatch(exchange) && refuse(exchange);
     await eventually(() => expect(gaps).not.toEqual([]));
     traffic.gate = undefined;
     // A timer may fire a millisecond early, and a busy machine only makes a gap longer.
