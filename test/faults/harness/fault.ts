@@ -114,17 +114,24 @@ async function runOnce(site: Site, fault: Manner, cases: Case[]) {
   return results;
 }
 
+/** How many statuses and Events a copy writes depends on timing. If it has no seventh, its sixth may be its last. */
+function reportBefore(write: string) {
+  const [, report, number] = /^(.*\/status|POST events) #(\d+)$/.exec(write) ?? [];
+  return report && (number === '2' ? report : `${report} #${Number(number) - 1}`);
+}
+
 /**
- * An earlier strike can keep a copy from making a later write, and on a busy machine one status can stand for two.
- * Each write that was not made gets a copy to itself, and fails if that copy does not make it either.
+ * An earlier strike can keep a copy from making a later write. Each write that was not made gets a copy to itself,
+ * and fails if that copy does not make it either.
  */
-export async function runCases(site: Site, fault: Manner, cases: Case[]): Promise<Result[]> {
+export async function runCases(site: Site, fault: Manner, cases: Case[], alone = false): Promise<Result[]> {
   const results = await runOnce(site, fault, cases);
-  const alone = results.flatMap(({ missed }, index) =>
-    missed.map((write) => ({ ...cases[index], label: write, writes: [write] })),
+  const again = results.flatMap((result, index) =>
+    result.missed.flatMap((missed) => {
+      const write = alone ? reportBefore(missed) : missed;
+      if (!write) result.failure = `${missed}: ${NEVER_REACHED}`;
+      return write ? [{ ...cases[index], label: write, writes: [write] }] : [];
+    }),
   );
-  const repeated = (await runOnce(site, fault, alone)).map((result) =>
-    result.missed.length > 0 ? { ...result, failure: `${result.label}: ${NEVER_REACHED}` } : result,
-  );
-  return [...results, ...repeated];
+  return again.length > 0 ? [...results, ...(await runCases(site, fault, again, true))] : results;
 }
