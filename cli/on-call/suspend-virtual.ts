@@ -75,7 +75,7 @@ export async function suspendByObject(
   resource: Resource,
   { force }: SuspendOptions,
 ): Promise<void> {
-  if ((await chosenBy(session.settings)) === 'nothing')
+  if (chosenBy(session.settings) === 'nothing')
     return signalInstead(session, 'suspend', resource, 'there is no kubeconfig');
   const [found, by] = await Promise.all([
     findWorkflow(session, 'suspend', resource),
@@ -144,7 +144,7 @@ function stillHeld(resource: Resource, wider: Suspension[]): Error {
 }
 
 export async function resumeByObject(session: Session, resource: Resource): Promise<void> {
-  if ((await chosenBy(session.settings)) === 'nothing')
+  if (chosenBy(session.settings) === 'nothing')
     return signalInstead(session, 'resume', resource, 'there is no kubeconfig');
   const found = await findWorkflow(session, 'resume', resource);
   if (found.type === 'ours') await endHeld(session, found.entry);
