@@ -29,14 +29,11 @@ export function addSettings(command: Command, settings: Settings): Command {
     const notes = `${fallback ? `default: ${fallback}, ` : ''}env: ${variableOf(name)}${alsoFrom ? ` or ${alsoFrom}` : ''}`;
     command.option(`${short ? `${short}, ` : ''}${flagOf(name)} <${placeholder}>`, `${help} (${notes})`);
   }
-  // The last of a repeated flag wins, and for these two the earlier one may be what limits Pawl.
-  for (const name of ['config', 'selector']) {
-    let first: string | undefined;
-    command.on(`option:${name}`, (value: string) => {
-      if ((first ??= value) !== value)
-        throw new UsageError(`--${name} is given twice: merge the two into one`);
-    });
-  }
+  // The last of a repeated flag wins, which here would drop every limit that the first file sets.
+  let first: string | undefined;
+  command.on('option:config', (path: string) => {
+    if ((first ??= path) !== path) throw new UsageError('--config is given twice: merge the two into one');
+  });
   return command;
 }
 

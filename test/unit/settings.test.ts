@@ -61,7 +61,6 @@ describe('a slip is refused, with the fix,', () => {
   test.each([
     [['--selector='], /--selector is empty/],
     [['--selector', ' '], /--selector is empty/],
-    [['--selector=team=db', '--selector=tier=2'], /--selector is given twice/],
     [['--config=a.yaml', '--config=b.yaml'], /--config is given twice/],
     [['--context='], /--context is empty/],
     [['--kubeconfig='], /--kubeconfig is empty/],
