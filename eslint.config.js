@@ -1,3 +1,4 @@
+import { dirname, relative, resolve } from 'node:path';
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import globals from 'globals';
@@ -9,13 +10,13 @@ const layers = {
   clients: ['domain'],
   workflows: ['domain'],
   activities: ['domain', 'clients'],
-  starters: ['domain', 'clients', 'workflows', 'activities'],
+  starters: ['domain', 'clients', 'workflows', 'activities', 'sandbox'],
   workers: ['domain', 'clients', 'workflows', 'activities', 'starters'],
   sandbox: ['domain', 'clients'],
   cli: ['domain', 'clients', 'workflows', 'activities', 'starters', 'workers', 'sandbox'],
   api: ['domain', 'clients', 'workflows', 'activities', 'starters', 'sandbox', 'cli'],
 };
-const folders = Object.keys(layers);
+const folders = [...Object.keys(layers), 'controllers'];
 
 function importRules(folder) {
   const patterns = folders
@@ -31,6 +32,31 @@ function importRules(folder) {
     rules: { '@typescript-eslint/no-restricted-imports': ['error', { patterns }] },
   };
 }
+
+/** A built-in controller imports what a user's could: its own files, Pawl's entry points and other packages. */
+const ownFolder = {
+  create(context) {
+    const home = /^.*\/controllers\/[^/]+/.exec(context.filename)[0];
+    function check({ source }) {
+      const path = source?.value;
+      if (path === undefined) return;
+      const outside = /^[./]/.test(path)
+        ? relative(home, resolve(dirname(context.filename), path)).startsWith('..')
+        : /^(@temporalio\/|pawl\/(?!(workflow|testing)$))/.test(path);
+      const message =
+        'A controller imports only its own folder, pawl, pawl/workflow, pawl/testing and other packages.';
+      if (outside) context.report({ node: source, message });
+    }
+    const nodes = [
+      'ImportDeclaration',
+      'ImportExpression',
+      'TSImportType',
+      'ExportNamedDeclaration',
+      'ExportAllDeclaration',
+    ];
+    return Object.fromEntries(nodes.map((node) => [node, check]));
+  },
+};
 
 export default defineConfig(
   { ignores: ['**/dist'] },
@@ -50,7 +76,12 @@ export default defineConfig(
       ],
     },
   },
-  folders.map(importRules),
+  Object.keys(layers).map(importRules),
+  {
+    files: ['controllers/*/**'],
+    plugins: { pawl: { rules: { 'own-folder': ownFolder } } },
+    rules: { 'pawl/own-folder': 'error' },
+  },
   { files: ['examples/**/*.ts'], extends: [ts.configs.strict] },
   { files: ['test/**'], extends: [ts.configs.recommended], languageOptions: { globals: globals.jest } },
 );

@@ -1,5 +1,9 @@
 const project = {
   extensionsToTreatAsEsm: ['.ts'],
+  moduleNameMapper: {
+    '^pawl$': '<rootDir>/api/index.ts',
+    '^pawl/(testing|workflow)$': '<rootDir>/api/$1.ts',
+  },
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }] },
 };
 

@@ -33,7 +33,8 @@ async function writeAsRead(
   }
 }
 
-async function apply(kube: Kube, desired: Desired, live: KubeObject | undefined): Promise<Live> {
+/** Server-side apply. Given the `live` object, it also removes what other managers have added to its content. */
+export async function applyObject(kube: Kube, desired: Desired, live?: KubeObject): Promise<Live> {
   const { type, metadata, content, mustRecreate } = desired;
   const write = async (): Promise<Live> => ({
     type,
@@ -56,7 +57,7 @@ async function apply(kube: Kube, desired: Desired, live: KubeObject | undefined)
 /** Returns the applied objects as they are now stored. */
 export async function applyChanges(kube: Kube, changes: Changes): Promise<Live[]> {
   const applying = changes.apply.map(({ desired, live }): Promise<Live | Live[]> =>
-    (desired.onlyAsRead ? writeAsRead : apply)(kube, desired, live),
+    (desired.onlyAsRead ? writeAsRead : applyObject)(kube, desired, live),
   );
   const removing = changes.remove.map(({ type, object }) => kube.delete(type, object.metadata));
   const results = await Promise.allSettled([...applying, ...removing]);

@@ -15,7 +15,7 @@ import { sameScope, type PendingIntent, type Scope, type Seen, type StepCall } f
 import { failureOf } from './failure.ts';
 import { Fence } from './fence.ts';
 import type { Subject } from './publish.ts';
-import type { Steps, Tools } from './step.ts';
+import type { AnySteps, Tools } from './step.ts';
 
 /** Heartbeats carry cancellation, and show within seconds that a worker has died. */
 const HEARTBEAT_MS = 1_000;
@@ -25,7 +25,8 @@ const QUEUED_MS = 1_000;
 interface HostedKind {
   type: ResourceType;
   readOnly: boolean;
-  steps: Steps<KubeObject>;
+  owns: ResourceType[];
+  steps: AnySteps;
 }
 
 export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {

@@ -2,8 +2,9 @@
 import type { Registry } from 'prom-client';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import type { Logger } from '../clients/log.ts';
-import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
+import type { Deployment, Key, KubeObject, ResourceType, StatefulSet } from '../domain/kubernetes.ts';
 import type { Conclusion, Outcome, Scope } from '../domain/lifecycle.ts';
+import type { Manifest } from '../domain/owned.ts';
 
 /** What lasts as long as a worker does. */
 export interface Tools {
@@ -27,6 +28,16 @@ export interface About {
   metadata: Key & { uid: string; generation?: number };
 }
 
+/** The fields of a resource's status, any of which may be left out. */
+type StatusOf<T> = T extends { status?: infer Status } ? Partial<NonNullable<Status>> & object : object;
+
+/** An object as the API server stores it. Its status is typed if its `kind` is a literal that Pawl knows. */
+type Applied<M> = M extends { kind: 'Deployment' }
+  ? Deployment
+  : M extends { kind: 'StatefulSet' }
+    ? StatefulSet
+    : KubeObject & Omit<M, 'metadata'> & { status?: Record<string, unknown> };
+
 export interface Step<T extends KubeObject> {
   /**
    * Read from the API server just now. A step never runs for a resource that is gone or suspended. Of a virtual
@@ -43,15 +54,24 @@ export interface Step<T extends KubeObject> {
    * completes "did not ...", as in "delete the DNS record". Get credentials first, so that `work` sends at once.
    */
   change<R>(description: string, work: (signal: AbortSignal) => Promise<R>): Promise<R>;
+  /**
+   * Creates or updates `objects` as the resource's own, deletes its other objects of the kinds in `owns`, and returns
+   * the stored objects in order. It refuses to take over an object that is not the resource's. To apply in stages,
+   * pass `{ prune: false }` to every call of the step but the last.
+   */
+  apply<const M extends readonly Manifest[]>(
+    objects: M,
+    options?: { prune?: boolean },
+  ): Promise<{ -readonly [Index in keyof M]: Applied<M[Index]> }>;
   /** Reads `resource` again, and ends the step if it is now gone or suspended. For use after something slow. */
   reread(): Promise<void>;
   /** Writes `status` in the middle of a pass, if it differs. The resource does not show as Ready until the end. */
-  record(status: object): Promise<void>;
+  record(status: StatusOf<T>): Promise<void>;
   /**
    * Ends the pass: writes `status` and the conditions if they differ from what is stored, and records an Event
    * if the outcome is news. The step must return the result to its workflow.
    */
-  conclude(outcome: Outcome, status?: object): Promise<Conclusion>;
+  conclude(outcome: Outcome, status?: StatusOf<T>): Promise<Conclusion>;
   /** Ends the workflow of a virtual resource that has nothing left. */
   gone(): never;
   /** Records an Event, on the resource unless `about` says otherwise. It never fails, and a repeat is dropped. */
@@ -65,3 +85,29 @@ export type Steps<T extends KubeObject> = Record<
   string,
   (step: Step<T>, ...args: never[]) => Promise<unknown>
 >;
+
+/** The steps of some kind. A method's parameters are compared loosely, so any `Steps<T>` fits. */
+export type AnySteps = Record<
+  string,
+  { run(step: Step<KubeObject>, ...args: never[]): Promise<unknown> }['run']
+>;
+
+/** Functions that take a context first, as steps that take a `Step` first. */
+export type StepsWith<T extends KubeObject, Functions> = {
+  [Name in keyof Functions]: Functions[Name] extends (context: never, ...args: infer Args) => infer Result
+    ? (step: Step<T>, ...args: Args) => Result
+    : never;
+};
+
+/** Makes steps of functions that take a context of your own in place of a `Step`. Each call gets a new context. */
+export function stepsWith<
+  T extends KubeObject,
+  Context,
+  Functions extends Record<keyof Functions, (context: Context, ...args: never[]) => Promise<unknown>>,
+>(contextOf: (step: Step<T>) => Context | Promise<Context>, functions: Functions): StepsWith<T, Functions> {
+  const steps = (Object.keys(functions) as (keyof Functions)[]).map((name) => [
+    name,
+    async (step: Step<T>, ...args: never[]) => functions[name](await contextOf(step), ...args),
+  ]);
+  return Object.fromEntries(steps) as StepsWith<T, Functions>;
+}

@@ -3,13 +3,22 @@ import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { loadControllers } from '../cli/launch.ts';
-import { PAWL, sandboxed } from '../cli/sandboxed.ts';
+import { sandboxed } from '../sandbox/sandboxed.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import { eventually } from '../sandbox/eventually.ts';
 import * as local from '../sandbox/sandbox.ts';
 import { Workspace } from '../sandbox/workspace.ts';
+import { declaredRules } from '../starters/permissions.ts';
 
 export { eventually };
+
+// For a controller's own stand-ins and demo.
+export { inlineKubeconfig, type Access, type ApiServer } from '../sandbox/control-plane.ts';
+export { SIMULATE, ZONES } from '../sandbox/kubelet.ts';
+export { startMoto } from '../sandbox/moto.ts';
+export { react } from '../sandbox/react.ts';
+export type { Stage } from '../sandbox/stage.ts';
+export { LOOPBACK, Workspace } from '../sandbox/workspace.ts';
 
 export interface Sandbox {
   /** An administrator's client. */
@@ -32,13 +41,16 @@ export async function startSandbox(module: URL, settings: Record<string, string>
   try {
     const sandbox = await local.startSandbox(workspace, controllers);
     sandbox.env.PAWL_LOAD = fileURLToPath(module);
-    const pawl = await sandboxed(workspace, sandbox, controllers, settings);
-    const { env } = pawl;
+    const pawl = await sandboxed(workspace, sandbox, settings, (without) =>
+      declaredRules(controllers, settings, without),
+    );
+    const { entry, env } = pawl;
     let daemon = await pawl.start('run');
     return {
       kube: sandbox.kube,
       env,
-      pawl: async (...args) => (await promisify(execFile)(process.execPath, [PAWL, ...args], { env })).stdout,
+      pawl: async (...args) =>
+        (await promisify(execFile)(process.execPath, [entry, ...args], { env })).stdout,
       async crash(): Promise<void> {
         await daemon.stop('SIGKILL');
         daemon = await pawl.start('run');

@@ -3,8 +3,8 @@ import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { Namespaces, Pods, StatefulSets } from '../dist/domain/kubernetes.js';
-import { ZoneAwareUpdates } from '../dist/domain/zone-aware-update/resource.js';
-import { setImage } from '../dist/sandbox/zone-aware-update.js';
+import { ZoneAwareUpdates } from '../dist/controllers/zone-aware-update/domain/resource.js';
+import { setImage } from '../dist/controllers/zone-aware-update/sandbox/stateful-set.js';
 import { emptyWorkflows } from './support/floor.js';
 import { inParallel, median, PAWL, range, timed, until } from './support/rig.js';
 

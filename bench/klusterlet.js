@@ -1,7 +1,7 @@
 // What installing Klusterlets costs, alone, many at once and just after a restart, and how long a repair takes.
 import { follow } from '../dist/clients/kubernetes/follow.js';
-import { RBAC_TYPES } from '../dist/domain/klusterlet/rbac.js';
-import { CREATED_BY, Klusterlets } from '../dist/domain/klusterlet/resource.js';
+import { RBAC_TYPES } from '../dist/controllers/klusterlet/domain/rbac.js';
+import { CREATED_BY, Klusterlets } from '../dist/controllers/klusterlet/domain/resource.js';
 import { ClusterRoles, Deployments, Namespaces } from '../dist/domain/kubernetes.js';
 import { inParallel, median, range, timed, until } from './support/rig.js';
 

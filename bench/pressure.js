@@ -1,8 +1,8 @@
 // A rollout beside many resources that are refused, and passes on a worker that is starved of CPU.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Events, isReady, Namespaces, Pods, resourceType } from '../dist/domain/kubernetes.js';
-import { ZoneAwareUpdates } from '../dist/domain/zone-aware-update/resource.js';
-import { createZonalSet, setImage } from '../dist/sandbox/zone-aware-update.js';
+import { ZoneAwareUpdates } from '../dist/controllers/zone-aware-update/domain/resource.js';
+import { createZonalSet, setImage } from '../dist/controllers/zone-aware-update/sandbox/stateful-set.js';
 import { inParallel, median, range, timed, until } from './support/rig.js';
 
 const controller = 'zone-aware-update';

@@ -1,9 +1,9 @@
 // How soon a rollout takes its next step, alone and among many.
 import { follow } from '../dist/clients/kubernetes/follow.js';
 import { isReady, Namespaces, Pods, StatefulSets } from '../dist/domain/kubernetes.js';
-import { ZoneAwareUpdates } from '../dist/domain/zone-aware-update/resource.js';
+import { ZoneAwareUpdates } from '../dist/controllers/zone-aware-update/domain/resource.js';
 import { SIMULATE } from '../dist/sandbox/kubelet.js';
-import { createZonalSet, setImage } from '../dist/sandbox/zone-aware-update.js';
+import { createZonalSet, setImage } from '../dist/controllers/zone-aware-update/sandbox/stateful-set.js';
 import { signalToActivity } from './support/floor.js';
 import { inParallel, median, range, until } from './support/rig.js';
 

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { controllers } from '../dist/packed/controllers.js';
 import { run } from '../dist/packed/index.js';
 
-await run();
+await run(...controllers);

@@ -1,6 +1,6 @@
 /** Shell completion. The scripts only pass the words typed so far to `pawl __complete`. */
 import { Argument, type Command } from 'commander';
-import { controllers } from '../starters/controllers.ts';
+import type { Cli } from './cli.ts';
 import { addCommand } from './help.ts';
 import { allKinds, parseArguments } from './on-call/resources.ts';
 import { onCallSettings } from './on-call/settings.ts';
@@ -29,15 +29,20 @@ complete -c pawl -l kubeconfig -l config -r -F
 };
 
 /** Namespaces, or names of a kind, from Temporal's lists. */
-async function lookUp(command: Command, kind: string | undefined): Promise<string[]> {
+async function lookUp(
+  { controllers, known }: Cli,
+  command: Command,
+  kind: string | undefined,
+): Promise<string[]> {
   const { inNamespace, Session } = await import('./on-call/session.ts');
-  const session = new Session(await readSettings(command, onCallSettings));
-  const entries = await session.list(parseArguments(kind ? [kind] : []).kind);
+  const session = new Session(await readSettings(command, onCallSettings, known), controllers);
+  const entries = await session.list(parseArguments(session.kinds, kind ? [kind] : []).kind);
   if (!kind) return entries.flatMap(({ namespace }) => namespace ?? []);
   return inNamespace(entries, await session.namespace()).map(({ name }) => name);
 }
 
-async function candidates(program: Command, typed: string[], current: string): Promise<string[]> {
+async function candidates(cli: Cli, typed: string[], current: string): Promise<string[]> {
+  const { program, controllers } = cli;
   const help = program.createHelp();
   const [name, ...rest] = typed;
   if (name === undefined) return help.visibleCommands(program).map((each) => each.name());
@@ -49,19 +54,21 @@ async function candidates(program: Command, typed: string[], current: string): P
   );
   const { operands } = command.parseOptions(awaiting ? rest.slice(0, -1) : rest);
   if (awaiting?.long === '--controllers') return controllers.map((controller) => controller.name);
-  if (awaiting) return awaiting.short === '-n' ? lookUp(command, undefined) : (awaiting.argChoices ?? []);
+  if (awaiting)
+    return awaiting.short === '-n' ? lookUp(cli, command, undefined) : (awaiting.argChoices ?? []);
   if (current.startsWith('-')) return help.visibleOptions(command).flatMap(({ long }) => long ?? []);
 
   const [argument] = command.registeredArguments;
   if (argument?.name() !== 'resource') return argument?.argChoices ?? [];
   const [kind, ...more] = operands;
-  if (kind !== undefined) return more.length > 0 || kind.includes('/') ? [] : lookUp(command, kind);
+  if (kind !== undefined) return more.length > 0 || kind.includes('/') ? [] : lookUp(cli, command, kind);
   const prefix = /^(.+)\//.exec(current)?.[1];
-  if (prefix) return (await lookUp(command, prefix)).map((each) => `${prefix}/${each}`);
-  return allKinds().flatMap(({ type }) => [type.kind.toLowerCase(), ...(type.shortNames ?? [])]);
+  if (prefix) return (await lookUp(cli, command, prefix)).map((each) => `${prefix}/${each}`);
+  return allKinds(controllers).flatMap(({ type }) => [type.kind.toLowerCase(), ...(type.shortNames ?? [])]);
 }
 
-export function addCompletion(program: Command): void {
+export function addCompletion(cli: Cli): void {
+  const { program } = cli;
   program.commandsGroup('Other:');
   addCommand(program, 'completion', 'print a completion script for a shell', [
     'source <(pawl completion bash)',
@@ -76,7 +83,7 @@ export function addCompletion(program: Command): void {
     // bash makes a word of the = in --flag=value.
     const typed = words.slice(0, -1).filter((word) => word !== '=');
     const giveUp = new Promise<string[]>((resolve) => setTimeout(resolve, LOOKUP_TIMEOUT_MS, []));
-    const found = await Promise.race([candidates(program, typed, current).catch(() => []), giveUp]);
+    const found = await Promise.race([candidates(cli, typed, current).catch(() => []), giveUp]);
     // The shell inserts these unquoted.
     const matches = [...new Set(found)].filter((word) => word.startsWith(current) && /^[\w./-]+$/.test(word));
     process.stdout.write(matches.map((word) => `${word}\n`).join(''));

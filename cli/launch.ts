@@ -1,7 +1,8 @@
-/** Starts the `pawl` command. Users' controllers add flags and kinds, so they are loaded before the rest is. */
+/** Starts the `pawl` command. Controllers add flags, kinds and commands, so they are loaded before the rest is. */
 import { parseArgs } from 'node:util';
 import { importDefault } from '../clients/module.ts';
 import { UsageError } from '../domain/errors.ts';
+import { dnsLabel } from '../domain/settings.ts';
 import { isController, type Controller } from '../starters/controller.ts';
 import { exit } from './exit.ts';
 
@@ -19,12 +20,36 @@ function modulesToLoad(): string[] {
   return flags ?? process.env.PAWL_LOAD?.split(',').filter(Boolean) ?? [];
 }
 
-/** Runs the `pawl` command on this process's arguments, and exits. Any `controllers` are the ones that it runs by default. */
-export async function run(...controllers: Controller[]): Promise<never> {
+function clash({ name, reconcilers }: Controller, controllers: Controller[]): string | undefined {
+  if (!dnsLabel.safeParse(name).success) return 'needs a name of lower-case letters, digits and dashes';
+  if (controllers.some((each) => each.name === name)) return 'needs a name that no other controller has';
+  if (reconcilers.length === 0) return 'needs at least one reconciler';
+  // Workflow ids and the CLI go by kind alone.
+  const kinds = controllers
+    .flatMap((each) => each.reconcilers)
+    .map(({ resource }) => resource.kind.toLowerCase());
+  const taken = reconcilers.find(({ resource }) => kinds.includes(resource.kind.toLowerCase()));
+  return taken && `reconciles ${taken.resource.kind}, as another controller does: give the kind another name`;
+}
+
+/**
+ * Runs the `pawl` command with these controllers on this process's arguments, and exits. Controllers from `--load`
+ * become the default, so that trying one starts no other beside it.
+ */
+export async function run(...given: Controller[]): Promise<never> {
   try {
-    const loaded = await Promise.all(modulesToLoad().map(loadControllers));
-    (await import('../starters/controllers.ts')).register([...controllers, ...loaded.flat()]);
-    await (await import('./main.ts')).main();
+    const modules = modulesToLoad();
+    const loaded = (await Promise.all(modules.map(loadControllers))).flat();
+    const controllers = [...given, ...loaded];
+    if (controllers.length === 0)
+      throw new UsageError('there is no controller: pass one to run(), or use --load');
+    for (const [index, controller] of controllers.entries()) {
+      const problem = clash(controller, controllers.slice(0, index));
+      if (problem) throw new UsageError(`the controller "${controller.name}" ${problem}`);
+    }
+    await (
+      await import('./main.ts')
+    ).main({ controllers, defaults: loaded.length > 0 ? loaded : given, modules });
   } catch (error) {
     return exit(error);
   }

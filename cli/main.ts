@@ -2,10 +2,12 @@ import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
 import { messageOf } from '../domain/errors.ts';
 import { oneLine } from '../domain/text.ts';
-import { addClusterCommands } from './cluster/commands.ts';
+import { settingsFor } from '../workers/settings.ts';
+import type { Loaded } from './cli.ts';
 import { addCompletion } from './completion.ts';
+import { addControllerCommands } from './controller-commands.ts';
 import { addOnCallCommands } from './on-call/commands.ts';
-import { addConsolidationCommand } from './provisioner/commands.ts';
+import { onCallSettings } from './on-call/settings.ts';
 import { addRunCommands } from './run-commands.ts';
 import { addUninstall } from './uninstall/command.ts';
 
@@ -14,7 +16,7 @@ const { version, description } = createRequire(import.meta.url)('pawl/package.js
   string
 >;
 
-export async function main(): Promise<void> {
+export async function main(loaded: Loaded): Promise<void> {
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     // A reader that has seen enough, such as `head`, ends us quietly, as SIGPIPE would.
     if (error.code === 'EPIPE') process.exit(141);
@@ -29,12 +31,15 @@ export async function main(): Promise<void> {
     .configureOutput({
       outputError: (text, write) => write(`pawl: ${oneLine(text.replace(/^error: /, ''))}\n`),
     });
-  addRunCommands(program);
-  addOnCallCommands(program);
-  addConsolidationCommand(program);
-  addClusterCommands(program);
-  addUninstall(program);
-  addCompletion(program);
+  const settings = settingsFor(loaded.controllers, loaded.defaults);
+  const ofCommands = loaded.controllers
+    .flatMap(({ commands }) => commands)
+    .flatMap((each) => Object.entries(each.settings));
+  const known = { ...Object.fromEntries(ofCommands), ...onCallSettings, ...settings };
+  const cli = { ...loaded, program, settings, known };
+  for (const add of [addRunCommands, addOnCallCommands, addUninstall, addCompletion, addControllerCommands])
+    add(cli);
+  program.commandsGroup('Other:');
   program.helpCommand(true);
 
   await program.parseAsync().catch((error: unknown) => {

@@ -5,10 +5,11 @@ import { kept } from '../domain/crd.ts';
 import { otherVariables } from '../domain/settings.ts';
 import { SUSPENSION_CRD } from '../domain/suspension-kind.ts';
 import type { Role } from '../workers/process.ts';
-import { allSettings, type ProcessSettings } from '../workers/settings.ts';
+import type { ProcessSettings } from '../workers/settings.ts';
+import type { Cli } from './cli.ts';
 import { addCommand } from './help.ts';
 import { onInterrupt } from './interrupt.ts';
-import { addSettings, readSettings } from './settings.ts';
+import { addSettings, assertRequired, readSettings } from './settings.ts';
 
 const ROLES: [name: string, roles: Role[], description: string][] = [
   ['run', ['watcher', 'worker'], 'run the watcher and the worker in one process'],
@@ -16,12 +17,19 @@ const ROLES: [name: string, roles: Role[], description: string][] = [
   ['watcher', ['watcher'], 'run only the watcher, which turns watch events into signals'],
 ];
 
-export function addRunCommands(program: Command): void {
+export function addRunCommands(cli: Cli): void {
+  const { program, defaults, known, settings: allSettings } = cli;
+  async function readToRun(command: Command, fallbacks?: Record<string, string>): Promise<ProcessSettings> {
+    const values = await readSettings(command, allSettings, known, fallbacks);
+    for (const { settings } of values.controllers) assertRequired(settings, values);
+    return values;
+  }
+
   program.commandsGroup('Try it:');
   addCommand(program, 'demo', 'start a sandbox and show the controllers at work', ['pawl demo']).action(
     async () => {
       const signal = onInterrupt();
-      await (await import('./demo/demo.ts')).runDemo(signal);
+      await (await import('./demo.ts')).runDemo(cli, signal);
     },
   );
 
@@ -33,7 +41,7 @@ export function addRunCommands(program: Command): void {
   );
   addSettings(dev, allSettings).action(async () => {
     const signal = onInterrupt();
-    const read = (): Promise<ProcessSettings> => readSettings(dev, allSettings, { listen: '127.0.0.1:0' });
+    const read = (): Promise<ProcessSettings> => readToRun(dev, { listen: '127.0.0.1:0' });
     // Other programs' variables point at real systems, which a sandbox must leave alone.
     if (!(await read()).kubeconfig)
       for (const name of otherVariables(allSettings)) Reflect.deleteProperty(process.env, name);
@@ -45,11 +53,11 @@ export function addRunCommands(program: Command): void {
   for (const [name, roles, description] of ROLES) {
     const command = addCommand(program, name, description, [
       `TEMPORAL_ADDRESS=temporal:7233 pawl ${name} --cluster-name prod --listen 0.0.0.0:8080`,
-      `pawl ${name} --controllers zone-aware-update --namespace db --selector managed-by=pawl`,
+      `pawl ${name} --controllers ${defaults[0]?.name ?? ''} --namespace db --selector managed-by=pawl`,
     ]);
     addSettings(command, allSettings).action(async () => {
       const signal = onInterrupt();
-      const settings = await readSettings(command, allSettings);
+      const settings = await readToRun(command);
       await (await import('../workers/process.ts')).runProcess(roles, settings, signal);
     });
   }
@@ -59,7 +67,7 @@ export function addRunCommands(program: Command): void {
   ]);
   const crdSettings = { controllers: allSettings.controllers };
   addSettings(crds, crdSettings).action(async () => {
-    const { controllers } = await readSettings(crds, crdSettings);
+    const { controllers } = await readSettings(crds, crdSettings, known);
     // kubectl reads YAML 1.1, in which more plain words are booleans.
     const options = { aliasDuplicateObjects: false, version: '1.1' } as const;
     // A Helm release that once made the Suspension CRD would delete a replacement that lacks the mark.

@@ -5,10 +5,8 @@
 import type { Command } from 'commander';
 import { closest, distance } from 'fastest-levenshtein';
 import { readYamlFile } from '../clients/yaml-file.ts';
-import { UsageError } from '../domain/errors.ts';
+import { conceal, UsageError } from '../domain/errors.ts';
 import type { Setting, Settings, Values } from '../domain/settings.ts';
-import { allSettings } from '../workers/settings.ts';
-import { onCallSettings } from './on-call/settings.ts';
 
 /** Finding a repeated key takes quadratic time, which at 1 MiB would be minutes. */
 const MAX_FILE_MIB = 1 / 16;
@@ -19,14 +17,13 @@ const isBlank = (text: string | undefined): boolean => text?.trim() === '';
 const emptyError = (where: string, more = ''): UsageError =>
   new UsageError(`${where} is empty: give it a value, or remove it${more}`);
 
-const known: Settings = { ...onCallSettings, ...allSettings };
-
 export function addSettings(command: Command, settings: Settings): Command {
   command.option('--config <file>', 'a YAML file of settings (env: PAWL_CONFIG)');
   // Read in launch.ts, before there are commands.
   command.option('--load <module>', 'a module of your own controllers; may be repeated (env: PAWL_LOAD)');
-  for (const [name, { placeholder, help, short, default: fallback, alsoFrom }] of Object.entries(settings)) {
-    const notes = `${fallback ? `default: ${fallback}, ` : ''}env: ${variableOf(name)}${alsoFrom ? ` or ${alsoFrom}` : ''}`;
+  for (const [name, setting] of Object.entries(settings)) {
+    const { placeholder, help, short, default: fallback, alsoFrom, required, secret } = setting;
+    const notes = `${required ? 'required, ' : ''}${secret ? 'secret, so prefer ' : ''}${fallback ? `default: ${fallback}, ` : ''}env: ${variableOf(name)}${alsoFrom ? ` or ${alsoFrom}` : ''}`;
     command.option(`${short ? `${short}, ` : ''}${flagOf(name)} <${placeholder}>`, `${help} (${notes})`);
   }
   // The last of a repeated flag wins, which here would drop every limit that the first file sets.
@@ -48,7 +45,7 @@ function meantBy(typed: string, names: string[]): string | undefined {
 }
 
 /** Only near misses: Kubernetes sets variables such as PAWL_PORT for a Service named pawl. */
-function checkVariableNames(): void {
+function checkVariableNames(known: Settings): void {
   const names = ['config', 'load', ...Object.keys(known)];
   for (const variable of Object.keys(process.env).filter((each) => /^PAWL_/i.test(each))) {
     const typed = variable.slice('PAWL_'.length);
@@ -59,7 +56,7 @@ function checkVariableNames(): void {
   }
 }
 
-/** `--selector $UNSET --calico-report-only=true` makes the second flag the value of the first. */
+/** `--selector $UNSET --suspend-signals=false` makes the second flag the value of the first. */
 function checkFlagValues(command: Command): void {
   for (const [name, value] of Object.entries(command.opts())) {
     const swallowed = command.options.find(({ long }) => long === String(value).split('=')[0]);
@@ -76,7 +73,7 @@ function fileValue(where: string, { schema }: Setting<unknown>, value: unknown):
   return items.join(',');
 }
 
-async function readFile(path: string): Promise<Record<string, string | undefined>> {
+async function readFile(path: string, known: Settings): Promise<Record<string, string | undefined>> {
   // As text, like a flag: otherwise the namespace 007 would become 7.
   const file = await readYamlFile('settings file', path, MAX_FILE_MIB, {
     schema: 'failsafe',
@@ -99,13 +96,14 @@ async function readFile(path: string): Promise<Record<string, string | undefined
   return Object.fromEntries(Object.entries(file).map(([name, value]) => [name, asText(name, value)]));
 }
 
-/** `defaults` replaces the settings' own, for one command. */
+/** `known` is what the file and the variables may also name. `defaults` replaces the settings' own, for one command. */
 export async function readSettings<S extends Settings>(
   command: Command,
   settings: S,
+  known: Settings,
   defaults: Record<string, string> = {},
 ): Promise<Values<S>> {
-  checkVariableNames();
+  checkVariableNames(known);
   checkFlagValues(command);
   const flags = command.opts<Record<string, string | undefined>>();
   const variable = (name: string): string | undefined => process.env[variableOf(name)];
@@ -114,7 +112,7 @@ export async function readSettings<S extends Settings>(
       throw emptyError(name in flags ? flagOf(name) : variableOf(name));
   }
   const path = flags.config ?? variable('config');
-  const file = path ? await readFile(path) : {};
+  const file = path ? await readFile(path, known) : {};
   const values = Object.entries(settings).map(([name, setting]) => {
     const sources = [
       [flagOf(name), flags[name]],
@@ -126,9 +124,19 @@ export async function readSettings<S extends Settings>(
     ];
     const [where = name, given] = sources.find(([, value]) => value !== undefined) ?? [];
     if (setting.limiting && isBlank(given)) throw emptyError(where);
+    if (setting.secret && given) conceal(given);
     const { data, error } = setting.schema.safeParse(given ?? defaults[name] ?? setting.default);
     if (error) throw new UsageError(`${where} ${error.issues[0]?.message ?? 'is not valid'}`);
     return [name, data];
   });
   return Object.fromEntries(values) as Values<S>;
+}
+
+export function assertRequired(settings: Settings, values: Values<Settings>): void {
+  const missing = Object.entries(settings).find(
+    ([name, { required }]) => required && (values[name] ?? '') === '',
+  );
+  if (!missing) return;
+  const [name, { help }] = missing;
+  throw new UsageError(`${flagOf(name)} or ${variableOf(name)} is required: ${help}`);
 }

@@ -14,9 +14,15 @@ export function withoutSecret(text: string, secret = ''): string {
   return secret.length < MIN_SECRET_LENGTH ? text : text.replaceAll(secret, '***');
 }
 
-/** Keeps one of the process's own credentials out of every later `messageOf`, even if a server or a library quotes it. */
+/** Masks one of the process's own credentials in every later error, log line, reason and Event. */
 export function conceal(secret: string): void {
-  secrets.add(secret);
+  // A log line holds it as JSON.
+  secrets.add(secret).add(JSON.stringify(secret).slice(1, -1));
+}
+
+export function concealed(text: string): string {
+  const longestFirst = [...secrets].sort((one, other) => other.length - one.length);
+  return longestFirst.reduce(withoutSecret, text);
 }
 
 /** An error's message, fit for a status line, a log or a terminal. */
@@ -24,6 +30,5 @@ export function messageOf(error: unknown): string {
   const { message, errors } = Object(error) as Partial<AggregateError>;
   // Node reports a host that refused on all of its addresses as an AggregateError with no message.
   if (!message && errors) return messageOf(errors[0]);
-  const longestFirst = [...secrets].sort((one, other) => other.length - one.length);
-  return oneLine(longestFirst.reduce(withoutSecret, message ?? String(error)));
+  return oneLine(concealed(message ?? String(error)));
 }

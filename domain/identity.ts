@@ -29,7 +29,7 @@ export function resourceText(target: Key & { kind: string }): string {
   return keyText(target) || target.kind.toLowerCase();
 }
 
-/** "ZoneAwareUpdate default/web". */
+/** "Site default/web". */
 export function titleOf(kind: string, key: Key): string {
   return `${kind} ${keyText(key)}`.trimEnd();
 }

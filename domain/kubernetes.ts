@@ -1,5 +1,7 @@
 /** Kubernetes objects as they are on the wire, with only the fields that Pawl reads. */
 
+import type { Definition } from './definition.ts';
+
 export type Labels = Record<string, string>;
 
 export interface Key {
@@ -21,6 +23,7 @@ interface Metadata extends Key {
 }
 
 interface OwnerReference {
+  apiVersion?: string;
   kind: string;
   name: string;
   uid: string;
@@ -55,6 +58,8 @@ export interface ResourceType<T extends KubeObject = KubeObject> {
   settledCondition?: string;
   /** One reason for every Event that says its resource is Stuck, where otherwise each has its cause. */
   stuckEvent?: string;
+  /** Set by `defineResource`. */
+  definition?: Definition;
   /** Never set: it only carries `T`. */
   shape?: T;
 }
@@ -96,6 +101,11 @@ export interface Deployment extends KubeObject {
   status?: { availableReplicas?: number };
 }
 
+export interface Service extends KubeObject {
+  spec: { type?: string; clusterIP?: string; ports?: { name?: string; port: number }[] };
+  status?: { loadBalancer?: { ingress?: { hostname?: string; ip?: string }[] } };
+}
+
 export interface Secret extends KubeObject {
   type: string;
   immutable?: boolean;
@@ -132,7 +142,12 @@ export const Pods = resourceType<Pod>('v1', 'Pod', 'pods');
 export const StatefulSets = resourceType<StatefulSet>('apps/v1', 'StatefulSet', 'statefulsets');
 export const Deployments = resourceType<Deployment>('apps/v1', 'Deployment', 'deployments');
 export const Secrets = resourceType<Secret>('v1', 'Secret', 'secrets');
-export const ConfigMaps = resourceType('v1', 'ConfigMap', 'configmaps');
+export const Services = resourceType<Service>('v1', 'Service', 'services');
+export const ConfigMaps = resourceType<KubeObject & { data?: Record<string, string> }>(
+  'v1',
+  'ConfigMap',
+  'configmaps',
+);
 export const Claims = resourceType('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims');
 export const Volumes = resourceType<Volume>('v1', 'PersistentVolume', 'persistentvolumes', 'Cluster');
 export const ServiceAccounts = resourceType('v1', 'ServiceAccount', 'serviceaccounts');
@@ -177,7 +192,6 @@ export function actionText({ verb, type, subresource }: Action): string {
 export const FIELD_MANAGER = 'pawl';
 
 export const ZONE_LABEL = 'topology.kubernetes.io/zone';
-export const REVISION_LABEL = 'controller-revision-hash';
 
 /** `namespace/name`, or the name alone for a cluster-scoped object. */
 export function keyText({ namespace, name }: Key): string {

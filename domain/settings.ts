@@ -14,6 +14,8 @@ export interface Setting<T> {
   alsoFrom?: string;
   /** Without it Pawl may do more, or act on another cluster. So it may not be empty, as `$UNSET` would leave it. */
   limiting?: boolean;
+  required?: boolean;
+  secret?: boolean;
 }
 
 export type Settings = Record<string, Setting<unknown>>;
@@ -70,8 +72,18 @@ export function text(placeholder: string, help: string, schema = z.string()): Se
   return { placeholder, help, schema: schema.optional() };
 }
 
-export function optional<T>({ placeholder, help, schema, limiting }: Setting<T>): Setting<T | undefined> {
-  return { placeholder, help, schema: schema.optional(), limiting };
+export function optional<T>(setting: Setting<T>): Setting<T | undefined> {
+  return { ...setting, schema: setting.schema.optional(), default: undefined };
+}
+
+/** The controller does not start without it. Commands that do not run the controller, such as `pawl get`, do not ask. */
+export function required<T>(setting: Setting<T>): Setting<NonNullable<T>> {
+  return { ...(optional(setting) as Setting<NonNullable<T>>), required: true };
+}
+
+/** Its value is masked in errors, logs, reasons and Events, if it has 6 characters or more. */
+export function secret<T>(setting: Setting<T>): Setting<T> {
+  return { ...setting, secret: true };
 }
 
 /** The values of `settings`, from what is `given` as a person would type it, and otherwise their defaults. */

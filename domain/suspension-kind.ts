@@ -1,13 +1,9 @@
 /** The `Suspension` kind. It stores the suspension of a virtual resource, which has no object to annotate. */
-import { crdOf, object, rootSchema } from './crd.ts';
+import * as z from 'zod';
 import { fit, shortHash } from './identity.ts';
-import { resourceType, type Key, type KubeObject } from './kubernetes.ts';
+import type { Key } from './kubernetes.ts';
+import { crdFor, defineResource, type ObjectOf } from './resource.ts';
 import { oneLine } from './text.ts';
-
-export interface Suspension extends KubeObject {
-  /** Without a name, it covers every resource of the kind. */
-  spec: { kind: string; name?: string; by?: string; reason?: string };
-}
 
 /** A virtual resource. A singleton's name is empty. */
 export interface Covered {
@@ -15,51 +11,38 @@ export interface Covered {
   name: string;
 }
 
-export const Suspensions = resourceType<Suspension>(
-  'pawl.dev/v1alpha1',
-  'Suspension',
-  'suspensions',
-  'Cluster',
-);
+const text = (description: string, maxLength = 1024): z.ZodString =>
+  // The API server counts characters and zod counts UTF-16 units, so the limit is left to the CRD.
+  z.string().meta({ description, maxLength });
 
-export const NOT_INSTALLED =
-  'the Suspension kind is not installed: run "pawl crds | kubectl apply -f -", or upgrade the Helm chart';
-
-const text = (description: string, maxLength: number): Record<string, unknown> => ({
-  type: 'string',
-  description,
-  maxLength,
-});
-
-export const SUSPENSION_CRD = crdOf(Suspensions, {
-  additionalPrinterColumns: [
+export const Suspensions = defineResource({
+  apiVersion: 'pawl.dev/v1alpha1',
+  kind: 'Suspension',
+  scope: 'Cluster',
+  description: 'Stops Pawl from changing a virtual resource, for as long as this object exists.',
+  spec: z.object({
+    kind: text('A virtual kind, as "pawl get" shows it. Other kinds take an annotation.', 63).regex(
+      /^[A-Za-z][A-Za-z0-9]*$/,
+    ),
+    name: text('The resource. Leave it out to cover every resource of the kind.').optional(),
+    by: text('Who suspended it.').optional(),
+    reason: text('Why.').optional(),
+  }),
+  columns: [
     { name: 'Kind', type: 'string', jsonPath: '.spec.kind' },
     { name: 'Resource', type: 'string', jsonPath: '.spec.name' },
     { name: 'By', type: 'string', jsonPath: '.spec.by' },
     { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
     { name: 'Reason', type: 'string', jsonPath: '.spec.reason', priority: 1 },
   ],
-  schema: {
-    openAPIV3Schema: rootSchema(
-      'Stops Pawl from changing a virtual resource, for as long as this object exists.',
-      {
-        spec: object(
-          {
-            kind: {
-              ...text('A virtual kind, as "pawl get" shows it. Other kinds take an annotation.', 63),
-              pattern: '^[A-Za-z][A-Za-z0-9]*$',
-            },
-            name: text('The resource. Leave it out to cover every resource of the kind.', 1024),
-            by: text('Who suspended it.', 1024),
-            reason: text('Why.', 1024),
-          },
-          ['kind'],
-        ),
-      },
-      { required: ['spec'] },
-    ),
-  },
 });
+
+export type Suspension = ObjectOf<typeof Suspensions>;
+
+export const SUSPENSION_CRD = crdFor(Suspensions);
+
+export const NOT_INSTALLED =
+  'the Suspension kind is not installed: run "pawl crds | kubectl apply -f -", or upgrade the Helm chart';
 
 export function isOfKind({ spec }: Pick<Suspension, 'spec'>, kind: string): boolean {
   return spec.kind.toLowerCase() === kind.toLowerCase();
@@ -74,7 +57,7 @@ export function coversOnly(suspension: Suspension, { kind, name }: Covered): boo
   return isOfKind(suspension, kind) && (suspension.spec.name ?? '') === name;
 }
 
-/** "Suspension caliconode.n1, by ana: looking into a leak". */
+/** "Suspension lamp.hall, by ana: changing the bulb". */
 export function suspensionText({ metadata, spec: { by, reason } }: Suspension): string {
   return oneLine(`Suspension ${metadata.name}${by ? `, by ${by}` : ''}${reason ? `: ${reason}` : ''}`);
 }

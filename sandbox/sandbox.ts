@@ -8,7 +8,6 @@ import { SUSPENSION_CRD } from '../domain/suspension-kind.ts';
 import { startApiServer, startControllers, type ApiServer } from './control-plane.ts';
 import { createNode, runKubelet, ZONES } from './kubelet.ts';
 import { findProgram } from './programs.ts';
-import { SIMULATIONS } from './simulations.ts';
 import { startTemporal, type TemporalOptions, type TemporalServer } from './temporal.ts';
 import type { Workspace } from './workspace.ts';
 
@@ -49,12 +48,16 @@ export interface Sandbox extends ApiServer {
   env: NodeJS.ProcessEnv;
 }
 
+/** Resolves once a controller's stand-ins are at work. They stop when `signal` aborts. */
+export type Simulate = (api: ApiServer, signal: AbortSignal) => Promise<void>;
+
 /** As much of a controller's declaration as a sandbox goes by. */
 interface Guest {
   name: string;
   crds: Crd[];
   borrowedCrds?: Crd[];
   settings: Settings;
+  simulate?: Simulate;
 }
 
 export function sandboxCrds(controllers: Guest[]): Crd[] {
@@ -99,8 +102,8 @@ export async function startSandbox(
   await Promise.all(ZONES.flatMap((zone) => [1, 2].map((n) => createNode(api.kube, `${zone}-${n}`, zone))));
   const components = await startControllers(workspace, api);
   void runKubelet(api.kube, workspace.signal);
-  for (const { name } of controllers)
-    if (!options.unsimulated?.includes(name)) await SIMULATIONS[name]?.(api, workspace.signal);
+  for (const { name, simulate } of controllers)
+    if (!options.unsimulated?.includes(name)) await simulate?.(api, workspace.signal);
 
   // Other programs' variables point at real systems, where all that the sandbox lacks would look deleted.
   const others = withoutVariables(...controllers.flatMap(({ settings }) => otherVariables(settings)));

@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { processSettings } from '../dist/workers/settings.js';
 
 /** The chart sets these itself. */
-const FIXED = ['kubeconfig', 'context', 'controllers', 'listen'];
+const FIXED = ['kubeconfig', 'context', 'listen'];
 
 const closed = (properties) => ({ type: 'object', additionalProperties: false, properties });
 const text = { type: 'string' };

@@ -6,7 +6,7 @@ import { kept } from '../dist/domain/crd.js';
 import { defaultsOf } from '../dist/domain/settings.js';
 import { SUSPENSION_CRD } from '../dist/domain/suspension-kind.js';
 import { inScope } from '../dist/starters/controller.js';
-import { controllers } from '../dist/starters/controllers.js';
+import { controllers } from '../dist/controllers/index.js';
 import { policyRule, watcherPermissions, workerPermissions } from '../dist/starters/permissions.js';
 import { choicesOf, valuesSchema } from './chart-schema.js';
 

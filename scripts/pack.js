@@ -1,7 +1,7 @@
 // Packs the compiled command and API into a few files. Node takes longer to find and link several hundred small
 // modules than to run them, and that was most of the time of every `pawl get`.
-import { readFile, rm } from 'node:fs/promises';
-import { relative } from 'node:path';
+import { readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
 import { build } from 'esbuild';
 
 const FOLDER = 'dist/packed';
@@ -35,9 +35,27 @@ function isOurs(path) {
   return !relative('dist', path).startsWith('..');
 }
 
+/** From outside, `pawl` is the packed copy. The built-in controllers must share the copy that imports them. */
+async function linkToApi(path) {
+  const api = relative(dirname(path), 'dist/api');
+  const code = await readFile(path, 'utf8');
+  const linked = code.replace(
+    / from 'pawl(?:\/(\w+))?';/g,
+    (_, entry = 'index') => ` from '${api}/${entry}.js';`,
+  );
+  if (linked !== code) await writeFile(path, linked);
+}
+
+for (const file of await readdir('dist/controllers', { recursive: true }))
+  if (file.endsWith('.js')) await linkToApi(join('dist/controllers', file));
+
 await rm(FOLDER, { recursive: true, force: true });
 await build({
-  entryPoints: ['dist/api/index.js', 'dist/api/testing.js'],
+  entryPoints: {
+    index: 'dist/api/index.js',
+    testing: 'dist/api/testing.js',
+    controllers: 'dist/controllers/index.js',
+  },
   outdir: FOLDER,
   bundle: true,
   splitting: true,

@@ -1,12 +1,14 @@
 /** What a controller declares. The watcher, the worker and the CLI know nothing else about it. */
-import type { Steps, Tools } from '../activities/step.ts';
-import type { Follower, Following } from '../clients/kubernetes/follow.ts';
 import type { Crd } from '../domain/crd.ts';
 import { UsageError } from '../domain/errors.ts';
-import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
+import type { KubeObject, ResourceType } from '../domain/kubernetes.ts';
 import type { Scope } from '../domain/lifecycle.ts';
+import { crdFor } from '../domain/resource.ts';
 import type { Settings, Values } from '../domain/settings.ts';
-import type { Cache } from './watcher/cache.ts';
+import type { Simulate } from '../sandbox/sandbox.ts';
+import type { Demo } from '../sandbox/stage.ts';
+import type { Command } from './command.ts';
+import type { Reconciler } from './reconciler.ts';
 
 export interface Permission {
   type: ResourceType;
@@ -18,109 +20,85 @@ export interface Permission {
   ifServed?: boolean;
 }
 
-/** Narrows a watch on the API server. */
-export interface Narrowing {
-  labelSelector?: string;
-  /** Only objects of this name, which also narrows the permission that it needs. */
-  name?: string;
-}
-
-export interface Interest<T, V extends Key> {
-  /** The fields worth keeping, or nothing to ignore the object. An event that changes none is dropped. */
-  keep: (object: T) => V | undefined;
-  /** The resources whose digests depend on it. */
-  affects: (value: V) => Key[];
-}
-
-export interface Watch<T, V extends Key> extends Interest<T, V>, Narrowing {
-  /** A kind that is not installed reads as empty, where otherwise the reconciler would wait for it. */
-  optional?: boolean;
-  /** With `optional`: a kind that cannot be listed, as for lack of permission, reads as empty too. Steps must read it live. */
-  advisory?: boolean;
-}
-
-/** Keeps `follower` in step with a source other than Kubernetes, through any failure, until `signal` aborts. */
-export type Feed<T> = (follower: Follower<T>, following: Following) => Promise<void>;
-
-/**
- * The first watch is of the reconciler's own kind, unless that is virtual. The rest open once it has listed. If
- * the first few are optional, as for two generations of an API, the rest open once any one of them is installed.
- */
-export interface Watches {
-  /** The watcher's `--namespace` and `--selector`. Only the reconciler's own kind gets the selector unasked. */
-  scope: Scope;
-  watch<T extends KubeObject, V extends Key>(type: ResourceType<T>, watch: Watch<T, V>): Cache<V>;
-  /** Feeds of one name are run once and shared. */
-  follow<T extends { metadata: Key }, V extends Key>(
-    name: string,
-    feed: Feed<T>,
-    interest: Interest<T, V>,
-  ): Cache<V>;
-  /** Computes a digest again after this long, for one that depends on the time. The earliest request wins. */
-  recheck(resource: Key, afterMs: number): void;
-  /** A gauge computed at each scrape for the resources that exist, so no series outlives its resource. */
-  gauge(name: string, help: string, labels: string[], samples: (resource: Key) => [string[], number][]): void;
-}
-
-export interface Digester<D = unknown> {
-  /** Recomputed on every event that affects the resource. Any change signals its workflow. */
-  digest(resource: Key): D;
-  /** Spares a signal for a change that the workflow already expects. */
-  isExpected?(before: D, after: D): boolean;
-  /** Small JSON that goes with the watcher's `reconcile`, and can spare the pass some work: see `Pass.forecast`. */
-  forecast?(resource: Key): unknown;
-  /** Changes of one resource's digest are signalled no more often than this. */
-  minIntervalMs?: number;
-  /** For a virtual kind: every resource that should have a workflow. */
-  keys?(): Key[];
-  /** For a virtual kind: whether `keys` would list this one. */
-  exists?(resource: Key): boolean;
-  /** Spares the signal for a virtual resource that goes by its workflow's own work. If not, the sweep ends that. */
-  isEnding?(last: D): boolean;
-}
-
-/** One kind of workflow. `V` is the values of the settings that it reads. */
-export interface Reconciler<T extends KubeObject = KubeObject, V = Values<Settings>> {
-  /** The kind that gets one workflow per resource. */
-  resource: ResourceType<T>;
-  /** The kind is someone else's, so the runtime writes no status and no Events on it. */
-  readOnly?: boolean;
-  /** Called once in each worker. */
-  steps: (settings: V, tools: Tools) => Steps<T>;
-  /** Without it, only changes to the resource itself are signalled. */
-  watch?: (watches: Watches, settings: V) => Digester;
-}
-
-export interface Controller<S extends Settings = Settings> {
+interface Declaration<S extends Settings> {
   name: string;
-  /** They share the controller's task queue and its workflow module. */
-  reconcilers: Reconciler<KubeObject, NoInfer<Values<S>>>[];
-  /** The compiled module that exports each workflow under the name of its kind. */
-  workflows: URL;
-  settings: S;
-  /** What steps need, beyond reading, annotating and reporting on their own resources. */
-  permissions: (settings: Values<S>) => Permission[];
-  /** The CRDs that `pawl crds` prints. */
-  crds: Crd[];
+  /** They share the controller's task queue. */
+  reconcilers: Reconciler<NoInfer<Values<S>>>[];
+  /** For reconcilers with `steps`: the compiled module that exports each workflow under the name of its kind. */
+  workflows?: URL;
+  settings?: S;
+  /** What steps need beyond their own resources and the kinds that those own. */
+  permissions?: (settings: Values<S>) => Permission[];
+  /** More CRDs for `pawl crds`. A reconciler's own kind from `defineResource` is included already. */
+  crds?: (Crd | ResourceType)[];
   /** Stand-ins for other projects' CRDs, which only the sandbox installs. */
   borrowedCrds?: Crd[];
   /** The finalizers that its steps add, which `pawl uninstall` removes. `where` is for a name that others use too. */
   finalizers?: { type: ResourceType; name: string | RegExp; where?(object: KubeObject): boolean }[];
   /** The keys of the taints that its steps put on Nodes, which `pawl uninstall` removes. */
   taints?: string[];
+  commands?: Command[];
+  /** Starts the stand-ins that it needs in a sandbox, such as another project's operator. */
+  simulate?: Simulate;
+  /** Its part of `pawl demo`. */
+  demo?: Demo;
 }
 
-export function defineReconciler<T extends KubeObject, V>(
-  reconciler: Reconciler<T, V>,
-): Reconciler<KubeObject, V> {
-  return reconciler as unknown as Reconciler<KubeObject, V>;
+type Defaulted = 'workflows' | 'settings' | 'permissions' | 'finalizers' | 'commands';
+
+/** A declaration with its defaults filled in. */
+export type Controller = Omit<Declaration<Settings>, Defaulted | 'crds'> &
+  Required<Pick<Declaration<Settings>, Defaulted>> & { crds: Crd[] };
+
+/** The workflow of every reconciler that has `reconcile`. */
+export const RECONCILE_WORKFLOW = new URL('../workflows/reconcile.js', import.meta.url);
+
+/** The finalizer that Pawl adds for a reconciler with `finalize`. */
+export function finalizerOf({ name }: { name: string }): string {
+  return `pawl.dev/${name}`;
 }
 
 const defined = new WeakSet();
 
-export function defineController<S extends Settings>(controller: Controller<S>): Controller {
+export function defineController<S extends Settings>(declared: Declaration<S>): Controller {
+  // The runtime reads values by these very settings, so each callback gets the type that it asks for.
+  const {
+    name,
+    reconcilers,
+    workflows,
+    crds = [],
+    finalizers = [],
+    ...rest
+  } = declared as Declaration<Settings>;
+  const stepped = reconcilers.find(({ hasWorkflow }) => hasWorkflow);
+  if (stepped && !workflows) {
+    throw new UsageError(
+      `the controller "${name}" needs workflows, the URL of the module that exports the workflow of ${stepped.resource.kind}`,
+    );
+  }
+  const reported = reconcilers.flatMap(({ resource, readOnly }) =>
+    resource.definition && !readOnly ? resource : [],
+  );
+  const controller: Controller = {
+    ...rest,
+    name,
+    reconcilers,
+    workflows: workflows ?? RECONCILE_WORKFLOW,
+    settings: rest.settings ?? {},
+    permissions: rest.permissions ?? (() => []),
+    commands: rest.commands ?? [],
+    crds: [...new Set([...reported, ...crds])].map((each) =>
+      'plural' in each ? crdFor(each, reported.includes(each)) : each,
+    ),
+    finalizers: [
+      ...finalizers,
+      ...reconcilers
+        .filter(({ finalizes }) => finalizes)
+        .map(({ resource }) => ({ type: resource, name: finalizerOf(declared) })),
+    ],
+  };
   defined.add(controller);
-  return controller as unknown as Controller;
+  return controller;
 }
 
 /** False too for a controller of another copy of Pawl, whose errors this copy would not recognise. */

@@ -2,8 +2,10 @@
 import { apiGroup, Events, Namespaces } from '../domain/kubernetes.ts';
 import { defaultsOf } from '../domain/settings.ts';
 import { Suspensions } from '../domain/suspension-kind.ts';
-import type { Controller, Permission, Reconciler, Watches } from './controller.ts';
+import type { Controller, Permission } from './controller.ts';
+import type { Reconciler } from './reconciler.ts';
 import { Cache } from './watcher/cache.ts';
+import type { Watches } from './watches.ts';
 
 const CLUSTER_IDENTITY: Permission = { type: Namespaces, name: 'kube-system', verbs: ['get'] };
 const STORE_SUSPENSIONS: Permission = {
@@ -47,6 +49,15 @@ function runtimePermissions({ resource: type, readOnly }: Reconciler): Permissio
   ];
 }
 
+function ownerPermissions({ resource, owns }: Reconciler): Permission[] {
+  if (owns.length === 0) return [];
+  return [
+    ...owns.map((type) => ({ type, verbs: ['get', 'list', 'create', 'patch', 'delete'] })),
+    // Some clusters, such as OpenShift, ask for this before they store a blocking owner reference.
+    { type: resource, subresource: 'finalizers', verbs: ['update'] },
+  ];
+}
+
 export function workerPermissions(
   controller: Controller,
   settings = defaultsOf(controller.settings),
@@ -55,6 +66,7 @@ export function workerPermissions(
     CLUSTER_IDENTITY,
     ...(controller.reconcilers.some(({ resource }) => resource.virtual) ? [STORE_SUSPENSIONS] : []),
     ...controller.reconcilers.flatMap(runtimePermissions),
+    ...controller.reconcilers.flatMap(ownerPermissions),
     ...controller.permissions(settings),
   ];
 }

@@ -73,7 +73,14 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
     ]);
     const { controllers, clusterName = '', namespace, selector } = settings;
     const installation: Installation = {
-      ...{ controllers, kube, temporal, clusterName, clusterUid, log, metrics, signal },
+      controllers,
+      kube,
+      temporal,
+      clusterName,
+      clusterUid,
+      log,
+      metrics,
+      signal,
       scope: { namespace, selector },
       readiness: health,
     };

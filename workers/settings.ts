@@ -8,21 +8,10 @@ import {
   positiveInteger,
   text,
   type Setting,
-  type Settings,
   type Values,
 } from '../domain/settings.ts';
-import { controllers, defaultControllers } from '../starters/controllers.ts';
+import type { Controller } from '../starters/controller.ts';
 import type { Listen } from './http.ts';
-
-const names = controllers.map(({ name }) => name);
-
-const controllerList = z
-  .string()
-  .transform((list) => list.split(',').map((name) => name.trim()))
-  .refine((list) => list.every((name) => names.includes(name)), {
-    error: `must be some of: ${names.join(', ')}`,
-  })
-  .transform((list) => controllers.filter(({ name }) => list.includes(name)));
 
 const listenError = 'must be HOST:PORT, such as 0.0.0.0:8080';
 const listenAddress = z
@@ -62,13 +51,6 @@ export const connectionSettings = {
 
 export const processSettings = {
   ...connectionSettings,
-  controllers: {
-    placeholder: 'a,b',
-    help: 'the controllers to run',
-    schema: controllerList,
-    default: defaultControllers.map(({ name }) => name).join(','),
-    limiting: true,
-  },
   namespace: limiting(text('name', 'drive only resources in this namespace', dnsLabel)),
   selector: limiting(text('labels', 'drive only resources that match this label selector')),
   listen: {
@@ -91,16 +73,29 @@ export const processSettings = {
   watchTimeout: duration('how often watches are renewed, which bounds a silent stall', '2m'),
 };
 
-function merged(): Settings {
-  const all: Settings = { ...processSettings };
-  for (const { name, settings } of controllers) {
+function controllersSetting(available: Controller[], defaults: Controller[]): Setting<Controller[]> {
+  const names = available.map(({ name }) => name);
+  const schema = z
+    .string()
+    .transform((list) => list.split(',').map((name) => name.trim()))
+    .refine((list) => list.every((name) => names.includes(name)), {
+      error: `must be some of: ${names.join(', ')}`,
+    })
+    .transform((list) => available.filter(({ name }) => list.includes(name)));
+  const fallback = defaults.map(({ name }) => name).join(',');
+  return limiting({ placeholder: 'a,b', help: 'the controllers to run', schema, default: fallback });
+}
+
+export type AllSettings = typeof processSettings & { controllers: Setting<Controller[]> };
+export type ProcessSettings = Values<AllSettings>;
+
+/** The process's settings and those of every available controller. `defaults` run unless `--controllers` is given. */
+export function settingsFor(available: Controller[], defaults = available): AllSettings {
+  const all = { controllers: controllersSetting(available, defaults), ...processSettings };
+  for (const { name, settings } of available) {
     const taken = Object.keys(settings).find((key) => key in all || ['config', 'load'].includes(key));
     if (taken) throw new UsageError(`the controller "${name}" needs another name for its setting ${taken}`);
     Object.assign(all, settings);
   }
   return all;
 }
-
-export const allSettings = merged() as typeof processSettings;
-
-export type ProcessSettings = Values<typeof processSettings>;

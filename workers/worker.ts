@@ -6,7 +6,7 @@ import { wakeIfRunning } from '../clients/temporal/workflows.ts';
 import { startTracing } from '../clients/tracing.ts';
 import { messageOf } from '../domain/errors.ts';
 import { taskQueue, workflowId } from '../domain/identity.ts';
-import type { Controller } from '../starters/controller.ts';
+import { finalizerOf, type Controller } from '../starters/controller.ts';
 import type { Installation } from '../starters/installation.ts';
 import { bundleOf } from './bundle.ts';
 import { CachedRuns, MAX_CACHED_RUNS } from './cached-runs.ts';
@@ -27,23 +27,28 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
     controllers.map((each) => [each, new CachedRuns(installation, taskQueue(clusterName, each.name))]),
   );
 
-  function activitiesOf({ name, reconcilers }: Controller): object {
+  async function activitiesOf(controller: Controller): Promise<object> {
+    const { name, reconcilers } = controller;
     const tools: Tools = {
-      ...{ kube, scope, metrics, signal },
+      kube,
+      scope,
+      metrics,
+      signal,
       log: log.child({ controller: name }),
       watchTimeoutMs: settings.watchTimeout,
       wake: ({ kind }, key) => wakeIfRunning(temporal, workflowId(clusterName, kind, key)),
     };
-    const kinds = reconcilers.map(({ resource, readOnly = false, steps }) => ({
+    const kinds = reconcilers.map(async ({ resource, readOnly = false, owns, steps }) => ({
       type: resource,
+      owns,
       readOnly: readOnly || resource.virtual !== undefined,
-      steps: steps(settings, tools),
+      steps: await steps(settings, tools, finalizerOf(controller)),
     }));
     return createActivities({
       ...tools,
       temporal,
       clusterUid,
-      kinds,
+      kinds: await Promise.all(kinds),
       suspendSignals: settings.suspendSignals,
     });
   }
@@ -77,7 +82,7 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
   const prepared = await Promise.all(
     controllers.map(
       async (each) =>
-        [each, { activities: activitiesOf(each), workflowBundle: await bundleOf(each) }] as const,
+        [each, { activities: await activitiesOf(each), workflowBundle: await bundleOf(each) }] as const,
     ),
   );
   const stopTracing = await startTracing();

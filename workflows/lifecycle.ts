@@ -59,11 +59,12 @@ const SIGNALS: Record<Signal, string> = {
 const sinks = proxySinks<PassSinks>();
 
 /** Makes a controller's workflow. Export it under the name of the resource's kind. */
-export function lifecycle<S, M = never>(
-  pass: PassFunction<S, M>,
+export function lifecycle<S, M = never, F = unknown>(
+  pass: PassFunction<S, M, F>,
   hooks: Hooks<S, M> = {},
 ): (input: WorkflowInput) => Promise<void> {
-  return (input) => new Loop(pass, hooks, input).run();
+  // A forecast is whatever JSON the controller's own digester sent.
+  return (input) => new Loop(pass as PassFunction<S, M>, hooks, input).run();
 }
 
 class Loop<S, M> {

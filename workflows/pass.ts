@@ -18,8 +18,9 @@ export interface StepOptions {
 /**
  * Each call runs one activity, shown in Temporal UI under `summary`. If the step finds the resource gone,
  * recreated or suspended, the call throws; let that propagate. Steps may run concurrently.
+ * `S` is the type of the steps, `M` of `memory` and `F` of `forecast`.
  */
-export interface Pass<S, M = never> {
+export interface Pass<S, M = never, F = unknown> {
   /** For a step that usually finds nothing to do. The resource's state stays as it is. */
   look(summary: string, options?: StepOptions): Calls<S>;
   /** For a step that moves the resource on. It shows as Progressing, and its wait deadline starts again. */
@@ -35,10 +36,10 @@ export interface Pass<S, M = never> {
    * What the digester's `forecast` gave, if a single signal began this pass. It comes from a cache,
    * and perhaps from another release, so a step must check it and the pass must manage without it.
    */
-  readonly forecast: unknown;
+  readonly forecast: F | undefined;
 }
 
-export type PassFunction<S, M = never> = (pass: Pass<S, M>) => Promise<Conclusion>;
+export type PassFunction<S, M = never, F = unknown> = (pass: Pass<S, M, F>) => Promise<Conclusion>;
 
 export interface Hooks<S, M> {
   /** Undoes what must not be left in place while a virtual resource is suspended. It may run many times. */

@@ -17,7 +17,7 @@ import {
 } from '../../dist/sandbox/sandbox.js';
 import { startTemporal } from '../../dist/sandbox/temporal.js';
 import { freePort } from '../../dist/sandbox/workspace.js';
-import { controllers } from '../../dist/starters/controllers.js';
+import { controllers } from '../../dist/controllers/index.js';
 
 export const PAWL = [process.execPath, `${packageRoot}/bin/pawl.js`];
 const USER = 'controller';

@@ -1,11 +1,12 @@
 /** The commands for whoever is on call. Each loads its code on use, so that the others start quickly. */
-import { InvalidArgumentError, Option, type Command } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { duration, positiveInteger, type Setting } from '../../domain/settings.ts';
 import { controllersInScope } from '../../starters/controller.ts';
-import { allSettings } from '../../workers/settings.ts';
+import type { Cli } from '../cli.ts';
 import { addCommand, outputOption } from '../help.ts';
 import { addSettings, readSettings } from '../settings.ts';
 import type { DoctorOptions } from './doctor.ts';
+import { allKinds, argumentFor, exampleOf } from './resources.ts';
 import type { Session } from './session.ts';
 import { onCallSettings, type OnCallSettings } from './settings.ts';
 import type { SignalOptions } from './signal.ts';
@@ -26,11 +27,16 @@ const waitOptions = (): Option[] => [
   flag('--timeout', duration('how long --wait waits', '2m')),
 ];
 
-async function openSession(settings: OnCallSettings): Promise<Session> {
-  return new (await import('./session.ts')).Session(settings);
+async function openSession({ controllers }: Cli, settings: OnCallSettings): Promise<Session> {
+  return new (await import('./session.ts')).Session(settings, controllers);
 }
 
-export function addOnCallCommands(program: Command): void {
+export function addOnCallCommands(cli: Cli): void {
+  const { program, known } = cli;
+  const [first] = allKinds(cli.defaults);
+  const kind = first ? argumentFor(first.type, '') : 'KIND';
+  const one = exampleOf(first);
+
   function add(
     [name, usage, description]: [string, string, string],
     examples: string[],
@@ -42,7 +48,7 @@ export function addOnCallCommands(program: Command): void {
     for (const option of options) command.addOption(option);
     addSettings(command, onCallSettings).action(async () =>
       action(
-        await openSession(await readSettings(command, onCallSettings)),
+        await openSession(cli, await readSettings(command, onCallSettings, known)),
         command.args,
         command.opts<never>(),
       ),
@@ -52,7 +58,7 @@ export function addOnCallCommands(program: Command): void {
   program.commandsGroup('On call:');
   add(
     ['get', '[KIND[/NAME]]', 'list resources with their states and reasons'],
-    ['pawl get -A --stuck', 'pawl get zau -n db --watch', 'pawl get -A -o json'],
+    ['pawl get -A --stuck', `pawl get ${kind} -n db --watch`, 'pawl get -A -o json'],
     [
       outputOption(),
       allNamespaces(),
@@ -63,26 +69,26 @@ export function addOnCallCommands(program: Command): void {
   );
   add(
     ['describe', 'KIND/NAME', 'show what a resource is doing, or why it is stuck'],
-    ['pawl describe zau/web -n db', 'pawl describe zoneawareupdate web -o yaml'],
+    [`pawl describe ${one} -n db`, `pawl describe ${one} -o yaml`],
     [outputOption()],
     async (session, args, options) => (await import('./describe.ts')).describe(session, args, options),
   );
   add(
     ['history', 'KIND/NAME', 'show a resource’s passes and steps, and what triggered each'],
-    ['pawl history zau/web -n db', 'pawl history zau/web --limit 100 -o json'],
+    [`pawl history ${one} -n db`, `pawl history ${one} --limit 100 -o json`],
     [outputOption(), flag('--limit', positiveInteger('how many of the latest passes to show', '20'))],
     async (session, args, options) => (await import('./history.ts')).history(session, args, options),
   );
   add(
     ['reconcile', 'KIND/NAME', 'have a resource looked at again, without interrupting a running step'],
-    ['pawl reconcile zau/web -n db --wait'],
+    [`pawl reconcile ${one} -n db --wait`],
     waitOptions(),
     async (session, args, options) =>
       (await import('./signal.ts')).signalOne(session, 'reconcile', args, options),
   );
   add(
     ['retry', '(KIND/NAME | [KIND] --all-stuck)', 'cancel a resource’s running step and start afresh'],
-    ['pawl retry zau/web -n db --wait --timeout 5m', 'pawl retry --all-stuck -A'],
+    [`pawl retry ${one} -n db --wait --timeout 5m`, 'pawl retry --all-stuck -A'],
     [
       ...waitOptions(),
       new Option('--all-stuck', 'retry every Stuck resource in the namespace'),
@@ -98,22 +104,23 @@ export function addOnCallCommands(program: Command): void {
   );
   add(
     ['suspend', 'KIND/NAME', 'stop Pawl from changing a resource; works while Temporal is down'],
-    ['pawl suspend zau/web -n db', 'pawl suspend consolidation --context prod --cluster-name prod'],
+    [`pawl suspend ${one} -n db`, `pawl suspend ${one} --context prod --cluster-name prod`],
     [new Option('--force', 'suspend a virtual resource even though no workflow has its name')],
     async (session, args, options) =>
       (await import('./suspend.ts')).setSuspension(session, 'suspend', args, options),
   );
   add(
     ['resume', 'KIND/NAME', 'end a suspension; works while Temporal is down'],
-    ['pawl resume zau/web -n db', 'pawl resume caliconode/n1'],
+    [`pawl resume ${one} -n db`],
     [],
     async (session, args, options) =>
       (await import('./suspend.ts')).setSuspension(session, 'resume', args, options),
   );
-  addDoctor(program);
+  addDoctor(cli);
 }
 
-function addDoctor(program: Command): void {
+function addDoctor(cli: Cli): void {
+  const { program, known, settings: allSettings } = cli;
   const command = addCommand(
     program,
     'doctor',
@@ -128,9 +135,9 @@ function addDoctor(program: Command): void {
   const controllers = { ...allSettings.controllers, help: 'the controllers to check' };
   addSettings(command, { controllers, ...onCallSettings }).action(async (options: DoctorOptions) => {
     // A worker's settings too, since some of them change what it needs.
-    const settings = await readSettings(command, { ...allSettings, ...onCallSettings });
+    const settings = await readSettings(command, { ...allSettings, ...onCallSettings }, known);
     const { doctor } = await import('./doctor.ts');
-    await doctor(await openSession(settings), {
+    await doctor(await openSession(cli, settings), {
       ...options,
       settings,
       controllers: controllersInScope(settings),

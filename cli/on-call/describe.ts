@@ -4,7 +4,7 @@ import { queryStatus } from '../../clients/temporal/workers.ts';
 import { STEP_ATTEMPTS } from '../../domain/lifecycle.ts';
 import { iso, oneLine } from '../../domain/text.ts';
 import type { Timeline } from '../../domain/timeline.ts';
-import { colors } from '../colors.ts';
+import { colors } from '../../clients/colors.ts';
 import { toRecord } from './get.ts';
 import { passSummary, toPassRecord } from './history.ts';
 import { paint, printAs, table, when, type Format } from './output.ts';

@@ -4,7 +4,7 @@ import { isOfKind, Suspensions, type Suspension } from '../../domain/suspension-
 import { oneLine } from '../../domain/text.ts';
 import type { Controller } from '../../starters/controller.ts';
 import { run, type Check, type Finding } from './doctor-check.ts';
-import { allKinds } from './resources.ts';
+import type { Kind } from './resources.ts';
 
 /** Why a Suspension stops nothing, if that is so. */
 function findIdle(suspension: Suspension, types: ResourceType[]): Finding | undefined {
@@ -28,7 +28,11 @@ function findIdle(suspension: Suspension, types: ResourceType[]): Finding | unde
 }
 
 /** The kind is needed only by controllers with a virtual kind. A Suspension is shown only if it stops nothing. */
-export async function checkSuspensions(kube: Kube, controllers: Controller[]): Promise<Check[]> {
+export async function checkSuspensions(
+  kube: Kube,
+  controllers: Controller[],
+  kinds: Kind[],
+): Promise<Check[]> {
   const virtual = controllers
     .flatMap(({ reconcilers }) => reconcilers)
     .flatMap(({ resource }) => (resource.virtual ? resource.kind : []));
@@ -47,7 +51,7 @@ export async function checkSuspensions(kube: Kube, controllers: Controller[]): P
       return { detail: 'Suspension is served' };
     },
   );
-  const types = allKinds().map(({ type }) => type);
+  const types = kinds.map(({ type }) => type);
   const idle = suspensions.flatMap((suspension) => {
     const finding = findIdle(suspension, types);
     return finding ? { check: `Suspension ${suspension.metadata.name}`, ok: false, ...finding } : [];

@@ -13,7 +13,7 @@ import { count, oneLine } from '../../domain/text.ts';
 import type { Controller, Permission } from '../../starters/controller.ts';
 import { findForeignWatcher, findForeignWorkflows, SCOPE_FIX } from '../../starters/installation.ts';
 import { policyRule, watcherPermissions, workerPermissions } from '../../starters/permissions.ts';
-import { colors } from '../colors.ts';
+import { colors } from '../../clients/colors.ts';
 import { run, type Check, type Finding } from './doctor-check.ts';
 import { checkSuspensions } from './doctor-suspensions.ts';
 import { printAs, type Format } from './output.ts';
@@ -136,7 +136,7 @@ async function checkKubernetes(
   });
   const rest = [
     ...checks,
-    checkSuspensions(kube, options.controllers),
+    checkSuspensions(kube, options.controllers, session.kinds),
     checkClusterName(session, kube, options, live),
   ];
   return [server, ...(await Promise.all(rest)).flat()];

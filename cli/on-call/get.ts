@@ -48,7 +48,7 @@ export function noneFound(
 }
 
 export async function get(session: Session, args: string[], options: GetOptions): Promise<void> {
-  const { kind, name } = parseArguments(args);
+  const { kind, name } = parseArguments(session.kinds, args);
   if (name && options.allNamespaces)
     throw new UsageError('a name needs one namespace: use -n in place of -A');
   const namespace = options.allNamespaces ? undefined : await session.namespace();

@@ -1,7 +1,7 @@
 import { readTimeline } from '../../clients/temporal/history.ts';
 import { count, iso, some, timeText } from '../../domain/text.ts';
 import type { PassRecord, StepRecord, Trigger } from '../../domain/timeline.ts';
-import { colors } from '../colors.ts';
+import { colors } from '../../clients/colors.ts';
 import { duration, paint, printAs, remark, table, type Format } from './output.ts';
 import type { Session } from './session.ts';
 

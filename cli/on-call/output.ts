@@ -2,7 +2,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { stringify } from 'yaml';
 import { spanText, toSecond } from '../../domain/text.ts';
-import { colors } from '../colors.ts';
+import { colors } from '../../clients/colors.ts';
 
 export type Format = 'json' | 'yaml' | 'wide' | undefined;
 

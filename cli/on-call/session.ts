@@ -1,10 +1,9 @@
 import { hostname } from 'node:os';
 import { WorkflowNotFoundError, type WorkflowExecutionDescription } from '@temporalio/client';
 import { withDeadline } from '../../clients/async.ts';
-import { Kube } from '../../clients/kubernetes/client.ts';
+import { connect, type Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { contextNamespace, loadKubeconfig } from '../../clients/kubernetes/config.ts';
-import { Transport } from '../../clients/kubernetes/transport.ts';
 import { loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
 import { recentPollers } from '../../clients/temporal/workers.ts';
 import { listRunning, toRunning } from '../../clients/temporal/workflows.ts';
@@ -15,7 +14,7 @@ import type { Running } from '../../domain/sweep.ts';
 import { oneLine } from '../../domain/text.ts';
 import type { Controller } from '../../starters/controller.ts';
 import { shellLine } from './output.ts';
-import { allKinds, parseResource, title, type Kind, type Resource } from './resources.ts';
+import { allKinds, argumentFor, parseResource, title, type Kind, type Resource } from './resources.ts';
 import type { OnCallSettings } from './settings.ts';
 
 /** An API server that hangs must not hold up a command that can go on without it. */
@@ -57,17 +56,22 @@ export class Session {
   readonly identity = `pawl-cli:${process.pid}@${hostname()}`;
   readonly temporal: Temporal;
   readonly clusterName: string;
+  readonly kinds: Kind[];
   #kube?: Promise<Kube>;
   #clusterUid?: Promise<string>;
 
-  constructor(readonly settings: OnCallSettings) {
+  constructor(
+    readonly settings: OnCallSettings,
+    controllers: Controller[],
+  ) {
+    this.kinds = allKinds(controllers);
     this.temporal = new Temporal(loadTemporalConfig(settings), this.identity);
     this.clusterName = settings.clusterName ?? '';
   }
 
   kube(): Promise<Kube> {
-    return (this.#kube ??= loadKubeconfig(this.settings).then(
-      (config) => new Kube(new Transport(config, 'pawl-cli')),
+    return (this.#kube ??= loadKubeconfig(this.settings).then((config) =>
+      connect(config, { userAgent: 'pawl-cli' }),
     ));
   }
 
@@ -86,7 +90,7 @@ export class Session {
   }
 
   async resource(args: string[]): Promise<Resource> {
-    const named = parseResource(args);
+    const named = parseResource(this.kinds, args);
     return { ...named, namespace: named.type.namespaced ? await this.namespace() : undefined };
   }
 
@@ -101,7 +105,7 @@ export class Session {
 
   /** Every running workflow, from Temporal's lists alone. They can lag by a few seconds. */
   async list(only?: Kind): Promise<Entry[]> {
-    const kinds = only ? [only] : allKinds();
+    const kinds = only ? [only] : this.kinds;
     const lists = [...new Set(kinds.map(({ controller }) => controller))].map(async (controller) => {
       // As a run continues as new, a list can hold both. The newer comes first.
       const running = (await listRunning(this.temporal, this.taskQueue(controller))).toReversed();
@@ -120,9 +124,7 @@ export class Session {
   /** One of a controller's running workflows, or none. */
   async sample(controller: Controller): Promise<Entry[]> {
     return (await listRunning(this.temporal, this.taskQueue(controller), 1)).flatMap((run) =>
-      allKinds()
-        .filter(({ type }) => type.kind === run.memo.target.kind)
-        .map((kind) => toEntry(kind, run)),
+      this.kinds.filter(({ type }) => type.kind === run.memo.target.kind).map((kind) => toEntry(kind, run)),
     );
   }
 
@@ -181,7 +183,7 @@ export class Session {
     });
     const words = [
       command,
-      [type.shortNames?.[0] ?? type.kind.toLowerCase(), name].filter(Boolean).join('/'),
+      argumentFor(type, name),
       ...flags.flatMap(([flag, value]) => (value ? [flag, value] : [])),
     ];
     return shellLine(['pawl', ...words]);

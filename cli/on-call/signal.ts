@@ -111,7 +111,7 @@ export async function signalOne(
 }
 
 export async function retryAllStuck(session: Session, args: string[], options: SignalOptions): Promise<void> {
-  const { kind, name } = parseArguments(args);
+  const { kind, name } = parseArguments(session.kinds, args);
   if (name) throw new UsageError('--all-stuck takes a kind at most, not a name');
   const namespace = options.allNamespaces ? undefined : await session.namespace();
   const all = await session.list(kind);

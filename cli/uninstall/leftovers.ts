@@ -7,26 +7,26 @@ import { Nodes, type KubeObject, type ResourceType } from '../../domain/kubernet
 import type { Scope } from '../../domain/lifecycle.ts';
 import type { Controller } from '../../starters/controller.ts';
 
-export interface Chore {
+export interface Cleanup {
   /** Completes "Would ...". */
   what: string;
   run(): Promise<unknown>;
 }
 
-/** One kind of mark on one kind of object. */
-export interface Mark {
+/** One kind of finalizer or taint on one kind of object. */
+export interface Leftover {
   type: ResourceType;
   noun: string;
   /** Whether `--selector` chooses among these objects, as it does among a controller's own resources. */
   selectable: boolean;
-  /** Our marks on an object, and the patch that leaves it with the others alone. */
+  /** Ours on an object, and the patch that leaves it with the others alone. */
   find(object: KubeObject): { names: string[]; patch: { metadata?: object; spec?: object } };
 }
 
 type Node = KubeObject & { spec?: { taints?: { key: string }[] } };
 
-export function marksOf({ reconcilers, finalizers = [], taints = [] }: Controller): Mark[] {
-  const onObjects = finalizers.map((finalizer): Mark => {
+export function leftoversOf({ reconcilers, finalizers = [], taints = [] }: Controller): Leftover[] {
+  const onObjects = finalizers.map((finalizer): Leftover => {
     const { type, name } = finalizer;
     const named = (each: string): boolean => (typeof name === 'string' ? each === name : name.test(each));
     return {
@@ -40,7 +40,7 @@ export function marksOf({ reconcilers, finalizers = [], taints = [] }: Controlle
       },
     };
   });
-  const onNodes = taints.map((taint): Mark => ({
+  const onNodes = taints.map((taint): Leftover => ({
     type: Nodes,
     noun: 'taint',
     selectable: false,
@@ -53,33 +53,37 @@ export function marksOf({ reconcilers, finalizers = [], taints = [] }: Controlle
 }
 
 /** A list is replaced whole, so the write is conditional, and starts over if anyone else's came first. */
-function remove(kube: Kube, mark: Mark, { metadata }: KubeObject): Promise<void> {
+function remove(kube: Kube, leftover: Leftover, { metadata }: KubeObject): Promise<void> {
   async function attempt(): Promise<void> {
-    const live = await kube.get(mark.type, metadata);
+    const live = await kube.get(leftover.type, metadata);
     if (!live) return;
-    const { names, patch } = mark.find(live);
+    const { names, patch } = leftover.find(live);
     const conditional = { ...patch.metadata, resourceVersion: live.metadata.resourceVersion };
     if (names.length > 0)
-      await kube.patch(mark.type, metadata, { ...patch, metadata: conditional }).catch(unlessAbsent);
+      await kube.patch(leftover.type, metadata, { ...patch, metadata: conditional }).catch(unlessAbsent);
   }
   return pRetry(attempt, { retries: 5, minTimeout: 50, shouldRetry: ({ error }) => hasCode(error, 409) });
 }
 
-export async function choresFor(kube: Kube, mark: Mark, { namespace, selector }: Scope): Promise<Chore[]> {
-  const chores: Chore[] = [];
-  const selection = { namespace, labelSelector: mark.selectable ? selector : undefined };
-  const listing = kube.each(mark.type, selection, (object) => {
-    const { names } = mark.find(object);
+export async function cleanupsFor(
+  kube: Kube,
+  leftover: Leftover,
+  { namespace, selector }: Scope,
+): Promise<Cleanup[]> {
+  const cleanups: Cleanup[] = [];
+  const selection = { namespace, labelSelector: leftover.selectable ? selector : undefined };
+  const listing = kube.each(leftover.type, selection, (object) => {
+    const { names } = leftover.find(object);
     if (names.length === 0) return;
     const { metadata } = object;
     const unfinished = metadata.deletionTimestamp
       ? ', which is being deleted: its clean-up will not finish'
       : '';
-    chores.push({
-      what: `remove the ${mark.noun} ${names.join(', ')} from ${titleOf(mark.type.kind, metadata)}${mark.noun === 'finalizer' ? unfinished : ''}`,
-      run: () => remove(kube, mark, { metadata }),
+    cleanups.push({
+      what: `remove the ${leftover.noun} ${names.join(', ')} from ${titleOf(leftover.type.kind, metadata)}${leftover.noun === 'finalizer' ? unfinished : ''}`,
+      run: () => remove(kube, leftover, { metadata }),
     });
   });
   await listing.catch(unlessAbsent);
-  return chores;
+  return cleanups;
 }

@@ -5,15 +5,19 @@ import { listSuspensions } from '../../clients/kubernetes/suspensions.ts';
 import { queryStatus } from '../../clients/temporal/workers.ts';
 import { listRunning, terminate } from '../../clients/temporal/workflows.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
-import type { Values } from '../../domain/settings.ts';
 import { isOfKind } from '../../domain/suspension-kind.ts';
 import { count, oneLine } from '../../domain/text.ts';
 import { controllersInScope, type Controller } from '../../starters/controller.ts';
 import { assertSameCluster } from '../on-call/cluster-check.ts';
 import { print, remark } from '../on-call/output.ts';
 import { Session } from '../on-call/session.ts';
-import type { Consent, uninstallSettings } from './command.ts';
-import { choresFor, marksOf, type Chore } from './leftovers.ts';
+import type { OnCallSettings } from '../on-call/settings.ts';
+import { cleanupsFor, leftoversOf, type Cleanup } from './leftovers.ts';
+
+export interface Consent {
+  yes?: boolean;
+  force?: boolean;
+}
 
 function fail(what: string, error: unknown): [] {
   remark(`pawl: cannot ${what}: ${messageOf(error)}`);
@@ -21,12 +25,12 @@ function fail(what: string, error: unknown): [] {
   return [];
 }
 
-async function workflowChores(
+async function workflowCleanups(
   session: Session,
   controller: Controller,
   clusterUid: string,
   confirmed: boolean,
-): Promise<Chore[]> {
+): Promise<Cleanup[]> {
   const { temporal, settings } = session;
   const running = await listRunning(temporal, session.taskQueue(controller));
   // Before anything is changed: with the wrong --context, the Kubernetes part would strip a working cluster.
@@ -51,17 +55,17 @@ async function workflowChores(
 }
 
 export async function uninstall(
-  settings: Values<typeof uninstallSettings>,
+  settings: OnCallSettings & { controllers: Controller[]; selector?: string },
   { yes: confirmed = false, force }: Consent,
 ): Promise<void> {
-  const session = new Session(settings);
+  const session = new Session(settings, settings.controllers);
   const kube = await session.kube();
   const clusterUid = await readClusterUid(kube);
   const controllers = controllersInScope(settings);
 
   // Every controller is heard out, so that one list that fails cannot hide what another says of the cluster.
   const lists = await Promise.allSettled(
-    controllers.map((each) => workflowChores(session, each, clusterUid, confirmed)),
+    controllers.map((each) => workflowCleanups(session, each, clusterUid, confirmed)),
   );
   const errors = lists.flatMap((each): unknown[] => (each.status === 'rejected' ? [each.reason] : []));
   const refusal = errors.find((error) => error instanceof UsageError);
@@ -72,10 +76,10 @@ export async function uninstall(
       : lists.flatMap((each) => (each.status === 'fulfilled' ? [each.value] : []));
   const leftovers = await Promise.all(
     controllers
-      .flatMap(marksOf)
-      .map((mark) =>
-        choresFor(kube, mark, settings).catch((error: unknown) =>
-          fail(`look for ${mark.noun}s on ${mark.type.plural}`, error),
+      .flatMap(leftoversOf)
+      .map((leftover) =>
+        cleanupsFor(kube, leftover, settings).catch((error: unknown) =>
+          fail(`look for ${leftover.noun}s on ${leftover.type.plural}`, error),
         ),
       ),
   );
@@ -96,18 +100,18 @@ export async function uninstall(
       `${count(staying, 'Suspension')} will stay, and hold a later installation: see "kubectl get suspensions.pawl.dev"`,
     );
 
-  const chores = [...workflows, ...leftovers].flat();
+  const cleanups = [...workflows, ...leftovers].flat();
   if (!confirmed) {
-    print(...chores.map(({ what }) => `Would ${oneLine(what)}`));
+    print(...cleanups.map(({ what }) => `Would ${oneLine(what)}`));
     remark(
-      `A dry run on ${kube.server}: ${count(chores.length, 'change')} to make.${chores.length > 0 ? ' Add --yes to go ahead.' : ''}`,
+      `A dry run on ${kube.server}: ${count(cleanups.length, 'change')} to make.${cleanups.length > 0 ? ' Add --yes to go ahead.' : ''}`,
     );
     return;
   }
-  const done = await eachOf(chores, (chore) =>
-    chore.run().then(
-      () => (print(`Done: ${oneLine(chore.what)}`), [chore]),
-      (error: unknown) => fail(oneLine(chore.what), error),
+  const done = await eachOf(cleanups, (cleanup) =>
+    cleanup.run().then(
+      () => (print(`Done: ${oneLine(cleanup.what)}`), [cleanup]),
+      (error: unknown) => fail(oneLine(cleanup.what), error),
     ),
   );
   remark(`Made ${count(done.flat().length, 'change')} on ${kube.server}.`);

@@ -11,8 +11,9 @@ import { cutDeepJson } from '../../domain/nesting.ts';
 import { withDeadline } from '../async.ts';
 import { currentDoor, throughDoor, type Door } from '../door.ts';
 import { parseShallowJson } from '../json.ts';
+import type { Kubeconfig } from './credentials.ts';
 import { retrying, toKeepPlace, whenThrottled } from './retry.ts';
-import { hasCode, KubeError, unlessAbsent, type Request, type Transport } from './transport.ts';
+import { hasCode, KubeError, unlessAbsent, Transport, type Request } from './transport.ts';
 
 const REQUEST_TIMEOUT_MS = 20_000;
 const PAGE_SIZE = 500;
@@ -74,6 +75,18 @@ export class Kube {
   /** The same connections, with requests that abort with `signal`. With no `door`, a write takes its caller's. */
   withSignal(signal: AbortSignal, door = this.door): Kube {
     return new Kube(this.transport, signal, door);
+  }
+
+  /** The same connections, for a dry run: every write fails, whatever the credentials would allow. */
+  readOnly(): Kube {
+    const permit = (description: string): Promise<void> =>
+      Promise.reject(new Error(`a dry run may not ${description}`));
+    return new Kube(this.transport, this.signal, { permit });
+  }
+
+  /** Closes the connections of a client from `connect`. */
+  close(): void {
+    this.transport.close();
   }
 
   get<T extends KubeObject>(type: ResourceType<T>, key: Key): Promise<T | undefined> {
@@ -295,4 +308,12 @@ export class Kube {
       this.transport.json({ ...request, lossless, signal }),
     ) as Promise<T>;
   }
+}
+
+/** A client for another cluster. Inside a step, its writes are fenced like those of `step.kube`. */
+export function connect(
+  config: Kubeconfig,
+  { userAgent, maxReplyMiB }: { userAgent?: string; maxReplyMiB?: number } = {},
+): Kube {
+  return new Kube(new Transport(config, userAgent, maxReplyMiB));
 }

@@ -40,6 +40,9 @@ export interface Following {
   signal: AbortSignal;
 }
 
+/** Keeps `follower` in step with a source other than Kubernetes, through any failure, until `signal` aborts. */
+export type Feed<T> = (follower: Follower<T>, following: Following) => Promise<void>;
+
 export type FollowOptions = Following & Selection;
 
 /** Keeps a follower in step with one kind until `signal` aborts, through any failure. */

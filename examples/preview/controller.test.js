@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
+import { Namespaces } from 'pawl';
 import { eventually, startSandbox } from 'pawl/testing';
-import { Namespaces, Previews } from './dist/controller.js';
+import { Previews } from './dist/controller.js';
 
 const sandbox = await startSandbox(new URL('./dist/controller.js', import.meta.url));
 const { kube } = sandbox;
@@ -22,19 +23,18 @@ test('a namespace outlives a crash, and goes when its Preview expires or is dele
   await kube.patch(Previews, { name: 'brief' }, { spec: { seconds } });
   await sandbox.crash();
   await eventually(async () => assert.equal(await cause('brief'), 'Expired'));
-  assert.equal(await exists(Namespaces, 'brief'), false);
+  await eventually(async () => assert.equal(await exists(Namespaces, 'brief'), false));
   assert.equal(await exists(Namespaces, 'lasting'), true);
 
   await kube.delete(Previews, lasting.metadata);
-  await eventually(async () => assert.equal(await exists(Previews, 'lasting'), false));
-  assert.equal(await exists(Namespaces, 'lasting'), false);
+  await eventually(async () => assert.equal(await exists(Namespaces, 'lasting'), false));
 });
 
 test('a namespace that is someone else’s is reported and never deleted', async () => {
   await kube.create(Namespaces, { metadata: { name: 'taken' } });
   const preview = await kube.create(Previews, { metadata: { name: 'taken' } });
   await eventually(async () =>
-    assert.match(await sandbox.pawl('describe', 'preview/taken'), /Stuck[^]*is taken/),
+    assert.match(await sandbox.pawl('describe', 'preview/taken'), /Stuck[^]*exists already/),
   );
 
   await kube.delete(Previews, preview.metadata);

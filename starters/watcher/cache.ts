@@ -15,6 +15,9 @@ export class Cache<V extends Key> {
   /** Set by the watcher, and called when an object changes that the cache lacks because `keep` threw. */
   onUnseenChange?: () => void;
 
+  /** Called for each value that is added, changed or removed. */
+  onChange?(before: V | undefined, after: V | undefined): void;
+
   get(key: Key): V | undefined {
     return this.#values.get(keyText(key));
   }
@@ -52,6 +55,7 @@ export class Cache<V extends Key> {
       }
       if (value) for (const group of to) groups.set(group, (groups.get(group) ?? new Set<V>()).add(value));
     }
+    this.onChange?.(before, value);
     return [before, value].filter((each) => each !== undefined);
   }
 

@@ -4,7 +4,7 @@
  */
 import { messageOf } from '../../domain/errors.ts';
 import { keyText, type Key } from '../../domain/kubernetes.ts';
-import type { Digester, Interest, Watches } from '../controller.ts';
+import type { Digester, Interest, Watches } from '../watches.ts';
 import type { Installation } from '../installation.ts';
 import type { Cache } from './cache.ts';
 

@@ -1,8 +1,9 @@
 import type { Follower } from '../../clients/kubernetes/follow.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
+import type { Logger } from '../../clients/log.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { keyText, type Key } from '../../domain/kubernetes.ts';
-import type { Installation } from '../installation.ts';
+import type { Readiness } from '../installation.ts';
 import type { Cache } from './cache.ts';
 
 export interface Keyed {
@@ -10,7 +11,7 @@ export interface Keyed {
 }
 
 export interface Subscriber {
-  cache: Cache<Key>;
+  cache: Pick<Cache<Key>, 'put' | 'replace' | 'onUnseenChange'>;
   /** Takes a kind that is not installed for an empty one. */
   optional?: boolean;
   /** Likewise a kind that cannot be listed. */
@@ -54,10 +55,18 @@ export class Source implements Follower<Keyed> {
   constructor(
     private readonly about: About,
     private readonly run: (source: Source) => Promise<void>,
-    private readonly installation: Pick<Installation, 'log' | 'readiness'>,
+    private readonly installation: {
+      log: Pick<Logger, 'warn' | 'error'>;
+      readiness: Omit<Readiness, 'during'>;
+    },
   ) {
     ({ kind: this.kind, selector: this.selector } = about);
     this.#part = `watch ${about.name}${about.selector && ` (${about.selector})`}`;
+  }
+
+  /** The key of an object that a cache lacks because `keep` threw. */
+  get unreadable(): string | undefined {
+    return this.#unreadable.keys().next().value;
   }
 
   open(): void {

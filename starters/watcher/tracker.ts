@@ -1,12 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Gauge } from 'prom-client';
+import type { Feed } from '../../clients/kubernetes/follow.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { keyText, type Key, type KubeObject, type ResourceType } from '../../domain/kubernetes.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
 import { isSuspended } from '../../domain/suspension.ts';
 import { covers, isOfKind, Suspensions, type Suspension } from '../../domain/suspension-kind.ts';
-import type { Digester, Feed, Narrowing, Reconciler, Watch, Watches } from '../controller.ts';
 import type { Installation } from '../installation.ts';
+import type { Reconciler } from '../reconciler.ts';
+import type { Digester, Narrowing, Watch, Watches } from '../watches.ts';
 import { Alarms } from './alarms.ts';
 import { Cache } from './cache.ts';
 import type { Wake } from './dispatcher.ts';
@@ -152,22 +154,25 @@ export class Tracker {
     return exists ? { name, suspended: covering.length > 0 } : undefined;
   }
 
-  #subscribe<T, V extends Key>(source: Source, { keep, affects, optional, advisory }: Watch<T, V>): Cache<V> {
+  #subscribe<T extends Keyed, V extends Key>(
+    source: Source,
+    { keep, affects, optional, advisory }: Watch<T, V>,
+  ): Cache<V> {
     const cache = new Cache<V>();
-    const subscriber = {
+    const subscriber: Subscriber = {
       cache,
       keep,
       optional,
       advisory,
       synced: false,
       listed: this.#listed,
-      dispensable: () => !!optional || ((cache as unknown) === this.#objects && this.ports.anyInstalled()),
+      dispensable: () => !!optional || (Object.is(cache, this.#objects) && this.ports.anyInstalled()),
       changed: (values: V[]): void => {
         if (!this.synced) return;
         const affected = new Map(values.flatMap(affects).map((key) => [keyText(key), key]));
         for (const key of affected.values()) this.#check(key);
       },
-    } as unknown as Subscriber;
+    };
     this.#watches.push({ source, subscriber });
     source.subscribers.push(subscriber);
     return cache;

@@ -1,6 +1,6 @@
 // Suspending a virtual resource. Its cluster is this file's own, and the shared one stands for another on the same Temporal.
-import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
-import { CRDS } from '../../domain/calico-node/resource.ts';
+import { KubernetesDatastore } from '../../controllers/calico-node/clients/kubernetes-datastore.ts';
+import { CRDS } from '../../controllers/calico-node/domain/resource.ts';
 import { standInCrd } from '../../domain/crd.ts';
 import { SUSPENSION_CRD, Suspensions } from '../../domain/suspension-kind.ts';
 import { startApiServer, writeKubeconfig } from '../../sandbox/control-plane.ts';

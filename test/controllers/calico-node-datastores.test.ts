@@ -1,16 +1,16 @@
 // Both datastores, and the steps on each, with no Pawl process. The API server is this file's own.
-import { releaseAddresses } from '../../activities/calico-node/addresses.ts';
-import { deleteNode, inspect } from '../../activities/calico-node/node-steps.ts';
-import { publishConfiguration } from '../../activities/calico-node/shared-steps.ts';
-import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
+import { releaseAddresses } from '../../controllers/calico-node/activities/addresses.ts';
+import { deleteNode, inspect } from '../../controllers/calico-node/activities/node-steps.ts';
+import { publishConfiguration } from '../../controllers/calico-node/activities/shared-steps.ts';
+import { KubernetesDatastore } from '../../controllers/calico-node/clients/kubernetes-datastore.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
-import { Etcd } from '../../clients/calico-node/etcd.ts';
-import { CRDS, withSpec } from '../../domain/calico-node/resource.ts';
+import { Etcd } from '../../controllers/calico-node/clients/etcd.ts';
+import { CRDS, withSpec } from '../../controllers/calico-node/domain/resource.ts';
 import { standInCrd } from '../../domain/crd.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
-import { followDirectory } from '../../starters/calico-node/directory.ts';
+import { followDirectory } from '../../controllers/calico-node/activities/directory.ts';
 import { Ipam, sharedPass, tunnelOwner } from '../support/calico.ts';
 import { datastoreSuite } from '../support/calico-datastore-suite.ts';
 import { PASSWORD, startCalicoEtcd } from '../support/calico-etcd.ts';

@@ -1,11 +1,11 @@
 // One installation, from a cluster with no Calico to one of 200 nodes. The API server is this file's own.
 import { text } from 'node:stream/consumers';
-import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
+import { KubernetesDatastore } from '../../controllers/calico-node/clients/kubernetes-datastore.ts';
 import { loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
-import { CRDS } from '../../domain/calico-node/resource.ts';
+import { CRDS } from '../../controllers/calico-node/domain/resource.ts';
 import { standInCrd } from '../../domain/crd.ts';
-import { SimulatedIpam } from '../../sandbox/calico-node/ipam.ts';
+import { SimulatedIpam } from '../../controllers/calico-node/sandbox/ipam.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
 import { Ipam, podOwner, tunnelOwner } from '../support/calico.ts';

@@ -1,7 +1,7 @@
 // Calico's data is cluster-wide, so this is the only file that keeps any on the shared API server.
 import { createHash } from 'node:crypto';
-import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
-import { CRDS } from '../../domain/calico-node/resource.ts';
+import { KubernetesDatastore } from '../../controllers/calico-node/clients/kubernetes-datastore.ts';
+import { CRDS } from '../../controllers/calico-node/domain/resource.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
 import { blockSpec, Ipam, machineOwner, podOwner, tunnelOwner } from '../support/calico.ts';
 import { CalicoInstallation, Cluster } from '../support/calico-stack.ts';

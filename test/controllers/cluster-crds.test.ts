@@ -1,7 +1,7 @@
 // What the API server itself refuses. No Pawl runs here.
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
-import { Accounts, Clusters, Networks, Revisions } from '../../domain/cluster/resource.ts';
+import { Accounts, Clusters, Networks, Revisions } from '../../controllers/cluster/domain/resource.ts';
 import { createNamespace, kube, unique } from '../support/stack.ts';
 
 const TYPES = { Account: Accounts, Cluster: Clusters, Network: Networks, ConfigRevision: Revisions };

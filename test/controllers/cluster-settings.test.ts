@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import http from 'node:http';
 import { json } from 'node:stream/consumers';
 import selfsigned from 'selfsigned';
-import { Services } from '../../domain/cluster/kinds.ts';
+import { Services } from '../../domain/kubernetes.ts';
 import { startSite } from '../support/cluster-site.ts';
 import { Shop } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';

@@ -2,9 +2,14 @@
 // control plane and on the data plane. Server-side apply refuses unknown fields, so under TEST_CRD_DIR this also
 // proves that the real CRDs accept every object.
 import { createHash } from 'node:crypto';
-import { attributesClasses, NodePools, PriorityClasses, StorageClasses } from '../../domain/cluster/kinds.ts';
-import { sizeOf } from '../../domain/cluster/holds.ts';
-import { operatorOf } from '../../domain/cluster/operators.ts';
+import {
+  attributesClasses,
+  NodePools,
+  PriorityClasses,
+  StorageClasses,
+} from '../../controllers/cluster/domain/kinds.ts';
+import { sizeOf } from '../../controllers/cluster/domain/holds.ts';
+import { operatorOf } from '../../controllers/cluster/domain/operators.ts';
 import { ConfigMaps, Secrets } from '../../domain/kubernetes.ts';
 import { blueprintOf } from '../support/cluster-objects.ts';
 import { ROLE, startSite, TOPIC } from '../support/cluster-site.ts';

@@ -1,11 +1,11 @@
 // The simulation against the real kube-scheduler. SCHEDULER_CLUSTERS=500 makes a longer run of it.
 import fc from 'fast-check';
-import { readCluster } from '../../activities/provisioner/read.ts';
-import { setTaint } from '../../activities/provisioner/taint.ts';
+import { readCluster } from '../../controllers/provisioner/activities/read.ts';
+import { setTaint } from '../../controllers/provisioner/activities/taint.ts';
 import { eachOf } from '../../clients/async.ts';
 import { Pods } from '../../domain/kubernetes.ts';
-import { assess } from '../../domain/provisioner/assessment.ts';
-import { KINDS } from '../../domain/provisioner/facts.ts';
+import { assess } from '../../controllers/provisioner/domain/assessment.ts';
+import { KINDS } from '../../controllers/provisioner/domain/facts.ts';
 import { startApiServer, startScheduler } from '../../sandbox/control-plane.ts';
 import { eventually } from '../support/eventually.ts';
 import { finish, ownedBy, REPORT } from '../support/karpenter-objects.ts';

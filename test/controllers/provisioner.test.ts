@@ -1,7 +1,7 @@
 // One consolidation workflow serves a whole cluster, so these tests take turns.
 import { follow } from '../../clients/kubernetes/follow.ts';
 import { Events, isReady, Nodes, Pods } from '../../domain/kubernetes.ts';
-import { KINDS } from '../../domain/provisioner/facts.ts';
+import { KINDS } from '../../controllers/provisioner/domain/facts.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { eventually } from '../support/eventually.ts';
 import { admin, BOTH, Fleet, install, kube, OPT_OUT } from '../support/karpenter.ts';

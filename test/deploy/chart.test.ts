@@ -5,13 +5,15 @@ import { defaultsOf } from '../../domain/settings.ts';
 import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
-import { controllers } from '../../starters/controllers.ts';
+import { controllers } from '../../controllers/index.ts';
 import { policyRule, workerPermissions } from '../../starters/permissions.ts';
-import { allSettings } from '../../workers/settings.ts';
+import { settingsFor } from '../../workers/settings.ts';
 import { CHART, helm, render } from '../support/chart.ts';
 import { eventually } from '../support/eventually.ts';
 import { pawl } from '../support/pawl.ts';
 import { workspace } from '../support/stack.ts';
+
+const allSettings = settingsFor(controllers);
 
 const all = Object.fromEntries(controllers.map(({ name }) => [name, { enabled: true }]));
 const everything = {
@@ -142,6 +144,7 @@ test('a controller’s values reach its worker and the watcher, as settings that
   function settingsOf(name) {
     const given = Object.entries(parse(named(objects, 'ConfigMap', name).data['pawl.yaml']));
     const values = defaultsOf(
+      allSettings,
       allSettings,
       Object.fromEntries(given.map(([key, value]) => [key, String(value)])),
     );

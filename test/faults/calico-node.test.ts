@@ -1,7 +1,7 @@
-import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
-import { blockName, CRDS } from '../../domain/calico-node/resource.ts';
+import { KubernetesDatastore } from '../../controllers/calico-node/clients/kubernetes-datastore.ts';
+import { blockName, CRDS } from '../../controllers/calico-node/domain/resource.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
-import { SimulatedIpam } from '../../sandbox/calico-node/ipam.ts';
+import { SimulatedIpam } from '../../controllers/calico-node/sandbox/ipam.ts';
 import { Ipam, machineOwner } from '../support/calico.ts';
 import { CalicoInstallation, Cluster } from '../support/calico-stack.ts';
 import { chartProxy } from '../support/chart.ts';

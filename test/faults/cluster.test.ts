@@ -1,6 +1,6 @@
 // On EKS, which has the most to leak, with operator v2, which deletes claims with its pods.
-import { StorageClasses } from '../../domain/cluster/kinds.ts';
-import { Clusters, ID } from '../../domain/cluster/resource.ts';
+import { StorageClasses } from '../../controllers/cluster/domain/kinds.ts';
+import { Clusters, ID } from '../../controllers/cluster/domain/resource.ts';
 import { keyText, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
 import { react } from '../../sandbox/react.ts';
 import { startSite } from '../support/cluster-site.ts';
@@ -8,7 +8,7 @@ import { isAwsWrite, on, Shop } from '../support/cluster.ts';
 import { conditionsOf, deleteIfPresent } from '../support/objects.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { kube, sandbox, workspace } from '../support/stack.ts';
-import { awsAction } from '../../sandbox/cluster/aws.ts';
+import { awsAction } from '../../controllers/cluster/sandbox/aws.ts';
 import { WITHOUT } from './harness/patches.ts';
 import { faultTests } from './harness/suite.ts';
 import { nameKubernetesWrite } from './harness/traffic.ts';

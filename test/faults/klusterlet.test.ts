@@ -1,5 +1,5 @@
 import { follow } from '../../clients/kubernetes/follow.ts';
-import { Klusterlets, PULL_SECRET, RELEASE } from '../../domain/klusterlet/resource.ts';
+import { Klusterlets, PULL_SECRET, RELEASE } from '../../controllers/klusterlet/domain/resource.ts';
 import { Deployments, Namespaces, Secrets } from '../../domain/kubernetes.ts';
 import { chartProxy } from '../support/chart.ts';
 import { CREATED_BY, Edge, isActive } from '../support/klusterlet.ts';

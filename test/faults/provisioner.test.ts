@@ -1,10 +1,10 @@
 // An empty Machine goes, and then one of a NodePool's two nodes: either could, but not both.
 import { isDeleting, isReady, Nodes, Pods, StatefulSets } from '../../domain/kubernetes.ts';
-import { KINDS, nodeFacts } from '../../domain/provisioner/facts.ts';
-import { DO_NOT_DISRUPT, GENERATIONS, V1, V1ALPHA5 } from '../../domain/provisioner/resource.ts';
+import { KINDS, nodeFacts } from '../../controllers/provisioner/domain/facts.ts';
+import { DO_NOT_DISRUPT, GENERATIONS, V1, V1ALPHA5 } from '../../controllers/provisioner/domain/resource.ts';
 import { follow } from '../../clients/kubernetes/follow.ts';
 import { eventually } from '../../sandbox/eventually.ts';
-import { createPool, launchNode } from '../../sandbox/provisioner.ts';
+import { createPool, launchNode } from '../../controllers/provisioner/sandbox/karpenter.ts';
 import { chartProxy } from '../support/chart.ts';
 import { deleteIfPresent } from '../support/objects.ts';
 import { Installation } from '../support/pawl.ts';

@@ -1,8 +1,12 @@
 import { follow } from '../../clients/kubernetes/follow.ts';
 import { isReady, Namespaces, Pods, StatefulSets } from '../../domain/kubernetes.ts';
-import { ZoneAwareUpdates } from '../../domain/zone-aware-update/resource.ts';
+import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
-import { createZonalSet, setImage, zoneOfOrdinal } from '../../sandbox/zone-aware-update.ts';
+import {
+  createZonalSet,
+  setImage,
+  zoneOfOrdinal,
+} from '../../controllers/zone-aware-update/sandbox/stateful-set.ts';
 import { chartProxy } from '../support/chart.ts';
 import { Installation } from '../support/pawl.ts';
 import { conditionsOf, deleteIfPresent } from '../support/objects.ts';

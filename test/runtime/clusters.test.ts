@@ -1,7 +1,7 @@
 // Two API servers, with resources of the same name, on one Temporal namespace.
 import { parseAllDocuments } from 'yaml';
 import { Namespaces } from '../../domain/kubernetes.ts';
-import { ZoneAwareUpdates } from '../../domain/zone-aware-update/resource.ts';
+import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
 import { eventually } from '../support/eventually.ts';

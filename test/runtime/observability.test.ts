@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import http from 'node:http';
 import { LuaFactory } from 'wasmoon';
 import { parse } from 'yaml';
-import { ZoneAwareUpdates } from '../../domain/zone-aware-update/resource.ts';
+import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { eventually } from '../support/eventually.ts';
 import { withInstallation } from '../support/pawl.ts';

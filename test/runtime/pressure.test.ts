@@ -2,8 +2,8 @@
 import net from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure } from '@temporalio/common';
-import { ZoneAwareUpdates } from '../../domain/zone-aware-update/resource.ts';
-import { createZonalSet } from '../../sandbox/zone-aware-update.ts';
+import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
+import { createZonalSet } from '../../controllers/zone-aware-update/sandbox/stateful-set.ts';
 import { eventually } from '../support/eventually.ts';
 import { Installation, withInstallation } from '../support/pawl.ts';
 import { apiProxy, listen } from '../support/proxies.ts';

@@ -1,7 +1,7 @@
 import '../faults/harness/own-sandbox.js';
 import { copyFile } from 'node:fs/promises';
-import { etcdOptions } from '../../clients/calico-node/connect.ts';
-import { Etcd } from '../../clients/calico-node/etcd.ts';
+import { etcdOptions } from '../../controllers/calico-node/clients/connect.ts';
+import { Etcd } from '../../controllers/calico-node/clients/etcd.ts';
 import { follow } from '../../clients/kubernetes/follow.ts';
 import { ConfigMaps } from '../../domain/kubernetes.ts';
 import { startCalicoEtcd } from '../support/calico-etcd.ts';

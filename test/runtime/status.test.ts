@@ -1,6 +1,6 @@
 import { writeStatus } from '../../activities/publish.ts';
 import { PROGRESSING } from '../../domain/report.ts';
-import { ZoneAwareUpdates as type } from '../../domain/zone-aware-update/resource.ts';
+import { ZoneAwareUpdates as type } from '../../controllers/zone-aware-update/domain/resource.ts';
 import { createNamespace, kube } from '../support/stack.ts';
 
 test('a status loses a field set to undefined and a key that its map has lost, and is then left alone', async () => {

@@ -1,15 +1,15 @@
 // Today's Pawl takes over workflows that the last release left in mid-work.
-import { KubernetesDatastore } from '../../clients/calico-node/kubernetes-datastore.ts';
-import { CRDS } from '../../domain/calico-node/resource.ts';
+import { KubernetesDatastore } from '../../controllers/calico-node/clients/kubernetes-datastore.ts';
+import { CRDS } from '../../controllers/calico-node/domain/resource.ts';
 import { Pods } from '../../domain/kubernetes.ts';
-import { V1 } from '../../domain/provisioner/resource.ts';
+import { V1 } from '../../controllers/provisioner/domain/resource.ts';
 import { SUSPENSION_CRD, Suspensions } from '../../domain/suspension-kind.ts';
 import { timeText } from '../../domain/text.ts';
-import { ZoneAwareUpdates } from '../../domain/zone-aware-update/resource.ts';
+import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
-import { createPool, launchNode, runKarpenter } from '../../sandbox/provisioner.ts';
+import { createPool, launchNode, runKarpenter } from '../../controllers/provisioner/sandbox/karpenter.ts';
 import { installCrds, sandboxCrds } from '../../sandbox/sandbox.ts';
-import { controllers } from '../../starters/controllers.ts';
+import { controllers } from '../../controllers/index.ts';
 import { BARE, Cluster } from '../support/calico-stack.ts';
 import { Ipam, podOwner } from '../support/calico.ts';
 import { eventually } from '../support/eventually.ts';

@@ -1,6 +1,6 @@
 // What every datastore must do.
-import { Conflict } from '../../clients/calico-node/datastore.ts';
-import { withSpec } from '../../domain/calico-node/resource.ts';
+import { Conflict } from '../../controllers/calico-node/clients/datastore.ts';
+import { withSpec } from '../../controllers/calico-node/domain/resource.ts';
 import { blockSpec, Ipam } from './calico.ts';
 import { eventually } from './eventually.ts';
 import { workspace } from './stack.ts';

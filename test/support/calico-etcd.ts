@@ -1,8 +1,8 @@
 // A real etcd for Calico, which demands a client certificate and a password.
 import { Etcd3 } from 'etcd3';
-import { etcdOptions } from '../../clients/calico-node/connect.ts';
-import { EtcdDatastore } from '../../clients/calico-node/etcd-datastore.ts';
-import { Etcd } from '../../clients/calico-node/etcd.ts';
+import { etcdOptions } from '../../controllers/calico-node/clients/connect.ts';
+import { EtcdDatastore } from '../../controllers/calico-node/clients/etcd-datastore.ts';
+import { Etcd } from '../../controllers/calico-node/clients/etcd.ts';
 import { findProgram } from '../../sandbox/programs.ts';
 import { freePort } from '../../sandbox/workspace.ts';
 import { saveEtcdSnapshot } from './backups.ts';

@@ -1,8 +1,8 @@
 // The steps on a real datastore, with races and failures placed exactly.
-import { inspect } from '../../activities/calico-node/node-steps.ts';
-import { releaseAddresses } from '../../activities/calico-node/addresses.ts';
-import { withSpec } from '../../domain/calico-node/resource.ts';
-import { SimulatedIpam } from '../../sandbox/calico-node/ipam.ts';
+import { inspect } from '../../controllers/calico-node/activities/node-steps.ts';
+import { releaseAddresses } from '../../controllers/calico-node/activities/addresses.ts';
+import { withSpec } from '../../controllers/calico-node/domain/resource.ts';
+import { SimulatedIpam } from '../../controllers/calico-node/sandbox/ipam.ts';
 import { Ipam, podOwner, sharedPass, tunnelOwner } from './calico.ts';
 import { GRACE_MS } from './calico-scene.ts';
 import { intercepting } from './calico-world.ts';

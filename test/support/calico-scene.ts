@@ -1,4 +1,4 @@
-import { blockName } from '../../domain/calico-node/resource.ts';
+import { blockName } from '../../controllers/calico-node/domain/resource.ts';
 import { Ipam, passOver, podOwner } from './calico.ts';
 import { eventually } from './eventually.ts';
 import { unique } from './stack.ts';

@@ -1,9 +1,12 @@
 // Both datastores over maps, in which every request waits its turn, so that a seed decides the whole interleaving.
 import { setImmediate } from 'node:timers/promises';
-import { EtcdDatastore } from '../../clients/calico-node/etcd-datastore.ts';
-import { KubernetesDatastore, resourceOf } from '../../clients/calico-node/kubernetes-datastore.ts';
+import { EtcdDatastore } from '../../controllers/calico-node/clients/etcd-datastore.ts';
+import {
+  KubernetesDatastore,
+  resourceOf,
+} from '../../controllers/calico-node/clients/kubernetes-datastore.ts';
 import { KubeError } from '../../clients/kubernetes/transport.ts';
-import { OWNER_KEY } from '../../domain/calico-node/ownership.ts';
+import { OWNER_KEY } from '../../controllers/calico-node/domain/ownership.ts';
 import { keyText } from '../../domain/kubernetes.ts';
 
 export class Simulation {

@@ -1,5 +1,5 @@
 // Nodes and pods for Calico's tests, on any API server.
-import { MACHINE_KINDS } from '../../domain/calico-node/machine.ts';
+import { MACHINE_KINDS } from '../../controllers/calico-node/domain/machine.ts';
 import { standInCrd } from '../../domain/crd.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';

@@ -1,8 +1,8 @@
 // States for the pure decisions.
-import { readBlock } from '../../domain/calico-node/block.ts';
-import { readConfiguration } from '../../domain/calico-node/configuration.ts';
-import { readPod } from '../../domain/calico-node/pod.ts';
-import { rulesOf } from '../../domain/calico-node/rules.ts';
+import { readBlock } from '../../controllers/calico-node/domain/block.ts';
+import { readConfiguration } from '../../controllers/calico-node/domain/configuration.ts';
+import { readPod } from '../../controllers/calico-node/domain/pod.ts';
+import { rulesOf } from '../../controllers/calico-node/domain/rules.ts';
 import { blockSpec } from './calico.ts';
 
 export const stored = (spec, metadata = {}, rest = {}) => ({

@@ -1,6 +1,6 @@
-import { settings as declared } from '../../domain/calico-node/settings.ts';
+import { settings as declared } from '../../controllers/calico-node/domain/settings.ts';
 import { defaultsOf } from '../../domain/settings.ts';
-import { followDirectory } from '../../starters/calico-node/directory.ts';
+import { followDirectory } from '../../controllers/calico-node/activities/directory.ts';
 import { eventually } from './eventually.ts';
 
 /** What steps work with, on a clock that the test moves. */

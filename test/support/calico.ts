@@ -1,10 +1,10 @@
 // Calico's data as tests write it, and the controller's steps run without Temporal.
-import { releaseAddresses } from '../../activities/calico-node/addresses.ts';
-import * as onNode from '../../activities/calico-node/node-steps.ts';
-import { recordOwner } from '../../activities/calico-node/ownership.ts';
-import * as shared from '../../activities/calico-node/shared-steps.ts';
-import { addressAt, parseNetwork } from '../../domain/calico-node/address.ts';
-import { affinityName, blockName, handleName } from '../../domain/calico-node/resource.ts';
+import { releaseAddresses } from '../../controllers/calico-node/activities/addresses.ts';
+import * as onNode from '../../controllers/calico-node/activities/node-steps.ts';
+import { recordOwner } from '../../controllers/calico-node/activities/ownership.ts';
+import * as shared from '../../controllers/calico-node/activities/shared-steps.ts';
+import { addressAt, parseNetwork } from '../../controllers/calico-node/domain/address.ts';
+import { affinityName, blockName, handleName } from '../../controllers/calico-node/domain/resource.ts';
 
 const FIRST_SEQUENCE = 1766000000000000001n;
 

@@ -1,5 +1,5 @@
 // Clusters as plain values, for the unit tests.
-import { namesOf } from '../../domain/cluster/names.ts';
+import { namesOf } from '../../controllers/cluster/domain/names.ts';
 
 export const flag = (name: string) => `feature.cloud.pawl.dev/${name}`;
 export const on = (...names: string[]) => Object.fromEntries(names.map((name) => [flag(name), 'true']));

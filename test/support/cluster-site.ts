@@ -1,10 +1,10 @@
 // Everything around the Cluster controller, for one test file: a data plane, clouds, and Pawl as a limited user.
 import { writeFileSync } from 'node:fs';
-import { Accounts, Revisions } from '../../domain/cluster/resource.ts';
-import { DATA_PLANE_ACCESS } from '../../domain/cluster/permissions.ts';
-import { startAws } from '../../sandbox/cluster/aws.ts';
-import { startDataPlane } from '../../sandbox/cluster/data-plane.ts';
-import { startGoogle } from '../../sandbox/cluster/google.ts';
+import { Accounts, Revisions } from '../../controllers/cluster/domain/resource.ts';
+import { DATA_PLANE_ACCESS } from '../../controllers/cluster/domain/permissions.ts';
+import { startAws } from '../../controllers/cluster/sandbox/aws.ts';
+import { startDataPlane } from '../../controllers/cluster/sandbox/data-plane.ts';
+import { startGoogle } from '../../controllers/cluster/sandbox/google.ts';
 import { grant } from '../../sandbox/rbac.ts';
 import { policyRule } from '../../starters/permissions.ts';
 import { chartProxy } from './chart.ts';

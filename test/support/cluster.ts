@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
-import { Services, TidbClusters, GROUPS } from '../../domain/cluster/kinds.ts';
-import { Clusters, Networks } from '../../domain/cluster/resource.ts';
+import { TidbClusters, GROUPS } from '../../controllers/cluster/domain/kinds.ts';
+import { Services } from '../../domain/kubernetes.ts';
+import { Clusters, Networks } from '../../controllers/cluster/domain/resource.ts';
 import { Events, keyText, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
 import { eventually } from './eventually.ts';
 import { createNamespace, kube, unique } from './stack.ts';

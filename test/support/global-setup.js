@@ -8,7 +8,7 @@ import { findProgram } from '../../dist/sandbox/programs.js';
 import { sandboxCrds, startSandbox } from '../../dist/sandbox/sandbox.js';
 import { startTemporal } from '../../dist/sandbox/temporal.js';
 import { Workspace } from '../../dist/sandbox/workspace.js';
-import { controllers } from '../../dist/starters/controllers.js';
+import { controllers } from '../../dist/controllers/index.js';
 
 /** With TEST_CRD_DIR, a CRD of the same name anywhere under that folder replaces Pawl's own. */
 function chooseCrd(own) {

@@ -1,10 +1,10 @@
 // Small clusters written as the API server would serve them, for the consolidation decisions.
-import { assess } from '../../domain/provisioner/assessment.ts';
-import { KINDS } from '../../domain/provisioner/facts.ts';
-import { checkCommand, plan } from '../../domain/provisioner/methods.ts';
-import { readPool } from '../../domain/provisioner/pool.ts';
-import { report } from '../../domain/provisioner/report.ts';
-import { GENERATIONS, V1 } from '../../domain/provisioner/resource.ts';
+import { assess } from '../../controllers/provisioner/domain/assessment.ts';
+import { KINDS } from '../../controllers/provisioner/domain/facts.ts';
+import { checkCommand, plan } from '../../controllers/provisioner/domain/methods.ts';
+import { readPool } from '../../controllers/provisioner/domain/pool.ts';
+import { report } from '../../controllers/provisioner/domain/report.ts';
+import { GENERATIONS, V1 } from '../../controllers/provisioner/domain/resource.ts';
 
 /** A Monday. */
 export const NOW = Date.parse('2026-03-02T12:00:00Z');

@@ -1,16 +1,16 @@
 // A control plane of a file's own, since consolidation sees every node and pod of a cluster.
 import { crdName } from '../../domain/crd.ts';
 import { Crds, isReady, Nodes, Pods, resourceType, ServiceAccounts } from '../../domain/kubernetes.ts';
-import { KINDS } from '../../domain/provisioner/facts.ts';
-import { GENERATIONS, TAINT_KEY, V1 } from '../../domain/provisioner/resource.ts';
+import { KINDS } from '../../controllers/provisioner/domain/facts.ts';
+import { GENERATIONS, TAINT_KEY, V1 } from '../../controllers/provisioner/domain/resource.ts';
 import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
 import { startApiServer, startControllers, writeKubeconfig } from '../../sandbox/control-plane.ts';
 import { runKubelet } from '../../sandbox/kubelet.ts';
-import { createPool, launchNode, runKarpenter } from '../../sandbox/provisioner.ts';
+import { createPool, launchNode, runKarpenter } from '../../controllers/provisioner/sandbox/karpenter.ts';
 import { grant } from '../../sandbox/rbac.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
 import { declaredPermissions, policyRule } from '../../starters/permissions.ts';
-import { provisioner } from '../../starters/provisioner.ts';
+import { provisioner } from '../../controllers/provisioner/controller.ts';
 import { chartProxy } from './chart.ts';
 import { eventually } from './eventually.ts';
 import { Installation } from './pawl.ts';

@@ -1,4 +1,4 @@
-import { Klusterlets } from '../../domain/klusterlet/resource.ts';
+import { Klusterlets } from '../../controllers/klusterlet/domain/resource.ts';
 import {
   ClusterRoleBindings,
   ClusterRoles,

@@ -1,8 +1,12 @@
 import { follow } from '../../clients/kubernetes/follow.ts';
 import { Events, isReady, Pods, StatefulSets } from '../../domain/kubernetes.ts';
-import { ZoneAwareUpdates } from '../../domain/zone-aware-update/resource.ts';
+import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
 import { setReady } from '../../sandbox/kubelet.ts';
-import { createZonalSet, setImage, zoneOfOrdinal } from '../../sandbox/zone-aware-update.ts';
+import {
+  createZonalSet,
+  setImage,
+  zoneOfOrdinal,
+} from '../../controllers/zone-aware-update/sandbox/stateful-set.ts';
 import { eventually } from './eventually.ts';
 import { createNamespace, kube, workspace } from './stack.ts';
 import { Workflow } from './workflow.ts';

@@ -11,7 +11,7 @@ import { eventually } from '../../sandbox/eventually.ts';
 import { NO_CLOUD, startSandbox, temporalEnv } from '../../sandbox/sandbox.ts';
 import { startTemporal } from '../../sandbox/temporal.ts';
 import { Workspace } from '../../sandbox/workspace.ts';
-import { controllers } from '../../starters/controllers.ts';
+import { controllers } from '../../controllers/index.ts';
 import { flagOf, saveEtcdSnapshot } from './backups.ts';
 
 export const workspace = new Workspace();

@@ -1,5 +1,5 @@
 import { grant } from '../../sandbox/rbac.ts';
-import { controllers } from '../../starters/controllers.ts';
+import { controllers } from '../../controllers/index.ts';
 import { declaredRules } from '../../starters/permissions.ts';
 import { kube, unique } from './stack.ts';
 

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import { addSettings, readSettings } from '../../cli/settings.ts';
-import { etcdOptions } from '../../clients/calico-node/connect.ts';
-import { readConfiguration } from '../../domain/calico-node/configuration.ts';
-import { isExpected, watchNode } from '../../domain/calico-node/digest.ts';
-import { datastoreType, settings } from '../../domain/calico-node/settings.ts';
+import { etcdOptions } from '../../controllers/calico-node/clients/connect.ts';
+import { readConfiguration } from '../../controllers/calico-node/domain/configuration.ts';
+import { isExpected, watchNode } from '../../controllers/calico-node/domain/digest.ts';
+import { datastoreType, settings } from '../../controllers/calico-node/domain/settings.ts';
 import { parseDuration } from '../../domain/units.ts';
 import { podOwner } from '../support/calico.ts';
 import { block, GONE, pod, rules, state, stored } from '../support/calico-state.ts';

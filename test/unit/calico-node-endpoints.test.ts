@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import fc from 'fast-check';
-import { compilePolicy, endpointChanges } from '../../domain/calico-node/endpoints.ts';
-import { fromKubernetes, toKubernetes } from '../../domain/calico-node/kubernetes-form.ts';
-import { labelChange, readNode } from '../../domain/calico-node/node.ts';
-import { parseSelector } from '../../domain/calico-node/selector.ts';
+import { compilePolicy, endpointChanges } from '../../controllers/calico-node/domain/endpoints.ts';
+import { fromKubernetes, toKubernetes } from '../../controllers/calico-node/domain/kubernetes-form.ts';
+import { labelChange, readNode } from '../../controllers/calico-node/domain/node.ts';
+import { parseSelector } from '../../controllers/calico-node/domain/selector.ts';
 import { N1, stored } from '../support/calico-state.ts';
 
 const OURS = { 'projectcalico.org/created-by': 'calico-kube-controllers' };

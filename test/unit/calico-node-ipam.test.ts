@@ -1,11 +1,11 @@
-import { readBlock, withReleased } from '../../domain/calico-node/block.ts';
-import { timeSuspects } from '../../domain/calico-node/clocks.ts';
-import { lowered } from '../../domain/calico-node/handle.ts';
-import { nodeOutcome } from '../../domain/calico-node/outcome.ts';
-import { planNode } from '../../domain/calico-node/plan.ts';
-import { evidenceOfLeak } from '../../domain/calico-node/pod.ts';
-import { readPool } from '../../domain/calico-node/records.ts';
-import { affine, borrowed, byPoolAndNode, inUse } from '../../domain/calico-node/usage.ts';
+import { readBlock, withReleased } from '../../controllers/calico-node/domain/block.ts';
+import { timeSuspects } from '../../controllers/calico-node/domain/clocks.ts';
+import { lowered } from '../../controllers/calico-node/domain/handle.ts';
+import { nodeOutcome } from '../../controllers/calico-node/domain/outcome.ts';
+import { planNode } from '../../controllers/calico-node/domain/plan.ts';
+import { evidenceOfLeak } from '../../controllers/calico-node/domain/pod.ts';
+import { readPool } from '../../controllers/calico-node/domain/records.ts';
+import { affine, borrowed, byPoolAndNode, inUse } from '../../controllers/calico-node/domain/usage.ts';
 import { blockSpec, podOwner, tunnelOwner } from '../support/calico.ts';
 import { block, GONE, N1, pod, rules, state, stored } from '../support/calico-state.ts';
 

@@ -1,13 +1,13 @@
 import fc from 'fast-check';
-import { readConfiguration } from '../../domain/calico-node/configuration.ts';
+import { readConfiguration } from '../../controllers/calico-node/domain/configuration.ts';
 import {
   bearsWitness,
   ownershipOf,
   possibleWitnesses,
   readOwner,
-} from '../../domain/calico-node/ownership.ts';
-import { readPod } from '../../domain/calico-node/pod.ts';
-import { rulesOf } from '../../domain/calico-node/rules.ts';
+} from '../../controllers/calico-node/domain/ownership.ts';
+import { readPod } from '../../controllers/calico-node/domain/pod.ts';
+import { rulesOf } from '../../controllers/calico-node/domain/rules.ts';
 import { podOwner } from '../support/calico.ts';
 import { block, stored } from '../support/calico-state.ts';
 

@@ -1,8 +1,8 @@
 // The real steps and datastore clients, interleaved request by request with a simulated CNI, kubelet and cloud.
 import fc from 'fast-check';
-import { addressAt, parseNetwork } from '../../domain/calico-node/address.ts';
+import { addressAt, parseNetwork } from '../../controllers/calico-node/domain/address.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
-import { SimulatedIpam } from '../../sandbox/calico-node/ipam.ts';
+import { SimulatedIpam } from '../../controllers/calico-node/sandbox/ipam.ts';
 import { Ipam, passOver, sharedPass } from '../support/calico.ts';
 import { Simulation } from '../support/calico-simulation.ts';
 import { createWorld } from '../support/calico-world.ts';

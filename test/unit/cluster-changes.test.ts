@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import { concernsPd, decideSize, mostReached } from '../../domain/cluster/holds.ts';
-import { operatorV1 } from '../../domain/cluster/operator-v1.ts';
-import { operatorV2 } from '../../domain/cluster/operator-v2.ts';
-import { whyUnhealthy } from '../../domain/cluster/pd.ts';
+import { concernsPd, decideSize, mostReached } from '../../controllers/cluster/domain/holds.ts';
+import { operatorV1 } from '../../controllers/cluster/domain/operator-v1.ts';
+import { operatorV2 } from '../../controllers/cluster/domain/operator-v2.ts';
+import { whyUnhealthy } from '../../controllers/cluster/domain/pd.ts';
 
 const holds = (...args) => fc.assert(fc.property(...args), { seed: 4, numRuns: 400 });
 

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
-import { ruleChanges } from '../../domain/cluster/ingress.ts';
-import { whyGroupLacksNodes, whyNodePoolLacksNodes } from '../../domain/cluster/pool-health.ts';
-import { imageTypeOf, poolsOf } from '../../domain/cluster/pools.ts';
+import { ruleChanges } from '../../controllers/cluster/domain/ingress.ts';
+import { whyGroupLacksNodes, whyNodePoolLacksNodes } from '../../controllers/cluster/domain/pool-health.ts';
+import { imageTypeOf, poolsOf } from '../../controllers/cluster/domain/pools.ts';
 import { blueprintOf } from '../support/cluster-objects.ts';
 
 describe('a security group’s rules', () => {

@@ -1,15 +1,15 @@
 import fc from 'fast-check';
-import { DEFER_DELETING, replicaOf, STORE_ID, CLUSTER_ID } from '../../domain/cluster/claims.ts';
+import { DEFER_DELETING, replicaOf, STORE_ID, CLUSTER_ID } from '../../controllers/cluster/domain/claims.ts';
 import {
   holdingsOf,
   isAccepted,
   lossRefusal,
   lostComponents,
   remainsOf,
-} from '../../domain/cluster/data-loss.ts';
-import { isInherited } from '../../domain/cluster/keys.ts';
-import { ID } from '../../domain/cluster/resource.ts';
-import { fateOf } from '../../domain/cluster/unused-volumes.ts';
+} from '../../controllers/cluster/domain/data-loss.ts';
+import { isInherited } from '../../controllers/cluster/domain/keys.ts';
+import { ID } from '../../controllers/cluster/domain/resource.ts';
+import { fateOf } from '../../controllers/cluster/domain/unused-volumes.ts';
 import { clusterOf } from '../support/cluster-objects.ts';
 
 const claim = (name, volumeName, metadata = {}, status = {}) => ({

@@ -5,10 +5,10 @@ import {
   isOn,
   missingAnnotations,
   wantsAttributesClass,
-} from '../../domain/cluster/features.ts';
-import { TidbClusters } from '../../domain/cluster/kinds.ts';
-import { storesField } from '../../domain/cluster/operator.ts';
-import { operatorOf } from '../../domain/cluster/operators.ts';
+} from '../../controllers/cluster/domain/features.ts';
+import { TidbClusters } from '../../controllers/cluster/domain/kinds.ts';
+import { storesField } from '../../controllers/cluster/domain/operator.ts';
+import { operatorOf } from '../../controllers/cluster/domain/operators.ts';
 import { clusterOf, flag, on } from '../support/cluster-objects.ts';
 
 const ID = 'cloud.pawl.dev/id';

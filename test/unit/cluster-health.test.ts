@@ -1,9 +1,9 @@
 // Ready and Degraded.
 import fc from 'fast-check';
-import { failure, READY, TASK_NAMES, waitFor } from '../../domain/cluster/graph.ts';
-import { healthOf } from '../../domain/cluster/health.ts';
-import { unlabelledStores } from '../../domain/cluster/pd.ts';
-import { hasShrunk, statusAfter } from '../../domain/cluster/status.ts';
+import { failure, READY, TASK_NAMES, waitFor } from '../../controllers/cluster/domain/graph.ts';
+import { healthOf } from '../../controllers/cluster/domain/health.ts';
+import { unlabelledStores } from '../../controllers/cluster/domain/pd.ts';
+import { hasShrunk, statusAfter } from '../../controllers/cluster/domain/status.ts';
 import { clusterOf } from '../support/cluster-objects.ts';
 
 /** Each store is its zone's letter, in capitals if it is down, or `-` and `X` with no zone. */

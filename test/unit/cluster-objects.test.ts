@@ -1,15 +1,15 @@
 // Each feature flag's effect on what is applied.
 import { parse } from 'smol-toml';
-import { sizeOf } from '../../domain/cluster/holds.ts';
-import { attributesClasses } from '../../domain/cluster/kinds.ts';
-import { operatorOf } from '../../domain/cluster/operators.ts';
-import { needsSecurityGroup, serviceOf } from '../../domain/cluster/service.ts';
+import { sizeOf } from '../../controllers/cluster/domain/holds.ts';
+import { attributesClasses } from '../../controllers/cluster/domain/kinds.ts';
+import { operatorOf } from '../../controllers/cluster/domain/operators.ts';
+import { needsSecurityGroup, serviceOf } from '../../controllers/cluster/domain/service.ts';
 import {
   attributesClassesOf,
   ignoredWarnings,
   keySource,
   storageClassOf,
-} from '../../domain/cluster/storage.ts';
+} from '../../controllers/cluster/domain/storage.ts';
 import { blueprintOf, on } from '../support/cluster-objects.ts';
 
 const AUDIT = 'cloud.pawl.dev/audit-sidecar-tag';

@@ -1,11 +1,11 @@
 // PD's stored settings, where replicas are placed, disruption budgets, and whether claims have grown.
 import fc from 'fast-check';
 import { parse } from 'smol-toml';
-import { budgetOf, isCovered } from '../../domain/cluster/budgets.ts';
-import { isInUse, largestSize, whyNotModified } from '../../domain/cluster/growth.ts';
-import { planSettings, storedSettings } from '../../domain/cluster/pd-settings.ts';
-import { podSettings } from '../../domain/cluster/pods.ts';
-import { defaultConfig, firstConfig, setConfig } from '../../sandbox/cluster/pd-config.ts';
+import { budgetOf, isCovered } from '../../controllers/cluster/domain/budgets.ts';
+import { isInUse, largestSize, whyNotModified } from '../../controllers/cluster/domain/growth.ts';
+import { planSettings, storedSettings } from '../../controllers/cluster/domain/pd-settings.ts';
+import { podSettings } from '../../controllers/cluster/domain/pods.ts';
+import { defaultConfig, firstConfig, setConfig } from '../../controllers/cluster/sandbox/pd-config.ts';
 import { blueprintOf, on } from '../support/cluster-objects.ts';
 
 describe('PD’s stored settings', () => {

@@ -1,11 +1,11 @@
 // Which version and counts the operator is given, and whether it has acted on them.
 import fc from 'fast-check';
-import { waitFor } from '../../domain/cluster/graph.ts';
-import { decideSize } from '../../domain/cluster/holds.ts';
-import { operatorV1 } from '../../domain/cluster/operator-v1.ts';
-import { operatorV2 } from '../../domain/cluster/operator-v2.ts';
-import { notRestarted, templateAfter, templateHash } from '../../domain/cluster/restarts.ts';
-import { compareVersions, historyOf, versionIn } from '../../domain/cluster/versions.ts';
+import { waitFor } from '../../controllers/cluster/domain/graph.ts';
+import { decideSize } from '../../controllers/cluster/domain/holds.ts';
+import { operatorV1 } from '../../controllers/cluster/domain/operator-v1.ts';
+import { operatorV2 } from '../../controllers/cluster/domain/operator-v2.ts';
+import { notRestarted, templateAfter, templateHash } from '../../controllers/cluster/domain/restarts.ts';
+import { compareVersions, historyOf, versionIn } from '../../controllers/cluster/domain/versions.ts';
 import { blueprintOf } from '../support/cluster-objects.ts';
 
 const [GOOD, TYPO] = ['v8.5.2', 'v8.5.33'];

@@ -4,7 +4,7 @@ import { parse } from 'yaml';
 import { onCallSettings } from '../../cli/on-call/settings.ts';
 import { apiGroup } from '../../domain/kubernetes.ts';
 import { crdName } from '../../domain/crd.ts';
-import { controllers } from '../../starters/controllers.ts';
+import { controllers } from '../../controllers/index.ts';
 import { processSettings } from '../../workers/settings.ts';
 
 function missingFrom(page, settings) {

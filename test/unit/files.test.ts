@@ -4,7 +4,10 @@ import { join } from 'node:path';
 import { Command } from 'commander';
 import { addSettings, readSettings } from '../../cli/settings.ts';
 import { loadKubeconfig } from '../../clients/kubernetes/config.ts';
-import { allSettings } from '../../workers/settings.ts';
+import { settingsFor } from '../../workers/settings.ts';
+import { controllers } from '../../controllers/index.ts';
+
+const allSettings = settingsFor(controllers);
 
 const folder = mkdtempSync(join(tmpdir(), 'pawl-test-'));
 const originalEnv = { ...process.env };
@@ -31,7 +34,7 @@ describe('settings', () => {
       [`--config=${file('settings', text)}`, ...flags],
       { from: 'user' },
     );
-    return readSettings(command, allSettings);
+    return readSettings(command, allSettings, allSettings);
   }
 
   test.each(AS_SAVED)('are read from a file %s', async (_, save) => {

@@ -2,13 +2,13 @@
 import fc from 'fast-check';
 import selfsigned from 'selfsigned';
 import { standInCrd } from '../../domain/crd.ts';
-import { AGENT_CRDS, kindsReadBy, whyUnreadable } from '../../domain/klusterlet/agent-crds.ts';
-import { desiredAgents } from '../../domain/klusterlet/agents.ts';
-import { whyAnothers, whyOtherHub } from '../../domain/klusterlet/credentials.ts';
-import { fingerprint } from '../../domain/klusterlet/digest.ts';
-import { whyUnsupported } from '../../domain/klusterlet/features.ts';
-import { CARRIED_SECRETS, carriedSecrets } from '../../domain/klusterlet/handover.ts';
-import { firstRelease, lacksRelease } from '../../domain/klusterlet/images.ts';
+import { AGENT_CRDS, kindsReadBy, whyUnreadable } from '../../controllers/klusterlet/domain/agent-crds.ts';
+import { desiredAgents } from '../../controllers/klusterlet/domain/agents.ts';
+import { whyAnothers, whyOtherHub } from '../../controllers/klusterlet/domain/credentials.ts';
+import { fingerprint } from '../../controllers/klusterlet/domain/digest.ts';
+import { whyUnsupported } from '../../controllers/klusterlet/domain/features.ts';
+import { CARRIED_SECRETS, carriedSecrets } from '../../controllers/klusterlet/domain/handover.ts';
+import { firstRelease, lacksRelease } from '../../controllers/klusterlet/domain/images.ts';
 import {
   AppliedWorks,
   ClusterClaims,
@@ -16,8 +16,8 @@ import {
   HUB_SECRET,
   PULL_SECRET,
   RELEASE,
-} from '../../domain/klusterlet/resource.ts';
-import { agentHealth, firstProblem } from '../../domain/klusterlet/status.ts';
+} from '../../controllers/klusterlet/domain/resource.ts';
+import { agentHealth, firstProblem } from '../../controllers/klusterlet/domain/status.ts';
 import { claimContent } from '../../domain/objects.ts';
 
 fc.configureGlobal({ seed: 20_261_230, numRuns: 300 });

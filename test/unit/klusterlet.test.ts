@@ -1,18 +1,22 @@
 import fc from 'fast-check';
-import { desiredAgents } from '../../domain/klusterlet/agents.ts';
-import { whyUnsupported } from '../../domain/klusterlet/features.ts';
-import { agentArgs, goDuration } from '../../domain/klusterlet/flags.ts';
-import { pullPolicyOf } from '../../domain/klusterlet/images.ts';
-import { ownedBy } from '../../domain/klusterlet/ownership.ts';
-import { isPawls, phaseOf } from '../../domain/klusterlet/phase.ts';
-import { desiredRbac } from '../../domain/klusterlet/rbac.ts';
+import { desiredAgents } from '../../controllers/klusterlet/domain/agents.ts';
+import { whyUnsupported } from '../../controllers/klusterlet/domain/features.ts';
+import { agentArgs, goDuration } from '../../controllers/klusterlet/domain/flags.ts';
+import { pullPolicyOf } from '../../controllers/klusterlet/domain/images.ts';
+import { ownedBy } from '../../controllers/klusterlet/domain/ownership.ts';
+import { isPawls, phaseOf } from '../../controllers/klusterlet/domain/phase.ts';
+import { desiredRbac } from '../../controllers/klusterlet/domain/rbac.ts';
 import {
   ADDON_NAMESPACE,
   AGENT_NAMESPACE_LABEL,
   CREATED_BY,
   FINALIZER,
-} from '../../domain/klusterlet/resource.ts';
-import { abandonedNamespaces, desiredNamespaces, tenantOf } from '../../domain/klusterlet/shared.ts';
+} from '../../controllers/klusterlet/domain/resource.ts';
+import {
+  abandonedNamespaces,
+  desiredNamespaces,
+  tenantOf,
+} from '../../controllers/klusterlet/domain/shared.ts';
 import { ClusterRoles, ServiceAccounts } from '../../domain/kubernetes.ts';
 import { toApply } from '../../domain/objects.ts';
 

@@ -10,7 +10,7 @@ import { Kube } from '../../clients/kubernetes/client.ts';
 import { kubeconfigText, loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { kubeconfigIn, loadSecretKubeconfig } from '../../clients/kubernetes/secret-config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
-import { reply, serve } from '../../sandbox/cluster/serve.ts';
+import { reply, serve } from '../../controllers/cluster/sandbox/serve.ts';
 import { identity } from '../support/certificates.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'pawl-test-'));

@@ -8,7 +8,7 @@ import { Kube } from '../../clients/kubernetes/client.ts';
 import { kubeconfigOf, loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { loadSecretKubeconfig } from '../../clients/kubernetes/secret-config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
-import { returnsSeries } from '../../clients/zone-aware-update/prometheus.ts';
+import { returnsSeries } from '../../controllers/zone-aware-update/clients/prometheus.ts';
 import { Pods } from '../../domain/kubernetes.ts';
 
 function* endless() {

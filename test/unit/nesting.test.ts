@@ -7,7 +7,7 @@ import { loadSecretKubeconfig } from '../../clients/kubernetes/secret-config.ts'
 import { Transport } from '../../clients/kubernetes/transport.ts';
 import { parseYamlMapping } from '../../clients/yaml-file.ts';
 import { Pods } from '../../domain/kubernetes.ts';
-import { serve } from '../../sandbox/cluster/serve.ts';
+import { serve } from '../../controllers/cluster/sandbox/serve.ts';
 
 const TOO_DEEP = 'nested more than 100 levels deep';
 const nested = (levels: number, inner = '') => '['.repeat(levels) + inner + ']'.repeat(levels);

@@ -1,4 +1,4 @@
-import { V1, V1ALPHA5 } from '../../domain/provisioner/resource.ts';
+import { V1, V1ALPHA5 } from '../../controllers/provisioner/domain/resource.ts';
 import { ACT, ago, BOTH, NOW, ownedBy, REPORT, World } from '../support/karpenter-objects.ts';
 
 const [DISRUPT, EVICT, CONSOLIDATE] = ['disrupt', 'evict', 'consolidate'].map(

@@ -1,5 +1,5 @@
-import { nextDrainStep } from '../../domain/provisioner/drain.ts';
-import { handovers, strandedNodes } from '../../domain/provisioner/handover.ts';
+import { nextDrainStep } from '../../controllers/provisioner/domain/drain.ts';
+import { handovers, strandedNodes } from '../../controllers/provisioner/domain/handover.ts';
 import { ACT, ago, NOW, ownedBy, World } from '../support/karpenter-objects.ts';
 
 const HELD = { spec: { taints: [{ key: 'pawl.dev/consolidating', effect: 'NoSchedule' }] } };

@@ -1,10 +1,10 @@
 import { jest } from '@jest/globals';
 import { Registry } from 'prom-client';
-import { Context } from '../../activities/provisioner/context.ts';
-import { Mirror } from '../../activities/provisioner/mirror.ts';
-import { evaluate } from '../../activities/provisioner/planning.ts';
-import { KINDS } from '../../domain/provisioner/facts.ts';
-import { markOf } from '../../domain/provisioner/marks.ts';
+import { Context } from '../../controllers/provisioner/activities/context.ts';
+import { Mirror } from '../../controllers/provisioner/activities/mirror.ts';
+import { evaluate } from '../../controllers/provisioner/activities/planning.ts';
+import { KINDS } from '../../controllers/provisioner/domain/facts.ts';
+import { markOf } from '../../controllers/provisioner/domain/marks.ts';
 import { ago, BOTH, World } from '../support/karpenter-objects.ts';
 
 afterEach(() => jest.restoreAllMocks());

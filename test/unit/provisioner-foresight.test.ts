@@ -1,6 +1,6 @@
 // No drain begins that is bound to be aborted, and the report says what only a replacement would help.
-import { reportLines } from '../../cli/provisioner/table.ts';
-import { V1 } from '../../domain/provisioner/resource.ts';
+import { reportLines } from '../../controllers/provisioner/command-table.ts';
+import { V1 } from '../../controllers/provisioner/domain/resource.ts';
 import { ACT, ago, BOTH, NOW, World } from '../support/karpenter-objects.ts';
 
 const OURS = { annotations: { 'pawl.dev/act': 'true', 'pawl.dev/consolidate-after': '0s' } };

@@ -1,5 +1,5 @@
-import { setBack } from '../../domain/provisioner/command.ts';
-import { V1, V1ALPHA5 } from '../../domain/provisioner/resource.ts';
+import { setBack } from '../../controllers/provisioner/domain/command.ts';
+import { V1, V1ALPHA5 } from '../../controllers/provisioner/domain/resource.ts';
 import { ACT, ago, BOTH, NOW, ownedBy, World } from '../support/karpenter-objects.ts';
 
 const OPT_OUT = { annotations: { 'karpenter.sh/do-not-disrupt': 'true' } };

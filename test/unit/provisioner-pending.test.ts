@@ -1,5 +1,5 @@
 // Pods that need a node whatever Pawl does: pending ones, and those of nodes that are going.
-import { V1, V1ALPHA5 } from '../../domain/provisioner/resource.ts';
+import { V1, V1ALPHA5 } from '../../controllers/provisioner/domain/resource.ts';
 import { ago, BOTH, ownedBy, World } from '../support/karpenter-objects.ts';
 
 const DATA = { volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] };

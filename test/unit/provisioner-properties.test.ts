@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { compute } from '../../activities/provisioner/compute.ts';
-import { parseResources, rounded } from '../../domain/provisioner/units.ts';
+import { compute } from '../../controllers/provisioner/activities/compute.ts';
+import { parseResources, rounded } from '../../controllers/provisioner/domain/units.ts';
 import { finish, ownedBy, World } from '../support/karpenter-objects.ts';
 import { objectsOf, randomCluster } from '../support/random-cluster.ts';
 

@@ -1,5 +1,5 @@
-import { podFacts, stirredNode } from '../../domain/provisioner/pod.ts';
-import { DO_NOT_CONSOLIDATE, V1, V1ALPHA5 } from '../../domain/provisioner/resource.ts';
+import { podFacts, stirredNode } from '../../controllers/provisioner/domain/pod.ts';
+import { DO_NOT_CONSOLIDATE, V1, V1ALPHA5 } from '../../controllers/provisioner/domain/resource.ts';
 import { ago, container, NOW, ownedBy, World } from '../support/karpenter-objects.ts';
 
 const DAEMON = { ownerReferences: ownedBy('DaemonSet') };

@@ -1,9 +1,9 @@
 // What each round of a drain checks again, and when its deadline runs.
 import fc from 'fast-check';
-import { tracking } from '../../domain/provisioner/command.ts';
-import { nextDrainStep } from '../../domain/provisioner/drain.ts';
-import { outlook } from '../../domain/provisioner/outlook.ts';
-import { KARPENTER_TAINT, OUR_TAINT, V1 } from '../../domain/provisioner/resource.ts';
+import { tracking } from '../../controllers/provisioner/domain/replacements.ts';
+import { nextDrainStep } from '../../controllers/provisioner/domain/drain.ts';
+import { outlook } from '../../controllers/provisioner/domain/outlook.ts';
+import { KARPENTER_TAINT, OUR_TAINT, V1 } from '../../controllers/provisioner/domain/resource.ts';
 import { ACT, ago, BOTH, finish, NOW, ownedBy, World } from '../support/karpenter-objects.ts';
 
 const OURS = { annotations: { 'pawl.dev/act': 'true', 'pawl.dev/consolidate-after': '1m' } };

@@ -1,5 +1,5 @@
-import { needsOf } from '../../domain/provisioner/needs.ts';
-import { parseResources, rounded } from '../../domain/provisioner/units.ts';
+import { needsOf } from '../../controllers/provisioner/domain/needs.ts';
+import { parseResources, rounded } from '../../controllers/provisioner/domain/units.ts';
 import { parseDuration } from '../../domain/units.ts';
 import { ago, container, ownedBy, REQUIRED, World } from '../support/karpenter-objects.ts';
 

@@ -1,4 +1,4 @@
-import { reportLines } from '../../cli/provisioner/table.ts';
+import { reportLines } from '../../controllers/provisioner/command-table.ts';
 import { World } from '../support/karpenter-objects.ts';
 
 const world = new World().node('a').node('spare', { pool: null });

@@ -2,15 +2,15 @@
 import http from 'node:http';
 import http2 from 'node:http2';
 import { Readable } from 'node:stream';
-import { Aws } from '../../clients/cluster/aws.ts';
-import { describeGke } from '../../clients/cluster/gke.ts';
-import { pdByProxy } from '../../clients/cluster/pd.ts';
-import { TaskEvents } from '../../clients/cluster/task-events.ts';
-import { Etcd } from '../../clients/calico-node/etcd.ts';
+import { Aws } from '../../controllers/cluster/clients/aws.ts';
+import { describeGke } from '../../controllers/cluster/clients/gke.ts';
+import { pdByProxy } from '../../controllers/cluster/clients/pd.ts';
+import { TaskEvents } from '../../controllers/cluster/clients/task-events.ts';
+import { Etcd } from '../../controllers/calico-node/clients/etcd.ts';
 import { Kube } from '../../clients/kubernetes/client.ts';
 import { kubeconfigOf } from '../../clients/kubernetes/config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
-import { serve } from '../../sandbox/cluster/serve.ts';
+import { serve } from '../../controllers/cluster/sandbox/serve.ts';
 import { NO_CLOUD } from '../../sandbox/sandbox.ts';
 import { Workspace } from '../../sandbox/workspace.ts';
 

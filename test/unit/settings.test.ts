@@ -5,7 +5,10 @@ import { Command } from 'commander';
 import fc from 'fast-check';
 import { stringify } from 'yaml';
 import { addSettings, readSettings } from '../../cli/settings.ts';
-import { allSettings } from '../../workers/settings.ts';
+import { settingsFor } from '../../workers/settings.ts';
+import { controllers } from '../../controllers/index.ts';
+
+const allSettings = settingsFor(controllers);
 
 const folder = mkdtempSync(join(tmpdir(), 'pawl-test-'));
 const originalEnv = { ...process.env };
@@ -13,7 +16,11 @@ afterEach(() => (process.env = { ...originalEnv }));
 afterAll(() => rmSync(folder, { recursive: true }));
 
 const readFlags = async (flags: string[]) =>
-  readSettings(addSettings(new Command(), allSettings).parse(flags, { from: 'user' }), allSettings);
+  readSettings(
+    addSettings(new Command(), allSettings).parse(flags, { from: 'user' }),
+    allSettings,
+    allSettings,
+  );
 
 function read(text: string, flags = []) {
   writeFileSync(join(folder, 'settings'), text);

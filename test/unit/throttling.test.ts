@@ -5,7 +5,7 @@ import { kubeconfigOf } from '../../clients/kubernetes/config.ts';
 import { follow } from '../../clients/kubernetes/follow.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
 import { Pods } from '../../domain/kubernetes.ts';
-import { reply, serve } from '../../sandbox/cluster/serve.ts';
+import { reply, serve } from '../../controllers/cluster/sandbox/serve.ts';
 
 const PAGES = 40;
 const NAMES = Array.from({ length: PAGES }, (_, page) => `p${page}`);

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import fc from 'fast-check';
-import { nextBatch, recordBatch, review } from '../../domain/zone-aware-update/batch.ts';
-import { digest, isExpected } from '../../domain/zone-aware-update/digest.ts';
-import { downBefore } from '../../domain/zone-aware-update/outage.ts';
-import { plan } from '../../domain/zone-aware-update/plan.ts';
-import { finishedStatus } from '../../domain/zone-aware-update/status.ts';
+import { nextBatch, recordBatch, review } from '../../controllers/zone-aware-update/domain/batch.ts';
+import { digest, isExpected } from '../../controllers/zone-aware-update/domain/digest.ts';
+import { downBefore } from '../../controllers/zone-aware-update/domain/outage.ts';
+import { plan } from '../../controllers/zone-aware-update/domain/plan.ts';
+import { finishedStatus } from '../../controllers/zone-aware-update/domain/status.ts';
 import { ago, NOW, snapshot, ZONES } from '../support/snapshots.ts';
 
 fc.configureGlobal({ seed: 20_261_225, numRuns: 2_000 });

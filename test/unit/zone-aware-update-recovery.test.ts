@@ -1,9 +1,9 @@
 // A bad revision must not spread, and a good one must end an outage.
-import { nextBatch, review } from '../../domain/zone-aware-update/batch.ts';
-import { digest, isExpected } from '../../domain/zone-aware-update/digest.ts';
-import { downBefore } from '../../domain/zone-aware-update/outage.ts';
-import { plan } from '../../domain/zone-aware-update/plan.ts';
-import { podFacts, updateFacts } from '../../domain/zone-aware-update/snapshot.ts';
+import { nextBatch, review } from '../../controllers/zone-aware-update/domain/batch.ts';
+import { digest, isExpected } from '../../controllers/zone-aware-update/domain/digest.ts';
+import { downBefore } from '../../controllers/zone-aware-update/domain/outage.ts';
+import { plan } from '../../controllers/zone-aware-update/domain/plan.ts';
+import { podFacts, updateFacts } from '../../controllers/zone-aware-update/domain/snapshot.ts';
 import { ago, each, NOW, ordinals, snapshot } from '../support/snapshots.ts';
 
 const ALL = [...Array(12).keys()];

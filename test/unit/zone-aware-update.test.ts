@@ -1,8 +1,8 @@
-import { nextBatch, recordBatch, review } from '../../domain/zone-aware-update/batch.ts';
-import { digest, forecast, isExpected } from '../../domain/zone-aware-update/digest.ts';
-import { plan } from '../../domain/zone-aware-update/plan.ts';
-import { batchLimit, readPolicy } from '../../domain/zone-aware-update/policy.ts';
-import { pausedStatus } from '../../domain/zone-aware-update/status.ts';
+import { nextBatch, recordBatch, review } from '../../controllers/zone-aware-update/domain/batch.ts';
+import { digest, forecast, isExpected } from '../../controllers/zone-aware-update/domain/digest.ts';
+import { plan } from '../../controllers/zone-aware-update/domain/plan.ts';
+import { batchLimit, readPolicy } from '../../controllers/zone-aware-update/domain/policy.ts';
+import { pausedStatus } from '../../controllers/zone-aware-update/domain/status.ts';
 import { ago, each, ordinals, snapshot } from '../support/snapshots.ts';
 
 const NEW = { revision: 'v2' };

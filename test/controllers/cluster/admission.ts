@@ -1,8 +1,8 @@
 // The rules that come before the tasks.
 import { existsSync } from 'node:fs';
-import { Accounts, Networks, Revisions } from '../../../domain/cluster/resource.ts';
+import { Accounts, Networks, Revisions } from '../../../controllers/cluster/domain/resource.ts';
 import { Namespaces, Pods, Secrets } from '../../../domain/kubernetes.ts';
-import { startDataPlane } from '../../../sandbox/cluster/data-plane.ts';
+import { startDataPlane } from '../../../controllers/cluster/sandbox/data-plane.ts';
 import { inlineKubeconfig } from '../../../sandbox/control-plane.ts';
 import { on, PD, Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';

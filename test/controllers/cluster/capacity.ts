@@ -1,5 +1,5 @@
 // Clouds that are short of machines, or of room for rules.
-import { NodePools } from '../../../domain/cluster/kinds.ts';
+import { NodePools } from '../../../controllers/cluster/domain/kinds.ts';
 import { Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';

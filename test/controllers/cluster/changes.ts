@@ -1,6 +1,7 @@
 // Changes to a running Cluster.
-import { NodePools, Services, StorageClasses, TidbClusters } from '../../../domain/cluster/kinds.ts';
-import { Revisions } from '../../../domain/cluster/resource.ts';
+import { NodePools, StorageClasses, TidbClusters } from '../../../controllers/cluster/domain/kinds.ts';
+import { Services } from '../../../domain/kubernetes.ts';
+import { Revisions } from '../../../controllers/cluster/domain/resource.ts';
 import { ConfigMaps, Secrets } from '../../../domain/kubernetes.ts';
 import { REVISION } from '../../support/cluster-site.ts';
 import { flag, on, PD, Shop } from '../../support/cluster.ts';

@@ -1,6 +1,6 @@
 // Data that is lost, left by a scale-in, or retained by an earlier Cluster.
-import { CoreClusters, TidbClusters } from '../../../domain/cluster/kinds.ts';
-import { Clusters } from '../../../domain/cluster/resource.ts';
+import { CoreClusters, TidbClusters } from '../../../controllers/cluster/domain/kinds.ts';
+import { Clusters } from '../../../controllers/cluster/domain/resource.ts';
 import { Claims, Namespaces, Volumes } from '../../../domain/kubernetes.ts';
 import { on, Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';

@@ -1,6 +1,6 @@
 // What the conditions say of a database, and what keeps its data safe.
-import { Budgets, StorageClasses, TidbClusters } from '../../../domain/cluster/kinds.ts';
-import { Revisions } from '../../../domain/cluster/resource.ts';
+import { Budgets, StorageClasses, TidbClusters } from '../../../controllers/cluster/domain/kinds.ts';
+import { Revisions } from '../../../controllers/cluster/domain/resource.ts';
 import { Claims, Pods } from '../../../domain/kubernetes.ts';
 import { flag, on, PD, Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';

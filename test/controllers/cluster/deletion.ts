@@ -1,8 +1,8 @@
 // Deletions that find less on record than they should.
-import { CoreClusters } from '../../../domain/cluster/kinds.ts';
-import { Accounts, Clusters } from '../../../domain/cluster/resource.ts';
+import { CoreClusters } from '../../../controllers/cluster/domain/kinds.ts';
+import { Accounts, Clusters } from '../../../controllers/cluster/domain/resource.ts';
 import { Namespaces, Secrets, Volumes } from '../../../domain/kubernetes.ts';
-import { startDataPlane } from '../../../sandbox/cluster/data-plane.ts';
+import { startDataPlane } from '../../../controllers/cluster/sandbox/data-plane.ts';
 import { on, Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { apiProxy } from '../../support/proxies.ts';

@@ -1,7 +1,8 @@
 // `pawl dry-run`, as a process.
 import { readFileSync } from 'node:fs';
-import { Services, TidbClusters } from '../../../domain/cluster/kinds.ts';
-import { Accounts } from '../../../domain/cluster/resource.ts';
+import { TidbClusters } from '../../../controllers/cluster/domain/kinds.ts';
+import { Services } from '../../../domain/kubernetes.ts';
+import { Accounts } from '../../../controllers/cluster/domain/resource.ts';
 import { ROLE } from '../../support/cluster-site.ts';
 import { flag, isAwsWrite, Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { parse } from 'yaml';
-import { FINALIZER, Klusterlets } from '../../../domain/klusterlet/resource.ts';
+import { FINALIZER, Klusterlets } from '../../../controllers/klusterlet/domain/resource.ts';
 import { ClusterRoles, Deployments } from '../../../domain/kubernetes.ts';
 import { eventually } from '../../support/eventually.ts';
 import { CREATED_BY, isActive } from '../../support/klusterlet.ts';

@@ -5,7 +5,7 @@ import {
   Klusterlets,
   PULL_SECRET,
   WORK_FINALIZER,
-} from '../../../domain/klusterlet/resource.ts';
+} from '../../../controllers/klusterlet/domain/resource.ts';
 import { ClusterRoles, Crds, Deployments, Namespaces, Nodes, Secrets } from '../../../domain/kubernetes.ts';
 import { eventually } from '../../support/eventually.ts';
 import { CREATED_BY } from '../../support/klusterlet.ts';

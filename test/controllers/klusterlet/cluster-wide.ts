@@ -1,6 +1,10 @@
 // The agents’ CRDs and the add-ons’ namespaces, which every Klusterlet reads. These tests run one at a time.
 import { crdName, standInCrd } from '../../../domain/crd.ts';
-import { ADDON_NAMESPACE_LABEL, AppliedWorks, ClusterClaims } from '../../../domain/klusterlet/resource.ts';
+import {
+  ADDON_NAMESPACE_LABEL,
+  AppliedWorks,
+  ClusterClaims,
+} from '../../../controllers/klusterlet/domain/resource.ts';
 import { Crds, Namespaces, Secrets } from '../../../domain/kubernetes.ts';
 import { eventually } from '../../support/eventually.ts';
 import { createNamespace, kube, unique } from '../../support/stack.ts';

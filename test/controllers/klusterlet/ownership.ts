@@ -1,7 +1,7 @@
 // Objects that are shared, adopted or left alone.
-import { desiredAgents } from '../../../domain/klusterlet/agents.ts';
-import { desiredRbac } from '../../../domain/klusterlet/rbac.ts';
-import { FINALIZER, Klusterlets } from '../../../domain/klusterlet/resource.ts';
+import { desiredAgents } from '../../../controllers/klusterlet/domain/agents.ts';
+import { desiredRbac } from '../../../controllers/klusterlet/domain/rbac.ts';
+import { FINALIZER, Klusterlets } from '../../../controllers/klusterlet/domain/resource.ts';
 import { ClusterRoleBindings, Namespaces, resourceType, Secrets } from '../../../domain/kubernetes.ts';
 import { eventually } from '../../support/eventually.ts';
 import { CREATED_BY, isActive } from '../../support/klusterlet.ts';

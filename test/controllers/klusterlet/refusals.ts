@@ -1,5 +1,5 @@
 // What the API server refuses, and what Pawl does.
-import { FINALIZER, Klusterlets } from '../../../domain/klusterlet/resource.ts';
+import { FINALIZER, Klusterlets } from '../../../controllers/klusterlet/domain/resource.ts';
 import { Deployments } from '../../../domain/kubernetes.ts';
 import { isActive } from '../../support/klusterlet.ts';
 import { kube } from '../../support/stack.ts';

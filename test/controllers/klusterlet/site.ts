@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import selfsigned from 'selfsigned';
-import { PULL_SECRET } from '../../../domain/klusterlet/resource.ts';
+import { PULL_SECRET } from '../../../controllers/klusterlet/domain/resource.ts';
 import { inlineKubeconfig, startApiServer } from '../../../sandbox/control-plane.ts';
 import { grant } from '../../../sandbox/rbac.ts';
 import { chartProxy } from '../../support/chart.ts';

@@ -1,6 +1,6 @@
 // A command is suspended, refused, lost or killed.
-import { setTaint } from '../../../activities/provisioner/taint.ts';
-import { V1, V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
+import { setTaint } from '../../../controllers/provisioner/activities/taint.ts';
+import { V1, V1ALPHA5 } from '../../../controllers/provisioner/domain/resource.ts';
 import { SIMULATE } from '../../../sandbox/kubelet.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ACTING, admin, BOTH, kube } from '../../support/karpenter.ts';

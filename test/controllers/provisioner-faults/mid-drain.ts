@@ -1,6 +1,6 @@
 // What a drain rests on changes between two of its rounds.
 import { Nodes, Pods } from '../../../domain/kubernetes.ts';
-import { KARPENTER_TAINT, V1, V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
+import { KARPENTER_TAINT, V1, V1ALPHA5 } from '../../../controllers/provisioner/domain/resource.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ACTING, kube, OPT_OUT } from '../../support/karpenter.ts';
 import { api, ended, EVICTION, fleet, HANDOVER, lag, open, report, seen, TAINT, workflow } from './site.ts';

@@ -1,7 +1,7 @@
 // The cluster changes under a command.
-import { setTaint } from '../../../activities/provisioner/taint.ts';
+import { setTaint } from '../../../controllers/provisioner/activities/taint.ts';
 import { Nodes, Pods } from '../../../domain/kubernetes.ts';
-import { V1, V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
+import { V1, V1ALPHA5 } from '../../../controllers/provisioner/domain/resource.ts';
 import { eventually } from '../../support/eventually.ts';
 import { ACTING, BOTH, kube, OPT_OUT } from '../../support/karpenter.ts';
 import { api, ended, EVICTION, fleet, HANDOVER, lag, open, seen, TAINT, worker, workflow } from './site.ts';

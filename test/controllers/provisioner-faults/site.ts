@@ -1,4 +1,4 @@
-import { V1, V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
+import { V1, V1ALPHA5 } from '../../../controllers/provisioner/domain/resource.ts';
 import { eventually } from '../../support/eventually.ts';
 import { Fleet, install, laggable, serve } from '../../support/karpenter.ts';
 

@@ -1,7 +1,7 @@
-import { setTaint } from '../../../activities/provisioner/taint.ts';
+import { setTaint } from '../../../controllers/provisioner/activities/taint.ts';
 import { readTimeline } from '../../../clients/temporal/history.ts';
 import { Pods } from '../../../domain/kubernetes.ts';
-import { V1, V1ALPHA5 } from '../../../domain/provisioner/resource.ts';
+import { V1, V1ALPHA5 } from '../../../controllers/provisioner/domain/resource.ts';
 import { eventually } from '../../support/eventually.ts';
 import { BOTH, Fleet, kube, OPT_OUT, serve } from '../../support/karpenter.ts';
 import { Workflow } from '../../support/workflow.ts';

@@ -1,8 +1,8 @@
 // The ZoneAwareUpdate itself: at rest, in a dry run, invalid or superseded.
 import { Pods, StatefulSets } from '../../../domain/kubernetes.ts';
-import { ZoneAwareUpdates } from '../../../domain/zone-aware-update/resource.ts';
+import { ZoneAwareUpdates } from '../../../controllers/zone-aware-update/domain/resource.ts';
 import { SIMULATE } from '../../../sandbox/kubelet.ts';
-import { createZonalSet } from '../../../sandbox/zone-aware-update.ts';
+import { createZonalSet } from '../../../controllers/zone-aware-update/sandbox/stateful-set.ts';
 import { eventually } from '../../support/eventually.ts';
 import { Rollout } from '../../support/rollout.ts';
 import { createNamespace, kube, upstreamCrds } from '../../support/stack.ts';

@@ -15,7 +15,7 @@ export const NEXT_RELEASE: Patch[] = [
   ],
   ['activities/runtime.js', '[\n        name,', "[\n        name.length % 2 ? name + 'Next' : name,"],
   [
-    'activities/runtime.js',
+    'activities/run-step.js',
     'seen: seenOf(step.resource), value }',
     'seen: seenOf(step.resource), value: { next: value } }',
   ],
@@ -30,9 +30,9 @@ export const WITHOUT = {
   fence: ['activities/fence.js', 'const door = { permit };', 'const door = { permit: async () => {} };'],
   deletionUid: ['clients/kubernetes/client.js', 'preconditions: { uid: key.uid }, ', ''],
   evictionUid: ['clients/kubernetes/client.js', 'deleteOptions: { preconditions: { uid } },', ''],
-  banOnAwsRetries: ['clients/cluster/aws.js', 'maxAttempts: 1', 'maxAttempts: 3'],
+  banOnAwsRetries: ['controllers/cluster/clients/aws.js', 'maxAttempts: 1', 'maxAttempts: 3'],
   blockPreconditions: [
-    'clients/calico-node/kubernetes-datastore.js',
+    'controllers/calico-node/clients/kubernetes-datastore.js',
     'this.kube.deleteUnchanged(resourceOf(kind), last)',
     'this.kube.delete(resourceOf(kind), { name: last.metadata.name })',
   ],

@@ -15,6 +15,9 @@ export async function buildRelease(controller: string, patches: Patch[]) {
   for (const [file, text] of patchedFiles(patches)) await writeFile(join(root, 'dist', file), text);
   const { code, stderr } = await exec(process.execPath, [join(root, 'scripts/bundle.js'), controller]);
   if (code !== 0) throw new Error(stderr);
-  await writeFile(join(root, 'pawl.js'), "await (await import('./dist/cli/launch.js')).run();");
+  await writeFile(
+    join(root, 'pawl.js'),
+    "import { run } from './dist/cli/launch.js'; import { controllers } from './dist/controllers/index.js'; await run(...controllers);",
+  );
   return join(root, 'pawl.js');
 }

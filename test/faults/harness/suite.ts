@@ -1,7 +1,7 @@
 // Turns a scenario into tests. FAULTS chooses the quick sample, the whole sweep or the soak.
 import { randomInt } from 'node:crypto';
 import { crdName } from '../../../domain/crd.ts';
-import { controllers } from '../../../starters/controllers.ts';
+import { controllers } from '../../../controllers/index.ts';
 import { PAWL } from '../../support/pawl.ts';
 import { cancellation } from './cancellation.ts';
 import { chooser, runCases, type Case, type Fault, type Result } from './fault.ts';

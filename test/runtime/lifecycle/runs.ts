@@ -1,5 +1,5 @@
 // How a workflow continues, ends and comes back.
-import { ZoneAwareUpdates } from '../../../domain/zone-aware-update/resource.ts';
+import { ZoneAwareUpdates } from '../../../controllers/zone-aware-update/domain/resource.ts';
 import { SIMULATE } from '../../../sandbox/kubelet.ts';
 import { eventually } from '../../support/eventually.ts';
 import { createNamespace, kube, temporal } from '../../support/stack.ts';

@@ -48,12 +48,14 @@ spec:
               type: object
             spec:
               type: object
+              required:
+                - kind
               properties:
                 kind:
                   type: string
+                  pattern: ^[A-Za-z][A-Za-z0-9]*$
                   description: A virtual kind, as "pawl get" shows it. Other kinds take an annotation.
                   maxLength: 63
-                  pattern: ^[A-Za-z][A-Za-z0-9]*$
                 name:
                   type: string
                   description: The resource. Leave it out to cover every resource of the kind.
@@ -66,7 +68,5 @@ spec:
                   type: string
                   description: Why.
                   maxLength: 1024
-              required:
-                - kind
           required:
             - spec

@@ -1,0 +1,92 @@
+/** Runs one step: reads its resource, checks that it may run, and gives it its `Step`. */
+import { throughDoor } from '../clients/door.ts';
+import { concealed } from '../domain/errors.ts';
+import type { KubeObject } from '../domain/kubernetes.ts';
+import type { Conclusion, StepReply } from '../domain/lifecycle.ts';
+import { conclusionOf, PROGRESSING } from '../domain/report.ts';
+import { validated } from '../domain/resource.ts';
+import { read, seenOf, subjectOf, type Attempt } from './attempt.ts';
+import { recordEvent } from './events.ts';
+import { OwnedObjects } from './owned.ts';
+import { publish, writeStatus } from './publish.ts';
+import type { Step } from './step.ts';
+import { findSuspension } from './suspension.ts';
+
+/** Unwinds a step whose resource turns out to be gone, recreated or suspended. */
+class EarlyReply extends Error {
+  constructor(readonly reply: StepReply<never>) {
+    super(reply.type);
+  }
+}
+
+async function admit(attempt: Attempt, uid: string | undefined): Promise<KubeObject> {
+  const live = await read(attempt);
+  if (!live) throw new EarlyReply({ type: 'gone' });
+  if (uid !== undefined && uid !== live.metadata.uid) throw new EarlyReply({ type: 'recreated' });
+  const suspended =
+    attempt.type.virtual && attempt.call.undoing ? undefined : await findSuspension(attempt, live);
+  if (!suspended) return validated(attempt.type, live);
+  await publish(subjectOf(attempt, live), suspended);
+  throw new EarlyReply({ type: 'suspended', seen: seenOf(live), value: suspended, stored: true });
+}
+
+export async function runStep(
+  attempt: Attempt,
+  body: (step: Step<KubeObject>) => Promise<unknown>,
+): Promise<StepReply<unknown>> {
+  try {
+    const step = createStep(attempt, await admit(attempt, attempt.call.uid));
+    const value = await body(step);
+    return { type: 'done', seen: seenOf(step.resource), value };
+  } catch (error) {
+    if (error instanceof EarlyReply) return error.reply;
+    throw error;
+  }
+}
+
+function createStep(attempt: Attempt, admitted: KubeObject): Step<KubeObject> {
+  const { call, kube, signal, log } = attempt;
+  const owned = new OwnedObjects(kube);
+  let resource = admitted;
+  return {
+    kube,
+    signal,
+    log,
+    get resource(): KubeObject {
+      return resource;
+    },
+    change: (description, work) => throughDoor(description, () => work(signal), attempt.door),
+    // The objects come back in the order given, which is all that the tuple type says.
+    apply: (objects, { prune = true } = {}) => owned.apply({ ...attempt, resource }, objects, prune) as never,
+    async reread(): Promise<void> {
+      resource = await admit(attempt, resource.metadata.uid);
+    },
+    async record(status): Promise<void> {
+      const subject = subjectOf(attempt, resource);
+      // A failing resource stays Stalled while it is retried.
+      const report = subject.previous?.state === 'Stuck' ? subject.previous : PROGRESSING;
+      const written = await writeStatus(subject, report, status);
+      if (written) resource = validated(attempt.type, written);
+    },
+    async conclude(outcome, status): Promise<Conclusion> {
+      const subject = subjectOf(attempt, resource);
+      const { generation } = seenOf(resource);
+      const told = {
+        ...outcome,
+        reason: concealed(outcome.reason),
+        details: outcome.details?.map(concealed),
+      };
+      const conclusion = conclusionOf(told, generation, subject.previous, call.passStartedAt);
+      await publish(subject, conclusion, status);
+      return conclusion;
+    },
+    gone(): never {
+      throw new EarlyReply({ type: 'gone' });
+    },
+    async event(type, reason, message, about = { type: attempt.type, ...resource }): Promise<void> {
+      if (!about.type.virtual)
+        await recordEvent(attempt, about, { type, reason, message: concealed(message) });
+    },
+    wake: (type, key) => attempt.wake(type, key),
+  };
+}

@@ -1,0 +1,156 @@
+/** KubeControllersConfiguration, merged with the settings that override it. */
+import { isDeepStrictEqual } from 'node:util';
+import { parseDuration } from 'pawl';
+import * as z from 'zod';
+import type { EndpointPolicy } from './endpoints.ts';
+import { DEFAULT, faultOf, field, type Draft, type Stored } from './resource.ts';
+import { datastoreType, type CalicoSettings } from './settings.ts';
+
+const GRACE = '15m0s';
+const COMPACTION = '10m0s';
+
+/** Upstream's process never writes this, and at once replaces a status that has it. So it tells who is running. */
+const SIGNATURE = { PAWL_CONTROLLERS: 'calico-node' };
+
+const period = { reconcilerPeriod: '5m0s' };
+/** With upstream's other controllers, which would be off if their sections were missing. */
+export const DEFAULT_CONFIGURATION: Draft = {
+  metadata: { name: DEFAULT },
+  spec: {
+    ...{ logSeverityScreen: 'Info', healthChecks: 'Enabled' },
+    ...{ etcdV3CompactionPeriod: COMPACTION, prometheusMetricsPort: 9094 },
+    controllers: {
+      node: {
+        ...{ ...period, syncLabels: 'Enabled', leakGracePeriod: GRACE },
+        hostEndpoint: { autoCreate: 'Disabled', createDefaultHostEndpoint: 'Enabled' },
+      },
+      ...{ policy: period, workloadEndpoint: period, serviceAccount: period, namespace: period },
+      loadBalancer: { assignIPs: 'AllServices' },
+    },
+  },
+};
+
+const toggle = z.enum(['Enabled', 'Disabled', '']).nullish();
+const duration = z
+  .string()
+  .refine((given) => parseDuration(given) !== undefined)
+  .nullish();
+const hostEndpoint = z
+  .object({
+    autoCreate: toggle,
+    createDefaultHostEndpoint: toggle,
+    templates: z.array(z.unknown()).nullish(),
+  })
+  .nullish();
+
+export interface Configuration {
+  etcd: boolean;
+  /** 0 if nothing is ever confirmed by waiting. */
+  graceMs: number;
+  syncLabels: boolean;
+  /** Nothing if it cannot be told which host endpoints are wanted, so that they are left as they are. */
+  endpoints?: EndpointPolicy;
+  /** 0 if etcd is not ours to compact. */
+  compactionMs: number;
+  /** Why nothing at all may be written. */
+  readOnly?: string;
+  /** The status to write, if it is ours to write and differs. */
+  status?: object;
+  missing: boolean;
+  problems: string[];
+}
+
+const UPSTREAM_RUNS =
+  'Calico’s own node controller is on, by the status of KubeControllersConfiguration default: take node out of ' +
+  'its ENABLED_CONTROLLERS, or if calico-kube-controllers is stopped for good, remove that status';
+
+function overridesUsed(given: CalicoSettings): Record<string, string> {
+  const etcd = datastoreType(given) === 'etcdv3';
+  const overrides = Object.entries({
+    DATASTORE_TYPE: etcd ? undefined : 'kubernetes',
+    SYNC_NODE_LABELS: etcd ? given.calicoSyncLabels?.toString() : undefined,
+    AUTO_HOST_ENDPOINTS: given.calicoAutoHostEndpoints,
+    COMPACTION_PERIOD: given.calicoCompactionPeriod,
+  });
+  return Object.fromEntries(overrides.filter((entry): entry is [string, string] => entry[1] !== undefined));
+}
+
+/** Newer CRDs fill in defaults for the rest. */
+function ourPart(status: unknown): unknown[] {
+  const running = field(status, 'runningConfig');
+  const node = field(field(running, 'controllers'), 'node');
+  return [field(status, 'environmentVars'), field(running, 'etcdV3CompactionPeriod'), node];
+}
+
+const word = (on: boolean): string => (on ? 'Enabled' : 'Disabled');
+
+export function readConfiguration(stored: Stored | undefined, given: CalicoSettings): Configuration {
+  const { spec } = stored ?? DEFAULT_CONFIGURATION;
+  const node = field(field(spec, 'controllers'), 'node');
+  const etcd = datastoreType(given) === 'etcdv3';
+  const problems: string[] = [];
+  /** A field that is not valid switches off what depends on it, and is never taken for its default. */
+  function read<T>(from: unknown, name: string, schema: z.ZodType<T>, fix: string): T | 'invalid' {
+    const { data, error } = z.object({ [name]: schema }).safeParse({ [name]: field(from, name) });
+    if (error) problems.push(`KubeControllersConfiguration ${DEFAULT}: ${faultOf(error)}; ${fix}`);
+    return error ? 'invalid' : (data[name] as T);
+  }
+  function readPeriod(from: unknown, name: string, fallback: string): string {
+    const text = read(from, name, duration, 'write a duration such as 15m');
+    return text === 'invalid' ? '0s' : (text ?? fallback);
+  }
+
+  const grace = readPeriod(node, 'leakGracePeriod', GRACE);
+  const compaction = given.calicoCompactionPeriod ?? readPeriod(spec, 'etcdV3CompactionPeriod', COMPACTION);
+  const labels = read(node, 'syncLabels', toggle, 'write Enabled or Disabled');
+  const syncLabels = etcd && (given.calicoSyncLabels ?? (labels !== 'Disabled' && labels !== 'invalid'));
+
+  const override = given.calicoAutoHostEndpoints;
+  const section = override
+    ? { autoCreate: word(override === 'enabled'), createDefaultHostEndpoint: undefined, templates: undefined }
+    : (read(node, 'hostEndpoint', hostEndpoint, 'host endpoints are left untouched') ?? undefined);
+  const { autoCreate, createDefaultHostEndpoint, templates } = section === 'invalid' ? {} : (section ?? {});
+  const [create, createDefault] = [autoCreate === 'Enabled', createDefaultHostEndpoint !== 'Disabled'];
+  // To remove the node section is one way to stop upstream's controller. It must not cost nodes their firewalls.
+  const known = section !== 'invalid' && Boolean(override ?? (stored && node));
+  const endpoints = { createDefault: create && createDefault, templates: create ? (templates ?? []) : [] };
+
+  const status = {
+    environmentVars: { ...overridesUsed(given), ...SIGNATURE },
+    runningConfig: {
+      etcdV3CompactionPeriod: etcd ? compaction : '0s',
+      controllers: {
+        node: {
+          ...{ leakGracePeriod: grace, syncLabels: word(syncLabels) },
+          hostEndpoint: {
+            ...{ autoCreate: word(create), createDefaultHostEndpoint: word(createDefault) },
+            ...(templates?.length && { templates }),
+          },
+        },
+      },
+    },
+  };
+  const published = field(stored?.status, 'runningConfig');
+  const running = Object(field(published, 'controllers')) as object;
+  const signed = field(field(stored?.status, 'environmentVars'), 'PAWL_CONTROLLERS') !== undefined;
+  // Calico's tools give a new object an empty runningConfig, which shows nothing.
+  const upstreams = !signed && Boolean(field(published, 'logSeverityScreen') ?? Object.keys(running).length);
+  const unreadable =
+    stored?.problem && `KubeControllersConfiguration ${DEFAULT} is corrupt: ${stored.problem}`;
+  const readOnly = [
+    given.calicoReportOnly && 'calicoReportOnly is set',
+    given.selector &&
+      '--selector is set, and cannot narrow this controller: a node that is gone has no labels',
+    upstreams && 'node' in running && UPSTREAM_RUNS,
+    unreadable,
+  ].find((reason): reason is string => Boolean(reason));
+  const ours = !upstreams && !readOnly;
+
+  return {
+    ...{ etcd, graceMs: parseDuration(grace) ?? 0, syncLabels, readOnly, missing: !stored },
+    endpoints: known ? endpoints : undefined,
+    compactionMs: etcd && ours ? (parseDuration(compaction) ?? 0) : 0,
+    status: ours && !isDeepStrictEqual(ourPart(stored?.status), ourPart(status)) ? status : undefined,
+    problems: unreadable ? [unreadable] : problems,
+  };
+}

@@ -1,0 +1,79 @@
+/** The small kinds: block affinities, pools, and what else names a node. */
+import { messageOf, type Labels } from 'pawl';
+import { addressesIn, contains, parseNetwork } from './address.ts';
+import { blockName, field, textField, type DatastoreType, type Stored } from './resource.ts';
+import { parseSelector } from './selector.ts';
+
+export interface Affinity {
+  name: string;
+  node: string;
+  cidr: string;
+  /** The name of the block that it claims. */
+  block: string;
+  /** Someone has begun to release it. */
+  ending: boolean;
+  problem?: string;
+}
+
+/** Nothing for one that is not a node's, such as a load balancer's. */
+export function readAffinity(
+  { metadata: { name }, spec, problem }: Stored,
+  type: DatastoreType,
+): Affinity | undefined {
+  const [node, cidr] = [textField(spec, 'node'), textField(spec, 'cidr')];
+  if (!node || !cidr || (textField(spec, 'type') ?? 'host') !== 'host') return undefined;
+  const fault = problem ?? (parseNetwork(cidr) ? undefined : 'cidr is not valid');
+  return {
+    ...{ name, node, cidr, block: blockName(type, cidr) },
+    ending: textField(spec, 'state') === 'pendingDeletion',
+    problem: fault && `affinity ${name} is corrupt and is left untouched: ${fault}`,
+  };
+}
+
+export interface Pool {
+  name: string;
+  cidr: string;
+  nodeSelector: string;
+  problem?: string;
+}
+
+export function readPool({ metadata: { name }, spec }: Stored): Pool {
+  const pool = {
+    name,
+    cidr: textField(spec, 'cidr') ?? '',
+    nodeSelector: textField(spec, 'nodeSelector') ?? '',
+  };
+  if (!parseNetwork(pool.cidr)) return { ...pool, problem: `IPPool ${name} is ignored: cidr is not valid` };
+  try {
+    parseSelector(pool.nodeSelector);
+    return pool;
+  } catch (error) {
+    return {
+      ...pool,
+      problem: `IPPool ${name} is taken to select every node: nodeSelector: ${messageOf(error)}`,
+    };
+  }
+}
+
+export function poolOf(pools: Pool[], blockCidr: string): Pool | undefined {
+  return pools.find(({ cidr }) => {
+    const network = parseNetwork(cidr);
+    return network && contains(network, blockCidr.split('/')[0] ?? '');
+  });
+}
+
+export function selects(pool: Pool, labels: Labels): boolean {
+  return pool.problem !== undefined || parseSelector(pool.nodeSelector)(labels);
+}
+
+/** A WorkloadEndpoint or a BGPPeer. */
+export interface Dependant {
+  name: string;
+  node?: string;
+  addresses: string[];
+}
+
+export function readDependant({ metadata: { name }, spec }: Stored): Dependant {
+  const networks = [field(spec, 'ipNetworks')].flat().filter((each) => typeof each === 'string');
+  return { name, node: textField(spec, 'node'), addresses: addressesIn(networks) };
+}

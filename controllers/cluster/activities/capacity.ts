@@ -1,0 +1,56 @@
+/** Reads a Cluster's node pools, and tells which components cannot grow yet. */
+import type { Nodegroup } from '@aws-sdk/client-eks';
+import { allOf, messageOf } from 'pawl';
+import { NodeGroups } from '../clients/eks.ts';
+import { waitFor, type Wait } from '../domain/graph.ts';
+import { NodePools, type NodePool } from '../domain/kinds.ts';
+import { assertOurs } from '../domain/names.ts';
+import { whyGroupLacksNodes, whyNodePoolLacksNodes } from '../domain/pool-health.ts';
+import { nodePoolOf, poolsOf, type Pool } from '../domain/pools.ts';
+import type { CloudTarget, GcpAccount, PerComponent } from '../domain/resource.ts';
+import { differs, pair, type Pair } from './objects.ts';
+import type { Survey } from './survey.ts';
+
+export function nodeGroups({ aws, target, means }: Survey): NodeGroups {
+  return new NodeGroups(aws, (target as CloudTarget).name, means.nonce);
+}
+
+/** The task `node-pools` and the task `database` both ask, and a cloud limits its requests. */
+const groupsRead = new WeakMap<Survey, Map<string, Promise<Nodegroup | undefined>>>();
+
+/** Refuses a group that has our name and is not ours. */
+export async function readGroup(survey: Survey, { name }: Pool): Promise<Nodegroup | undefined> {
+  const read = groupsRead.get(survey) ?? new Map<string, Promise<Nodegroup | undefined>>();
+  groupsRead.set(survey, read.set(name, read.get(name) ?? nodeGroups(survey).get(name)));
+  const group = await read.get(name);
+  if (group) assertOurs(survey.names, `Node group ${name}`, group.tags ?? {});
+  return group;
+}
+
+export async function readNodePool(survey: Survey, pool: Pool): Promise<Pair<NodePool>> {
+  const { names, means, target, inputs } = survey;
+  const site = { names, target: target as CloudTarget, account: inputs.account?.spec.gcp as GcpAccount };
+  const live = await means.control.get(NodePools, pool);
+  return pair(names, nodePoolOf(pool, site, live), live);
+}
+
+async function whyLacking(survey: Survey, pool: Pool): Promise<string | undefined> {
+  try {
+    if (survey.target.provider === 'eks') return whyGroupLacksNodes(pool, await readGroup(survey, pool));
+    const found = await readNodePool(survey, pool);
+    return whyNodePoolLacksNodes(pool, found.live, differs(found));
+  } catch (error) {
+    survey.means.signal.throwIfAborted();
+    return messageOf(error);
+  }
+}
+
+/** The components whose pools are not known to have the nodes that the spec needs. A failed read counts as that. */
+export async function poolsLacking(survey: Survey): Promise<Partial<PerComponent<Wait>>> {
+  const found = await allOf(
+    poolsOf(survey).map(async (pool) => ({ pool, why: await whyLacking(survey, pool) })),
+  );
+  const lacking: Partial<PerComponent<Wait>> = {};
+  for (const { pool, why } of found) if (why) lacking[pool.component] ??= waitFor('NodePoolsNotReady', why);
+  return lacking;
+}

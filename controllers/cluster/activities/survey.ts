@@ -1,0 +1,204 @@
+/** One look at a Cluster: what it should be, and the ways to reach what it is. */
+import {
+  allOf,
+  messageOf,
+  objectName,
+  Pods,
+  readClusterUid,
+  selectorText,
+  type Kube,
+  type KubeObject,
+  type ResourceType,
+} from 'pawl';
+import type { Aws } from '../clients/aws.ts';
+import type { Address, Connection, DataPlanes } from '../clients/data-planes.ts';
+import { isPdDown, pdByProxy, withPdByGateway, type PdApi } from '../clients/pd.ts';
+import type { Blueprint } from '../domain/blueprint.ts';
+import { inNamespace } from '../domain/compare.ts';
+import { isOpen } from '../domain/features.ts';
+import type { LiveDatabase } from '../domain/holds.ts';
+import { assertOurs, namesOf, tagsOf, type Names } from '../domain/names.ts';
+import type { Operator, OperatorObjects } from '../domain/operator.ts';
+import { operatorOf } from '../domain/operators.ts';
+import type { PdAnswer } from '../domain/pd.ts';
+import { assertSamePlane, type Place } from '../domain/place.ts';
+import { Refusal } from '../domain/refusal.ts';
+import {
+  perComponent,
+  type Account,
+  type Cluster,
+  type PerComponent,
+  type Revision,
+  type Status,
+  type Target,
+  type Warning,
+} from '../domain/resource.ts';
+import type { CheckSettings } from '../domain/settings.ts';
+import type { DatabasePod } from '../domain/versions.ts';
+
+/** What a worker or a dry run brings to every Cluster. */
+export interface Means {
+  /** The control plane, which holds the Cluster. */
+  control: Kube;
+  planes: DataPlanes;
+  settings: CheckSettings & { tidbSettleTime: number };
+  signal: AbortSignal;
+  /** Stays the same across the attempts at one step. */
+  nonce: string;
+  /** Records an Event on the Cluster, and logs it. It never fails. */
+  announce: (reason: string, message: string) => Promise<void>;
+}
+
+export interface Inputs {
+  target: Target;
+  revision: Revision['spec'];
+  account?: Account;
+  cloudCluster?: Place['cloudCluster'];
+  /** Absent if the data plane is the control plane. */
+  address?: Address;
+}
+
+export class Survey implements Blueprint {
+  readonly names: Names;
+  readonly operator: Operator;
+  readonly target: Target;
+  readonly revision: Revision['spec'];
+  /** What tasks have found out, for the status. */
+  facts: Status = {};
+  readonly warnings: Warning[] = [];
+  #connection?: Connection;
+  #operatorServed = false;
+  #planeUid?: string;
+  #objects?: Promise<OperatorObjects>;
+  #pods?: Promise<PerComponent<DatabasePod[]>>;
+  #pd?: Promise<PdAnswer>;
+
+  constructor(
+    private readonly stored: Cluster,
+    readonly inputs: Inputs,
+    readonly means: Means,
+  ) {
+    this.names = namesOf(stored);
+    this.operator = operatorOf(stored);
+    this.target = inputs.target;
+    this.revision = inputs.revision;
+  }
+
+  /** As it was read, resourceVersion included, with what has been learnt since. */
+  get cluster(): Cluster {
+    return { ...this.stored, status: { ...this.stored.status, ...this.facts } };
+  }
+
+  learn(facts: Status | undefined): void {
+    this.facts = { ...this.facts, ...facts };
+  }
+
+  /**
+   * Comes before any use of the data plane or the cloud, and refuses a data plane other than the Cluster's own.
+   * Resolves with whether the operator's API is served.
+   */
+  async connect(): Promise<boolean> {
+    if (this.#connection) return this.#operatorServed;
+    const { control, planes, signal } = this.means;
+    const probe = async (kube: Kube): Promise<Connection> => {
+      this.#operatorServed = await kube.serves(this.operator.objects[0].type);
+      this.#planeUid = await readClusterUid(kube);
+      return { kube };
+    };
+    const { address } = this.inputs;
+    const connection = await (address ? planes.connect(address, signal, probe) : probe(control));
+    if (connection.kube) assertSamePlane(this.stored, this.place);
+    this.#connection = connection;
+    return this.#operatorServed;
+  }
+
+  get place(): Place {
+    return { cloudCluster: this.inputs.cloudCluster, planeUid: this.#planeUid };
+  }
+
+  /** The cloud says that the Kubernetes cluster does not exist. An unreachable one is not gone. */
+  get planeIsGone(): boolean {
+    return this.#connection !== undefined && !this.#connection.kube;
+  }
+
+  get plane(): Kube {
+    if (!this.#connection?.kube) throw new Error('the data plane is not connected');
+    return this.#connection.kube;
+  }
+
+  get aws(): Aws {
+    if (!this.#connection?.aws) throw new Error('AWS is not connected');
+    return this.#connection.aws;
+  }
+
+  get vpcId(): string | undefined {
+    return this.#connection?.vpcId;
+  }
+
+  /** The operator's objects, whoever owns them. */
+  operatorObjects(): Promise<OperatorObjects> {
+    return (this.#objects ??= allOf(
+      this.operator.objects.map(({ type, name }) => this.plane.get(type, inNamespace(this.names, name))),
+    ));
+  }
+
+  /** What the operator has been asked for. It refuses objects that are not ours. */
+  async liveDatabase(): Promise<LiveDatabase> {
+    const objects = await this.operatorObjects();
+    for (const [index, { type }] of this.operator.objects.entries()) {
+      const object = objects[index];
+      if (object) assertOurs(this.names, objectName(type, object.metadata), tagsOf(object));
+    }
+    return this.operator.read(objects);
+  }
+
+  /** The pods or claims that the operator has made. */
+  async byComponent<T extends KubeObject>(type: ResourceType<T>): Promise<PerComponent<T[]>> {
+    const { names, operator, plane } = this;
+    const labelSelector = selectorText({ matchLabels: operator.podLabels() });
+    const all = await plane.list(type, { namespace: names.namespace, labelSelector });
+    return perComponent((component) => {
+      const labels = Object.entries(operator.podLabels(component));
+      return all.filter(({ metadata }) => labels.every(([key, value]) => metadata.labels?.[key] === value));
+    });
+  }
+
+  pods(): Promise<PerComponent<DatabasePod[]>> {
+    return (this.#pods ??= this.byComponent<DatabasePod>(Pods));
+  }
+
+  pd(): Promise<PdAnswer> {
+    return (this.#pd ??= this.withPd((pd) => pd.report()).catch((error: unknown) => {
+      this.means.signal.throwIfAborted();
+      if (error instanceof Refusal) throw error;
+      // A gateway's own 500 or 503 cannot be told from PD's.
+      const down = this.means.settings.tidbPdRoute === 'api-server' && isPdDown(error);
+      return { unreachable: messageOf(error), down };
+    }));
+  }
+
+  async withPd<T>(work: (pd: PdApi) => Promise<T>): Promise<T> {
+    const { settings, signal } = this.means;
+    const {
+      tidbPdRoute,
+      tidbPdGatewayCaFile: caFile,
+      tidbPdGatewayTokenFile: tokenFile,
+      tidbGates,
+    } = settings;
+    const { namespace } = this.names;
+    if (tidbPdRoute === 'api-server')
+      return work(pdByProxy(this.plane, { namespace, name: this.operator.pdService }, signal));
+    if (!caFile || !tokenFile) {
+      throw new Refusal(
+        'Invalid',
+        '--tidb-pd-route gateway needs --tidb-pd-gateway-ca-file and --tidb-pd-gateway-token-file',
+      );
+    }
+    const kong = isOpen(tidbGates, 'UseProxyGatewayIngress', this.stored);
+    const service = {
+      namespace: 'tidb-admin',
+      name: kong ? 'clustergateway-kong-proxy' : 'proxy-cluster-proxy',
+    };
+    return withPdByGateway(this.plane, namespace, { service, caFile, tokenFile }, signal, work);
+  }
+}

@@ -1,0 +1,196 @@
+/** The root password and the token-signing key. They are made here, stay on the control plane, and never leave this file. */
+import { generateKeyPair, randomBytes } from 'node:crypto';
+import { promisify } from 'node:util';
+import {
+  ConfigMaps,
+  hasCode,
+  hasFinalizer,
+  isDeleting,
+  objectName,
+  Secrets,
+  setFinalizer,
+  type Desired,
+  type Key,
+  type KubeObject,
+  type ResourceType,
+  type Secret,
+} from 'pawl';
+import { inNamespace, marked } from '../../domain/compare.ts';
+import { BOOTSTRAP_CONFIG, bootstrapConfigOf, JWKS_SECRET, jwksSecretOf } from '../../domain/credentials.ts';
+import { READY } from '../../domain/graph.ts';
+import { assertOurs, freshId, holdOf, isOurs, tagsOf } from '../../domain/names.ts';
+import { Refusal } from '../../domain/refusal.ts';
+import { Clusters, ID, OWNER, TOKEN_AUTH_LABELS } from '../../domain/resource.ts';
+import { applyDiffering, applying } from '../objects.ts';
+import type { Survey } from '../survey.ts';
+import { defineTask, later, write, type Write } from '../task.ts';
+import { leavesData } from '../volumes.ts';
+
+interface Credential {
+  suffix: string;
+  field: string;
+  labels?: Record<string, string>;
+  /** No other can take its place, so a finalizer keeps it for as long as the database. */
+  irreplaceable?: true;
+  generate: () => Promise<string>;
+}
+
+const newPassword = (): string => randomBytes(24).toString('base64url');
+
+const ROOT: Credential = {
+  suffix: 'root',
+  field: 'password',
+  irreplaceable: true,
+  generate: () => Promise.resolve(newPassword()),
+};
+
+const SIGNING_KEY: Credential = {
+  suffix: 'token-auth',
+  field: 'private-key.pem',
+  labels: TOKEN_AUTH_LABELS,
+  async generate() {
+    const { privateKey } = await promisify(generateKeyPair)('rsa', { modulusLength: 2048 });
+    return privateKey.export({ type: 'pkcs8', format: 'pem' }).toString();
+  },
+};
+
+function keyOf({ cluster: { metadata } }: Survey, { suffix }: Credential): Key {
+  return { namespace: metadata.namespace, name: `${metadata.name}-${suffix}` };
+}
+
+function readSecret(survey: Survey, credential: Credential): Promise<Secret | undefined> {
+  return survey.means.control.get(Secrets, keyOf(survey, credential));
+}
+
+function valueOf(survey: Survey, credential: Credential, secret: Secret | undefined): Buffer | undefined {
+  if (!secret) return undefined;
+  const name = objectName(Secrets, secret.metadata);
+  const predecessors =
+    tagsOf(secret)[OWNER] === survey.names.owner && secret.metadata.ownerReferences?.length;
+  if (predecessors && secret.metadata.labels?.[ID] !== survey.names.id) {
+    const fix = `if it stays, remove its finalizer ${holdOf(survey.cluster)}`;
+    throw new Error(`${name} is of an earlier Cluster of this name, and has not gone yet: ${fix}`);
+  }
+  assertOurs(survey.names, name, tagsOf(secret));
+  const value = secret.data?.[credential.field];
+  if (!value)
+    throw new Refusal('Invalid', `${name} has no ${credential.field}: restore it, or delete the Secret`);
+  return Buffer.from(value, 'base64');
+}
+
+async function readPublic(survey: Survey, type: ResourceType, name: string): Promise<KubeObject | undefined> {
+  const key = inNamespace(survey.names, name);
+  const live = await survey.plane.get(type, key);
+  if (live) assertOurs(survey.names, objectName(type, key), tagsOf(live));
+  return live;
+}
+
+function holding({ cluster, means }: Survey, secret: Secret, held: boolean): Write {
+  const [hold, name] = [holdOf(cluster), objectName(Secrets, secret.metadata)];
+  return write(held ? `add ${hold} to ${name}` : `remove ${hold} from ${name}`, () =>
+    setFinalizer(means.control, Secrets, secret, hold, held),
+  );
+}
+
+/** A create, never an apply: of two attempts one fails, so the data plane only hears of the value that was stored. */
+function generating(survey: Survey, credential: Credential, publicPart: (value: Buffer) => Desired): Write {
+  const { cluster, names, means, plane } = survey;
+  const { name, uid } = cluster.metadata;
+  const ownerReferences = [
+    { apiVersion: Clusters.apiVersion, kind: Clusters.kind, name, uid, controller: true },
+  ];
+  const metadata = marked(names, {
+    ...keyOf(survey, credential),
+    labels: credential.labels,
+    ownerReferences,
+  });
+  return write(`create ${objectName(Secrets, metadata)}`, async () => {
+    const value = await credential.generate();
+    const secret = { metadata, stringData: { [credential.field]: value } };
+    const created = await means.control.create(Secrets, secret);
+    // Apart, because a create that lands after the Cluster has gone must leave a Secret that can go too.
+    if (credential.irreplaceable) await holding(survey, created, true).run();
+    await applying(plane, { desired: publicPart(Buffer.from(value)) }).run();
+  });
+}
+
+async function planRoot(survey: Survey): Promise<Write[]> {
+  const { cluster, names, plane } = survey;
+  const [live, objects, secret] = await Promise.all([
+    readPublic(survey, ConfigMaps, BOOTSTRAP_CONFIG),
+    survey.operatorObjects(),
+    readSecret(survey, ROOT),
+  ]);
+  const loose =
+    secret && isOurs(names, tagsOf(secret)) && !isDeleting(secret) && !hasFinalizer(secret, holdOf(cluster));
+  const hold = loose ? [holding(survey, secret, true)] : [];
+  // TiDB runs the statement on its first boot only, so from then on a new password would be a false one.
+  const booted = objects.some(Boolean);
+  if (booted && live) return hold;
+  const password = valueOf(survey, ROOT, secret);
+  if (!password && !booted) return [generating(survey, ROOT, (value) => bootstrapConfigOf(names, value))];
+  // Pods mount it even so. With the password lost, it gets one that nobody knows rather than none.
+  return [
+    ...hold,
+    ...applyDiffering(plane, [{ desired: bootstrapConfigOf(names, password ?? newPassword()), live }]),
+  ];
+}
+
+async function planSigningKey(survey: Survey): Promise<Write[]> {
+  if (!survey.cluster.spec.tokenAuth) return [];
+  const [live, privateKey] = await Promise.all([
+    readPublic(survey, Secrets, JWKS_SECRET),
+    readSecret(survey, SIGNING_KEY).then((secret) => valueOf(survey, SIGNING_KEY, secret)),
+  ]);
+  function publicPart(value: Buffer): Desired {
+    try {
+      return jwksSecretOf(survey.names, value);
+    } catch {
+      const name = objectName(Secrets, keyOf(survey, SIGNING_KEY));
+      throw new Refusal(
+        'Invalid',
+        `${SIGNING_KEY.field} in ${name} is not an RSA key: delete the Secret for a new one`,
+      );
+    }
+  }
+  if (!privateKey) return [generating(survey, SIGNING_KEY, publicPart)];
+  return applyDiffering(survey.plane, [{ desired: publicPart(privateKey), live }]);
+}
+
+/** A copy that nothing owns, under a name that the next Cluster of this name will not want. */
+function retaining({ cluster, names, means }: Survey, { metadata, data }: Secret): Write {
+  const name = `${metadata.name}-${freshId(cluster)}`;
+  async function copyTo(namespace: string | undefined): Promise<void> {
+    const copy = { metadata: marked(names, { namespace, name }), data };
+    await means.control.create(Secrets, copy).catch((error: unknown) => {
+      if (!hasCode(error, 409)) throw error;
+    });
+    await means.announce(
+      'PasswordRetained',
+      `Kept the root password in ${objectName(Secrets, copy.metadata)}`,
+    );
+  }
+  return write(`keep the root password as ${name}`, () =>
+    copyTo(metadata.namespace).catch((error: unknown) => {
+      if (!hasCode(error, 403) || !error.message.includes('is being terminated')) throw error;
+      // The one namespace that cannot be deleted, and that only administrators read.
+      return copyTo('kube-system');
+    }),
+  );
+}
+
+export const credentials = defineTask({
+  observe: async (survey) => (await Promise.all([planRoot(survey), planSigningKey(survey)])).flat(),
+  ensure: (writes) => writes,
+  ready: () => READY,
+
+  /** Owner references and the namespace remove the rest. */
+  async destroy(survey) {
+    const secret = await readSecret(survey, ROOT);
+    if (!secret || !hasFinalizer(secret, holdOf(survey.cluster))) return [];
+    const release = later(holding(survey, secret, false));
+    // One that an earlier Cluster of this name left may still open that one's database.
+    const keep = !isOurs(survey.names, tagsOf(secret)) || (await leavesData(survey));
+    return keep ? [retaining(survey, secret), release] : [release];
+  },
+});

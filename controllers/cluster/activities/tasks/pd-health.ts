@@ -1,0 +1,43 @@
+import { isDeleting, isReady } from 'pawl';
+import { READY, waitFor, type Verdict } from '../../domain/graph.ts';
+import { healthOf, type ReplicaCounts } from '../../domain/health.ts';
+import { whyUnhealthy, type PdAnswer } from '../../domain/pd.ts';
+import { perComponent } from '../../domain/resource.ts';
+import { defineTask } from '../task.ts';
+
+function verdictOn(answer: PdAnswer, { pd, tikv }: ReplicaCounts): Verdict {
+  if ('unreachable' in answer) return waitFor('PDUnreachable', `PD does not answer: ${answer.unreachable}`);
+  const problem = whyUnhealthy(answer, { pd: pd.replicas, tikv: tikv.replicas });
+  return problem ? waitFor('PDUnhealthy', problem) : READY;
+}
+
+export const pdHealth = defineTask({
+  async observe(survey) {
+    // The counts that the operator was given, which are not the spec's while a change is held.
+    const live = await survey.liveDatabase();
+    if (!live.pd || !live.tikv) return undefined;
+    const pods = await survey.pods();
+    const counts = perComponent((component) => {
+      const { replicas = 0, readyReplicas = 0 } = live[component] ?? {};
+      // An operator that is down leaves its last status behind, so the pods must agree.
+      const ready = pods[component].filter((pod) => isReady(pod) && !isDeleting(pod)).length;
+      return { replicas, ready: pods[component].length > 0 ? Math.min(ready, readyReplicas) : readyReplicas };
+    });
+    return { answer: await survey.pd(), counts };
+  },
+
+  ready(found) {
+    if (!found) {
+      const absent = waitFor('DatabaseNotReady', 'the database has not been created yet');
+      return { ...absent, health: { outage: { reason: absent.cause, message: absent.message }, faults: [] } };
+    }
+    const health = healthOf(found.counts, found.answer);
+    const verdict = verdictOn(found.answer, found.counts);
+    const problem = health.outage ?? health.faults.find(({ reason }) => reason === 'TiDBDegraded');
+    // Waiting has the Cluster checked often, so that its recovery shows soon.
+    return {
+      ...(verdict === READY && problem ? waitFor('DatabaseNotReady', problem.message) : verdict),
+      health,
+    };
+  },
+});

@@ -1,0 +1,91 @@
+/** A Cluster's PersistentVolumes: the only data that Pawl ever destroys. */
+import { Claims, Volumes, type Volume } from 'pawl';
+import { STORED } from '../domain/claims.ts';
+import { marked } from '../domain/compare.ts';
+import { freshId, isOurs, tagsOf } from '../domain/names.ts';
+import type { Retention } from '../domain/resource.ts';
+import { isOurVolume, isRetained, RETAINED_BY } from '../domain/storage.ts';
+import { awaitAbsence, deleting, namespaceIsAnothers } from './objects.ts';
+import type { Survey } from './survey.ts';
+import { later, write, type Removal, type Write } from './task.ts';
+
+export async function ourVolumes(survey: Survey): Promise<Volume[]> {
+  const found: Volume[] = [];
+  await survey.plane.each(Volumes, {}, (volume) => {
+    if (isOurVolume(survey.names, volume)) found.push(volume);
+  });
+  return found;
+}
+
+/** Only on the version that was read: a Released volume may since have been bound to someone else's claim. */
+function patching({ plane }: Survey, { metadata }: Volume, policy: Retention, marks: object = {}): Write {
+  const patch = {
+    metadata: { ...marks, resourceVersion: metadata.resourceVersion },
+    spec: { persistentVolumeReclaimPolicy: policy },
+  };
+  return write(`set PersistentVolume ${metadata.name} to ${policy}`, () =>
+    plane.patch(Volumes, metadata, patch),
+  );
+}
+
+export function settingPolicy(survey: Survey, volumes: Volume[], policy: Retention): Write[] {
+  return volumes
+    .filter(({ spec }) => spec.persistentVolumeReclaimPolicy !== policy)
+    .map((volume) => patching(survey, volume, policy));
+}
+
+export function retaining(survey: Survey, volumes: Volume[]): Write[] {
+  const { cluster, names, means } = survey;
+  const due = volumes.filter(
+    (volume) => !isOurs(names, tagsOf(volume)) || volume.spec.persistentVolumeReclaimPolicy !== 'Retain',
+  );
+  if (due.length === 0) return [];
+  const key = cluster.status?.kms?.arn;
+  const kept = volumes.map(({ metadata }) => metadata.name).join(', ');
+  const message = `Kept ${key ? `key ${key} and ` : ''}the PersistentVolumes with id ${names.id}: ${kept}`;
+  const annotations = { [RETAINED_BY]: freshId(cluster) };
+  return [
+    // First, because once the volumes are marked nothing would bring a lost Event back.
+    write('announce the retained data', () => means.announce('DataRetained', message)),
+    ...due.map((volume) =>
+      later(patching(survey, volume, 'Retain', marked(names, { name: volume.metadata.name, annotations }))),
+    ),
+  ];
+}
+
+export async function disposeOfVolumes(survey: Survey): Promise<Removal> {
+  const { cluster, names, plane } = survey;
+  const volumes = await ourVolumes(survey);
+  if (await namespaceIsAnothers(survey)) {
+    // Only the recorded volumes are known to be ours, and someone else may be using even those by now.
+    const recorded = STORED.flatMap((component) => cluster.status?.data?.[component] ?? []);
+    return retaining(
+      survey,
+      volumes.filter(({ metadata }) => recorded.includes(metadata.name)),
+    );
+  }
+  if (cluster.status?.dataRetention !== 'Delete') return retaining(survey, volumes);
+
+  const claims = (await plane.list(Claims, { namespace: names.namespace })).map((object) => ({
+    type: Claims,
+    object,
+  }));
+  const own = volumes.filter((volume) => !isRetained(volume));
+  const writes = [
+    ...settingPolicy(survey, own, 'Delete'),
+    ...settingPolicy(survey, volumes.filter(isRetained), 'Retain'),
+    ...deleting(plane, claims).map(later),
+  ];
+  return writes.length > 0 ? writes : awaitAbsence(own.map((object) => ({ type: Volumes, object })));
+}
+
+/** Whether volumes that the root password opens will outlast the Cluster. Asked before they are disposed of. */
+export async function leavesData(survey: Survey): Promise<boolean> {
+  const { cluster, planeIsGone } = survey;
+  // With the Kubernetes cluster gone, its disks could not be deleted, whatever the retention.
+  if (planeIsGone) return true;
+  const volumes = await ourVolumes(survey);
+  if (cluster.status?.dataRetention !== 'Delete' || (await namespaceIsAnothers(survey)))
+    return volumes.length > 0;
+  return volumes.some(({ metadata }) => metadata.annotations?.[RETAINED_BY] === freshId(cluster));
+}

@@ -1,0 +1,179 @@
+/** PD's HTTP API, through the data plane's API server or through a gateway. TLS is verified either way. */
+import { readFile } from 'node:fs/promises';
+import pRetry from 'p-retry';
+import {
+  allOf,
+  connect,
+  hasCode,
+  keyText,
+  Services,
+  throughDoor,
+  withDeadline,
+  type Key,
+  type Kube,
+} from 'pawl';
+import * as z from 'zod';
+import { loadBalancerAddress } from '../domain/kinds.ts';
+import type { Table } from '../domain/pd-settings.ts';
+import type { PdReport } from '../domain/pd.ts';
+import { hostAndPort } from '../domain/service.ts';
+import { bearerConfig } from './bearer.ts';
+
+/** PD itself waits 3 s for a member that is down before it reports on their health. */
+const TRY_TIMEOUT_MS = 5_000;
+/** No try begins after this. */
+const RETRY_MS = 8_000;
+/** A store takes about a kilobyte. */
+const MAX_REPLY_MIB = 8;
+
+// A member's id is a 64-bit hash and loses digits in JSON.parse. A store's comes from a counter.
+const named = z.object({ name: z.string().default('') });
+const store = z.object({
+  id: z.number().optional(),
+  address: z.string(),
+  state_name: z.string(),
+  version: z.string().optional(),
+  labels: z.array(z.object({ key: z.string(), value: z.string().optional() })).nullish(),
+});
+const storeStatus = z.object({
+  region_count: z.number().optional(),
+  last_heartbeat_ts: z.string().optional(),
+});
+const REPLIES = {
+  health: z.array(named.extend({ health: z.boolean() })),
+  members: z.object({
+    members: z.array(named.extend({ binary_version: z.string().optional() })),
+    leader: named.nullish(),
+  }),
+  stores: z.object({ stores: z.array(z.object({ store, status: storeStatus.nullish() })).nullish() }),
+  replication: z.looseObject({ 'max-replicas': z.number(), 'location-labels': z.string().optional() }),
+  config: z.looseObject({}),
+};
+
+/** PD has no leader, or no pod at all. The API server words it differently when it cannot get through to a pod. */
+export function isPdDown(error: unknown): boolean {
+  return hasCode(error, 500, 503) && !error.message.includes('error trying to reach service');
+}
+
+export class PdApi {
+  constructor(
+    private readonly server: Kube,
+    private readonly prefix: string,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  async report(): Promise<PdReport> {
+    const requests = [
+      this.#get('health', REPLIES.health),
+      this.#get('members', REPLIES.members),
+      this.#get('config/replicate', REPLIES.replication),
+      this.#get('stores', REPLIES.stores).catch((error: unknown) => {
+        // PD's answer until the first TiKV has joined.
+        if (!hasCode(error, 500)) throw error;
+      }),
+    ] as const;
+    await allOf<unknown>([...requests]);
+    const [health, { members, leader }, replication, listed] = await Promise.all(requests);
+    const healthy = new Set(health.filter((each) => each.health).map(({ name }) => name));
+    const stores = listed?.stores?.map(({ store, status }) => ({
+      id: store.id?.toString(),
+      address: store.address,
+      state: store.state_name,
+      version: store.version,
+      labels: Object.fromEntries((store.labels ?? []).map(({ key, value }) => [key, value])),
+      regions: status?.region_count,
+      heardAt: status?.last_heartbeat_ts ? Date.parse(status.last_heartbeat_ts) : undefined,
+    }));
+    return {
+      members: members.map(({ name, binary_version: version }) => ({
+        name,
+        version,
+        healthy: healthy.has(name),
+      })),
+      leader: leader?.name,
+      stores: stores?.filter(({ state }) => state !== 'Tombstone'),
+      maxReplicas: replication['max-replicas'],
+      replication,
+    };
+  }
+
+  config(): Promise<Table> {
+    return this.#get('config', REPLIES.config);
+  }
+
+  defaults(): Promise<Table> {
+    return this.#get('config/default', REPLIES.config);
+  }
+
+  /** One at a time, since PD applies those of one request in no fixed order. It refuses with 400. */
+  async set(name: string, value: unknown): Promise<void> {
+    await throughDoor(`set PD’s ${name}`, () =>
+      this.#ask('config', (server, url) => server.postPath(url, { [name]: value }, MAX_REPLY_MIB)),
+    );
+  }
+
+  async #get<T>(path: string, schema: z.ZodType<T>): Promise<T> {
+    const { data, error } = schema.safeParse(
+      await this.#ask(path, (server, url) => server.getPath(url, MAX_REPLY_MIB)),
+    );
+    if (error) throw new Error(`the answer to ${path} is not PD’s`);
+    return data;
+  }
+
+  /** Each request goes to any one member, and a sick member must not make all of PD look down. */
+  #ask(path: string, send: (server: Kube, url: string) => Promise<unknown>): Promise<unknown> {
+    const { server, prefix, signal } = this;
+    const attempt = (): Promise<unknown> =>
+      withDeadline(signal, TRY_TIMEOUT_MS, (soon) =>
+        send(server.withSignal(soon), `${prefix}/pd/api/v1/${path}`),
+      );
+    const shouldRetry = ({ error }: { error: Error }): boolean =>
+      !hasCode(error, 400, 401, 403, 404) && !/not bootstrapped|no endpoints available/.test(error.message);
+    return pRetry(attempt, {
+      retries: 5,
+      minTimeout: 10,
+      factor: 1,
+      maxRetryTime: RETRY_MS,
+      shouldRetry,
+      signal,
+    });
+  }
+}
+
+export function pdByProxy(kube: Kube, service: Required<Key>, signal: AbortSignal): PdApi {
+  return new PdApi(
+    kube,
+    `/api/v1/namespaces/${service.namespace}/services/${service.name}:2379/proxy`,
+    signal,
+  );
+}
+
+interface Gateway {
+  service: Key;
+  caFile: string;
+  tokenFile: string;
+}
+
+export async function withPdByGateway<T>(
+  kube: Kube,
+  namespace: string,
+  gateway: Gateway,
+  signal: AbortSignal,
+  work: (pd: PdApi) => Promise<T>,
+): Promise<T> {
+  const service = await kube.get(Services, gateway.service);
+  const host = loadBalancerAddress(service);
+  if (!host) throw new Error(`Service ${keyText(gateway.service)} has no load balancer address`);
+  const port = service?.spec.ports?.find(({ name }) => name === 'https')?.port ?? 443;
+  // Read each time, since both may be rotated.
+  const [authority, token] = await Promise.all([
+    readFile(gateway.caFile, 'base64'),
+    readFile(gateway.tokenFile, 'utf8'),
+  ]);
+  // An empty authority would have Node trust every public one, and the data plane names the host.
+  if (!authority) throw new Error(`${gateway.caFile} is empty`);
+  const client = connect(
+    await bearerConfig({ server: `https://${hostAndPort(host, port)}`, authority, token }),
+  );
+  return work(new PdApi(client, `/${namespace}`, signal)).finally(() => client.close());
+}

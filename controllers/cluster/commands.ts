@@ -1,0 +1,27 @@
+import { dnsLabel, positiveInteger, text, type Command } from 'pawl';
+import { checkSettings } from './domain/settings.ts';
+
+/** They share names with a worker's, so that the settings file of the release under test serves here too. */
+const settings = {
+  namespace: {
+    ...text('name', 'check only Clusters in this namespace', dnsLabel),
+    short: '-n',
+    limiting: true,
+  },
+  selector: { ...text('labels', 'check only Clusters that match this label selector'), limiting: true },
+  concurrency: positiveInteger('Clusters checked at once', '10'),
+  ...checkSettings,
+};
+
+export const dryRun: Command<typeof settings> = {
+  name: 'dry-run',
+  description: 'show what this release would change in TiDB Clusters, and change nothing',
+  examples: [
+    'pawl dry-run --config settings.yaml',
+    'pawl dry-run --selector cloud.pawl.dev/tenant=42 -o json --metrics-file dry-run.prom',
+  ],
+  formats: ['json', 'yaml'],
+  flags: { '--metrics-file <file>': 'also write the results there, as Prometheus metrics' },
+  settings,
+  run: async (invocation) => (await import('./command-dry-run.ts')).runDryRun(invocation),
+};

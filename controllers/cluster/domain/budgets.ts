@@ -1,0 +1,39 @@
+/** Disruption budgets, so that drains take one pod of a component at a time. */
+import type { Desired, Labels, LabelSelector } from 'pawl';
+import { inNamespace, owned } from './compare.ts';
+import { Budgets, type Budget } from './kinds.ts';
+import type { Names } from './names.ts';
+import { DATABASE } from './operator.ts';
+import type { Component } from './resource.ts';
+
+/**
+ * `maxUnavailable` would need no count, but Kubernetes works it out from the scale of each pod's owner. Operator
+ * v2's pods are owned by objects that have none, and every eviction would be refused.
+ */
+export function budgetOf(names: Names, component: Component, podLabels: Labels, pods: number): Desired {
+  const spec = {
+    selector: { matchLabels: podLabels },
+    minAvailable: pods - 1,
+    // TiDB holds no data, so one that does not work need never hold up a drain.
+    unhealthyPodEvictionPolicy: component === 'tidb' ? 'AlwaysAllow' : undefined,
+  };
+  return owned(names, Budgets, inNamespace(names, `${DATABASE}-${component}`), { spec });
+}
+
+function selects({ matchLabels = {}, matchExpressions = [] }: LabelSelector, labels: Labels): boolean {
+  return (
+    Object.entries(matchLabels).every(([key, value]) => labels[key] === value) &&
+    matchExpressions.every(({ key, operator, values }) => {
+      const value = labels[key];
+      const found = value !== undefined && (values?.length ? values.includes(value) : true);
+      return found === (operator === 'In' || operator === 'Exists');
+    })
+  );
+}
+
+/** Kubernetes refuses to evict a pod that has two budgets, so Pawl's gives way to anyone else's. */
+export function isCovered(others: Budget[], podLabels: Labels[]): boolean {
+  return others.some(
+    ({ spec: { selector } }) => selector && podLabels.some((each) => selects(selector, each)),
+  );
+}

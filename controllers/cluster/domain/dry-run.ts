@@ -1,0 +1,21 @@
+import { isDeleting, isSuspended, isTrue } from 'pawl';
+import { phaseOf, type Cluster } from './resource.ts';
+
+export interface Rehearsal {
+  result: 'passed' | 'failed' | 'skipped';
+  /** What this release would write. */
+  writes: string[];
+  /** What it would wait for or fail on, or why the Cluster was skipped. */
+  problems: string[];
+}
+
+/** Only of a Cluster that is fully in sync does a write prove that the release is the cause. */
+export function whySkipped(cluster: Cluster): string | undefined {
+  const { metadata, spec, status } = cluster;
+  if (spec.paused) return 'it is paused';
+  if (isSuspended(cluster)) return 'it is suspended';
+  if (isDeleting(cluster)) return 'it is being deleted';
+  if (phaseOf(cluster) !== 'Running') return `it is in phase ${phaseOf(cluster)}`;
+  const synced = isTrue(status?.conditions, 'Synced') && status?.observedGeneration === metadata.generation;
+  return synced ? undefined : 'it is not Synced';
+}

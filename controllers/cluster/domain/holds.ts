@@ -1,0 +1,163 @@
+/** The changes to a running database that must wait, or never happen. A held field keeps its live value. */
+import { some } from 'pawl';
+import { failure, waitFor, type Failure, type Wait } from './graph.ts';
+import { storesIn, whyUnhealthy, type PdAnswer } from './pd.ts';
+import { COMPONENTS, perComponent, type PerComponent, type Spec } from './resource.ts';
+import { compareVersions, newest, OLDEST_VERSION, type VersionHistory } from './versions.ts';
+
+interface LiveComponent {
+  version: string;
+  replicas: number;
+  readyReplicas: number;
+  /** A version in which the operator's status shows a ready replica. */
+  servedVersion?: string;
+  attributesClass?: string;
+  /** The operator refuses another count for now. */
+  replicasFixed?: boolean;
+  /** Given a higher count, the operator first takes back the stores that are leaving. */
+  recallsStores?: boolean;
+}
+
+/** What the operator's objects ask for now. A component is absent until it is first applied. */
+export type LiveDatabase = Partial<PerComponent<LiveComponent>>;
+
+export interface Size {
+  version: string;
+  replicas: PerComponent<number>;
+}
+
+/** The newest, so that an upgrade that was applied in part counts as begun. */
+export function versionOf(live: LiveDatabase): string | undefined {
+  return newest(COMPONENTS.map((component) => live[component]?.version));
+}
+
+export function sizeOf(spec: Spec): Size {
+  return { version: spec.version, replicas: perComponent((component) => spec[component].replicas) };
+}
+
+/** Replicas hold data even if the change that added them never completes, so their nodes must outlast them too. */
+export function mostReached(recorded: PerComponent<number>, live: LiveDatabase): PerComponent<number> {
+  return perComponent((component) => {
+    const { replicas = 0, readyReplicas = 0 } = live[component] ?? {};
+    // A rollout's spare pod is no growth.
+    return Math.max(recorded[component], Math.min(replicas, readyReplicas));
+  });
+}
+
+/** Whether `decideSize` would listen to PD. */
+export function concernsPd(wanted: Size, live: LiveDatabase): boolean {
+  const scales = live.tikv !== undefined && live.tikv.replicas !== wanted.replicas.tikv;
+  return scales || wanted.version !== (versionOf(live) ?? wanted.version);
+}
+
+function whyNotScale(
+  { replicas: from, recallsStores }: LiveComponent,
+  to: number,
+  pd: PdAnswer,
+): string | undefined {
+  if (to > from && recallsStores) return undefined;
+  if ('unreachable' in pd) return to < from ? `PD does not answer: ${pd.unreachable}` : undefined;
+  const leaving = storesIn(pd, (state) => state === 'Offline');
+  if (leaving.length > 0) return `${some(leaving)} is still handing over its data`;
+  if (to > from) return undefined;
+  if (to < pd.maxReplicas) return `PD keeps ${pd.maxReplicas} copies of the data (max-replicas)`;
+  const ailing = storesIn(pd, (state) => state !== 'Up');
+  if (ailing.length > 0) return `${some(ailing)} is not Up`;
+  // Stores that have yet to register would otherwise count as room for the data.
+  const up = storesIn(pd, (state) => state === 'Up').length;
+  return up < to ? `only ${up} stores are Up` : undefined;
+}
+
+function whyNotUpgrade(wanted: Size, live: LiveDatabase, pd: PdAnswer): string | undefined {
+  const short = COMPONENTS.find((component) => {
+    const count = wanted.replicas[component];
+    return live[component]?.replicas !== count || live[component].readyReplicas !== count;
+  });
+  if (short) return `${short} does not have exactly ${wanted.replicas[short]} ready replicas yet`;
+  return 'unreachable' in pd ? `PD does not answer: ${pd.unreachable}` : whyUnhealthy(pd, wanted.replicas);
+}
+
+/** Why the operator is not given `wanted.version`. */
+function versionHold(
+  wanted: Size,
+  live: LiveDatabase,
+  pd: PdAnswer,
+  { started, stalled }: VersionHistory,
+): Wait | Failure | undefined {
+  const { version } = wanted;
+  const asked = versionOf(live);
+  if (started && compareVersions(version, started) < 0) {
+    const message = `spec.version ${version} is below ${started}, which has run, and TiDB cannot be downgraded: set it back`;
+    return failure('DowngradeRefused', message, true);
+  }
+  if (compareVersions(version, OLDEST_VERSION) < 0) {
+    const fix = `raise it to ${OLDEST_VERSION} or later${started ? ', and set the password yourself' : ''}`;
+    return failure('Invalid', `spec.version ${version} leaves root with no password: ${fix}`, true);
+  }
+  if (!asked || version === asked) return undefined;
+
+  if (compareVersions(version, asked) < 0) {
+    // PD is upgraded first, and remembers the version that each member last started in.
+    const mayHaveRun = live.pd?.version === asked && live.pd.readyReplicas > 0 && !stalled;
+    const message = `Only PD can say that ${asked} never ran, and it does not answer`;
+    return mayHaveRun && 'unreachable' in pd
+      ? waitFor('UpgradeBlocked', `${message}: ${pd.unreachable}`)
+      : undefined;
+  }
+  // The version that it corrects is what keeps the database from being healthy.
+  const corrects = stalled === true || started !== asked;
+  const why = !corrects && whyNotUpgrade(wanted, live, pd);
+  return why ? waitFor('UpgradeBlocked', `The upgrade to ${version} has not begun: ${why}`) : undefined;
+}
+
+interface Circumstances {
+  /** Without it, the operator's version is taken to have run. */
+  history?: VersionHistory;
+  /** The components whose node pools are not ready for more pods. */
+  lacking?: Partial<PerComponent<Wait>>;
+}
+
+/** What may be applied now, and why that is less than `wanted`, gravest first. */
+export function decideSize(
+  wanted: Size,
+  live: LiveDatabase,
+  pd: PdAnswer,
+  { history = { started: versionOf(live) }, lacking = {} }: Circumstances = {},
+): Size & { holds: (Wait | Failure)[] } {
+  const holds: (Wait | Failure)[] = [];
+  const replicas = { ...wanted.replicas };
+
+  for (const component of COMPONENTS) {
+    const [wait, count] = [lacking[component], live[component]?.replicas];
+    if (!wait || count === undefined || count >= replicas[component]) continue;
+    holds.push(
+      waitFor(wait.cause, `${component} stays at ${count}, not ${replicas[component]}: ${wait.message}`),
+    );
+    replicas[component] = count;
+  }
+  // An upgrade needs no new node, so it does not wait for replicas that do.
+  const hold = versionHold({ version: wanted.version, replicas }, live, pd, history);
+
+  if (live.tikv && live.tikv.replicas !== replicas.tikv) {
+    const why = whyNotScale(live.tikv, replicas.tikv, pd);
+    if (why) {
+      holds.push(
+        waitFor('ScaleBlocked', `TiKV stays at ${live.tikv.replicas}, not ${replicas.tikv}: ${why}`),
+      );
+      replicas.tikv = live.tikv.replicas;
+    }
+  }
+  if (live.pd?.replicasFixed && live.pd.replicas !== replicas.pd) {
+    holds.push(waitFor('ScaleBlocked', `PD stays at ${live.pd.replicas} until it has bootstrapped`));
+    replicas.pd = live.pd.replicas;
+  }
+
+  if (!hold) return { version: wanted.version, replicas, holds };
+  const version = versionOf(live) ?? history.started ?? wanted.version;
+  return { version, replicas, holds: hold.state === 'Failed' ? [hold, ...holds] : [...holds, hold] };
+}
+
+/** Whether some component is to get more pods than the operator has been asked for. */
+export function needsNodes(wanted: Size, live: LiveDatabase): boolean {
+  return COMPONENTS.some((component) => wanted.replicas[component] > (live[component]?.replicas ?? 0));
+}

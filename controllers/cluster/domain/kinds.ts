@@ -1,0 +1,86 @@
+/** The kinds that a Cluster is made of, with the fields that Pawl reads. */
+import {
+  resourceType,
+  type Condition,
+  type KubeObject,
+  type LabelSelector,
+  type ResourceType,
+  type Service,
+} from 'pawl';
+import type { Component, PerComponent } from './resource.ts';
+
+export interface TidbCluster extends KubeObject {
+  spec: { version: string } & PerComponent<{ replicas: number; volumeAttributesClassName?: string }>;
+  status?: { conditions?: Condition[] | null; clusterID?: string } & Partial<
+    PerComponent<{
+      phase?: string;
+      image?: string;
+      statefulSet?: { replicas?: number; readyReplicas?: number; updatedReplicas?: number };
+    }>
+  >;
+}
+
+export interface Budget extends KubeObject {
+  spec: { selector?: LabelSelector };
+}
+
+export interface Group extends KubeObject {
+  spec: {
+    replicas: number;
+    bootstrapped?: boolean;
+    template: { spec: { version: string; volumes?: { volumeAttributesClassName?: string }[] } };
+  };
+  status?: {
+    observedGeneration?: number;
+    conditions?: Condition[];
+    version?: string;
+    replicas?: number;
+    readyReplicas?: number;
+    updatedReplicas?: number;
+  };
+}
+
+export interface NodePool extends KubeObject {
+  spec: { forProvider: { initialNodeCount?: number; config?: { serviceAccount?: string } } };
+  status?: { conditions?: Condition[] };
+}
+
+export const Budgets = resourceType<Budget>('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets');
+export const StorageClasses = resourceType('storage.k8s.io/v1', 'StorageClass', 'storageclasses', 'Cluster');
+export const PriorityClasses = resourceType(
+  'scheduling.k8s.io/v1',
+  'PriorityClass',
+  'priorityclasses',
+  'Cluster',
+);
+
+export function attributesClasses(version: 'v1' | 'v1beta1'): ResourceType {
+  return resourceType(
+    `storage.k8s.io/${version}`,
+    'VolumeAttributesClass',
+    'volumeattributesclasses',
+    'Cluster',
+  );
+}
+
+export const TidbClusters = resourceType<TidbCluster>('pingcap.com/v1alpha1', 'TidbCluster', 'tidbclusters');
+
+const V2 = 'core.pingcap.com/v1alpha1';
+export const CoreClusters = resourceType(V2, 'Cluster', 'clusters');
+export const GROUPS: Record<Component, ResourceType<Group>> = {
+  pd: resourceType(V2, 'PDGroup', 'pdgroups'),
+  tikv: resourceType(V2, 'TiKVGroup', 'tikvgroups'),
+  tidb: resourceType(V2, 'TiDBGroup', 'tidbgroups'),
+};
+
+export const NodePools = resourceType<NodePool>(
+  'container.gcp.crossplane.io/v1beta1',
+  'NodePool',
+  'nodepools',
+  'Cluster',
+);
+
+export function loadBalancerAddress(service: Service | undefined): string | undefined {
+  const [ingress] = service?.status?.loadBalancer?.ingress ?? [];
+  return ingress?.hostname ?? ingress?.ip;
+}

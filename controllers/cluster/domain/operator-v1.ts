@@ -1,0 +1,116 @@
+/** TiDB Operator 1.6: one TidbCluster. */
+import { isTrue, ZONE_LABEL } from 'pawl';
+import type { Blueprint } from './blueprint.ts';
+import { inNamespace, owned } from './compare.ts';
+import { BOOTSTRAP_CONFIG } from './credentials.ts';
+import type { LiveDatabase, Size } from './holds.ts';
+import { TidbClusters, type TidbCluster } from './kinds.ts';
+import { anUpdatedOneIsReady, DATABASE, type Operator } from './operator.ts';
+import { podSettings } from './pods.ts';
+import { COMPONENTS, perComponent, type Component } from './resource.ts';
+import { attributesClassName, storageClassName } from './storage.ts';
+import { versionIn } from './versions.ts';
+
+function podLabels(component?: Component): Record<string, string> {
+  return {
+    'app.kubernetes.io/instance': DATABASE,
+    ...(component && { 'app.kubernetes.io/component': component }),
+  };
+}
+
+function componentSpec(blueprint: Blueprint, component: Component, size: Size, live: LiveDatabase): object {
+  const { spec } = blueprint.cluster;
+  const { storage } = spec[component];
+  const pod = podSettings(blueprint, component, podLabels(component));
+  return {
+    baseImage: pod.image,
+    replicas: size.replicas[component],
+    // Failover adds pods beyond the replica count, for which the pools have no nodes.
+    maxFailoverCount: 0,
+    config: pod.config,
+    requests: { ...pod.resources, storage: storage?.size },
+    limits: pod.resources,
+    priorityClassName: pod.priorityClassName,
+    terminationGracePeriodSeconds: pod.terminationGracePeriodSeconds,
+    annotations: pod.annotations,
+    ...(pod.placement && { ...pod.placement, topologySpreadConstraints: [{ topologyKey: ZONE_LABEL }] }),
+    ...(pod.affinity && { affinity: pod.affinity }),
+    ...(storage && {
+      storageClassName: storageClassName(blueprint, component),
+      volumeAttributesClassName:
+        attributesClassName(blueprint, component) ?? live[component]?.attributesClass,
+    }),
+    ...(component === 'tidb' && {
+      bootstrapSQLConfigMapName: BOOTSTRAP_CONFIG,
+      tokenBasedAuthEnabled: spec.tokenAuth ?? false,
+      // Sent even when empty: the operator rewrites these lists, and leaving one out would then not remove it.
+      additionalVolumes: pod.volumes,
+      additionalVolumeMounts: pod.mounts,
+      additionalContainers: pod.sidecars,
+    }),
+  };
+}
+
+/** `image` is that of the StatefulSet's template, whether or not any pod has it yet. */
+function servedVersion({ spec, status }: TidbCluster, component: Component): string | undefined {
+  const { phase, image, statefulSet = {} } = status?.[component] ?? {};
+  const { replicas = spec[component].replicas, readyReplicas, updatedReplicas } = statefulSet;
+  const complete = phase === 'Normal' && readyReplicas === replicas;
+  return complete || anUpdatedOneIsReady(replicas, readyReplicas, updatedReplicas)
+    ? versionIn(image)
+    : undefined;
+}
+
+export const operatorV1: Operator = {
+  name: 'TiDB Operator v1',
+  objects: [{ type: TidbClusters, name: DATABASE }],
+  pdService: `${DATABASE}-pd`,
+  attributesField: { type: TidbClusters, path: ['spec', 'tikv', 'volumeAttributesClassName'] },
+  podLabels,
+
+  read([object]) {
+    if (!object) return {};
+    const { spec, status } = object as TidbCluster;
+    return perComponent((component) => ({
+      version: spec.version,
+      replicas: spec[component].replicas,
+      readyReplicas: status?.[component]?.statefulSet?.readyReplicas ?? 0,
+      servedVersion: servedVersion(object as TidbCluster, component),
+      attributesClass: spec[component].volumeAttributesClassName,
+    }));
+  },
+
+  render(blueprint, size, live) {
+    const spec = {
+      version: size.version,
+      pvReclaimPolicy: 'Retain',
+      configUpdateStrategy: 'RollingUpdate',
+      ...perComponent((component) => componentSpec(blueprint, component, size, live)),
+    };
+    return [owned(blueprint.names, TidbClusters, inNamespace(blueprint.names, DATABASE), { spec })];
+  },
+
+  // It changes PD's pods only while PD answers. It learns the cluster's id from PD's first answer.
+  forcing([object]) {
+    if (!object) return undefined;
+    const { spec, status } = object as TidbCluster;
+    const ready = status?.pd?.statefulSet?.readyReplicas ?? 0;
+    const neverUp = !status?.clusterID && ready * 2 <= spec.pd.replicas;
+    return neverUp ? { 'tidb.pingcap.com/force-upgrade': 'true' } : undefined;
+  },
+
+  whyUnready([object], { version, replicas }, settled) {
+    const { status } = object as TidbCluster;
+    for (const component of COMPONENTS) {
+      const { phase, image, statefulSet } = status?.[component] ?? {};
+      const ready = statefulSet?.readyReplicas ?? 0;
+      if (ready !== replicas[component])
+        return `${component} has ${ready} of ${replicas[component]} ready replicas`;
+      if (!image?.endsWith(`:${version}`)) return `${component} does not run ${version} yet`;
+      if (phase !== 'Normal') return `${component} is in phase ${phase ?? 'none'}`;
+    }
+    if (!isTrue(status?.conditions, 'Ready')) return 'the TidbCluster is not Ready';
+    // This operator has no observedGeneration, so a status from before our change looks like one from after.
+    return settled ? undefined : 'the operator may not have seen the last change yet';
+  },
+};

@@ -1,0 +1,148 @@
+/** TiDB Operator 2.0: a Cluster, and a group for each component. */
+import { isTrue, ZONE_LABEL } from 'pawl';
+import type { Blueprint } from './blueprint.ts';
+import { inNamespace, owned } from './compare.ts';
+import { BOOTSTRAP_CONFIG, JWKS_SECRET } from './credentials.ts';
+import { isOn } from './features.ts';
+import type { LiveDatabase, Size } from './holds.ts';
+import { CoreClusters, GROUPS, type Group } from './kinds.ts';
+import { anUpdatedOneIsReady, DATABASE, type Operator, type OperatorObjects } from './operator.ts';
+import { podSettings, type PodSettings } from './pods.ts';
+import { COMPONENTS, perComponent, type Component } from './resource.ts';
+import { attributesClassName, storageClassName } from './storage.ts';
+
+function podLabels(component?: Component): Record<string, string> {
+  return { 'pingcap.com/cluster': DATABASE, ...(component && { 'pingcap.com/component': component }) };
+}
+
+function groupOf(objects: OperatorObjects, component: Component): Group | undefined {
+  return objects[1 + COMPONENTS.indexOf(component)] as Group | undefined;
+}
+
+function podOverlay(component: Component, pod: PodSettings): object {
+  const spread = {
+    topologyKey: ZONE_LABEL,
+    maxSkew: 1,
+    whenUnsatisfiable: 'DoNotSchedule',
+    labelSelector: { matchLabels: podLabels(component) },
+  };
+  return {
+    metadata: pod.annotations && { annotations: pod.annotations },
+    spec: {
+      priorityClassName: pod.priorityClassName,
+      terminationGracePeriodSeconds: pod.terminationGracePeriodSeconds,
+      ...(pod.placement && { ...pod.placement, topologySpreadConstraints: [spread] }),
+      ...(pod.affinity && { affinity: pod.affinity }),
+      // An overlay's containers are merged with the operator's by name.
+      containers: [{ name: component, volumeMounts: pod.mounts }, ...pod.sidecars],
+      volumes: pod.volumes,
+    },
+  };
+}
+
+function groupSpec(blueprint: Blueprint, component: Component, size: Size, attributesClass?: string): object {
+  const { spec } = blueprint.cluster;
+  const { storage } = spec[component];
+  const pod = podSettings(blueprint, component, podLabels(component));
+  const volume = storage && {
+    name: 'data',
+    mounts: [{ type: 'data' }],
+    storage: storage.size,
+    storageClassName: storageClassName(blueprint, component),
+    volumeAttributesClassName: attributesClass,
+  };
+  const template = {
+    version: size.version,
+    image: pod.image,
+    config: pod.config,
+    resources: pod.resources,
+    volumes: volume && [volume],
+    security:
+      component === 'tidb' && spec.tokenAuth ? { authToken: { jwks: { name: JWKS_SECRET } } } : undefined,
+    overlay: { pod: podOverlay(component, pod) },
+  };
+  return { cluster: { name: DATABASE }, replicas: size.replicas[component], template: { spec: template } };
+}
+
+/** `status.version` is set once every instance is told a version, whether or not any has started. */
+function servedVersion({ metadata, spec, status }: Group): string | undefined {
+  if (!status || status.observedGeneration !== metadata.generation) return undefined;
+  const { replicas = spec.replicas, readyReplicas, updatedReplicas } = status;
+  return anUpdatedOneIsReady(replicas, readyReplicas, updatedReplicas)
+    ? spec.template.spec.version
+    : undefined;
+}
+
+export const operatorV2: Operator = {
+  name: 'TiDB Operator v2',
+  objects: [
+    { type: CoreClusters, name: DATABASE },
+    ...COMPONENTS.map((name) => ({ type: GROUPS[name], name })),
+  ],
+  pdService: 'pd-pd',
+  attributesField: {
+    type: GROUPS.tikv,
+    path: ['spec', 'template', 'spec', 'volumes', '*', 'volumeAttributesClassName'],
+  },
+  podLabels,
+
+  read(objects) {
+    const live: LiveDatabase = {};
+    for (const component of COMPONENTS) {
+      const group = groupOf(objects, component);
+      if (!group) continue;
+      const { spec, status } = group;
+      live[component] = {
+        version: spec.template.spec.version,
+        replicas: spec.replicas,
+        readyReplicas: status?.readyReplicas ?? 0,
+        servedVersion: servedVersion(group),
+        attributesClass: spec.template.spec.volumes?.[0]?.volumeAttributesClassName,
+        replicasFixed: component === 'pd' && !spec.bootstrapped,
+        recallsStores: true,
+      };
+    }
+    return live;
+  },
+
+  render(blueprint, size, live) {
+    const { cluster, names } = blueprint;
+    // A volume that has named a class can never go back to naming none.
+    const classes = perComponent(
+      (each) => attributesClassName(blueprint, each) ?? live[each]?.attributesClass,
+    );
+    const gates = {
+      // Without it from the start, no other gate could be changed later.
+      FeatureModification: true,
+      VolumeAttributesClass: isOn(cluster, 'volume-attributes-class') || Object.values(classes).some(Boolean),
+      DisablePDDefaultReadinessProbe: isOn(cluster, 'disable-v2-pd-readiness-probe'),
+    };
+    const featureGates = Object.entries(gates).flatMap(([name, on]) => (on ? { name } : []));
+    const root = { bootstrapSQL: { name: BOOTSTRAP_CONFIG }, featureGates };
+    return [
+      owned(names, CoreClusters, inNamespace(names, DATABASE), { spec: root }),
+      ...COMPONENTS.map((component) => {
+        const labels = { ...podLabels(component), 'pingcap.com/group': component };
+        const spec = groupSpec(blueprint, component, size, classes[component]);
+        return owned(names, GROUPS[component], { ...inNamespace(names, component), labels }, { spec });
+      }),
+    ];
+  },
+
+  whyUnready(objects, { version, replicas }) {
+    for (const component of COMPONENTS) {
+      const { metadata, status } = groupOf(objects, component) ?? {};
+      const wanted = replicas[component];
+      if (!status || status.observedGeneration !== metadata?.generation)
+        return `the operator has not seen the last change to ${component} yet`;
+      const { readyReplicas = 0, updatedReplicas = 0, conditions } = status;
+      if (readyReplicas !== wanted) return `${component} has ${readyReplicas} of ${wanted} ready replicas`;
+      if (updatedReplicas !== wanted)
+        return `${component} has ${updatedReplicas} of ${wanted} updated replicas`;
+      if (status.version !== version) return `${component} does not run ${version} yet`;
+      const unmet = ['Ready', 'Synced'].find((type) => !isTrue(conditions, type));
+      if (unmet) return `${component} is not ${unmet}`;
+    }
+    return undefined;
+  },
+};

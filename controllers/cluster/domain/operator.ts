@@ -1,0 +1,56 @@
+/** What Pawl needs to know of a version of TiDB Operator. */
+import { fieldOf, type Desired, type KubeObject, type ResourceType } from 'pawl';
+import type { Blueprint } from './blueprint.ts';
+import type { LiveDatabase, Size } from './holds.ts';
+import type { Component } from './resource.ts';
+
+export const DATABASE = 'db';
+
+/** The operator's objects, in the order of `Operator.objects`. */
+export type OperatorObjects = (KubeObject | undefined)[];
+
+interface Named {
+  type: ResourceType;
+  name: string;
+}
+
+export interface Operator {
+  name: string;
+  /** The first is the root: deleting it has the operator remove the rest in a safe order. */
+  objects: [Named, ...Named[]];
+  pdService: string;
+  /** Where its CRD has the field that names a VolumeAttributesClass, if it has. `*` is a list's item. */
+  attributesField: { type: ResourceType; path: string[] };
+  /** The labels of a component's pods, or of all the database's. */
+  podLabels(component?: Component): Record<string, string>;
+  read(objects: OperatorObjects): LiveDatabase;
+  render(blueprint: Blueprint, size: Size, live: LiveDatabase): Desired[];
+  /** The annotations without which it would never apply a correction to a PD that has never come up. */
+  forcing?(objects: OperatorObjects): Record<string, string> | undefined;
+  /** `settled` means that the operator has had time to notice our last change. */
+  whyUnready(objects: OperatorObjects, size: Size, settled: boolean): string | undefined;
+}
+
+/** With more ready and updated replicas together than there are replicas, one of them is both. */
+export function anUpdatedOneIsReady(replicas: number, ready = 0, updated = 0): boolean {
+  return ready > 0 && updated > 0 && ready + updated > replicas;
+}
+
+interface FieldSchema {
+  properties?: Partial<Record<string, FieldSchema>>;
+  items?: FieldSchema;
+  'x-kubernetes-preserve-unknown-fields'?: boolean;
+}
+
+/** Whether a CRD would keep the field at `path`. */
+export function storesField(crd: KubeObject, { apiVersion }: ResourceType, path: string[]): boolean {
+  const { versions } = fieldOf(crd, 'spec') as {
+    versions: { name: string; schema?: { openAPIV3Schema: FieldSchema } }[];
+  };
+  let schema = versions.find(({ name }) => apiVersion.endsWith(`/${name}`))?.schema?.openAPIV3Schema;
+  for (const field of path) {
+    if (schema?.['x-kubernetes-preserve-unknown-fields']) return true;
+    schema = field === '*' ? schema?.items : schema?.properties?.[field];
+  }
+  return schema !== undefined;
+}

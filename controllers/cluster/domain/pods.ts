@@ -1,0 +1,114 @@
+/** What a component's pods need, in terms that both operators share. */
+import { posix } from 'node:path';
+import { messageOf, ZONE_LABEL } from 'pawl';
+import { stringify, TomlError } from 'smol-toml';
+import type { Blueprint } from './blueprint.ts';
+import { isOn } from './features.ts';
+import { withLocationLabels } from './pd-settings.ts';
+import { poolLabel } from './pools.ts';
+import { Refusal } from './refusal.ts';
+import { AUDIT_TAG, IMAGE_TAG, POOL, type Component } from './resource.ts';
+import { parseToml } from './toml.ts';
+
+const GRACEFUL_WAIT_SECONDS = 30;
+const HOST_LABEL = 'kubernetes.io/hostname';
+
+export interface PodSettings {
+  image: string;
+  config: string;
+  resources: { cpu: string; memory: string };
+  priorityClassName?: string;
+  terminationGracePeriodSeconds?: number;
+  /** Set if the pods have node pools of their own. */
+  placement?: { nodeSelector: object; tolerations: object[]; affinity: object };
+  /** Set if they have none, and are to keep apart where the nodes allow it. */
+  affinity?: object;
+  annotations?: Record<string, string>;
+  volumes: object[];
+  mounts: object[];
+  sidecars: object[];
+}
+
+export function parseConfig({ cluster, revision }: Blueprint, component: Component): Record<string, unknown> {
+  try {
+    return parseToml(revision.config?.[component] ?? '');
+  } catch (error) {
+    const where = `spec.config.${component} of ConfigRevision ${cluster.spec.configRevisionRef?.name ?? ''}`;
+    const fault = error instanceof TomlError ? `not valid TOML at line ${error.line}` : messageOf(error);
+    throw new Refusal('Invalid', `${where} is ${fault}: use a corrected revision`);
+  }
+}
+
+function auditImage({ cluster, revision }: Blueprint): string | undefined {
+  const tag = cluster.metadata.annotations?.[AUDIT_TAG];
+  if (!tag || !revision.auditImage) return undefined;
+  if (!IMAGE_TAG.test(tag)) throw new Refusal('Invalid', `The annotation ${AUDIT_TAG} must be an image tag`);
+  return `${revision.auditImage}:${tag}`;
+}
+
+function tidbSettings(blueprint: Blueprint, config: Record<string, unknown>): Partial<PodSettings> {
+  const { cluster } = blueprint;
+  const { filename } = (config as { log?: { file?: { filename?: unknown } } }).log?.file ?? {};
+  const logs = posix.resolve('/', posix.dirname(typeof filename === 'string' ? filename : ''));
+  const image = auditImage(blueprint);
+  const mounts = [
+    isOn(cluster, 'expose-replayer-path') && { name: 'replayer', mountPath: posix.join(logs, 'replayer') },
+    isOn(cluster, 'expose-oom-path') && { name: 'oom-record', mountPath: posix.join(logs, 'oom_record') },
+    image !== undefined && { name: 'audit-log', mountPath: '/var/log/tidb-audit' },
+  ].filter((mount) => mount !== false);
+  const graceful = { ...config, 'graceful-wait-before-shutdown': BigInt(GRACEFUL_WAIT_SECONDS) };
+  return {
+    mounts,
+    volumes: mounts.map(({ name }) => ({ name, emptyDir: {} })),
+    sidecars: image ? [{ name: 'audit-log', image, volumeMounts: mounts }] : [],
+    ...(isOn(cluster, 'graceful-shutdown') && {
+      config: stringify(graceful, { numbersAsFloat: true }),
+      terminationGracePeriodSeconds: 2 * GRACEFUL_WAIT_SECONDS,
+    }),
+  };
+}
+
+function pooled(label: string, podLabels: Record<string, string>): Partial<PodSettings> {
+  const onePerNode = { topologyKey: HOST_LABEL, labelSelector: { matchLabels: podLabels } };
+  return {
+    annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false' },
+    placement: {
+      nodeSelector: { [POOL]: label },
+      tolerations: [{ key: POOL, operator: 'Equal', value: label, effect: 'NoSchedule' }],
+      affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [onePerNode] } },
+    },
+  };
+}
+
+/** PD can put copies in different zones only if the stores are. A preference, so that one node is still enough. */
+function apart(podLabels: Record<string, string>): Partial<PodSettings> {
+  const terms = [ZONE_LABEL, HOST_LABEL].map((topologyKey) => ({
+    weight: 100,
+    podAffinityTerm: { topologyKey, labelSelector: { matchLabels: podLabels } },
+  }));
+  return { affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: terms } } };
+}
+
+export function podSettings(
+  blueprint: Blueprint,
+  component: Component,
+  podLabels: Record<string, string>,
+): PodSettings {
+  const { cluster, names, target, revision } = blueprint;
+  const { cpu, memory, machineType } = cluster.spec[component];
+  const config = parseConfig(blueprint, component);
+  const hasPools = machineType !== undefined && target.provider !== 'kubernetes';
+  const spreads = isOn(cluster, 'spread-replicas');
+  const labelled = spreads && component === 'pd' && withLocationLabels(config);
+  return {
+    image: revision.images?.[component] ?? `pingcap/${component}`,
+    config: labelled ? stringify(labelled, { numbersAsFloat: true }) : (revision.config?.[component] ?? ''),
+    resources: { cpu: String(cpu), memory },
+    priorityClassName: isOn(cluster, 'priority-class') ? names.base : undefined,
+    volumes: [],
+    mounts: [],
+    sidecars: [],
+    ...(hasPools ? pooled(poolLabel(names, component), podLabels) : spreads && apart(podLabels)),
+    ...(component === 'tidb' && tidbSettings(blueprint, config)),
+  };
+}

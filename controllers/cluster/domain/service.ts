@@ -1,0 +1,64 @@
+/** The Service that clients connect to. */
+import { Services, type Desired, type Service } from 'pawl';
+import type { Blueprint } from './blueprint.ts';
+import { inNamespace, owned } from './compare.ts';
+import { isOn } from './features.ts';
+import { loadBalancerAddress } from './kinds.ts';
+import { operatorOf } from './operators.ts';
+
+export const SQL_SERVICE = 'db-sql';
+export const SQL_PORT = 4000;
+
+export function needsSecurityGroup({ cluster, target }: Blueprint): boolean {
+  return (
+    target.provider === 'eks' && cluster.spec.service.type !== 'ClusterIP' && isOn(cluster, 'dedicated-sg')
+  );
+}
+
+function awsAnnotations(blueprint: Blueprint): Record<string, string> {
+  const { spec, status } = blueprint.cluster;
+  const settings: Record<string, string> = {
+    type: 'external',
+    'nlb-target-type': 'ip',
+    scheme: spec.service.type === 'Public' ? 'internet-facing' : 'internal',
+  };
+  if (needsSecurityGroup(blueprint)) {
+    if (!status?.securityGroupId) throw new Error('the security group is not recorded yet');
+    settings['security-groups'] = status.securityGroupId;
+    settings['manage-backend-security-group-rules'] = 'true';
+  }
+  return Object.fromEntries(
+    Object.entries(settings).map(([name, value]) => [
+      `service.beta.kubernetes.io/aws-load-balancer-${name}`,
+      value,
+    ]),
+  );
+}
+
+export function serviceOf(blueprint: Blueprint): Desired {
+  const { cluster, names, target } = blueprint;
+  const { type, allowedCIDRs } = cluster.spec.service;
+  const balanced = type !== 'ClusterIP';
+  const annotations = {
+    ...(target.provider === 'eks' && balanced && awsAnnotations(blueprint)),
+    ...(target.provider === 'gke' &&
+      type === 'Internal' && { 'networking.gke.io/load-balancer-type': 'Internal' }),
+    ...(isOn(cluster, 'remove-neg-annotation') && { 'cloud.google.com/neg': '{"ingress":false}' }),
+  };
+  const spec = {
+    type: balanced ? 'LoadBalancer' : 'ClusterIP',
+    selector: operatorOf(cluster).podLabels('tidb'),
+    ports: [{ name: 'mysql', protocol: 'TCP', port: SQL_PORT, targetPort: SQL_PORT }],
+    loadBalancerSourceRanges: balanced ? allowedCIDRs : undefined,
+  };
+  return owned(names, Services, { ...inNamespace(names, SQL_SERVICE), annotations }, { spec });
+}
+
+export function endpointOf(service: Service | undefined): string | undefined {
+  const host = service?.spec.type === 'LoadBalancer' ? loadBalancerAddress(service) : service?.spec.clusterIP;
+  return host && hostAndPort(host, SQL_PORT);
+}
+
+export function hostAndPort(host: string, port: number): string {
+  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
+}

@@ -1,0 +1,188 @@
+/** What a pass makes of its tasks' verdicts: the status, and how the pass ends. */
+import { isDeleting, oneLine, setConditions, toSecond, type Condition, type Outcome } from 'pawl';
+import { TASK_NAMES, type Failure, type TaskName, type Verdict, type Wait } from './graph.ts';
+import type { Problem } from './health.ts';
+import { sizeOf } from './holds.ts';
+import { COMPONENTS, phaseOf, type Cluster, type Phase, type Status, type TaskStatus } from './resource.ts';
+
+export interface TaskResult {
+  verdict: Verdict;
+  /** It was not looked at: it does not apply to this Cluster, or something that it needs is not ready. */
+  skipped?: true;
+}
+
+type Results = Record<TaskName, TaskResult>;
+
+export interface Pacing {
+  tidbResync: number;
+  tidbPoll: number;
+  tidbDeadline: number;
+}
+
+function allReady(results: Results): boolean {
+  return TASK_NAMES.every((name) => results[name].verdict.state === 'Ready');
+}
+
+/** The database is as the spec says, whatever else is not, such as a node group that stays degraded. */
+function isReached(results: Results): boolean {
+  return results.database.verdict.state === 'Ready' && results['pd-health'].verdict.state === 'Ready';
+}
+
+/** Faults never move the phase. */
+function nextPhase(cluster: Cluster, synced: boolean): Phase {
+  if (synced) return 'Running';
+  const edited = cluster.status?.syncedGeneration !== cluster.metadata.generation;
+  return phaseOf(cluster) === 'Running' && edited && !isDeleting(cluster) ? 'Modifying' : phaseOf(cluster);
+}
+
+type Reading = Omit<Condition, 'type'>;
+
+interface Readings {
+  ready: Reading;
+  degraded: Reading;
+}
+
+function withReadings({ metadata, status }: Cluster, { ready, degraded }: Readings, now: Date): Condition[] {
+  const conditions = [
+    { type: 'Ready', ...ready },
+    { type: 'Degraded', ...degraded },
+  ];
+  return setConditions(status?.conditions ?? [], conditions, metadata.generation ?? 0, now);
+}
+
+function reading(status: Reading['status'], { reason, message }: Problem): Reading {
+  return { status, reason, message: oneLine(message) };
+}
+
+function hasRun(cluster: Cluster): boolean {
+  return ['Running', 'Modifying'].includes(phaseOf(cluster));
+}
+
+/** A database that has served may still be serving, even if Pawl cannot look. */
+function unchecked(cluster: Cluster): Readings {
+  const phase = phaseOf(cluster);
+  const both: Reading = hasRun(cluster)
+    ? { status: 'Unknown', reason: 'NotChecked', message: 'The database cannot be checked; Synced says why' }
+    : { status: 'False', reason: phase, message: `The Cluster is in phase ${phase}` };
+  return { ready: both, degraded: both };
+}
+
+function readiness(cluster: Cluster, outage: Problem | undefined, doubt: Problem | undefined): Reading {
+  const endpoint = cluster.status?.endpoint;
+  if (outage) return reading('False', outage);
+  if (doubt) return reading(hasRun(cluster) ? 'Unknown' : 'False', doubt);
+  return endpoint
+    ? { status: 'True', reason: 'Available', message: `The database serves at ${endpoint}` }
+    : { status: 'False', reason: 'ServiceNotReady', message: 'The Service has no address yet' };
+}
+
+function degradation(cluster: Cluster, faults: Problem[], doubt: Problem | undefined): Reading {
+  const [first] = faults;
+  if (first) return reading('True', { ...first, message: faults.map(({ message }) => message).join('; ') });
+  if (doubt) return reading(hasRun(cluster) ? 'Unknown' : 'False', doubt);
+  return { status: 'False', reason: 'Healthy', message: 'Every replica of PD, TiKV and TiDB works' };
+}
+
+function readingsOf(cluster: Cluster, results: Results): Readings {
+  const home = results.namespace.verdict;
+  if (home.state !== 'Ready' && home.cause === 'DataLost') {
+    const loss = { reason: home.cause, message: home.message };
+    return { ready: reading('False', loss), degraded: reading('True', loss) };
+  }
+  const { health } = results['pd-health'].verdict;
+  if (!health) return unchecked(cluster);
+  const { outage, doubt, faults } = health;
+  const ready = readiness(cluster, outage, doubt);
+  // Replicas that have yet to start for the first time are not lost.
+  if (outage && !hasRun(cluster)) return { ...unchecked(cluster), ready };
+  return { ready, degraded: degradation(cluster, outage && faults.length === 0 ? [outage] : faults, doubt) };
+}
+
+export function taskStatus(name: TaskName, verdict: Verdict, firstReadyAt?: string): TaskStatus {
+  return {
+    name,
+    state: verdict.state,
+    ...(verdict.state !== 'Ready' && { message: oneLine(verdict.message) }),
+    ...(firstReadyAt && { firstReadyAt }),
+  };
+}
+
+function firstReadyAt({ status }: Cluster, task: TaskName): string | undefined {
+  return status?.tasks?.find(({ name }) => name === task)?.firstReadyAt;
+}
+
+/** The tasks that have something to do with this Cluster, and are ready for the first time. */
+export function newlyReady(cluster: Cluster, results: Results): TaskName[] {
+  return TASK_NAMES.filter(
+    (name) =>
+      !results[name].skipped && results[name].verdict.state === 'Ready' && !firstReadyAt(cluster, name),
+  );
+}
+
+/** The database has reached a smaller size than the recorded one, which still keeps its pools large. */
+export function hasShrunk({ spec, status }: Cluster, results: Results): boolean {
+  const recorded = status?.db?.replicas;
+  return isReached(results) && COMPONENTS.some((each) => (recorded?.[each] ?? 0) > spec[each].replicas);
+}
+
+/** For a pass that ends without looking at the tasks. */
+export function statusUnchecked(cluster: Cluster, now: Date): Status {
+  return { phase: nextPhase(cluster, false), conditions: withReadings(cluster, unchecked(cluster), now) };
+}
+
+export function statusAfter(cluster: Cluster, results: Results, now: Date): Status {
+  const { metadata, spec, status } = cluster;
+  const fresh = newlyReady(cluster, results);
+  const synced = allReady(results) && !hasShrunk(cluster, results);
+  return {
+    phase: nextPhase(cluster, synced),
+    conditions: withReadings(cluster, readingsOf(cluster, results), now),
+    tasks: TASK_NAMES.map((name) => {
+      const since = fresh.includes(name) ? toSecond(now.toISOString()) : firstReadyAt(cluster, name);
+      return taskStatus(name, results[name].verdict, since);
+    }),
+    // Every task that writes anything outside needs this one.
+    ...(results.access.verdict.state === 'Ready' && { provisioned: true }),
+    ...(isReached(results) && { db: { ...status?.db, ...sizeOf(spec) } }),
+    ...(synced && { syncedGeneration: metadata.generation }),
+  };
+}
+
+export function outcomeOf(obstacle: Wait | Failure, pacing: Pacing): Outcome {
+  const report = { cause: obstacle.cause, reason: oneLine(obstacle.message) };
+  if (obstacle.state === 'Waiting') {
+    return { ...report, state: 'Waiting', recheckMs: pacing.tidbPoll, deadlineMs: pacing.tidbDeadline };
+  }
+  return {
+    ...report,
+    state: 'Stuck',
+    ...(obstacle.permanent ? { recheckMs: pacing.tidbResync } : { backOff: true }),
+  };
+}
+
+export function outcomeAfter({ spec }: Cluster, results: Results, pacing: Pacing): Outcome {
+  const details = TASK_NAMES.map((name) => {
+    const { verdict, skipped } = results[name];
+    if (verdict.state === 'Ready') return `${name}: ${skipped ? 'does not apply' : 'ready'}`;
+    return `${name}: ${verdict.message}`;
+  });
+  const obstacles = TASK_NAMES.flatMap((name) => {
+    const { verdict, skipped } = results[name];
+    return verdict.state === 'Ready' || skipped ? [] : { ...verdict, message: `${name}: ${verdict.message}` };
+  });
+  const failures = obstacles.filter((each) => each.state === 'Failed');
+  const gravest = failures.find(({ permanent }) => permanent) ?? failures[0] ?? obstacles[0];
+  if (!gravest) {
+    const reason = `TiDB ${spec.version} is running, and every task is ready`;
+    return { state: 'Settled', cause: 'ReconcileSuccess', reason, recheckMs: pacing.tidbResync, details };
+  }
+  // A task that is stuck must not slow the others down.
+  const waits = obstacles.some(({ state }) => state === 'Waiting');
+  const retries = failures.some(({ permanent }) => !permanent);
+  return {
+    ...outcomeOf(gravest, pacing),
+    ...(waits && { recheckMs: pacing.tidbPoll }),
+    ...(retries && { backOff: true }),
+    details,
+  };
+}

@@ -1,0 +1,137 @@
+/** Storage classes, and what becomes of volumes. */
+import { fieldOf, type Desired, type ResourceType, type Volume } from 'pawl';
+import type { Blueprint } from './blueprint.ts';
+import { STORED } from './claims.ts';
+import { covers, owned } from './compare.ts';
+import { annotationOf, isOn, type Flag } from './features.ts';
+import { StorageClasses } from './kinds.ts';
+import type { Names } from './names.ts';
+import { GROUP, ID, OWNER, type Component, type Warning } from './resource.ts';
+
+const CLOUDS = {
+  eks: { driver: 'ebs.csi.aws.com', diskType: 'gp3', throughputUnit: '' },
+  gke: { driver: 'pd.csi.storage.gke.io', diskType: 'pd-ssd', throughputUnit: 'Mi' },
+};
+
+/** Nothing means the data plane's default class. */
+export function storageClassName(
+  { cluster, names, target }: Blueprint,
+  component: Component,
+): string | undefined {
+  return (
+    cluster.spec[component].storage?.className ?? (target.provider === 'kubernetes' ? undefined : names.base)
+  );
+}
+
+/** Whose key encrypts the volumes, if any. */
+export function keySource({ cluster, target }: Blueprint): 'customer' | 'own' | undefined {
+  if (target.provider === 'kubernetes') return undefined;
+  if (isOn(cluster, 'cmek')) return 'customer';
+  return target.provider === 'eks' && isOn(cluster, 'at-rest-encryption') ? 'own' : undefined;
+}
+
+export function storageClassOf(blueprint: Blueprint): Desired | undefined {
+  const { cluster, names, target, revision } = blueprint;
+  if (target.provider === 'kubernetes') return undefined;
+  if (STORED.every((component) => cluster.spec[component].storage?.className)) return undefined;
+
+  const { driver, diskType } = CLOUDS[target.provider];
+  const key = keySource(blueprint) && cluster.status?.kms?.arn;
+  if (keySource(blueprint) && !key) throw new Error('the encryption key is not recorded yet');
+  const encryption =
+    target.provider === 'eks' ? { encrypted: 'true', kmsKeyId: key } : { 'disk-encryption-kms-key': key };
+  const parameters = { type: revision.diskType ?? diskType, ...(key && encryption) };
+  const content = {
+    provisioner: driver,
+    parameters,
+    reclaimPolicy: 'Retain',
+    volumeBindingMode: 'WaitForFirstConsumer',
+    allowVolumeExpansion: true,
+  };
+  return {
+    ...owned(names, StorageClasses, { name: names.base }, content),
+    // Existing volumes do not depend on their class.
+    mustRecreate: (live) => !covers(fieldOf(live, 'parameters'), parameters),
+  };
+}
+
+function isTuned({ cluster }: Blueprint, component: Component): boolean {
+  const { iops, throughputMiB } = cluster.spec[component].storage ?? {};
+  return Boolean(iops ?? throughputMiB);
+}
+
+function canTune({ cluster, target }: Blueprint): boolean {
+  return target.provider !== 'kubernetes' && isOn(cluster, 'volume-attributes-class');
+}
+
+/** A class's parameters cannot change, so they are in its name. */
+export function attributesClassName(blueprint: Blueprint, component: Component): string | undefined {
+  if (!canTune(blueprint) || !isTuned(blueprint, component)) return undefined;
+  const { iops = 0, throughputMiB = 0 } = blueprint.cluster.spec[component].storage ?? {};
+  return `${blueprint.names.base}-${component}-${iops}-${throughputMiB}`;
+}
+
+export function needsAttributesClasses(blueprint: Blueprint): boolean {
+  return STORED.some((component) => attributesClassName(blueprint, component));
+}
+
+export function attributesClassesOf(blueprint: Blueprint, type: ResourceType): Desired[] {
+  const { cluster, names, target } = blueprint;
+  return STORED.flatMap((component) => {
+    const name = attributesClassName(blueprint, component);
+    if (!name || target.provider === 'kubernetes') return [];
+    const { driver, throughputUnit } = CLOUDS[target.provider];
+    const { iops, throughputMiB } = cluster.spec[component].storage ?? {};
+    const parameters = {
+      iops: iops?.toString(),
+      throughput: throughputMiB && `${throughputMiB}${throughputUnit}`,
+    };
+    return owned(names, type, { name }, { driverName: driver, parameters });
+  });
+}
+
+/** What the spec asks for and cannot have. */
+export function ignoredWarnings(blueprint: Blueprint): Warning[] {
+  const { cluster, target } = blueprint;
+  const plain = target.provider === 'kubernetes';
+  const unless = (flag: Flag): string =>
+    plain ? 'on provider kubernetes' : `unless ${annotationOf(flag)} is "true"`;
+  const messages = [
+    ...STORED.map(
+      (component) =>
+        isTuned(blueprint, component) &&
+        !canTune(blueprint) &&
+        `spec.${component}.storage.iops and throughputMiB are ignored ${unless('volume-attributes-class')}`,
+    ),
+    ...STORED.map(
+      (component) =>
+        keySource(blueprint) &&
+        cluster.spec[component].storage?.className &&
+        `spec.${component}.storage.className names a class of your own, which alone decides its encryption`,
+    ),
+    cluster.spec.encryption?.keyId &&
+      keySource(blueprint) !== 'customer' &&
+      `spec.encryption.keyId is ignored ${unless('cmek')}${plain ? '' : ' on creation'}`,
+    plain &&
+      (cluster.spec.pd.machineType ?? cluster.spec.tikv.machineType ?? cluster.spec.tidb.machineType) &&
+      'machineType is ignored on provider kubernetes, which has no node pools',
+  ];
+  return messages.flatMap((message) => (message ? { reason: 'FeatureIgnored', message } : []));
+}
+
+/**
+ * Released volumes count too. Those that another Cluster has retained do not: its name and id are free for
+ * anyone to take once it is gone.
+ */
+export function isOurVolume(names: Names, { metadata, spec }: Volume): boolean {
+  const owner = metadata.annotations?.[OWNER] ?? names.owner;
+  return spec.claimRef?.namespace === names.namespace && owner === names.owner;
+}
+
+/** On a retained volume: the `freshId` of the Cluster that retained it, which a later one with the same id lacks. */
+export const RETAINED_BY = `${GROUP}/retained-by`;
+
+/** Pawl marks a volume only to retain it, and from then on never deletes it, even for a Cluster with the same id. */
+export function isRetained({ metadata }: Volume): boolean {
+  return metadata.labels?.[ID] !== undefined;
+}

@@ -1,0 +1,83 @@
+/** What the simulated parts of a data plane share. */
+import { keyText, persist, unlessAbsent, type Kube, type KubeObject, type ResourceType } from 'pawl';
+import { react } from 'pawl/testing';
+import { Clusters, OWNER } from '../domain/resource.ts';
+
+/** Annotations on a Cluster that script what its simulated parts do. */
+export const SCRIPT = {
+  /** Milliseconds that the operator takes over each change. */
+  operatorMs: 'sandbox.pawl.dev/operator-ms',
+  /** `unreachable`, `leaderless`, `member-down`, `store-down` or `store-offline`. */
+  pd: 'sandbox.pawl.dev/pd',
+  /** A version whose images do not exist. */
+  missingVersion: 'sandbox.pawl.dev/missing-version',
+  /** How many TiDB replicas are ready, at most. */
+  tidbReady: 'sandbox.pawl.dev/tidb-ready',
+};
+
+export class Simulation {
+  /** By uid, what each object's status was last written for. A restore of etcd undoes that, so a list empties it. */
+  readonly handled = new Map<string, string>();
+  readonly #scripts = new Map<string, Record<string, string> | undefined>();
+  readonly #onScript: ((owner: string) => void)[] = [];
+
+  /** It acts only for Clusters whose `namespace/name` starts with `prefix`, so that several can share a server. */
+  constructor(
+    readonly kube: Kube,
+    readonly signal: AbortSignal,
+    private readonly prefix: string,
+  ) {
+    void react(kube, Clusters, { signal }, ({ metadata }, deleted) => {
+      const owner = keyText(metadata);
+      const scripted = (): string =>
+        Object.values(SCRIPT)
+          .map((name) => this.#scripts.get(owner)?.[name])
+          .join();
+      const before = scripted();
+      if (deleted) this.#scripts.delete(owner);
+      else this.#scripts.set(owner, metadata.annotations);
+      if (!deleted && scripted() !== before) for (const listener of this.#onScript) listener(owner);
+    });
+  }
+
+  script(owner: string, name: keyof typeof SCRIPT): string | undefined {
+    return this.#scripts.get(owner)?.[SCRIPT[name]];
+  }
+
+  /**
+   * Calls `act` after each change to an object that `annotation` ties to one of our Clusters, or to that
+   * Cluster's script: one call at a time for an object, always with its latest version, and again if the call fails.
+   */
+  control<T extends KubeObject>(
+    type: ResourceType<T>,
+    act: (object: T, owner: string, deleted: boolean) => Promise<unknown>,
+    annotation = OWNER,
+  ): void {
+    const latest = new Map<string, () => Promise<unknown>>();
+    const drain = async (key: string): Promise<void> => {
+      for (let done; done !== latest.get(key);) {
+        await persist(async () => (done = latest.get(key))?.().catch(unlessAbsent), this.signal);
+      }
+      latest.delete(key);
+    };
+    const queue = (key: string, object: T, owner: string, deleted: boolean): void => {
+      const idle = !latest.has(key);
+      latest.set(key, () => act(object, owner, deleted));
+      if (idle) drain(key).catch(() => undefined);
+    };
+    const known = new Map<string, { object: T; owner: string }>();
+    this.#onScript.push((scripted) => {
+      for (const [key, { object, owner }] of known) if (owner === scripted) queue(key, object, owner, false);
+    });
+    const change = (object: T, deleted: boolean): void => {
+      const key = keyText(object.metadata);
+      // A real controller would not drop an object for losing that annotation.
+      const owner = known.get(key)?.owner ?? object.metadata.annotations?.[annotation];
+      if (!owner?.startsWith(this.prefix)) return;
+      if (deleted) known.delete(key);
+      else known.set(key, { object, owner });
+      queue(key, object, owner, deleted);
+    };
+    void react(this.kube, type, { signal: this.signal }, change, () => this.handled.clear());
+  }
+}

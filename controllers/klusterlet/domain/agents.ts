@@ -1,0 +1,200 @@
+/** The agents' Deployments. */
+import { isDeepStrictEqual } from 'node:util';
+import { claimContent, Deployments, shortHash, type Deployment, type Desired, type Key } from 'pawl';
+import { agentArgs } from './flags.ts';
+import { imageOf, pullPolicyOf } from './images.ts';
+import { accountNames } from './rbac.ts';
+import {
+  agentKinds,
+  agentNamespace,
+  BOOTSTRAP_SECRET,
+  CREATED_BY,
+  HUB_SECRET,
+  isSingleton,
+  type AgentKind,
+  type Klusterlet,
+  type Spec,
+} from './resource.ts';
+
+const SPEC_HASH = 'operator.openshift.io/spec-hash';
+/** Set by `kubectl rollout restart`. Removing it would bring the old pods back. */
+const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
+
+const AGENTS = {
+  registration: {
+    suffix: 'registration-agent',
+    app: 'klusterlet-registration-agent',
+    container: 'registration-controller',
+  },
+  work: {
+    suffix: 'work-agent',
+    app: 'klusterlet-manifestwork-agent',
+    container: 'klusterlet-manifestwork-agent',
+  },
+  singleton: {
+    suffix: 'agent',
+    app: 'klusterlet-agent',
+    container: 'klusterlet-agent',
+  },
+} as const;
+
+export const AGENT_KINDS = Object.keys(AGENTS) as AgentKind[];
+
+/** What the Deployments depend on beyond the Klusterlet. */
+export interface AgentFacts {
+  replicas: number;
+  /** The tag of the default images, if any is needed. */
+  release?: string;
+  /** Present once the registration agent has written the hub Secret. */
+  hubSecret?: { clusterName?: string };
+}
+
+/** More than one control-plane node is taken to mean a cluster that wants high availability. */
+export function replicasFor(controlPlaneNodes: number): number {
+  return controlPlaneNodes > 1 ? 3 : 1;
+}
+
+export function agentName({ metadata }: Klusterlet, kind: AgentKind): string {
+  return `${metadata.name}-${AGENTS[kind].suffix}`;
+}
+
+export function agentKeys(klusterlet: Klusterlet): Key[] {
+  return agentKinds(klusterlet).map((kind) => ({
+    namespace: agentNamespace(klusterlet),
+    name: agentName(klusterlet, kind),
+  }));
+}
+
+export function clusterNameOf({ spec }: Klusterlet, { hubSecret }: AgentFacts): string | undefined {
+  return spec?.clusterName || hubSecret?.clusterName;
+}
+
+/** The work agent cannot start without the cluster's name, which the registration agent may have yet to pick. */
+export function lacksClusterName(klusterlet: Klusterlet, facts: AgentFacts): boolean {
+  return !isSingleton(klusterlet) && !clusterNameOf(klusterlet, facts);
+}
+
+export function desiredAgents(klusterlet: Klusterlet, facts: AgentFacts): Desired[] {
+  const given = klusterlet.spec?.clusterName ?? '';
+  if (isSingleton(klusterlet)) return [deployment('singleton', klusterlet, given, facts)];
+  const registration = deployment('registration', klusterlet, given, facts);
+  const clusterName = clusterNameOf(klusterlet, facts);
+  if (!clusterName) return [registration];
+  // Its pods could not start without the Secret that they mount.
+  const replicas = facts.hubSecret ? facts.replicas : 0;
+  return [registration, deployment('work', klusterlet, clusterName, { ...facts, replicas })];
+}
+
+function resources({ resourceRequirement }: Spec): object | undefined {
+  if (resourceRequirement?.type === 'BestEffort') return undefined;
+  if (resourceRequirement?.type === 'ResourceRequirement') return resourceRequirement.resourceRequirements;
+  return { requests: { cpu: '2m', memory: '16Mi' } };
+}
+
+function storage(kind: AgentKind): { name: string; mountPath: string; source: object }[] {
+  const hub = { mountPath: '/spoke/hub-kubeconfig' };
+  const scratch = { name: 'tmpdir', mountPath: '/tmp', source: { emptyDir: {} } };
+  if (kind === 'work')
+    return [{ name: HUB_SECRET, ...hub, source: { secret: { secretName: HUB_SECRET } } }, scratch];
+  return [
+    {
+      name: 'bootstrap-secret',
+      mountPath: '/spoke/bootstrap',
+      source: { secret: { secretName: BOOTSTRAP_SECRET } },
+    },
+    { name: 'hub-kubeconfig', ...hub, source: { emptyDir: { medium: 'Memory' } } },
+    scratch,
+  ];
+}
+
+function podSpec(kind: AgentKind, klusterlet: Klusterlet, image: string, args: string[]): object {
+  const { spec = {} } = klusterlet;
+  const { app, container } = AGENTS[kind];
+  const volumes = storage(kind);
+  const probe = {
+    httpGet: { path: '/healthz', scheme: 'HTTPS', port: 8443 },
+    initialDelaySeconds: 2,
+    periodSeconds: 10,
+  };
+  const apart = (weight: number, topologyKey: string): object => ({
+    weight,
+    podAffinityTerm: {
+      topologyKey,
+      labelSelector: { matchExpressions: [{ key: 'app', operator: 'In', values: [app] }] },
+    },
+  });
+  const spread = [apart(70, 'failure-domain.beta.kubernetes.io/zone'), apart(30, 'kubernetes.io/hostname')];
+  const alias = spec.hubApiServerHostAlias;
+  return {
+    serviceAccountName: accountNames(klusterlet)[kind === 'registration' ? 'registration' : 'work'],
+    nodeSelector: spec.nodePlacement?.nodeSelector,
+    tolerations: spec.nodePlacement?.tolerations,
+    priorityClassName: spec.priorityClassName || undefined,
+    hostAliases: alias && [{ ip: alias.ip, hostnames: [alias.hostname] }],
+    affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: spread } },
+    volumes: volumes.map(({ name, source }) => ({ name, ...source })),
+    containers: [
+      {
+        name: container,
+        image,
+        imagePullPolicy: pullPolicyOf(image),
+        args,
+        env: [{ name: 'POD_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }],
+        resources: resources(spec),
+        livenessProbe: probe,
+        readinessProbe: probe,
+        securityContext: {
+          runAsNonRoot: true,
+          privileged: false,
+          allowPrivilegeEscalation: false,
+          readOnlyRootFilesystem: true,
+          capabilities: { drop: ['ALL'] },
+        },
+        volumeMounts: volumes.map(({ name, mountPath, source }) => ({
+          name,
+          mountPath,
+          readOnly: 'secret' in source || undefined,
+        })),
+      },
+    ],
+  };
+}
+
+function deployment(
+  kind: AgentKind,
+  klusterlet: Klusterlet,
+  clusterName: string,
+  { replicas, release }: AgentFacts,
+): Desired {
+  const key = { namespace: agentNamespace(klusterlet), name: agentName(klusterlet, kind) };
+  const selector = { matchLabels: { app: AGENTS[kind].app } };
+  const labels = { ...selector.matchLabels, [CREATED_BY]: klusterlet.metadata.name };
+  const annotations = {
+    'target.workload.openshift.io/management': '{"effect": "PreferredDuringScheduling"}',
+  };
+  const args = agentArgs(kind, klusterlet, clusterName, replicas);
+  const spec = {
+    replicas,
+    selector,
+    template: {
+      metadata: { labels, annotations },
+      spec: podSpec(kind, klusterlet, imageOf(kind, klusterlet, release), args),
+    },
+  };
+  const written = klusterlet.status?.generations?.find(
+    ({ namespace, name }) => namespace === key.namespace && name === key.name,
+  );
+  return {
+    type: Deployments,
+    // The hash shows a change on our side, and the generation an edit on the other. The API server sorts the
+    // keys of a Klusterlet's maps, so equal specs hash alike.
+    metadata: { ...key, labels, annotations: { [SPEC_HASH]: shortHash(JSON.stringify(spec)) } },
+    content: { spec },
+    shared: RESTARTED_AT,
+    // One that was deleted and made again by hand can be at the same generation, but has another manager.
+    contentMatches: (live) =>
+      live.metadata.generation === written?.lastGeneration &&
+      !claimContent({ type: Deployments, content: { spec }, shared: RESTARTED_AT }, live),
+    mustRecreate: (live) => !isDeepStrictEqual((live as Deployment).spec.selector, selector),
+  };
+}

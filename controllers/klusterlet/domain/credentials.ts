@@ -1,0 +1,58 @@
+/** Whether the agents will use the hub Secret. The hub may accept one that they set aside to register again. */
+import { X509Certificate } from 'node:crypto';
+import { secretText, type Secret } from 'pawl';
+import { isSingleton, type Klusterlet } from './resource.ts';
+
+/** What an agent compares between its bootstrap kubeconfig and the one in the hub Secret. */
+export interface HubAddress {
+  server?: string;
+  'proxy-url'?: string;
+  'certificate-authority-data'?: string;
+  /** The name of the current context's cluster. */
+  name?: string;
+}
+
+export function holdsCredentials(secret: Secret | undefined): secret is Secret {
+  return Boolean(secret?.data?.kubeconfig);
+}
+
+function subjectOf(secret: Secret): string {
+  try {
+    return new X509Certificate(secretText(secret, 'tls.crt') ?? '').subject;
+  } catch {
+    return '';
+  }
+}
+
+/** Nothing for a Secret that no agent wrote. The certificate counts for more than the keys beside it. */
+export function holderOf(secret: Secret): { cluster?: string; agent: string } | undefined {
+  const [, cluster = secretText(secret, 'cluster-name'), agent = secretText(secret, 'agent-name')] =
+    /^CN=system:open-cluster-management:([^:\n]+):([^:\n]+)$/m.exec(subjectOf(secret)) ?? [];
+  return agent ? { cluster: cluster?.trim(), agent: agent.trim() } : undefined;
+}
+
+/** A Singleton is named by the Klusterlet's uid. A registration agent reads its name from the Secret. */
+export function whyAnothers(klusterlet: Klusterlet, secret: Secret): string | undefined {
+  const holder = holderOf(secret);
+  if (!holder) return undefined;
+  const cluster = klusterlet.spec?.clusterName || secretText(secret, 'cluster-name')?.trim();
+  const agent = isSingleton(klusterlet) ? klusterlet.metadata.uid : secretText(secret, 'agent-name')?.trim();
+  const differs = (what: string, has?: string, wants?: string): string | undefined =>
+    has && wants && has !== wants
+      ? `was issued to ${what} ${has.slice(0, 63)}, not ${wants.slice(0, 63)}`
+      : undefined;
+  return differs('cluster', holder.cluster, cluster) ?? differs('agent', holder.agent, agent);
+}
+
+export function whyOtherHub(joined: HubAddress, bootstrap: HubAddress): string | undefined {
+  // An agent ignores line breaks in base64, and writes it on one line.
+  const unwrapped = (text = ''): string => text.replace(/[\r\n]/g, '');
+  const field = (['server', 'proxy-url', 'certificate-authority-data'] as const).find(
+    (each) => unwrapped(joined[each]) !== unwrapped(bootstrap[each]),
+  );
+  // Agents up to v0.13 always write this name, and do not compare it.
+  const renamed = joined.name !== bootstrap.name && joined.name !== 'default-cluster';
+  return field || renamed
+    ? `differs from the bootstrap kubeconfig in its ${field ?? 'cluster’s name'}`
+    : undefined;
+}

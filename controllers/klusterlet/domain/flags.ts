@@ -1,0 +1,103 @@
+/** The agents' command lines. The order is upstream's, so that a takeover need not restart them. */
+import { parseDuration } from 'pawl';
+import { gateFlags } from './features.ts';
+import type { AgentKind, Klusterlet, Rate } from './resource.ts';
+
+/** A duration as Go prints it: `5m` is `5m0s`, and `90s` is `1m30s`. */
+export function goDuration(text: string): string {
+  const total = Math.round((parseDuration(text) ?? 0) / 1000);
+  const [hours, minutes] = [Math.floor(total / 3600), Math.floor(total / 60) % 60];
+  return `${hours ? `${hours}h` : ''}${total >= 60 ? `${minutes}m` : ''}${total % 60}s`;
+}
+
+/** Nothing for a value that is unset, empty or not above zero. */
+function flag(name: string, value: string | number | undefined): string[] {
+  return value && (typeof value === 'string' || value > 0) ? [`--${name}=${value}`] : [];
+}
+
+function rate(...blocks: Rate[]): string[] {
+  const largest = (field: keyof Rate): number => Math.max(...blocks.map((block) => block[field] ?? 0));
+  return [...flag('kube-api-qps', largest('kubeAPIQPS')), ...flag('kube-api-burst', largest('kubeAPIBurst'))];
+}
+
+export function agentArgs(
+  kind: AgentKind,
+  { metadata, spec = {} }: Klusterlet,
+  clusterName: string,
+  replicas: number,
+): string[] {
+  const { registrationConfiguration: registration = {}, workConfiguration: work = {} } = spec;
+  const { clusterClaimConfiguration: claims, addOnKubeClientRegistrationDriver: addons } = registration;
+  const annotations = Object.entries(registration.clusterAnnotations ?? {})
+    .filter(([key]) => key.startsWith('agent.open-cluster-management.io'))
+    .map(([key, value]) => `${key}=${value}`)
+    .sort();
+  const duration = (text: string | undefined): string | undefined => text && goDuration(text);
+
+  const name = `--spoke-cluster-name=${clusterName}`;
+  const bootstrap = '--bootstrap-kubeconfig=/spoke/bootstrap/kubeconfig';
+  const id = `--agent-id=${metadata.uid}`;
+  const source = [
+    '--workload-source-driver=kube',
+    '--workload-source-config=/spoke/hub-kubeconfig/kubeconfig',
+  ];
+  const [registrationGates, workGates] = [
+    gateFlags(spec, 'registrationConfiguration'),
+    gateFlags(spec, 'workConfiguration'),
+  ];
+  const urls = flag('spoke-external-server-urls', spec.externalServerURLs?.map(({ url }) => url).join(','));
+  const sync = flag(
+    'status-sync-interval',
+    duration(work.statusSyncInterval) ?? (replicas === 1 ? '60s' : ''),
+  );
+  const identity = [
+    ...flag('client-cert-expiration-seconds', registration.clientCertExpirationSeconds),
+    ...flag('cluster-annotations', annotations.join(',')),
+  ];
+  const hubRate = [
+    ...flag('hub-kube-api-qps', work.hubKubeAPIQPS),
+    ...flag('hub-kube-api-burst', work.hubKubeAPIBurst),
+  ];
+  const claimsAndAddons = [
+    ...flag('max-custom-cluster-claims', claims?.maxCustomClusterClaims),
+    ...flag('reserved-cluster-claim-suffixes', claims?.reservedClusterClaimSuffixes?.join(',')),
+    ...flag('addon-kubeclient-registration-auth', addons?.authType),
+    ...flag('addon-token-expiration-seconds', addons?.token?.expirationSeconds),
+  ];
+  const eviction = flag(
+    'appliedmanifestwork-eviction-grace-period',
+    duration(work.appliedManifestWorkEvictionGracePeriod),
+  );
+  const terminate = '--terminate-on-files=/spoke/hub-kubeconfig/kubeconfig';
+
+  const lines = {
+    registration: [
+      '/registration',
+      'agent',
+      name,
+      bootstrap,
+      registrationGates,
+      urls,
+      identity,
+      rate(registration),
+      claimsAndAddons,
+    ],
+    work: ['/work', 'agent', name, source, id, workGates, terminate, sync, rate(work), hubRate, eviction],
+    singleton: [
+      ...[
+        '/registration-operator',
+        'agent',
+        name,
+        bootstrap,
+        id,
+        source,
+        workGates,
+        registrationGates,
+        urls,
+        sync,
+      ],
+      ...[identity, rate(registration, work), hubRate, claimsAndAddons, eviction],
+    ],
+  };
+  return lines[kind].flat();
+}

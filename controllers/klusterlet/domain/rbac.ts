@@ -1,0 +1,206 @@
+/** The agents' service accounts and permissions. */
+import { isDeepStrictEqual } from 'node:util';
+import {
+  ClusterRoleBindings,
+  ClusterRoles,
+  fieldOf,
+  RBAC_GROUP,
+  RoleBindings,
+  Roles,
+  ServiceAccounts,
+  type Desired,
+  type Key,
+  type KubeObject,
+  type Live,
+  type ResourceType,
+} from 'pawl';
+import {
+  agentNamespace,
+  CREATED_BY,
+  isSingleton,
+  PULL_SECRET,
+  type Agent,
+  type Klusterlet,
+} from './resource.ts';
+
+export const RBAC_TYPES = [ServiceAccounts, ClusterRoles, ClusterRoleBindings, Roles, RoleBindings];
+/** Upstream reports failures on objects with this prefix under a reason of their own. */
+export const MANAGEMENT_PREFIX = 'open-cluster-management:management:';
+
+const AGGREGATE_TO_WORK = { 'open-cluster-management.io/aggregate-to-work': 'true' };
+
+const READ = ['get', 'list', 'watch'];
+const WRITE = ['create', 'update', 'patch', 'delete'];
+const FULL = [...READ, ...WRITE];
+const KEEP = [...READ, 'create', 'update', 'patch'];
+
+function rule(group: string, resources: string, verbs: string[]): object {
+  return { apiGroups: [group], resources: resources.split(' '), verbs };
+}
+
+const leases = rule('coordination.k8s.io', 'leases', KEEP);
+const secrets = rule('', 'secrets', FULL);
+
+const RULES = {
+  registration: [
+    rule('', 'nodes', READ),
+    rule('', 'namespaces', KEEP),
+    rule('cluster.open-cluster-management.io', 'clusterclaims', READ),
+    rule('about.k8s.io', 'clusterproperties', READ),
+  ],
+  addons: [secrets, leases],
+  work: [
+    rule('work.open-cluster-management.io', 'appliedmanifestworks', FULL),
+    rule('work.open-cluster-management.io', 'appliedmanifestworks/status', ['patch', 'update']),
+    rule('work.open-cluster-management.io', 'appliedmanifestworks/finalizers', ['update']),
+    rule('authorization.k8s.io', 'subjectaccessreviews', ['create']),
+    rule('', 'serviceaccounts', ['impersonate']),
+  ],
+  execution: [
+    rule('apiextensions.k8s.io', 'customresourcedefinitions', [...READ, 'create', 'update', 'delete']),
+    rule('', 'namespaces', WRITE),
+    rule(RBAC_GROUP, 'clusterrolebindings rolebindings', FULL),
+    rule(RBAC_GROUP, 'clusterroles roles', [...FULL, 'escalate', 'bind']),
+    rule('scheduling.k8s.io', 'priorityclasses', FULL),
+    rule('monitoring.coreos.com', 'servicemonitors', FULL),
+    rule('oauth.openshift.io', 'oauthclients', FULL),
+    rule(
+      'admissionregistration.k8s.io',
+      'mutatingwebhookconfigurations validatingwebhookconfigurations',
+      KEEP,
+    ),
+  ],
+  ownNamespace: [
+    rule('', 'configmaps', FULL),
+    leases,
+    rule('', 'pods', ['get']),
+    rule('apps', 'replicasets', ['get']),
+    { apiGroups: ['', 'events.k8s.io'], resources: ['events'], verbs: ['create', 'patch', 'update'] },
+  ],
+  authentication: [
+    { ...rule('', 'configmaps', READ), resourceNames: ['extension-apiserver-authentication'] },
+  ],
+};
+
+export function accountNames(klusterlet: Klusterlet): { registration: string; work: string } {
+  const work = `${klusterlet.metadata.name}-work-sa`;
+  return {
+    work,
+    registration: isSingleton(klusterlet) ? work : `${klusterlet.metadata.name}-registration-sa`,
+  };
+}
+
+/** The Role and RoleBinding of a registration agent that serves until a Singleton is approved. */
+export function handoverRole({ metadata }: Klusterlet): string {
+  return `${MANAGEMENT_PREFIX}${metadata.name}-registration:handover`;
+}
+
+/**
+ * `live` supplies the pull secrets that others, such as OpenShift, have added to the accounts. `serving` are
+ * earlier agents that have to run a while longer, and so stay in the bindings that they are in.
+ */
+export function desiredRbac(klusterlet: Klusterlet, live: Live[] = [], serving: Agent[] = []): Desired[] {
+  const { name: owner } = klusterlet.metadata;
+  const home = agentNamespace(klusterlet);
+  const { registration, work } = accountNames(klusterlet);
+  const labels = { [CREATED_BY]: owner };
+  const managed = (suffix: string): string => `open-cluster-management:${owner}${suffix}`;
+  const management = (suffix: string): string => `${MANAGEMENT_PREFIX}${owner}${suffix}`;
+
+  function stored(
+    type: ResourceType,
+    namespace: string | undefined,
+    name: string,
+    field: string,
+  ): Partial<Key>[] {
+    const found = live.find(
+      (each) =>
+        each.type === type &&
+        each.object.metadata.name === name &&
+        each.object.metadata.namespace === namespace,
+    );
+    return ((found && fieldOf(found.object, field)) ?? []) as Partial<Key>[];
+  }
+  // A registration agent beside a Singleton would renew its own certificate over the Singleton's, as soon as the
+  // hub had approved that. So it may only read Secrets.
+  const earlier = serving.map(({ metadata, spec }) => ({
+    namespace: metadata.namespace,
+    name: spec.template.spec.serviceAccountName,
+  }));
+  const rival = `${owner}-registration-sa`;
+  const hasRival =
+    isSingleton(klusterlet) && earlier.some((each) => each.namespace === home && each.name === rival);
+
+  function account(name: string): Desired {
+    const listed = stored(ServiceAccounts, home, name, 'imagePullSecrets');
+    const imagePullSecrets = listed.some((each) => each.name === PULL_SECRET)
+      ? listed
+      : [...listed, { name: PULL_SECRET }];
+    return {
+      type: ServiceAccounts,
+      metadata: { namespace: home, name, labels },
+      content: { imagePullSecrets },
+    };
+  }
+  function role(name: string, rules: object[], namespace?: string): Desired {
+    return {
+      type: namespace ? Roles : ClusterRoles,
+      metadata: { namespace, name, labels },
+      content: { rules, aggregationRule: undefined },
+    };
+  }
+  function binding(
+    name: string,
+    subject: string,
+    namespace?: string,
+    roleName = name,
+    writesSecrets = false,
+  ): Desired {
+    const type = namespace ? RoleBindings : ClusterRoleBindings;
+    const roleRef = { apiGroup: RBAC_GROUP, kind: namespace ? 'Role' : 'ClusterRole', name: roleName };
+    const kept = stored(type, namespace, name, 'subjects').filter(
+      (each) =>
+        earlier.some((account) => account.namespace === each.namespace && account.name === each.name) &&
+        (each.namespace !== home || (each.name !== subject && !writesSecrets)),
+    );
+    return {
+      type,
+      metadata: { namespace, name, labels },
+      content: { roleRef, subjects: [{ kind: 'ServiceAccount', namespace: home, name: subject }, ...kept] },
+      mustRecreate: (existing: KubeObject) => !isDeepStrictEqual(fieldOf(existing, 'roleRef'), roleRef),
+    };
+  }
+  function bound(name: string, rules: object[], subject: string, namespace?: string): Desired[] {
+    return [role(name, rules, namespace), binding(name, subject, namespace, name, rules.includes(secrets))];
+  }
+
+  const authentication = management(':extension-apiserver');
+  return [
+    ...[...new Set([registration, work])].map(account),
+    ...bound(managed('-registration:agent'), RULES.registration, registration),
+    ...bound(managed('-registration:addon-management'), RULES.addons, registration),
+    ...bound(management('-registration:addon-management'), RULES.addons, registration),
+    ...bound(managed('-work:agent'), RULES.work, work),
+    {
+      type: ClusterRoles,
+      metadata: { name: managed('-work:execution'), labels: { ...labels, ...AGGREGATE_TO_WORK } },
+      content: { rules: RULES.execution, aggregationRule: undefined },
+    },
+    {
+      type: ClusterRoles,
+      metadata: { name: managed('-work:aggregate'), labels },
+      // Kubernetes fills in its rules.
+      content: { aggregationRule: { clusterRoleSelectors: [{ matchLabels: AGGREGATE_TO_WORK }] } },
+    },
+    binding(managed('-work:aggregate'), work),
+    binding(managed('-work:execution-admin'), work, undefined, 'admin'),
+    ...bound(management('-registration:agent'), [...RULES.ownNamespace, secrets], registration, home),
+    ...bound(management('-work:agent'), RULES.ownNamespace, work, home),
+    ...(hasRival
+      ? bound(handoverRole(klusterlet), [...RULES.ownNamespace, rule('', 'secrets', READ)], rival, home)
+      : []),
+    role(authentication, RULES.authentication, 'kube-system'),
+    binding(management('-registration:agent'), registration, 'kube-system', authentication),
+    binding(management('-work:agent'), work, 'kube-system', authentication),
+  ];
+}

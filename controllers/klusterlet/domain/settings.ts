@@ -1,0 +1,36 @@
+import { dnsLabel, duration, optional, positiveInteger, text, type Values } from 'pawl';
+
+export const settings = {
+  klusterletOperatorNamespace: {
+    placeholder: 'name',
+    help: 'the namespace that a Klusterlet’s image pull secret is copied from',
+    schema: dnsLabel,
+    default: 'open-cluster-management',
+  },
+  klusterletReplicas: optional(
+    positiveInteger('replicas of each Klusterlet agent; otherwise 3 with several control-plane nodes, or 1'),
+  ),
+  klusterletControlPlaneSelector: text(
+    'labels',
+    'selects the control-plane nodes that decide Klusterlet agents’ replicas',
+  ),
+  klusterletHubResync: duration('how often a Klusterlet’s access to its hub is checked', '5m'),
+  klusterletHubRecheck: duration('how often it is checked while the hub refuses or fails', '30s'),
+  klusterletDeadline: duration(
+    'how long a Klusterlet may wait for one cause before it counts as Stuck',
+    '15m',
+  ),
+};
+
+export type KlusterletSettings = Values<typeof settings>;
+
+/** Kubernetes has used both labels, and a selector cannot say "either". */
+export function controlPlaneSelectors({
+  klusterletReplicas,
+  klusterletControlPlaneSelector,
+}: KlusterletSettings): string[] {
+  if (klusterletReplicas !== undefined) return [];
+  return klusterletControlPlaneSelector
+    ? [klusterletControlPlaneSelector]
+    : ['master', 'control-plane'].map((role) => `node-role.kubernetes.io/${role}`);
+}

@@ -1,0 +1,37 @@
+import { lifecycle } from 'pawl/workflow';
+import type { KlusterletSteps, Task } from './activities/steps.ts';
+
+const SUMMARIES: Record<Task, string> = {
+  addFinalizer: 'add the finalizer',
+  recordRelease: 'record the agents’ release',
+  applyCrds: 'apply the agents’ CRDs',
+  applyNamespaces: 'apply namespaces',
+  syncPullSecret: 'sync the image pull secret',
+  carryCredentials: 'copy credentials to the new namespace',
+  applyRbac: 'apply RBAC',
+  applyAgents: 'apply the agents’ Deployments',
+  prune: 'delete what is no longer wanted',
+  syncAddons: 'sync the add-ons’ image pull secrets',
+  removeAgents: 'delete the agents',
+  releaseWorks: 'release AppliedManifestWorks',
+  removeAccess: 'delete credentials and RBAC',
+  removeNamespaces: 'delete namespaces that nobody else uses',
+  removeFinalizer: 'remove the finalizer',
+};
+
+export const Klusterlet = lifecycle<KlusterletSteps>(async (pass) => {
+  let addonFailure: string | undefined;
+  let before: string | undefined;
+  for (;;) {
+    const found = await pass.look('check the installation and the hub').inspect(addonFailure);
+    if (!('tasks' in found)) return found;
+    // If another operator keeps changing these objects, the step that is blamed then names them.
+    const again = found.objects === before ? ` again (${found.objects})` : '';
+    before = found.objects;
+    for (const task of found.tasks) {
+      const steps = pass.act(SUMMARIES[task] + again);
+      if (task === 'syncAddons') addonFailure = await steps.syncAddons();
+      else await steps[task]();
+    }
+  }
+});

@@ -1,0 +1,149 @@
+/** A NodePool's disruption budgets: how many of its nodes may be going at once. */
+import { Cron } from 'croner';
+import { parseDuration } from 'pawl';
+import * as z from 'zod';
+import type { Reason } from './resource.ts';
+import { Unparsable } from './units.ts';
+
+export interface Budget {
+  /** As people wrote it, for the report. */
+  text: string;
+  amount: number;
+  percent: boolean;
+  reasons?: string[];
+  window?: { cron: Cron; durationMs: number };
+}
+
+export interface Allowance {
+  /** How many more nodes may go. Infinite if no budget applies. */
+  nodes: number;
+  why: string;
+}
+
+const NICKNAME = /^@(hourly|daily|midnight|weekly|monthly|yearly|annually)$/;
+const DAYS = ['sun', 'mon', 'tue', 'wed', 'thu', 'fri', 'sat'];
+const VALUE = String.raw`(\d{1,2}|[a-z]{3})`;
+const ITEM = new RegExp(String.raw`^([*?]|${VALUE}(-${VALUE})?)(/\d{1,2})?$`);
+
+/** Croner reads more than Karpenter does: seconds, `L`, `#`, and Sunday as 7. Karpenter's verdict must be ours. */
+function toPattern(schedule: string): string | undefined {
+  if (NICKNAME.test(schedule)) return schedule;
+  const fields = schedule.trim().toLowerCase().split(/\s+/);
+  if (fields.length !== 5 || !fields.every((field) => field.split(',').every((item) => ITEM.test(item))))
+    return undefined;
+  const weekdays = (fields.pop() ?? '')
+    .replace(/[a-z]{3}/g, (day) => String(DAYS.includes(day) ? DAYS.indexOf(day) : 7))
+    .replace(/(?<![\d-])\d+(?=\/)/g, '$&-6');
+  if (/(?<![\d/])0?7/.test(weekdays)) return undefined;
+  // Either spelling leaves a field unrestricted, which decides how the two day fields combine.
+  return [...fields, weekdays].map((field) => field.replaceAll('?', '*').replace(/^\*\/1$/, '*')).join(' ');
+}
+
+function parseSchedule(field: string, schedule: unknown): Cron {
+  const pattern = typeof schedule === 'string' && schedule.length <= 500 ? toPattern(schedule) : undefined;
+  try {
+    if (pattern) return new Cron(pattern, { utcOffset: 0, sloppyRanges: true });
+  } catch {
+    // Reported below, in the same words as any other bad schedule.
+  }
+  throw new Unparsable(field, schedule, 'a five-field cron schedule such as "0 9 * * mon-fri"');
+}
+
+const budgetShape = z.object({
+  nodes: z.union([z.string(), z.number()]).default('10%').transform(String),
+  reasons: z.array(z.string()).optional(),
+  schedule: z.unknown().optional(),
+  duration: z.unknown().optional(),
+});
+
+function parseBudget(given: unknown, index: number): Budget {
+  const field = `spec.disruption.budgets[${index}]`;
+  const { data } = budgetShape.safeParse(given);
+  if (!data) throw new Unparsable(field, given, 'a budget such as {nodes: "10%"}');
+  const { nodes, reasons, schedule, duration } = data;
+  if (!/^((100|\d{1,2})%|\d{1,15})$/.test(nodes))
+    throw new Unparsable(`${field}.nodes`, nodes, 'a count or a percentage');
+  const budget = { text: `"${nodes}"`, amount: parseInt(nodes), percent: nodes.endsWith('%'), reasons };
+  if (schedule === undefined && duration === undefined) return budget;
+
+  const cron = parseSchedule(`${field}.schedule`, schedule);
+  const durationMs = parseDuration(duration);
+  if (durationMs === undefined) throw new Unparsable(`${field}.duration`, duration, 'a duration such as 8h');
+  const text = `${budget.text} (for ${String(duration)} from "${String(schedule)}")`;
+  return { ...budget, text, window: { cron, durationMs } };
+}
+
+/** The budgets, or what is wrong with the first that cannot be read. */
+export function parseBudgets(given: unknown = [{ nodes: '10%' }]): Budget[] | string {
+  try {
+    if (!Array.isArray(given)) throw new Unparsable('spec.disruption.budgets', given, 'a list');
+    return given.map(parseBudget);
+  } catch (error) {
+    if (error instanceof Unparsable) return error.message;
+    throw error;
+  }
+}
+
+/** The first hit whose window has not closed. The budget is active if that is not in the future. */
+function firstOpenHit({ cron, durationMs }: NonNullable<Budget['window']>, now: number): number {
+  return cron.nextRun(new Date(Math.max(0, now - durationMs)))?.getTime() ?? Infinity;
+}
+
+/** When a schedule next opens or closes a window. */
+export function budgetChanges(budgets: Budget[] | string, now: number): number[] {
+  return (typeof budgets === 'string' ? [] : budgets).flatMap(({ window }) => {
+    if (!window) return [];
+    const hit = firstOpenHit(window, now);
+    return hit > now ? hit : hit + window.durationMs;
+  });
+}
+
+/** `total` counts a pool's initialized nodes, and `disrupted` those of them that are deleting or not Ready. */
+function allowanceOf(
+  budgets: Budget[] | string,
+  reason: Reason,
+  { total, disrupted }: { total: number; disrupted: number },
+  now: number,
+): Allowance {
+  if (typeof budgets === 'string') return { nodes: 0, why: `a budget cannot be read: ${budgets}` };
+  const [tightest] = budgets
+    .filter(
+      ({ reasons, window }) =>
+        (reasons?.includes(reason) ?? true) && (!window || firstOpenHit(window, now) <= now),
+    )
+    .map(({ text, amount, percent }) => ({
+      text,
+      limit: percent ? Math.ceil((amount * total) / 100) : amount,
+    }))
+    .sort((a, b) => a.limit - b.limit);
+  if (!tightest) return { nodes: Infinity, why: 'no budget applies now, so there is no limit' };
+  const { text, limit } = tightest;
+  const used = disrupted > 0 ? `, less ${disrupted} deleting or not Ready` : '';
+  return { nodes: Math.max(0, limit - disrupted), why: `budget ${text} allows ${limit} of ${total}${used}` };
+}
+
+export interface PoolSize {
+  total: number;
+  disrupted: number;
+  /** When each of the nodes that are not disrupted expires. */
+  expiries: number[];
+}
+
+/** The least that is allowed in the next `aheadMs`, in which a window may open or a node expire. */
+export function leastAllowance(
+  budgets: Budget[] | string,
+  reason: Reason,
+  { total, disrupted, expiries }: PoolSize,
+  now: number,
+  aheadMs: number,
+): Allowance {
+  const isAhead = (time: number): boolean => time > now && time <= now + aheadMs;
+  const expiring = expiries.filter(isAhead);
+  let least = allowanceOf(budgets, reason, { total, disrupted }, now);
+  for (const time of [...budgetChanges(budgets, now).filter(isAhead), ...expiring]) {
+    const size = { total, disrupted: disrupted + expiring.filter((each) => each <= time).length };
+    const { nodes, why } = allowanceOf(budgets, reason, size, time);
+    if (nodes < least.nodes) least = { nodes, why: `${why} before a drain could end` };
+  }
+  return least;
+}

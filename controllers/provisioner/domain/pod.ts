@@ -1,0 +1,160 @@
+/** What consolidation keeps of a Pod, and the kinds of pod that it tells apart. */
+import { controllerOf, isFinished, parseDuration, type Condition, type KubeObject, type Labels } from 'pawl';
+import { needsOf, type ContainerStatus, type Needs, type PodSpec } from './needs.ts';
+import { DO_NOT_DISRUPT, DO_NOT_EVICT, V1ALPHA5, type Generation } from './resource.ts';
+import { parseTime, Unparsable } from './units.ts';
+
+export interface PodObject extends KubeObject {
+  metadata: KubeObject['metadata'] & { deletionGracePeriodSeconds?: number };
+  spec: PodSpec & {
+    nodeName?: string;
+    priority?: number;
+    priorityClassName?: string;
+    schedulingGates?: unknown[];
+    terminationGracePeriodSeconds?: number;
+  };
+  status?: {
+    phase?: string;
+    startTime?: string;
+    nominatedNodeName?: string;
+    conditions?: Condition[];
+    containerStatuses?: (ContainerStatus & { state?: { terminated?: { finishedAt?: string } } })[];
+    initContainerStatuses?: ContainerStatus[];
+  };
+}
+
+/** The part whose change makes the cluster worth examining again. */
+export interface PodLife {
+  namespace: string;
+  name: string;
+  uid: string;
+  node?: string;
+  nominatedNode?: string;
+  /** It has no node, and no gate keeps it from a scheduler. */
+  pending: boolean;
+  unschedulable: boolean;
+  finished: boolean;
+  /** Set while it is terminating: when its grace period ends. */
+  deletionAt?: number;
+  /** `until` is infinite unless the annotation is a duration and the pod has started. */
+  optOut?: { key: string; until: number };
+}
+
+export interface PodFacts extends PodLife {
+  labels: Labels;
+  createdAt: number;
+  /** When it was bound, finished or began terminating, whichever was last. */
+  stirredAt: number;
+  /** What controls it. A DaemonSet or a Node counts even if it is a mere owner. */
+  owner?: { kind: string; uid: string };
+  unready: boolean;
+  critical: boolean;
+  /** How long it may take to stop. */
+  graceMs: number;
+  cost: number;
+  needs: Needs;
+  /** Annotations that could not be read, and are ignored. */
+  problems?: string[];
+}
+
+/** Kubernetes' own. */
+export const DEFAULT_GRACE_MS = 30_000;
+
+const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
+const CRITICAL_CLASSES = ['system-cluster-critical', 'system-node-critical'];
+const STAYS_WITH_NODE = ['DaemonSet', 'Node'];
+
+function conditionOf({ status }: PodObject, type: string): Condition | undefined {
+  return status?.conditions?.find((condition) => condition.type === type);
+}
+
+function optOutOf({ metadata: { annotations = {} }, status }: PodObject): PodLife['optOut'] {
+  const key = [DO_NOT_DISRUPT, DO_NOT_EVICT].find((each) => annotations[each] === 'true');
+  if (key) return { key, until: Infinity };
+  const duration = parseDuration(annotations[DO_NOT_DISRUPT]);
+  if (!duration) return undefined;
+  return { key: DO_NOT_DISRUPT, until: (parseTime(status?.startTime) ?? Infinity) + duration };
+}
+
+export function podLife(pod: PodObject): PodLife {
+  const { metadata, spec, status } = pod;
+  return {
+    namespace: metadata.namespace ?? '',
+    name: metadata.name,
+    uid: metadata.uid,
+    node: spec.nodeName || undefined,
+    nominatedNode: spec.nodeName ? undefined : status?.nominatedNodeName,
+    pending: !spec.nodeName && !spec.schedulingGates?.length,
+    unschedulable: !spec.nodeName && conditionOf(pod, 'PodScheduled')?.reason === 'Unschedulable',
+    finished: isFinished(pod),
+    deletionAt: parseTime(metadata.deletionTimestamp),
+    optOut: optOutOf(pod),
+  };
+}
+
+function stirredAt(pod: PodObject, { finished, deletionAt = 0 }: PodLife): number {
+  const ends = finished ? (pod.status?.containerStatuses ?? []) : [];
+  return Math.max(
+    parseTime(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp) ?? 0,
+    deletionAt - (pod.metadata.deletionGracePeriodSeconds ?? 0) * 1000,
+    ...ends.map(({ state }) => parseTime(state?.terminated?.finishedAt) ?? 0),
+  );
+}
+
+export function podFacts(pod: PodObject): PodFacts {
+  const { metadata, spec, status } = pod;
+  const { annotations = {}, ownerReferences = [] } = metadata;
+  const life = podLife(pod);
+  const owner = ownerReferences.find(({ kind }) => STAYS_WITH_NODE.includes(kind)) ?? controllerOf(pod);
+  const { [DELETION_COST]: costText = '0', [DO_NOT_DISRUPT]: optOutText = 'false' } = annotations;
+  const deletionCost = /^[+-]?\d{1,20}(\.\d{1,20})?$/.test(costText) ? Number(costText) : undefined;
+  const statuses = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
+  const facts: PodFacts = Object.assign(life, {
+    labels: metadata.labels ?? {},
+    createdAt: parseTime(metadata.creationTimestamp) ?? 0,
+    stirredAt: stirredAt(pod, life),
+    owner: owner && { kind: owner.kind, uid: owner.uid },
+    unready: conditionOf(pod, 'Ready')?.status === 'False',
+    critical: CRITICAL_CLASSES.includes(spec.priorityClassName ?? ''),
+    graceMs: (spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_MS / 1000) * 1000,
+    cost: Math.min(10, Math.max(-10, 1 + (deletionCost ?? 0) / 2 ** 27 + (spec.priority ?? 0) / 2 ** 25)),
+    needs: needsOf(metadata.name, spec, statuses),
+  });
+
+  const ignore = (...what: ConstructorParameters<typeof Unparsable>): void =>
+    void (facts.problems ??= []).push(`${new Unparsable(...what).message}, so it is ignored`);
+  if (deletionCost === undefined) ignore(DELETION_COST, costText, 'a number');
+  if (!life.optOut && optOutText !== 'false')
+    ignore(DO_NOT_DISRUPT, optOutText, '"true" or a positive duration such as 30m');
+  const { [DO_NOT_EVICT]: noEvictText = 'false' } = annotations;
+  if (noEvictText !== 'true' && noEvictText !== 'false')
+    ignore(DO_NOT_EVICT, noEvictText, '"true" or "false"');
+  return facts;
+}
+
+export function isActive({ finished, deletionAt }: PodLife): boolean {
+  return !finished && deletionAt === undefined;
+}
+
+/** DaemonSet pods and static pods, which end with their node and need no other. */
+export function staysWithNode({ owner }: PodFacts): boolean {
+  return STAYS_WITH_NODE.includes(owner?.kind ?? '');
+}
+
+/** Whether it needs room elsewhere if its node goes. A StatefulSet replaces a pod only once it has gone. */
+export function needsRoom(pod: PodFacts): boolean {
+  if (isActive(pod)) return !staysWithNode(pod);
+  return !pod.finished && pod.owner?.kind === 'StatefulSet';
+}
+
+/** Whether its node is not empty. For a Machine, Karpenter counts no terminating pod. */
+export function isMovable(pod: PodFacts, generation: Generation | undefined): boolean {
+  return needsRoom(pod) && (isActive(pod) || generation !== V1ALPHA5);
+}
+
+/** The node whose quiet time a change to a pod restarts: it was bound, finished or began to leave. */
+export function stirredNode(before: PodFacts | undefined, after: PodFacts | undefined): string | undefined {
+  const runsOn = (pod: PodFacts | undefined): string | undefined =>
+    pod && isActive(pod) && pod.owner?.kind !== 'DaemonSet' ? pod.node : undefined;
+  return runsOn(before) === runsOn(after) ? undefined : (runsOn(before) ?? runsOn(after));
+}

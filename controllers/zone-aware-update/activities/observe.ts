@@ -1,0 +1,158 @@
+import { LRUCache } from 'lru-cache';
+import {
+  allOf,
+  hasCode,
+  keyText,
+  Nodes,
+  Pods,
+  selectorText,
+  StatefulSets,
+  ZONE_LABEL,
+  type Key,
+  type Kube,
+  type StatefulSet,
+  type Step,
+} from 'pawl';
+import { targetName } from '../domain/policy.ts';
+import { ZoneAwareUpdates, type ZoneAwareUpdate } from '../domain/resource.ts';
+import {
+  podFacts,
+  setFacts,
+  targetOf,
+  updateFacts,
+  type PodFacts,
+  type Snapshot,
+  type UpdateFacts,
+  type ZonedPod,
+} from '../domain/snapshot.ts';
+
+/** Pods are what changes fastest, so they are listed again if the other reads took this much longer. */
+const STALE_MS = 250;
+
+interface Observation extends Snapshot {
+  statefulSet?: StatefulSet;
+}
+
+/** How a StatefulSet was last seen. It says only what to ask for early: every answer is read afresh. */
+interface Layout {
+  selector: string;
+  pods: Pick<PodFacts, 'node' | 'revision'>[];
+}
+
+type NodeZones = Map<string, string | undefined>;
+
+/** Reads a rollout from the API server, never from a cache. */
+export class Observer {
+  /** Covers a node that loses its label or vanishes. Forgetting a zone only ever makes a rollout wait. */
+  readonly #lastZones = new LRUCache<string, string>({ max: 100_000, ttl: 2 * 60 * 60 * 1000 });
+  readonly #layouts = new LRUCache<string, Layout>({
+    maxSize: 100_000,
+    sizeCalculation: ({ pods }): number => pods.length + 1,
+  });
+  /** Upstream's CRD has no selectable field. */
+  #selectable = true;
+
+  async observe(kube: Kube, resource: ZoneAwareUpdate): Promise<Observation> {
+    const seen = await this.#read(kube, updateFacts(resource));
+    return this.#zoned(seen, await readZones(kube, nodesOf(seen.pods)));
+  }
+
+  /**
+   * For a deletion. Gates and nodes can be slow to answer, so they go first, and the resource, its StatefulSet and
+   * the pods are read after them. Nodes are read only for pods that a decision can rest on.
+   */
+  async observeAfter(
+    gates: Promise<unknown>,
+    step: Step<ZoneAwareUpdate>,
+    revision: string,
+  ): Promise<Snapshot> {
+    const zones: NodeZones = new Map();
+    const { pods = [] } = this.#layouts.get(keyText(targetOf(updateFacts(step.resource)))) ?? {};
+    let unread = nodesOf(pods.filter((pod) => pod.revision !== revision));
+    for (;;) {
+      const [more] = await Promise.all([readZones(step.kube, unread), gates]);
+      for (const [node, zone] of more) zones.set(node, zone);
+      const asked = updateFacts(step.resource);
+      const seen = await this.#read(step.kube, asked, step.reread());
+      const update = updateFacts(step.resource);
+      const decisive = seen.pods.filter((pod) => pod.revision !== revision || !pod.ready || pod.terminating);
+      unread = nodesOf(decisive).filter((node) => !zones.has(node));
+      if (unread.length === 0 && update.spec.statefulset === asked.spec.statefulset)
+        return this.#zoned({ ...seen, update }, zones);
+    }
+  }
+
+  async #read(kube: Kube, update: UpdateFacts, beside?: Promise<void>): Promise<Observation> {
+    const key = targetOf(update);
+    const now = Date.now();
+    if (targetName(update.spec) === undefined) {
+      await beside;
+      return { now, update, rivals: [], pods: [] };
+    }
+
+    const guess = this.#layouts.get(keyText(key))?.selector;
+    const [statefulSet, rivals, early] = await Promise.all([
+      kube.get(StatefulSets, key),
+      this.#readRivals(kube, key),
+      guess === undefined ? undefined : readPods(kube, key, guess),
+      beside,
+    ]);
+    if (!statefulSet) return { now, update, rivals, pods: [] };
+
+    const selector = selectorText(statefulSet.spec.selector);
+    const usable = early && guess === selector && performance.now() - early.at < STALE_MS;
+    const listed = usable ? early : await readPods(kube, key, selector);
+    const pods = listed.pods.filter(({ owner }) => owner.uid === statefulSet.metadata.uid);
+    this.#layouts.set(keyText(key), {
+      selector,
+      pods: pods.map(({ node, revision }) => ({ node, revision })),
+    });
+    return { now, update, rivals, statefulSet, set: setFacts(statefulSet), pods };
+  }
+
+  async #readRivals(kube: Kube, key: Key): Promise<UpdateFacts[]> {
+    const fieldSelector = this.#selectable ? `spec.statefulset=${key.name}` : undefined;
+    try {
+      const updates = await kube.list(ZoneAwareUpdates, { namespace: key.namespace, fieldSelector });
+      return updates.filter(({ spec }) => spec?.statefulset === key.name).map(updateFacts);
+    } catch (error) {
+      if (!fieldSelector || !hasCode(error, 400)) throw error;
+      this.#selectable = false;
+      return this.#readRivals(kube, key);
+    }
+  }
+
+  #zoned(seen: Observation, zones: NodeZones): Observation {
+    return { ...seen, pods: seen.pods.map((pod) => ({ ...pod, zone: this.#zoneOf(pod, zones) })) };
+  }
+
+  #zoneOf(pod: PodFacts, zones: NodeZones): string | undefined {
+    if (pod.node === undefined) return undefined;
+    const zone = zones.get(pod.node);
+    if (!zone) return this.#lastZones.get(pod.node);
+    this.#lastZones.set(pod.node, zone);
+    return zone;
+  }
+}
+
+async function readPods(
+  kube: Kube,
+  { namespace }: Key,
+  labelSelector: string,
+): Promise<{ pods: ZonedPod[]; at: number }> {
+  const pods: ZonedPod[] = [];
+  await kube.each(Pods, { namespace, labelSelector }, (pod) => {
+    const facts = podFacts(pod);
+    if (facts) pods.push({ ...facts, version: pod.metadata.resourceVersion });
+  });
+  return { pods, at: performance.now() };
+}
+
+function nodesOf(pods: Pick<PodFacts, 'node'>[]): string[] {
+  return [...new Set(pods.flatMap(({ node }) => node ?? []))];
+}
+
+async function readZones(kube: Kube, names: string[]): Promise<NodeZones> {
+  const nodes = await allOf(names.map((name) => kube.getMetadata(Nodes, { name })));
+  return new Map(names.map((name, index) => [name, nodes[index]?.metadata.labels?.[ZONE_LABEL]]));
+}

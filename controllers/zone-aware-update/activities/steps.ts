@@ -1,0 +1,161 @@
+import { isDeepStrictEqual } from 'node:util';
+import { allOf, PermanentError, Pods, StatefulSets, type Conclusion, type Outcome, type Step } from 'pawl';
+import { describeBatch, nextBatch, recordBatch, review, type Batch, type Planned } from '../domain/batch.ts';
+import { outageNote } from '../domain/outage.ts';
+import { plan } from '../domain/plan.ts';
+import {
+  OUTAGE_ANNOTATION,
+  ZoneAwareUpdates,
+  type RolloutStatus,
+  type ZoneAwareUpdate,
+} from '../domain/resource.ts';
+import type { RolloutSettings } from '../domain/settings.ts';
+import { updateFacts, type Snapshot, type UpdateFacts, type ZonedPod } from '../domain/snapshot.ts';
+import { batchStatus, finishedStatus, pausedStatus, sightingStatus, type Rollout } from '../domain/status.ts';
+import { findPause, Gates, type Gate } from './gates.ts';
+import { Observer } from './observe.ts';
+
+/** How soon to plan again when a batch no longer stands. The cause may be a gate, which no watch announces. */
+const REPLAN_MS = 500;
+
+type RolloutStep = Step<ZoneAwareUpdate>;
+
+export type RolloutSteps = {
+  /** Fixes the next batch, or ends the pass with the reason why there is none. Deletes nothing. */
+  planBatch: (step: RolloutStep, settledAt?: string) => Promise<Planned | Conclusion>;
+  /** Deletes as much of a batch as is still safe, and counts it once. If a forecast was wrong, it plans instead. */
+  deleteBatch: (step: RolloutStep, batch: Batch) => Promise<Planned | Conclusion>;
+};
+
+export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
+  const observer = new Observer();
+  const gates = new Gates(settings.rolloutPrometheusUrl);
+
+  function waiting(
+    { set }: Snapshot,
+    { cause, reason }: { cause: string; reason: string },
+    recheckMs?: number,
+  ): Outcome {
+    const deadlineMs = settings.rolloutDeadline + (cause === 'WaitingForPods' ? (set?.minReadyMs ?? 0) : 0);
+    return { state: 'Waiting', cause, reason, recheckMs, deadlineMs };
+  }
+
+  const steps: RolloutSteps = {
+    async planBatch(step, settledAt) {
+      // If the watcher's caches lag, it will signal again when they catch up.
+      const update = updateFacts(step.resource);
+      if (settledAt === update.version) return step.conclude(upToDate(update, update.status));
+
+      const observed = await observer.observe(step.kube, step.resource);
+      const next = plan(observed);
+      if (next.type === 'invalid') throw new PermanentError(next.problem);
+      if (next.type === 'wait') {
+        const recheckMs = next.until === undefined ? undefined : Math.max(1, next.until - Date.now());
+        const status = next.rollout && sightingStatus(next.rollout);
+        if (next.rollout && status) await noteOutage(step, outageNote(next.rollout));
+        return step.conclude(waiting(observed, next, recheckMs), status);
+      }
+
+      const { rollout } = next;
+      if (next.type !== 'replace') {
+        const status = finishedStatus(rollout);
+        // Under OnDelete, Kubernetes never moves currentRevision itself.
+        if (observed.statefulSet && rollout.set.currentRevision !== status.currentRevision) {
+          await step.kube.patchStatus(StatefulSets, observed.statefulSet, {
+            currentRevision: status.currentRevision,
+          });
+        }
+        await noteOutage(step, undefined);
+        return step.conclude(upToDate(update, status), ifChanged(rollout, status));
+      }
+
+      const pause = next.skipsGates ? undefined : await findPause(gates.of(rollout.update), step.signal);
+      if (pause) {
+        await noteOutage(step, outageNote(rollout));
+        return step.conclude(
+          waiting(rollout, pause, settings.rolloutGateInterval),
+          ifChanged(rollout, pausedStatus(rollout)),
+        );
+      }
+
+      const batch = nextBatch(next);
+      const description = describeBatch(batch);
+      if (!rollout.update.spec.dryRun) return { batch, description };
+      await noteOutage(step, outageNote(rollout));
+      return step.conclude(
+        { state: 'Settled', cause: 'DryRun', reason: `Dry run: would delete ${description}` },
+        ifChanged(rollout, batchStatus(rollout, batch, batch.pods)),
+      );
+    },
+
+    async deleteBatch(step, batch) {
+      const gatesOf = (): Gate[] => (batch.skipsGates ? [] : gates.of(updateFacts(step.resource)));
+      const checked = gatesOf();
+      const pause = findPause(checked, step.signal);
+      const snapshot = await observer.observeAfter(pause, step, batch.revision);
+      const { gone, due } = review(batch, snapshot);
+
+      const open = !(await pause) && gatesOf().every(({ id }) => checked.some((gate) => gate.id === id));
+      const doomed = open ? due : [];
+      const uids = new Set(doomed.map(({ uid }) => uid));
+      await allOf(snapshot.pods.filter(({ uid }) => uids.has(uid)).map((pod) => deletePod(step, pod)));
+      if (doomed.length > 0) step.log.info(`deleted ${describeBatch({ ...batch, pods: doomed })}`);
+
+      const deleted = batch.pods.filter((pod) => gone.includes(pod) || doomed.includes(pod));
+      const status = recordBatch(batch, deleted, snapshot);
+      if (batch.foreseen && doomed.length === 0 && !status) return steps.planBatch(step);
+      // Ready pods go only when all the others are well, so any outage is then over.
+      const { set } = snapshot;
+      if (set && status) await noteOutage(step, batch.repair ? outageNote({ ...snapshot, set }) : undefined);
+
+      const description = describeBatch(batch);
+      const outcome =
+        deleted.length === batch.pods.length
+          ? waiting(snapshot, {
+              cause: 'WaitingForPods',
+              reason: `Deleted ${description}; waiting for replacements`,
+            })
+          : waiting(
+              snapshot,
+              { cause: 'Replanning', reason: `Planning again: no longer safe to delete ${description}` },
+              REPLAN_MS,
+            );
+      return step.conclude(outcome, status);
+    },
+  };
+  return steps;
+}
+
+/** A pod that is being repaired is spared if it has changed, since it may be ready now. The step then runs again. */
+function deletePod(
+  { kube }: RolloutStep,
+  { namespace, name, uid, ready, version = '' }: ZonedPod,
+): Promise<void> {
+  if (ready) return kube.delete(Pods, { namespace, name, uid });
+  return kube.deleteUnchanged(Pods, {
+    metadata: { namespace, name, uid, resourceVersion: version },
+  });
+}
+
+/** It comes before the status that records the revision, after which no pod is added to the note. */
+async function noteOutage(step: RolloutStep, note: string | undefined): Promise<void> {
+  const { metadata } = step.resource;
+  if (metadata.annotations?.[OUTAGE_ANNOTATION] === note) return;
+  await step.kube.patch(ZoneAwareUpdates, metadata, {
+    metadata: {
+      resourceVersion: metadata.resourceVersion,
+      annotations: { [OUTAGE_ANNOTATION]: note ?? null },
+    },
+  });
+  await step.reread();
+}
+
+function upToDate({ spec }: UpdateFacts, { updateRevision }: RolloutStatus): Outcome {
+  const reason = `Every pod of StatefulSet ${spec.statefulset ?? ''} runs ${updateRevision}`;
+  return { state: 'Settled', cause: 'UpToDate', reason };
+}
+
+/** Upstream omits zero values, so a status that it wrote can mean the same as ours and still differ. */
+function ifChanged({ update }: Rollout, status: RolloutStatus): RolloutStatus | undefined {
+  return isDeepStrictEqual(update.status, status) ? undefined : status;
+}

@@ -1,0 +1,93 @@
+import {
+  keyText,
+  Nodes,
+  Pods,
+  StatefulSets,
+  ZONE_LABEL,
+  type Cache,
+  type Digester,
+  type Key,
+  type Watches,
+} from 'pawl';
+import { digest, forecast, isExpected, type Digest } from './domain/digest.ts';
+import { ZoneAwareUpdates } from './domain/resource.ts';
+import {
+  podFacts,
+  setFacts,
+  targetOf,
+  updateFacts,
+  type PodFacts,
+  type Snapshot,
+  type UpdateFacts,
+} from './domain/snapshot.ts';
+
+export function watch(watches: Watches): Digester<Digest | undefined> {
+  const driving = (set: Key): UpdateFacts[] => updatesByTarget(keyText(set));
+  const drivingPod = ({ namespace, owner }: PodFacts): Key[] => driving({ namespace, name: owner.name });
+
+  const updates = watches.watch(ZoneAwareUpdates, {
+    keep: updateFacts,
+    affects: (update) => [update, ...driving(targetOf(update))],
+  });
+  const sets = watches.watch(StatefulSets, { keep: setFacts, affects: driving });
+  const pods = watches.watch(Pods, { keep: podFacts, affects: drivingPod });
+  const nodes = watches.watch(Nodes, {
+    keep: ({ metadata }) => ({ name: metadata.name, zone: metadata.labels?.[ZONE_LABEL] || undefined }),
+    affects: ({ name }) => podsByNode(name).flatMap(drivingPod),
+  });
+  const updatesByTarget = updates.index((update) => keyText(targetOf(update)));
+  const podsByOwner = pods.index(({ owner }) => owner.uid);
+  const podsByNode = pods.index(({ node }) => node);
+  addGauges(watches, updates);
+
+  function fromCaches<R>(decide: (snapshot: Snapshot) => R): (key: Key) => R | undefined {
+    return (key) => {
+      const update = updates.get(key);
+      if (!update) return undefined;
+      const set = sets.get(targetOf(update));
+      const zoned = (set ? podsByOwner(set.uid) : []).map((pod) => ({
+        ...pod,
+        zone: pod.node === undefined ? undefined : nodes.get({ name: pod.node })?.zone,
+      }));
+      return decide({ now: Date.now(), update, rivals: driving(targetOf(update)), set, pods: zoned });
+    };
+  }
+
+  return {
+    digest: fromCaches(digest),
+    forecast: fromCaches(forecast),
+    isExpected: (before, after) => before !== undefined && after !== undefined && isExpected(before, after),
+  };
+}
+
+/** Upstream's names and labels, so that existing dashboards and alerts carry on. */
+function addGauges(watches: Watches, updates: Cache<UpdateFacts>): void {
+  function gauge(
+    name: string,
+    help: string,
+    labels: string[],
+    samples: (update: UpdateFacts) => [string[], number][],
+  ): void {
+    watches.gauge(name, help, ['namespace', 'zau', ...labels], (key) => {
+      const update = updates.get(key);
+      return (update ? samples(update) : []).map(([rest, value]) => [
+        [key.namespace ?? '', key.name, ...rest],
+        value,
+      ]);
+    });
+  }
+  function single(name: string, help: string, value: (update: UpdateFacts) => number | boolean): void {
+    gauge(name, help, [], (update) => [[[], Number(value(update))]]);
+  }
+  single('zau_status_update_step', 'Batches deleted in this rollout.', ({ status }) => status.updateStep);
+  single('zau_status_deleted_replicas', 'Pods in the last batch.', ({ status }) => status.deletedReplicas);
+  single('zau_dryrun_enabled', '1 in a dry run.', ({ spec }) => spec.dryRun ?? false);
+  single(
+    'zau_paused_rollout',
+    '1 while an alarm or query holds the rollout.',
+    ({ status }) => status.pausedRollout,
+  );
+  gauge('zau_status_old_replicas', 'Old pods in a zone, before the last batch.', ['zone'], ({ status }) =>
+    Object.entries(status.oldReplicas).map(([zone, pods]) => [[zone], pods]),
+  );
+}

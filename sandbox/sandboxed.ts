@@ -1,0 +1,54 @@
+/** Pawl's own processes in a sandbox, as a user with just the permissions that the controllers declare. */
+import { join } from 'node:path';
+import { writeKubeconfig } from './control-plane.ts';
+import type { Daemon } from './daemon.ts';
+import { packageRoot } from './programs.ts';
+import { grant } from './rbac.ts';
+import { withoutVariables, type Sandbox } from './sandbox.ts';
+import { freePort, LOOPBACK, type Workspace } from './workspace.ts';
+
+const USER = 'pawl';
+
+const PAWL = join(packageRoot, 'bin', 'pawl.js');
+
+export interface Sandboxed {
+  /** The script that is the `pawl` command. */
+  entry: string;
+  /** For commands, which run as the administrator. */
+  env: NodeJS.ProcessEnv;
+  /** Sets the user's permissions to the declared ones, less one such as "delete pods". */
+  grant(without?: string): Promise<void>;
+  /** Resolves once the process is ready. */
+  start(role: 'run' | 'watcher' | 'worker'): Promise<Daemon>;
+}
+
+/** `settings` are as a person would type them, and `rules` are those of the user's ClusterRole. */
+export async function sandboxed(
+  workspace: Workspace,
+  sandbox: Sandbox,
+  settings: Record<string, string>,
+  rules: (without?: string) => object[],
+  entry = PAWL,
+): Promise<Sandboxed> {
+  const kubeconfig = await writeKubeconfig(workspace.path(USER), { ...sandbox.admin, as: USER });
+  const pawl: Sandboxed = {
+    entry,
+    env: {
+      ...process.env,
+      // The user's own settings must not point it at their cluster, or at their collector.
+      ...withoutVariables('PAWL_', 'OTEL_'),
+      ...sandbox.env,
+      PAWL_CONFIG: await workspace.write('settings.json', JSON.stringify(settings)),
+    },
+    grant: (without) => grant(sandbox.kube, USER, rules(without)),
+    async start(role) {
+      const listen = `${LOOPBACK}:${await freePort()}`;
+      const command = [process.execPath, entry, role, `--kubeconfig=${kubeconfig}`, `--listen=${listen}`];
+      const daemon = workspace.start(role, command, pawl.env);
+      await daemon.until(async () => (await fetch(`http://${listen}/readyz`)).ok, workspace.signal);
+      return daemon;
+    },
+  };
+  await pawl.grant();
+  return pawl;
+}

@@ -1,0 +1,64 @@
+/** How a reconciler says which changes wake its workflows. */
+import type { Feed } from '../clients/kubernetes/follow.ts';
+import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
+import type { Scope } from '../domain/lifecycle.ts';
+import type { Cache } from './watcher/cache.ts';
+
+/** Narrows a watch on the API server. */
+export interface Narrowing {
+  labelSelector?: string;
+  /** Only objects of this name, which also narrows the permission that it needs. */
+  name?: string;
+}
+
+export interface Interest<T, V extends Key> {
+  /** The fields worth keeping, or nothing to ignore the object. An event that changes none is dropped. */
+  keep: (object: T) => V | undefined;
+  /** The resources whose digests depend on it. */
+  affects: (value: V) => Key[];
+}
+
+export interface Watch<T, V extends Key> extends Interest<T, V>, Narrowing {
+  /** A kind that is not installed reads as empty, where otherwise the reconciler would wait for it. */
+  optional?: boolean;
+  /** With `optional`: a kind that cannot be listed, as for lack of permission, reads as empty too. Steps must read it live. */
+  advisory?: boolean;
+}
+
+/**
+ * The first watch is of the reconciler's own kind, unless that is virtual. The rest open once it has listed. If
+ * the first few are optional, as for two generations of an API, the rest open once any one of them is installed.
+ */
+export interface Watches {
+  /** The watcher's `--namespace` and `--selector`. Only the reconciler's own kind gets the selector unasked. */
+  scope: Scope;
+  watch<T extends KubeObject, V extends Key>(type: ResourceType<T>, watch: Watch<T, V>): Cache<V>;
+  /** Feeds of one name are run once and shared. */
+  follow<T extends { metadata: Key }, V extends Key>(
+    name: string,
+    feed: Feed<T>,
+    interest: Interest<T, V>,
+  ): Cache<V>;
+  /** Computes a digest again after this long, for one that depends on the time. The earliest request wins. */
+  recheck(resource: Key, afterMs: number): void;
+  /** A gauge computed at each scrape for the resources that exist, so no series outlives its resource. */
+  gauge(name: string, help: string, labels: string[], samples: (resource: Key) => [string[], number][]): void;
+}
+
+/** What `watch` returns. A digest is a summary of all that a resource's pass depends on. */
+export interface Digester<D = unknown, F = unknown> {
+  /** Recomputed on every event that affects the resource. Any change signals its workflow. */
+  digest(resource: Key): D;
+  /** Spares a signal for a change that the workflow already expects. */
+  isExpected?(before: D, after: D): boolean;
+  /** Small JSON that goes with the watcher's `reconcile`, and can spare the pass some work: see `Pass.forecast`. */
+  forecast?(resource: Key): F | undefined;
+  /** Changes of one resource's digest are signalled no more often than this. */
+  minIntervalMs?: number;
+  /** For a virtual kind: every resource that should have a workflow. */
+  keys?(): Key[];
+  /** For a virtual kind: whether `keys` would list this one. */
+  exists?(resource: Key): boolean;
+  /** Spares the signal for a virtual resource that goes by its workflow's own work. If not, the sweep ends that. */
+  isEnding?(last: D): boolean;
+}
