@@ -7,21 +7,14 @@ const project = {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2022', parser: { syntax: 'typescript' } } }] },
 };
 
+/** These share one control plane and one Temporal. */
 const stack = {
   ...project,
   globalSetup: '<rootDir>/test/support/global-setup.js',
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
 };
 
-/** Kills, outages and scale, which start many processes. They are apart to keep `npm test` short. */
-const LONG = [
-  'runtime/(clusters|observability|outages|pressure|replicas|restored-etcd|shared-temporal|upgrade|upgrade-from-release)',
-  'cli/(on-call-outages|sandbox)',
-  'controllers/calico-node-(etcd|scale)',
-  'controllers/cluster-(behaviour|settings)',
-  'controllers/provisioner-faults',
-].map((files) => `/test/${files}\\.test\\.ts$`);
-
+// docs/testing.md says what belongs in each project.
 export default {
   // Tests on the real stack mostly wait, so a few run at once; more would starve a small machine.
   maxWorkers: 2,
@@ -32,19 +25,16 @@ export default {
     {
       ...stack,
       displayName: 'stack',
-      testMatch: ['<rootDir>/test/{controllers,runtime,cli,deploy}/*.test.ts'],
-      testPathIgnorePatterns: LONG,
+      testMatch: ['<rootDir>/test/{steps,workflows,controllers,runtime,cli,deploy}/*.test.ts'],
+      testPathIgnorePatterns: ['\\.(long|release)\\.test\\.ts$'],
     },
-    { ...stack, displayName: 'long', testRegex: LONG },
+    { ...stack, displayName: 'long', testMatch: ['<rootDir>/test/*/*.long.test.ts'] },
+    { ...stack, displayName: 'release', testMatch: ['<rootDir>/test/*/*.release.test.ts'] },
     {
       ...project,
       displayName: 'faults',
       testMatch: ['<rootDir>/test/faults/*.test.ts'],
       setupFiles: ['<rootDir>/test/faults/harness/own-sandbox.js'],
     },
-    // Apart, because it needs a browser.
-    { ...stack, displayName: 'ui', testMatch: ['<rootDir>/test/ui/*.test.ts'] },
-    // Apart, because it needs the npm registry.
-    { ...project, displayName: 'package', testMatch: ['<rootDir>/test/package/*.test.ts'] },
   ],
 };

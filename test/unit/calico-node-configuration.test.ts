@@ -13,7 +13,7 @@ afterEach(() => (process.env = { ...originalEnv }));
 
 function given(variables) {
   process.env = variables;
-  return readSettings(addSettings(new Command(), settings).parse([], { from: 'user' }), settings);
+  return readSettings(addSettings(new Command(), settings).parse([], { from: 'user' }), settings, settings);
 }
 
 describe('upstream’s variables', () => {

@@ -29,7 +29,7 @@ const watch = { resourceVersion: '1', timeoutMs: 60_000, onOpen: () => undefined
 const command = addSettings(new Command(), {}).parse(['--config=/dev/zero'], { from: 'user' });
 
 test.each([
-  ['a settings file', '64 KiB', () => readSettings(command, {})],
+  ['a settings file', '64 KiB', () => readSettings(command, {}, {})],
   ['a kubeconfig', '8 MiB', () => loadKubeconfig({ kubeconfig: '/dev/zero' })],
   ['a kubeconfig in a Secret', '128 KiB', () => loadSecretKubeconfig('#'.repeat(2 ** 17 + 1))],
   ['a reply from the API server', '128 MiB', () => kube.list(Pods)],
