@@ -7,7 +7,7 @@ import { changedNames, claimContent, type Changes, type Desired, type Live } fro
 
 export class ApplyError extends AggregateError {
   constructor(readonly failures: { object: string; error: unknown }[]) {
-    // Failures mostly share a cause, and a message has room for two.
+    // A message has room for two failures, and the rest usually have the same cause.
     const shown = failures
       .slice(0, 2)
       .map(({ object, error }) => `${object}: ${messageOf(error).slice(0, 220)}`);

@@ -19,7 +19,7 @@ import type { AnySteps, Tools } from './step.ts';
 
 /** Heartbeats carry cancellation, and show within seconds that a worker has died. */
 const HEARTBEAT_MS = 1_000;
-/** An attempt that was queued this long may have overtaken the workflow task that would cancel it. */
+/** An attempt that was queued this long may start before the workflow has handled a signal that would cancel it. */
 const QUEUED_MS = 1_000;
 
 interface HostedKind {
@@ -39,8 +39,9 @@ export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {
 export type Attempt = Host & HostedKind & { call: StepCall; signal: AbortSignal; door: Door };
 
 /**
- * Gives an attempt its cluster check, heartbeats, deadline and fence, and keeps all but a message out of history.
- * A `suspendable` one writes nothing while a request to suspend its resource waits in the workflow's history.
+ * Runs an attempt with a cluster check, heartbeats, a deadline and a fence. Of an error, only the message reaches
+ * history. A `suspendable` attempt writes nothing while its workflow's history holds a `suspend` that is not yet
+ * stored.
  */
 export async function supervise<R>(
   host: Host,

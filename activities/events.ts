@@ -13,11 +13,11 @@ interface Notice {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
-  /** Tells this occurrence from an earlier one of the same words. */
+  /** When the previous report was made. It gives a report that recurs later an Event of its own. */
   after?: number;
 }
 
-/** Never fails: an Event is not worth a pass. */
+/** Never fails, since a missing Event is no reason to fail a pass. */
 export async function recordEvent(
   { kube, signal, log }: Pick<Tools, 'kube' | 'signal' | 'log'>,
   { type: { apiVersion, kind }, metadata: { namespace, name, uid, generation } }: About,

@@ -35,8 +35,8 @@ function unwrap(error: unknown): LibraryError[] {
 }
 
 /**
- * How many attempts an error deserves if it is a refusal. Kubernetes' 403 is final. The others get a second attempt,
- * which may have a new token or a fresh read, or find that a cloud was only throttling.
+ * How many attempts a step gets after this error. Kubernetes' 403 is final. Other refusals get a second attempt, which
+ * may have a new token or a fresh read, or find that a cloud was only throttling.
  */
 function attemptsAt(error: LibraryError): number {
   if (error instanceof KubeError)

@@ -1,4 +1,4 @@
-/** Lets an attempt write only while Temporal is known to be waiting for it, and for no successor. */
+/** Lets an attempt at a step write only while Temporal is known to be waiting for it, and has not started another. */
 import { setMaxListeners } from 'node:events';
 import { behindDoor, type Door } from '../clients/door.ts';
 import { messageOf } from '../domain/errors.ts';
@@ -6,11 +6,11 @@ import { firstLease, renewedLease } from '../domain/lease.ts';
 import { OverdueError } from './failure.ts';
 
 const TICK_MS = 200;
-/** After the process has stood still this long, what Temporal said before no longer counts. */
+/** After the process has been paused this long, it must ask Temporal again before it writes. */
 const PAUSE_MS = 1_000;
-/** After this long, neither does what the step read before. */
+/** After a pause this long, what the step read is too old as well, and the step starts again. */
 const FREEZE_MS = 5_000;
-/** A process that used more of a core than this was busy or starved, and did not stand still. */
+/** A process that used more than this share of a core during a gap was busy or short of CPU, and not paused. */
 const IDLE_SHARE = 0.05;
 /** A wait for Temporal that is long enough to outdate a quick step's reads. */
 const LONG_WAIT_MS = 2_000;
@@ -59,8 +59,8 @@ export class Fence {
   }
 
   /**
-   * Runs `work` behind a door. The first refusal aborts its signal, shuts the door for good and fails it, even if it
-   * catches the error. If its first write had to wait long for Temporal, it runs once more instead, to read afresh.
+   * Runs `work`, and checks each of its writes. The first refusal aborts its signal, refuses all later writes and fails
+   * it, even if it catches the error. If its first write waited long for Temporal, `work` starts again, to read afresh.
    */
   async run<R>(work: (door: Door, signal: AbortSignal) => Promise<R>, mayRepeat = true): Promise<R> {
     const { signal } = this.terms;
@@ -103,7 +103,7 @@ export class Fence {
     return result.value;
   }
 
-  /** Throws if no answer from Temporal could help. It trusts no timer, since a thawed process may run those last. */
+  /** Throws if the attempt may never write again. It reads the clock, since timers can run late after a pause. */
   #holdsLease(): boolean {
     const { signal, timeoutMs } = this.terms;
     const now = this.#now();
@@ -120,7 +120,7 @@ export class Fence {
     try {
       const pauses = this.#pauses;
       const leaseEnd = await this.#ask();
-      // The answer may have lain unread while the process stood still.
+      // If the process was paused meanwhile, the answer may be old, so ask again.
       this.#leaseEnd = this.#pauses > pauses ? await this.#ask() : leaseEnd;
     } finally {
       this.#renewal = undefined;
@@ -141,7 +141,7 @@ export class Fence {
     );
   }
 
-  /** The monotonic time. It also notes whether the process has stood still since the last call. */
+  /** The monotonic time. It also notes whether the process has been paused since the last call. */
   #now(): number {
     const [before, now] = [this.#last, this.clock()];
     this.#last = now;

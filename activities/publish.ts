@@ -22,17 +22,9 @@ export async function writeStatus(
   fields: object = {},
 ): Promise<KubeObject | undefined> {
   const live = resource.status ?? {};
-  const status = {
-    ...fields,
-    ...commonStatus(
-      report,
-      resource.metadata.generation ?? 0,
-      { ...live, ...fields },
-      new Date(),
-      type.settledCondition,
-    ),
-  };
-  const patch = readOnly ? undefined : statusPatch(live, status);
+  const { generation = 0 } = resource.metadata;
+  const common = commonStatus(report, generation, { ...live, ...fields }, new Date(), type.settledCondition);
+  const patch = readOnly ? undefined : statusPatch(live, { ...fields, ...common });
   return patch && kube.patchStatus(type, resource, patch);
 }
 
@@ -43,14 +35,11 @@ export async function publish(subject: Subject, report: Report, fields?: object)
   // A new workflow that finds its resource settled has nothing to announce.
   const news = previous ? !sameReport(report, previous) : changed || report.state !== 'Settled';
   if (!news || readOnly) return;
-  await recordEvent(
-    subject,
-    { type, metadata: resource.metadata },
-    {
-      type: report.state === 'Stuck' ? 'Warning' : 'Normal',
-      reason: (report.state === 'Stuck' && type.stuckEvent) || report.cause,
-      message: report.reason,
-      after: previous?.at,
-    },
-  );
+  const about = { type, metadata: resource.metadata };
+  await recordEvent(subject, about, {
+    type: report.state === 'Stuck' ? 'Warning' : 'Normal',
+    reason: (report.state === 'Stuck' && type.stuckEvent) || report.cause,
+    message: report.reason,
+    after: previous?.at,
+  });
 }

@@ -6,9 +6,9 @@ import type { Deployment, Key, KubeObject, ResourceType, StatefulSet } from '../
 import type { Conclusion, Outcome, Scope } from '../domain/lifecycle.ts';
 import type { Manifest } from '../domain/owned.ts';
 
-/** What lasts as long as a worker does. */
+/** The clients and settings that all of a worker's steps share. */
 export interface Tools {
-  /** A write that a step starts through it is fenced like one through the step's own. */
+  /** For work between steps. During a step, its writes are fenced just as those of `step.kube` are. */
   kube: Kube;
   log: Logger;
   metrics: Registry;
@@ -44,7 +44,10 @@ export interface Step<T extends KubeObject> {
    * resource, only the name means anything.
    */
   readonly resource: T;
-  /** Its requests abort with `signal`. A write is refused once Temporal may have given up on this attempt. */
+  /**
+   * Its requests abort with `signal`. It is fenced: it refuses to write once Temporal may have given up on this
+   * attempt.
+   */
   readonly kube: Kube;
   /** Aborts when the step is cancelled or refused a write, and shortly before Temporal would give up on it. */
   readonly signal: AbortSignal;
@@ -68,15 +71,15 @@ export interface Step<T extends KubeObject> {
   /** Writes `status` in the middle of a pass, if it differs. The resource does not show as Ready until the end. */
   record(status: StatusOf<T>): Promise<void>;
   /**
-   * Ends the pass: writes `status` and the conditions if they differ from what is stored, and records an Event
-   * if the outcome is news. The step must return the result to its workflow.
+   * Ends the pass: writes `status` and the conditions if they differ from what is stored, and records an Event if the
+   * outcome has changed. The step must return the result.
    */
   conclude(outcome: Outcome, status?: StatusOf<T>): Promise<Conclusion>;
   /** Ends the workflow of a virtual resource that has nothing left. */
   gone(): never;
   /** Records an Event, on the resource unless `about` says otherwise. It never fails, and a repeat is dropped. */
   event(type: 'Normal' | 'Warning', reason: string, message: string, about?: About): Promise<void>;
-  /** Sends `reconcile` to another resource's workflow. One that is not running will begin with a pass anyway. */
+  /** Sends `reconcile` to another resource's workflow, if that is running. */
   wake(type: ResourceType, key: Key): Promise<void>;
 }
 

@@ -44,7 +44,7 @@ export async function recallVirtual(attempt: Attempt): Promise<PendingIntent | u
       left.length > 0 ? 'not resumed: a newer or wider Suspension stands' : 'resumed',
     );
   }
-  // The last release's workers do not read Suspensions, so the workflow must know not to give them a step.
+  // Workers of release 0.1.0 do not read Suspensions, so during an upgrade the workflow itself must hold back steps.
   const suspended = await findSuspension(attempt, virtualObject(attempt.call.target));
   return suspended ? { intent: 'suspend', at: Date.now(), stored: true } : pending;
 }

@@ -5,8 +5,8 @@ import type { Signal } from './lifecycle.ts';
 export type ChosenBy = 'setting' | 'default' | 'nothing';
 
 /**
- * With no kubeconfig, the cluster name is all that the user has said. A default kubeconfig may have nothing to do
- * with the command, so it holds back only `resume`: the one signal that allows what a person has stopped.
+ * Without a kubeconfig there is nothing to check against. A default kubeconfig may be unrelated to the command, so it
+ * blocks only `resume`, the one signal that restarts work that a person stopped.
  */
 export function maySignalUnchecked(signal: Signal, chosenBy: ChosenBy): boolean {
   return chosenBy === 'nothing' || (chosenBy === 'default' && signal !== 'resume');

@@ -107,7 +107,7 @@ export function defineCrd(type: ResourceType, parts: CrdParts): Crd {
   });
 }
 
-/** Marks a CRD so that Helm and Argo CD never delete it, which would delete every resource of its kind. */
+/** Annotates a CRD so that Helm and Argo CD never delete it, which would delete every resource of its kind. */
 export function kept(crd: Crd): Crd {
   const annotations = {
     'helm.sh/resource-policy': 'keep',

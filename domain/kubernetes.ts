@@ -54,9 +54,9 @@ export interface ResourceType<T extends KubeObject = KubeObject> {
   shortNames?: string[];
   /** Its resources have workflows but no objects. A singleton has just one. */
   virtual?: 'named' | 'singleton';
-  /** The condition that is True just while its resource is Settled, if Ready is to mean something else. */
+  /** Names the condition that is True while a resource is Settled, for a kind where Ready means something else. */
   settledCondition?: string;
-  /** One reason for every Event that says its resource is Stuck, where otherwise each has its cause. */
+  /** The reason of every Event about a Stuck resource. By default the reason is the outcome's `cause`. */
   stuckEvent?: string;
   /** Set by `defineResource`. */
   definition?: Definition;
@@ -179,13 +179,8 @@ export interface Action {
 
 /** "patch statefulsets.apps/status". */
 export function actionText({ verb, type, subresource }: Action): string {
-  return [
-    verb,
-    ' ',
-    type.plural,
-    apiGroup(type) && `.${apiGroup(type)}`,
-    subresource && `/${subresource}`,
-  ].join('');
+  const resource = [type.plural, apiGroup(type)].filter(Boolean).join('.');
+  return `${verb} ${resource}${subresource ? `/${subresource}` : ''}`;
 }
 
 /** The name under which workers write. */
@@ -203,7 +198,7 @@ export function apiGroup({ apiVersion }: ResourceType): string {
   return apiVersion.slice(0, Math.max(0, apiVersion.indexOf('/')));
 }
 
-/** A label may be called `constructor`. */
+/** Reads own properties only, since a label may be called `constructor`. */
 export function labelOf(labels: Labels, key: string): string | undefined {
   return Object.hasOwn(labels, key) ? labels[key] : undefined;
 }

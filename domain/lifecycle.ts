@@ -29,7 +29,7 @@ export interface Scope {
   selector?: string;
 }
 
-/** A workflow of the last release may have recorded an empty text, which limits nothing. */
+/** A workflow that release 0.1.0 started may hold an empty text, which means no limit. */
 export function sameScope(a: Scope, b: Scope): boolean {
   return (a.namespace ?? '') === (b.namespace ?? '') && (a.selector ?? '') === (b.selector ?? '');
 }
@@ -55,7 +55,7 @@ export interface Report {
 
 /** How a controller ends a pass. */
 export type Outcome = Report & {
-  /** Look again after this long. Only for what no watch would announce. */
+  /** Run another pass after this long. Needed only for a change that no watch reports. */
   recheckMs?: number;
   /** Lines for `pawl describe` and Temporal UI. */
   details?: string[];
@@ -67,7 +67,7 @@ export type Outcome = Report & {
         deadlineMs?: number;
       }
     | {
-        /** For a failure that the controller has judged itself, so that it can name the cause and finish the rest. */
+        /** For a failure that the controller caught, so that it can name the cause and finish its other work. */
         state: 'Stuck';
         /** Try again as after a failed step, unless `recheckMs` comes sooner. */
         backOff?: true;
@@ -105,7 +105,7 @@ export interface StepCall {
   target: Target;
   /** When the pass began, on Temporal's clock. */
   passStartedAt: number;
-  /** The resource that earlier steps of this pass saw. A step halts if the name now belongs to another. */
+  /** The resource that earlier steps of this pass saw. A step does not run if the name now belongs to another. */
   uid?: string;
   reported?: Reported;
   /** The step belongs to `onSuspend`, so a suspension does not stop it. */
@@ -149,7 +149,7 @@ export interface Carried {
   /** What the controller's pass remembers, and the resource that it is about. */
   memory?: { value: unknown; uid?: string };
   lastPass?: PassTimes;
-  /** What the next step starts with. It is longer than usual while workers are slow. */
+  /** The next step's heartbeat timeout. It is longer than usual while workers are slow. */
   heartbeatTimeoutMs?: number;
 }
 

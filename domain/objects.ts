@@ -11,7 +11,7 @@ export interface Desired {
    * Labels and annotations are shared.
    */
   content: Record<string, unknown>;
-  /** Stands in for comparing `content`, for a kind whose fields the API server fills in. */
+  /** Replaces the comparison of `content`, for a kind whose fields the API server fills in. */
   contentMatches?: (live: KubeObject) => boolean;
   /** Whether the live object differs in a field that cannot be changed, and so must be deleted first. */
   mustRecreate?: (live: KubeObject) => boolean;
@@ -41,7 +41,7 @@ export function objectName(type: ResourceType, key: Key): string {
 }
 
 export function fieldOf(object: KubeObject, name: string): unknown {
-  return (object as unknown as Record<string, unknown>)[name];
+  return Reflect.get(object, name);
 }
 
 function matches({ metadata, content, contentMatches }: Desired, live: KubeObject): boolean {

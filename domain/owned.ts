@@ -1,4 +1,4 @@
-/** The decisions behind `step.apply`: which objects are a resource's own, and how they are marked as such. */
+/** The decisions behind `step.apply`: which objects are a resource's own, and the metadata that says so. */
 import { PermanentError } from './errors.ts';
 import { controllerOf, type Key, type KubeObject, type ResourceType } from './kubernetes.ts';
 import { objectName, type Desired } from './objects.ts';
@@ -47,13 +47,13 @@ export function ownedObject(owner: Owner, manifest: Manifest): Desired {
     controller: true,
     blockOwnerDeletion: true,
   };
-  const marked = {
+  const owned = {
     ...metadata,
     ...keyOf(owner, type, metadata),
     labels: { ...metadata.labels, [OWNER_LABEL]: uid },
     ownerReferences: [reference],
   };
-  return { type, metadata: marked, content };
+  return { type, metadata: owned, content };
 }
 
 export function isOwnedBy(object: KubeObject, { metadata }: KubeObject): boolean {

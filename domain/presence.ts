@@ -18,7 +18,7 @@ export interface Announcement {
   controllers: string[];
   /** When it first announced itself, on Temporal's clock. 0 until it has read that back. */
   since: number;
-  /** Temporal may have lost signals that it has not sent again yet. */
+  /** Temporal may have lost signals, and this watcher has not yet checked or sent them again. */
   behind: boolean;
 }
 
@@ -28,7 +28,7 @@ export interface Sighting extends Announcement {
 }
 
 export interface Peer extends Sighting {
-  /** Counted only while this watcher is heard itself, so an outage of Temporal makes nobody look gone. */
+  /** Counts only while Temporal lists this watcher's own announcements, so an outage makes no peer look gone. */
   silentMs: number;
   /** It has announced itself again since it was first seen. Temporal lists a dead process for minutes. */
   confirmed: boolean;
@@ -53,7 +53,7 @@ export function fromIdentity(identity: string): Announcement | undefined {
   return { id, name, cluster, scope, controllers, since: Number(since), behind: state === 'behind' };
 }
 
-/** What is known of the other watchers after one more look. `now` and `before` are this one's last two beats. */
+/** The other watchers, after reading the list again. `before` and `now` are this watcher's last two announcements. */
 export function updatePeers(peers: Peer[], others: Sighting[], before: number, now: number): Peer[] {
   const elapsedMs = Math.max(0, Math.min(now - before, 2 * BEAT_MS));
   const updated = new Map(peers.map((peer) => [peer.id, { ...peer, silentMs: peer.silentMs + elapsedMs }]));
@@ -66,8 +66,8 @@ export function updatePeers(peers: Peer[], others: Sighting[], before: number, n
 }
 
 /**
- * Of two clusters that claim one task queue, the one that announced itself first keeps it. Each announces before it
- * looks, so at least one sees the other, and both order the two by the same clock.
+ * Of two clusters that claim one task queue, the first to announce itself keeps it. Each watcher announces before it
+ * reads the list, so at least one sees the other, and both compare times from Temporal's clock.
  */
 export function standing(me: Announcement, peers: Peer[]): 'run' | 'wait' | { yieldTo: Peer } {
   const rivals = peers.filter(

@@ -1,7 +1,7 @@
 /** How steps and retries give way when workers are starved, Temporal is far away, or many resources fail at once. */
 import { backoffMs } from './lifecycle.ts';
 
-/** Also how long a task that a dead worker held is lost for. */
+/** A workflow task that a dead worker had taken is handed to another worker after this long. */
 export const WORKFLOW_TASK_TIMEOUT_MS = 10_000;
 
 /** The `type` of a failure in which a server turned a request down. The step is not repeated, but its pass is. */
@@ -20,7 +20,7 @@ export function heartbeatTimeoutAfterLoss(timeoutMs: number): number {
   return Math.min(2 * timeoutMs, MAX_HEARTBEAT_TIMEOUT_MS);
 }
 
-/** What the next step starts with, once a step has succeeded in `tookMs`. One quick step shows that workers keep up. */
+/** The next step's heartbeat timeout, after a step succeeded in `tookMs`. One quick step resets it. */
 export function heartbeatTimeoutAfterSuccess(timeoutMs: number, tookMs: number): number {
   return tookMs < 2 * HEARTBEAT_TIMEOUT_MS ? HEARTBEAT_TIMEOUT_MS : timeoutMs;
 }
@@ -29,8 +29,8 @@ const PAUSE_PER_DELAY = 30;
 const MAX_PAUSE_MS = 60_000;
 
 /**
- * The wait after a failed pass. `delayMs` is how long a small step has taken, which shows how busy the workers are.
- * Temporal has no priority for single workflow tasks, so only waiting keeps many retries out of live work's way.
+ * The wait after a failed pass. `delayMs` is how long a small step took, which shows how busy the workers are. Temporal
+ * cannot give a workflow task a low priority, so retries make room for live changes by waiting longer.
  */
 export function retryPauseMs(failures: number, delayMs: number, jitter: number): number {
   const whenBusy = Math.min(PAUSE_PER_DELAY * delayMs, MAX_PAUSE_MS) * (1 - jitter / 2);

@@ -1,6 +1,6 @@
 /**
- * Which acknowledged signals or tasks are worth looking for again. A database that is restored from a backup loses every
- * event after some moment, so a few of them speak for all.
+ * Chooses which acknowledged signals or tasks to look for in history, to notice a Temporal restored from a backup. A
+ * restore loses every event after some moment, so checking a few events is enough.
  */
 
 /** Temporal's acknowledgement of a signal or a workflow task. Times are on this process's monotonic clock. */
@@ -21,7 +21,7 @@ const SECOND_MS = 1_000;
 /** Bounds the memory and the work while Temporal's history cannot be read. */
 const MAX_RECEIPTS = 1_000;
 
-/** Whether a backup that lacks `earlier` lacks `later` too. Of two signals in flight at once, it may hold either. */
+/** Whether `later` was certainly written after `earlier`. Two signals in flight at once may be in either order. */
 export function follows(later: Receipt, earlier: Receipt): boolean {
   return later.sentAt > earlier.acknowledgedAt;
 }

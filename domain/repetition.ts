@@ -1,6 +1,8 @@
-/** Tells when a pass is going round in circles. Workflows import this, so it uses nothing of Node's. */
+/** Tells when a pass repeats its steps without progress. Workflows import this, so it uses nothing of Node's. */
 
-/** A pass stops once a step has given the same answer to the same arguments this often, and no step a new one. */
+/**
+ * A pass stops once a step has returned the same result for the same arguments this often, with no new result between.
+ */
 export const MAX_SAME_ANSWERS = 6;
 /** How often a step may get the same arguments, for answers that always differ, as by a timestamp. */
 export const MAX_SAME_CALLS = 50;

@@ -1,6 +1,6 @@
 /** How the end of a pass is shown: as a state, as status conditions and as an Event. */
 import type { Condition } from './kubernetes.ts';
-import type { Conclusion, Outcome, Report, Reported } from './lifecycle.ts';
+import type { Conclusion, Outcome, Report, Reported, Seen } from './lifecycle.ts';
 import { oneLine, spanText, toSecond } from './text.ts';
 
 const MAX_DETAILS = 100;
@@ -22,39 +22,48 @@ function boundedDetails(lines: string[]): string[] {
   return lines.length > MAX_DETAILS ? [...kept, `and ${lines.length - MAX_DETAILS} more`] : kept;
 }
 
-export function conclusionOf(...args: Parameters<typeof withDeadline>): Conclusion {
-  const [{ details }] = args;
-  return { ...withDeadline(...args), ...(details?.length && { details: boundedDetails(details) }) };
+/** When the wait that `previous` reported began, unless an edit to the spec or a different cause has ended that wait. */
+function waitingSince(previous: Reported | undefined, cause: string, generation: number): number | undefined {
+  return previous?.cause === cause && previous.generation === generation ? previous.waitingSince : undefined;
 }
 
-/** Applies a wait's deadline. An edit to the spec or a different cause starts the clock again. */
-function withDeadline(
+/** Turns a wait that is past its deadline into Stuck, and works out when the next pass is due. */
+export function conclusionOf(
   outcome: Outcome,
   generation: number,
   previous: Reported | undefined,
   now: number,
 ): Conclusion {
-  const { state, cause, reason } = outcome;
-  if (outcome.state === 'Stuck' && outcome.backOff)
-    return { state, cause, reason, wakeInMs: outcome.recheckMs, backOff: true };
-  if (outcome.state !== 'Waiting') return { state, cause, reason, wakeInMs: outcome.recheckMs };
-  if (outcome.deadlineMs === undefined)
-    return { state, cause, reason, waiting: true, wakeInMs: outcome.recheckMs };
+  const { state, cause, reason, recheckMs, details = [] } = outcome;
+  const conclusion: Conclusion = { state, cause, reason, wakeInMs: recheckMs };
+  if (details.length > 0) conclusion.details = boundedDetails(details);
+  if (outcome.state === 'Stuck' && outcome.backOff) conclusion.backOff = true;
+  if (outcome.state !== 'Waiting') return conclusion;
 
-  const sameWait = previous?.cause === cause && previous.generation === generation;
-  const since = (sameWait ? previous.waitingSince : undefined) ?? now;
-  const leftMs = since + outcome.deadlineMs - now;
-  if (leftMs > 0) {
-    return { state, cause, reason, waiting: true, wakeInMs: Math.min(leftMs, outcome.recheckMs ?? leftMs) };
-  }
-  const overdue = `${reason} (for more than ${spanText(outcome.deadlineMs)})`;
-  // It looks again now and then even so, or the reason would grow stale.
+  const { deadlineMs } = outcome;
+  conclusion.waiting = true;
+  if (deadlineMs === undefined) return conclusion;
+  const leftMs = (waitingSince(previous, cause, generation) ?? now) + deadlineMs - now;
+  if (leftMs > 0) return { ...conclusion, wakeInMs: Math.min(leftMs, recheckMs ?? leftMs) };
+  const overdue = `${reason} (for more than ${spanText(deadlineMs)})`;
+  // Keep running passes while overdue, or the reason would go stale.
+  return { ...conclusion, state: 'Stuck', reason: overdue, wakeInMs: recheckMs ?? deadlineMs };
+}
+
+/** What a workflow remembers of a pass that ended at `now`, for the next pass's `conclusionOf` and Events. */
+export function reportedOf(
+  { state, cause, reason, waiting }: Conclusion,
+  seen: Seen,
+  last: Reported | undefined,
+  { startedAt, now }: { startedAt: number; now: number },
+): Reported {
+  const previous = last?.uid === seen.uid ? last : undefined;
+  const report = { state, cause, reason };
   return {
-    state: 'Stuck',
-    cause,
-    reason: overdue,
-    waiting: true,
-    wakeInMs: outcome.recheckMs ?? outcome.deadlineMs,
+    ...report,
+    ...seen,
+    at: previous && sameReport(report, previous) ? previous.at : now,
+    waitingSince: waiting && (waitingSince(previous, cause, seen.generation) ?? startedAt),
   };
 }
 
@@ -70,8 +79,8 @@ export interface CommonStatus {
 const WHILE_UNREADY = ['Reconciling', 'Stalled'];
 
 /**
- * The kstatus fields for a report. Pawl's CRDs default `observedGeneration`, so a status without one is under
- * a CRD that would prune these fields. It gets none, or every pass would try to write them again.
+ * The kstatus fields for a report. Pawl's CRDs give `observedGeneration` a default, so a status without it is under
+ * another project's CRD, which would prune these fields. Writing them there would repeat on every pass.
  */
 export function commonStatus(
   report: Report,

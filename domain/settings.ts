@@ -12,7 +12,7 @@ export interface Setting<T> {
   default?: string;
   /** Another program's variable for the same thing. It counts when the setting is not given in any other way. */
   alsoFrom?: string;
-  /** Without it Pawl may do more, or act on another cluster. So it may not be empty, as `$UNSET` would leave it. */
+  /** The setting limits what Pawl acts on, so an empty value, such as an unset shell variable leaves, is refused. */
   limiting?: boolean;
   required?: boolean;
   secret?: boolean;
@@ -21,8 +21,8 @@ export interface Setting<T> {
 export type Settings = Record<string, Setting<unknown>>;
 export type Values<S extends Settings> = { [Name in keyof S]: z.output<S[Name]['schema']> };
 
-/** Node's timers overflow a little later. */
-const MAX_DURATION_MS = ms('24d');
+/** Node's timers overflow at about 25 days. */
+const MAX_TIMER_MS = ms('24d');
 
 /** A setting such as `30s` or `1h30m`, read as milliseconds. */
 export function duration(help: string, defaultValue: string): Setting<number> {
@@ -33,7 +33,7 @@ export function duration(help: string, defaultValue: string): Setting<number> {
     .transform((given) =>
       given.split(/(?<=[a-z])(?=\d)/).reduce((sum, span) => sum + ms(span as StringValue), 0),
     )
-    .refine((value) => value >= 100 && value <= MAX_DURATION_MS, { error });
+    .refine((value) => value >= 100 && value <= MAX_TIMER_MS, { error });
   return { placeholder: 'duration', help, schema, default: defaultValue };
 }
 
@@ -54,7 +54,7 @@ export function onOff(help: string, defaultValue?: string): Setting<boolean> {
 
 export function choice<const T extends string>(help: string, options: [T, T], defaultValue?: T): Setting<T> {
   const known = z.enum(options, { error: `must be ${options.join(' or ')}` });
-  // Unlike a pipe from a string, this shows its options to the Helm chart, which picks permissions by them.
+  // Not a pipe from a string, which would hide the options from the Helm chart. The chart picks permissions by them.
   const schema = z.preprocess((given?: string) => given?.toLowerCase(), known);
   return { placeholder: options.join('|'), help, schema, default: defaultValue, limiting: true };
 }

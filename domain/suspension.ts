@@ -18,8 +18,8 @@ export function isSuspended({ metadata }: KubeObject): boolean {
 }
 
 /**
- * The metadata of a merge patch that stores an intent which was given `at` that time. The time makes suspending twice a change, so that the
- * second also outranks a `resume` that was sent in between.
+ * The metadata of a merge patch that stores a `suspend` or `resume` sent `at` that time. With the time, a second
+ * `suspend` is a change too, and so wins over a `resume` that was sent between the two.
  */
 export function suspensionPatch(intent: Intent, at: Date): { annotations: Record<string, string | null> } {
   const suspend = intent === 'suspend';
@@ -44,13 +44,14 @@ function leftAfter(step: string, result: unknown, before: Verdict): Verdict {
   return recalled?.intent === 'suspend' && !recalled.stored ? recalled : 'none';
 }
 
-/** What one run's history says of intents: the last if it is unstored, or that an earlier run must be asked. */
+/** The run's last `suspend` or `resume` if it is not yet stored, or `inherited` if the previous run must be read. */
 export function lastIntent(run: Happening[]): Verdict {
   let verdict: Verdict = 'none';
   let asking: { id: string; name: string } | undefined;
   for (const event of run) {
     if (event.type === 'signal' && event.name === 'resume' && event.repeated) {
-      // It has a new time, and so would outrank every suspension since it was really sent.
+      // A reset repeated this `resume` with a new time. Acting on it would undo every suspension made since it was
+      // sent.
       verdict = 'none';
     } else if (event.type === 'run' && event.inheritsIntent) {
       verdict = 'inherited';

@@ -33,7 +33,7 @@ export interface SweepPlan {
   signal: KindKey[];
   /** Runs that started before the search attributes existed. A signal has them added. */
   index: Running[];
-  /** Runs that no signal can put right. Ending one is safe, because Kubernetes holds the truth. */
+  /** Runs that a signal cannot repair. Ending one is safe, because what people decided is stored in Kubernetes. */
   replace: { run: Running; why: string }[];
   /** Workflows of another cluster under our name. They are never touched. */
   foreign: Running[];

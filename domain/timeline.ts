@@ -1,4 +1,4 @@
-/** A workflow's history, retold as passes and steps. It needs no worker, so it is there when things are worst. */
+/** Reads a workflow's history as passes and steps. It needs no worker, so it works while all workers are down. */
 import { STATES, type Conclusion, type Report, type StepCall, type StepReply } from './lifecycle.ts';
 
 /** The history events that matter, with times in milliseconds. */
@@ -75,7 +75,7 @@ export function buildTimeline(happenings: Happening[]): Timeline {
   const open = new Map<string, { pass: PassRecord; step: StepRecord; ending?: Ending }>();
   let triggers: Trigger[] = [];
 
-  /** Otherwise a timer is a wait inside a pass. */
+  /** Whether the workflow is between passes. If not, a timer belongs to `pass.sleep`. */
   const resting = (): boolean => timeline.passes.at(-1)?.outcome !== 'Running';
 
   function trigger(cause: string, from?: string): void {

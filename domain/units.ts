@@ -31,7 +31,7 @@ const SPAN = /(\d+(?:\.\d*)?|\.\d+)(ns|[uµμm]s|[smh])/gy;
 /** Go's own limit, about 292 years. */
 export const MAX_DURATION_MS = 2 ** 63 / 1e6;
 
-/** A duration such as `1h30m` in milliseconds, rounded up, or nothing. A looser reading could cut a grace period short. */
+/** A Go duration such as `1h30m` in milliseconds, or nothing. It rounds up, so that no grace period is cut short. */
 export function parseDuration(value: unknown): number | undefined {
   if (value === '0') return 0;
   if (typeof value !== 'string' || value.length > 64) return undefined;

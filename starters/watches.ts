@@ -19,21 +19,21 @@ export interface Interest<T, V extends Key> {
 }
 
 export interface Watch<T, V extends Key> extends Interest<T, V>, Narrowing {
-  /** A kind that is not installed reads as empty, where otherwise the reconciler would wait for it. */
+  /** If the kind is not installed, treat it as empty. By default the reconciler waits for it. */
   optional?: boolean;
   /** With `optional`: a kind that cannot be listed, as for lack of permission, reads as empty too. Steps must read it live. */
   advisory?: boolean;
 }
 
 /**
- * The first watch is of the reconciler's own kind, unless that is virtual. The rest open once it has listed. If
- * the first few are optional, as for two generations of an API, the rest open once any one of them is installed.
+ * The reconciler's own kind is watched first, unless it is virtual, and the other watches open once it has been listed.
+ * If the first few watches are optional, as for two versions of an API, the rest open once any of those is installed.
  */
 export interface Watches {
-  /** The watcher's `--namespace` and `--selector`. Only the reconciler's own kind gets the selector unasked. */
+  /** The watcher's `--namespace` and `--selector`. Pawl applies the selector only to the reconciler's own kind. */
   scope: Scope;
   watch<T extends KubeObject, V extends Key>(type: ResourceType<T>, watch: Watch<T, V>): Cache<V>;
-  /** Feeds of one name are run once and shared. */
+  /** Watches something other than Kubernetes. Feeds with the same name are run once and shared. */
   follow<T extends { metadata: Key }, V extends Key>(
     name: string,
     feed: Feed<T>,
@@ -49,9 +49,9 @@ export interface Watches {
 export interface Digester<D = unknown, F = unknown> {
   /** Recomputed on every event that affects the resource. Any change signals its workflow. */
   digest(resource: Key): D;
-  /** Spares a signal for a change that the workflow already expects. */
+  /** Return true for a change that the workflow already expects, and no signal is sent. */
   isExpected?(before: D, after: D): boolean;
-  /** Small JSON that goes with the watcher's `reconcile`, and can spare the pass some work: see `Pass.forecast`. */
+  /** A small JSON value sent with the `reconcile` signal, which can save the pass some work: see `Pass.forecast`. */
   forecast?(resource: Key): F | undefined;
   /** Changes of one resource's digest are signalled no more often than this. */
   minIntervalMs?: number;
@@ -59,6 +59,8 @@ export interface Digester<D = unknown, F = unknown> {
   keys?(): Key[];
   /** For a virtual kind: whether `keys` would list this one. */
   exists?(resource: Key): boolean;
-  /** Spares the signal for a virtual resource that goes by its workflow's own work. If not, the sweep ends that. */
+  /**
+   * Return true if the virtual resource's own workflow removed it, and no signal is sent. The sweep corrects a mistake.
+   */
   isEnding?(last: D): boolean;
 }

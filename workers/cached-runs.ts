@@ -25,7 +25,7 @@ export class CachedRuns {
    */
   readonly #tasks = new LRUCache<string, Receipt[]>({ max: 2 * MAX_CACHED_RUNS });
   readonly #receipts: Receipts;
-  /** Since a restore, the tasks of the runs that are not yet known to be sound. */
+  /** After a restore, the tasks of each run that has not yet been compared with Temporal's history. */
   #suspects: Receipt[][] = [];
 
   readonly sinks: InjectedSinks<CacheSinks> = {
@@ -92,7 +92,7 @@ export class CachedRuns {
       if (verdict === 'lost') await this.#replace(task);
       if (verdict !== 'found') return verdict === 'lost';
     }
-    // The next restore must have something to lose, however quiet the cluster is until then.
+    // Keep one task to check, so that a second restore is noticed even on a quiet cluster.
     for (const task of tasks.slice(-1)) this.#receipts.add(task);
     return true;
   }

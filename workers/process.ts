@@ -127,7 +127,7 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
   log.info('stopped');
 }
 
-/** A worker that started before any workflow existed would otherwise go on taking, and failing, another cluster's steps. */
+/** Stops a worker that finds only another cluster's watchers under its name. It would take, and fail, their steps. */
 function yieldToForeignWatcher(installation: Installation): Promise<void> {
   const { temporal, clusterName, signal } = installation;
   const looking = untilAborted(signal, async () => {
@@ -174,7 +174,7 @@ function addProcessMetrics(
   });
 }
 
-/** The API server is the judge of selector syntax. Any other failure is the watch's to report. */
+/** Lets the API server check the selector's syntax. Any other failure is left for the watch to report. */
 async function checkSelector({ kube, controllers, scope }: Installation): Promise<void> {
   const type = controllers
     .flatMap(({ reconcilers }) => reconcilers)

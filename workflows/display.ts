@@ -8,7 +8,7 @@ const STATE_ATTRIBUTE = { name: 'PawlState', type: 'KEYWORD' } as const;
 
 export type Shown = Omit<Memo, 'target'>;
 
-/** The memo is the record, so what is shown survives continue-as-new without being carried. */
+/** Reads the memo, which a new run inherits. So the shown state need not be part of the carried state. */
 export function shown(): Shown {
   const { state = 'Progressing', reason = '', since = '' } = (workflowInfo().memo ?? {}) as Partial<Memo>;
   return { state, reason, since };
@@ -20,7 +20,7 @@ export function show({ state, reason }: { state: State; reason: string }): void 
   if (state !== before.state) upsertMemo({ state, reason, since: new Date().toISOString() });
   else if (reason !== before.reason) upsertMemo({ reason });
 
-  // Upserting an unregistered attribute would wedge the workflow; one started without it never does.
+  // Upserting an unregistered attribute would fail every workflow task, so a run that started without it skips this.
   const indexed = workflowInfo().typedSearchAttributes.get(STATE_ATTRIBUTE);
   if (indexed !== undefined && indexed !== state)
     upsertSearchAttributes([{ key: STATE_ATTRIBUTE, value: state }]);

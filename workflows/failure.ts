@@ -3,7 +3,7 @@ import { messageOf } from '../domain/errors.ts';
 import { PERMANENT_FAILURE } from '../domain/lifecycle.ts';
 import { REFUSED_FAILURE } from '../domain/pressure.ts';
 
-/** For a pass that carries on after a step has failed for good. Anything else is thrown again: it ends the pass. */
+/** Describes a step's final failure, for a pass that goes on without it. Any other error is thrown again. */
 export function stepFailure(error: unknown): { message: string; permanent: boolean } {
   if (!(error instanceof ActivityFailure) || isCancellation(error)) throw error;
   const { cause } = error;

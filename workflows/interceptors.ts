@@ -3,7 +3,7 @@ import type { CacheSinks } from './sinks.ts';
 
 const sinks = proxySinks<CacheSinks>();
 
-/** Tells the worker how far its cached copy of each run has come. It adds nothing to history. */
+/** Tells the worker which workflow tasks it has handled, so it can notice a restored Temporal. Not in history. */
 export function interceptors(): WorkflowInterceptors {
   return {
     internals: [

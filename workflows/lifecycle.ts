@@ -37,7 +37,7 @@ import {
   type WorkflowInput,
 } from '../domain/lifecycle.ts';
 import { retryPauseMs, WORKFLOW_TASK_TIMEOUT_MS } from '../domain/pressure.ts';
-import { sameReport } from '../domain/report.ts';
+import { reportedOf } from '../domain/report.ts';
 import { iso, oneLine } from '../domain/text.ts';
 import { addSearchAttributes, label, show, showDetails, shown } from './display.ts';
 import { isRefusal } from './failure.ts';
@@ -73,7 +73,7 @@ class Loop<S, M> {
   readonly #target: Target;
   readonly #state: Carried;
   #requested = true;
-  /** The last pass went round in circles. The changes that the watcher reports are then its own, and must not end the backoff. */
+  /** The last pass was stopped for repeating itself. Signals for its own writes must not cut the backoff short. */
   #overran = false;
   /** A timer began this pass, and no signal has come since. */
   #background = false;
@@ -81,7 +81,7 @@ class Loop<S, M> {
   #reportMs = 0;
   /** When the watcher saw the oldest change that no pass has looked at. */
   #eventAt?: number;
-  /** One for each signal since the last pass began. With several, there is no telling which is the newest. */
+  /** One for each signal since the last pass began. Several are all ignored, since their order is unknown. */
   #forecasts: unknown[] = [];
   #current?: RunningPass<S, M>;
   #nextPassAt?: number;
@@ -99,7 +99,7 @@ class Loop<S, M> {
   }
 
   async run(): Promise<void> {
-    // The default handler goes first: only it receives signals from before the start in the order sent.
+    // Set the default handler first: only it gets the signals that were sent before the start in their order.
     setDefaultSignalHandler((name, hint) => this.#receive(name, hint));
     for (const [name, description] of Object.entries(SIGNALS)) {
       setHandler(defineSignal<[unknown]>(name), (hint) => this.#receive(name, hint), { description });
@@ -118,13 +118,13 @@ class Loop<S, M> {
       if (end === 'gone' && !this.#requested) return;
       if (typeof end === 'object') await this.#rest(end.wakeInMs);
 
-      // A pass is due now, and the next run begins with one, so rolling over here costs none.
+      // A pass is due now and every run begins with a pass, so continuing as new here adds no work.
       const { historyLength, continueAsNewSuggested, memo, typedSearchAttributes } = workflowInfo();
       if (historyLength > MAX_HISTORY_EVENTS || continueAsNewSuggested || whole.consideredCancelled) {
-        // Left to itself, the SDK would hand on the memo that this run started with.
+        // By default the SDK would pass on the memo that this run started with, and not the current one.
         const continueAsNew = makeContinueAsNewFunc({
           memo,
-          // A run of an earlier release may have another.
+          // A run that an earlier release started may have a different timeout.
           workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
           typedSearchAttributes: typedSearchAttributes
             .getAll()
@@ -191,7 +191,7 @@ class Loop<S, M> {
   async #attempt(pass: RunningPass<S, M>): Promise<End> {
     const work = unlessSuspended(pass, this.#pass, this.#hooks);
     const conclusion: unknown = await Promise.race([work, pass.overrun]);
-    // Resting on anything else could be for ever. During an upgrade, a step's result may be another release's.
+    // Any other value sets no timer, so the workflow could wait for ever. A step of another release may return one.
     if (!isConclusion(conclusion)) throw new Error('the pass did not return what step.conclude gave it');
     return this.#conclude(pass, conclusion);
   }
@@ -221,7 +221,7 @@ class Loop<S, M> {
     const failures = ++this.#state.failures;
     this.#overran = error instanceof Overrun;
     show(report);
-    // The workflow already shows the failure, and the API server may well be its cause.
+    // Few attempts: the workflow already shows the failure, and the API server may be what is failing.
     const own = pass.own('record the failure on the resource', { attempts: 2 });
     const reportedAt = Date.now();
     const [written] = await Promise.allSettled([own.reportFailure(report)]);
@@ -234,17 +234,9 @@ class Loop<S, M> {
     return { ...report, wakeInMs: final ? undefined : retryPauseMs(failures, this.#reportMs, Math.random()) };
   }
 
-  #remember(pass: RunningPass<S, M>, { state, cause, reason, waiting }: Conclusion, seen?: Seen): void {
-    if (!seen) return;
-    const before = this.#state.reported?.uid === seen.uid ? this.#state.reported : undefined;
-    const report = { state, cause, reason };
-    const sameWait = before?.cause === cause && before.generation === seen.generation;
-    this.#state.reported = {
-      ...report,
-      ...seen,
-      at: before && sameReport(report, before) ? before.at : Date.now(),
-      waitingSince: waiting && ((sameWait ? before.waitingSince : undefined) ?? pass.startedAt),
-    };
+  #remember({ startedAt }: RunningPass<S, M>, conclusion: Conclusion, seen?: Seen): void {
+    const times = { startedAt, now: Date.now() };
+    if (seen) this.#state.reported = reportedOf(conclusion, seen, this.#state.reported, times);
   }
 
   #status(): Status {

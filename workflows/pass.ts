@@ -9,7 +9,7 @@ export type Calls<S> = {
 };
 
 export interface StepOptions {
-  /** How often a step that fails is tried before the pass fails. A refusal ends it sooner, and a lost worker does not count. */
+  /** Attempts before the pass fails. A refused request gets fewer, and losing the worker does not count as one. */
   attempts?: number;
   /** How long one attempt may take, if not 2 minutes. */
   timeoutMs?: number;
@@ -28,13 +28,13 @@ export interface Pass<S, M = never, F = unknown> {
   /** A durable wait, which holds no worker slot. `retry` and `suspend` end the pass; `reconcile` does not. */
   sleep(summary: string, durationMs: number): Promise<void>;
   /**
-   * Small JSON that lasts from pass to pass. It is lost when a run is terminated or taken over, or the resource
-   * recreated, so its loss may only ever delay a destructive step. A later release reads what this one wrote.
+   * A small JSON value kept between passes. It is lost when the workflow is replaced or the resource is recreated, so
+   * losing it must be safe: it may delay a destructive step, and never allow one. Later releases will read it.
    */
   memory: M | undefined;
   /**
-   * What the digester's `forecast` gave, if a single signal began this pass. It comes from a cache,
-   * and perhaps from another release, so a step must check it and the pass must manage without it.
+   * The value of the digester's `forecast`, if exactly one signal began this pass. It comes from a cache, and perhaps
+   * from another release, so a step must check it and the pass must work without it.
    */
   readonly forecast: F | undefined;
 }

@@ -18,7 +18,7 @@ export class Halt extends Error {
   }
 }
 
-/** Stops a pass that goes round in circles. */
+/** Stops a pass that repeats its steps without making progress. */
 export class Overrun extends Error {}
 
 export class RunningPass<S, M> implements Pass<S, M> {
@@ -30,7 +30,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
   /** Set while `onSuspend` runs. */
   undoing?: true;
   #stop?: (error: Error) => void;
-  /** Rejects if the pass goes round in circles. Its step then never returns, so no `catch` can keep the pass going. */
+  /** Rejects with an `Overrun`. The step that caused it never returns, so no `catch` can keep the pass going. */
   readonly overrun = new Promise<never>((_, reject) => (this.#stop = reject));
   readonly #repetition = new Repetition();
   #lastAct?: string;

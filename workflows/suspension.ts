@@ -1,4 +1,4 @@
-/** Keeps a controller's pass from running while its resource is suspended, or while a request to suspend it is unstored. */
+/** Holds back a controller's pass while its resource is suspended, or a `suspend` is not yet stored in Kubernetes. */
 import { CancellationScope } from '@temporalio/workflow';
 import type { Conclusion } from '../domain/lifecycle.ts';
 import type { Hooks, PassFunction } from './pass.ts';
@@ -32,7 +32,7 @@ export async function unlessSuspended<S, M>(
     return await scope.run(() => body(pass));
   } catch (error) {
     if (error instanceof Halt && state.suspended) {
-      // Steps that ran side by side must start no more, since `undoing` would let those through too.
+      // Cancel the pass's concurrent steps first. While `undoing` is set, a suspension would not stop them.
       scope.cancel();
       await undo();
     }

@@ -1,6 +1,6 @@
 import { keyText, type Key } from '../../domain/kubernetes.ts';
 
-/** Node's timers overflow a little later. An alarm that rings early is set again by what it recomputes. */
+/** Node's timers overflow at twice this. A longer alarm rings early, and its owner sets it again. */
 const MAX_DELAY_MS = 2 ** 30;
 
 /** At most one timer for each key: the earliest that was asked for. */

@@ -14,7 +14,7 @@ export interface Wake {
   urgent: boolean;
   /** Asked as the signal is sent, so that it is no older than the signal. */
   forecast?: () => unknown;
-  /** Likewise: whether a Suspension covers the resource. */
+  /** Whether a Suspension covers the resource. Also asked as the signal is sent. */
   suspended?: () => boolean;
 }
 
@@ -55,7 +55,7 @@ export class Dispatcher {
     return this.#pending.size + this.#sending.size;
   }
 
-  /** The workflows that those are for. */
+  /** The workflows that have such a signal. */
   get awaited(): string[] {
     return [...this.#pending.keys(), ...this.#sending.keys()];
   }
@@ -63,7 +63,7 @@ export class Dispatcher {
   wake(taskQueue: string, id: string, wake: Wake, send: Send): void {
     const queued = this.#pending.get(id);
     this.#merge(id, { signal: wake.signal, eventAt: wake.urgent ? Date.now() : undefined, send });
-    // To overtake, a key gets a second turn in the queue. Whichever comes later finds nothing to send.
+    // A live change queues its key a second time, ahead of the backlog. The later of the two finds nothing to send.
     if (queued && (queued.eventAt !== undefined || !wake.urgent)) return;
     const waves = this.#wavesOf(taskQueue);
     const turn = (): Promise<void> =>
@@ -103,7 +103,7 @@ export class Dispatcher {
       const next = this.#pending.get(id);
       this.#merge(id, wake);
       if (grpcCode(error) === status.RESOURCE_EXHAUSTED) void this.#pause();
-      // A turn that is queued already serves as the retry, unless it would leave a live change behind the backlog.
+      // If the key is queued again already, that is the retry, unless a live change would then wait behind the backlog.
       if (!next || (wake.eventAt !== undefined && next.eventAt === undefined)) throw error;
     } finally {
       this.#sending.delete(id);

@@ -26,7 +26,7 @@ import type { Tracker } from './tracker.ts';
 const JUST_SIGNALLED_MS = 5_000;
 /** How long a run is left to add its search attributes, as while no worker runs. */
 const INDEX_AGAIN_MS = 600_000;
-/** Replacements are outside the dispatcher's pacing. */
+/** The dispatcher does not pace replacements, so they need a limit of their own. */
 const MAX_REPLACEMENTS_PER_SWEEP = 200;
 /** Bounds the describes that find nothing to do, as while the list lags. The next sweep goes on with the rest. */
 const MAX_FALSE_ALARMS_PER_SWEEP = 200;
@@ -38,7 +38,7 @@ export interface FleetParts {
   presence: Presence;
 }
 
-/** One controller's workflows, as the watcher deals with them. */
+/** Signals one controller's workflows, and repairs them in the sweep. */
 export class Fleet {
   /** As of the last sweep. */
   running: Running[] = [];
@@ -46,7 +46,7 @@ export class Fleet {
   readonly #justSignalled = new LRUCache<string, true>({ ttl: JUST_SIGNALLED_MS, ttlAutopurge: true });
   /** The runs that have been asked to add their search attributes. */
   readonly #askedToIndex = new LRUCache<string, true>({ ttl: INDEX_AGAIN_MS, ttlAutopurge: true });
-  /** The workflows whose next signal asks for that. */
+  /** The workflows whose next signal will ask them to add search attributes. */
   readonly #toIndex = new Set<string>();
   /** When each of the last sweep's suspects was last described. */
   #describedAt = new Map<string, number>();
@@ -81,7 +81,7 @@ export class Fleet {
     });
     if (listed) this.running = listed;
 
-    // The list lags, so it only names suspects. What is done to each goes by its description.
+    // Temporal's list can lag, so each workflow that seems to need repair is described before anything is done to it.
     const suspects = this.#suspects(await this.#plan(trackers, resources, listed ?? []));
     const tally = { falseAlarms: 0, replaced: 0, foreign: 0 };
     const examine = async (id: string): Promise<void> => {
@@ -135,7 +135,8 @@ export class Fleet {
     const unasked = index.filter(({ runId }) => !this.#askedToIndex.has(runId));
     const toSignal = [...signal.map((key) => this.#id(key)), ...unasked.map((run) => run.workflowId)];
     const ids = [
-      // A few are enough to report, and they come first so that every sweep does.
+      // Ten workflows of another cluster are enough to report the problem. They go first so that every sweep reports
+      // it.
       ...foreign.slice(0, 10).map((run): [string, number] => [run.workflowId, -1]),
       ...[...replace.map(({ run }) => run.workflowId), ...toSignal.filter((id) => !busy.has(id))].map(
         (id): [string, number] => [id, this.#describedAt.get(id) ?? 0],

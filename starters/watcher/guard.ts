@@ -1,6 +1,6 @@
 /**
- * Stands between the watcher and a controller's callbacks. A throw is logged, reaches no other controller or resource,
- * and is made up for by more work: when in doubt, a workflow looks for itself. The tracker guards `digest` and `forecast`.
+ * Catches errors in a controller's watch callbacks, so that they reach no other controller or resource. Each is logged,
+ * and the workflows that might have missed a change get a pass. The tracker does the same for `digest` and `forecast`.
  */
 import { messageOf } from '../../domain/errors.ts';
 import { keyText, type Key } from '../../domain/kubernetes.ts';
@@ -76,7 +76,7 @@ export class Guard {
   }
 
   digester(given: Digester): Digester {
-    /** Where `exists` last threw. The resource is taken to exist, and has no digest, so that every event counts. */
+    /** The keys for which `exists` last threw. Each is taken to exist, with no digest, so that every event signals it. */
     const unknown = new Set<string>();
     const exists = (key: Key): boolean => {
       const answer = this.#try('exists', key, () => !!given.exists?.(key));

@@ -25,7 +25,7 @@ export class Presence {
   behind = false;
   readonly #me: Announcement;
   #peers: Peer[] = [];
-  /** This watcher's latest beat that Temporal has listed. */
+  /** The time of this watcher's latest announcement that Temporal has listed. */
   #heardAt = 0;
   #failure = 'Temporal does not list its poll';
 
@@ -100,7 +100,7 @@ export class Presence {
     await sleep(BEAT_MS, undefined, { signal }).finally(() => over.abort());
   }
 
-  /** While Temporal cannot say, what was last known stands. */
+  /** If Temporal does not answer, the list of peers stays as it was. */
   async #look(): Promise<void> {
     const { temporal, clusterName } = this.installation;
     const listed = await listWatchers(temporal, clusterName).catch((error: unknown) => {

@@ -19,7 +19,7 @@ export class Receipts {
       this.#kept = [];
       return 'lost';
     }
-    // The newest stay for as long as nothing follows them, since a restore can come at any time.
+    // Keep the newest receipts until later ones are found, since a restore can come at any time.
     const found = checked.filter((_, index) => verdicts[index] === 'found');
     this.#kept = this.#kept.filter(
       (each) => !found.includes(each) || !found.some((later) => follows(later, each)),

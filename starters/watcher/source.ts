@@ -12,9 +12,9 @@ export interface Keyed {
 
 export interface Subscriber {
   cache: Pick<Cache<Key>, 'put' | 'replace' | 'onUnseenChange'>;
-  /** Takes a kind that is not installed for an empty one. */
+  /** Treats a kind that is not installed as empty. */
   optional?: boolean;
-  /** Likewise a kind that cannot be listed. */
+  /** Also treats a kind that cannot be listed as empty. */
   advisory?: boolean;
   /** Whether the controller can do without the kind, so that its absence is no problem to report. */
   dispensable(): boolean;
@@ -45,7 +45,7 @@ export class Source implements Follower<Keyed> {
   lastContact = Date.now();
   /** The watch is open and its kind is installed, so silence would mean trouble. */
   awaited = false;
-  /** Its last list came from the source, and did not stand in for a kind that is not installed. */
+  /** The last list was real, and not the empty one that stands for a kind that is not installed. */
   served = false;
   readonly #part: string;
   #open = false;
@@ -147,7 +147,7 @@ export class Source implements Follower<Keyed> {
   }
 }
 
-/** Only once every cache has the event, so that no digest sees half of it. */
+/** Called once every cache has the event, so that no digest is computed from half of it. */
 function announce(changes: [Subscriber, Key[]][]): void {
   for (const [subscriber, values] of changes) subscriber.changed(values);
 }

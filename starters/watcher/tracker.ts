@@ -15,7 +15,7 @@ import type { Wake } from './dispatcher.ts';
 import { Guard } from './guard.ts';
 import type { Keyed, Source, Subscriber } from './source.ts';
 
-/** A list's signals are spread over at least this long, or their passes would all run in front of a live change's. */
+/** The signals after a list are spread over this long, or a live change would wait behind all of their passes. */
 const BACKLOG_MS = 4_000;
 
 /** A change to any of these interrupts a running step. A virtual resource has only its name and suspension. */
@@ -39,7 +39,7 @@ export interface TrackerPorts {
   anyInstalled(): boolean;
 }
 
-/** Turns one reconciler's watch events into the few signals that matter. */
+/** Turns one reconciler's watch events into signals, and drops those that change no digest. */
 export class Tracker {
   readonly kind: string;
   readonly #watches: { source: Source; subscriber: Subscriber }[] = [];
@@ -86,7 +86,7 @@ export class Tracker {
       kind: this.kind,
       log: installation.log,
       recheckAll: () => {
-        // With those last known, since a virtual resource may have just gone.
+        // Include the last known resources, since a virtual resource may have just gone.
         const keys = [...[...this.#known.values()].map(({ resource }) => resource), ...this.keys()];
         for (const key of new Map(keys.map((each) => [keyText(each), each])).values()) this.#check(key);
       },
@@ -109,7 +109,7 @@ export class Tracker {
     }
   }
 
-  /** Until every list is complete, a digest would be a guess and a missing key would mean nothing. */
+  /** Whether every list is complete. Until then a digest may be wrong, and a missing key may yet exist. */
   get synced(): boolean {
     return this.#watches.every(({ subscriber }) => subscriber.synced);
   }
@@ -178,7 +178,7 @@ export class Tracker {
     return cache;
   }
 
-  /** A list says nothing of the changes that came and went before it, so every resource looks again. */
+  /** A list does not show changes that were made and undone before it, so every resource gets a pass. */
   readonly #listed = (): void => {
     if (this.#gates().some(({ served }) => served)) for (const { source } of this.#watches) source.open();
     if (!this.synced) return;
@@ -199,7 +199,7 @@ export class Tracker {
     if (!resource && digested && this.#digester.isEnding?.(before.digest)) return;
 
     if (!isDeepStrictEqual(before?.resource, resource)) {
-      // A virtual resource often goes because of the very step that is running.
+      // A virtual resource often disappears because of its own running step, so only a suspension interrupts that step.
       const interrupts = this.#objects || !!before?.resource.suspended !== !!resource?.suspended;
       this.#wake(key, { signal: interrupts ? 'retry' : 'reconcile', urgent: true });
     } else if (before && !before.resource.suspended && this.#isNews(before.digest, digest)) {

@@ -15,7 +15,7 @@ import { Receipts } from './receipts.ts';
 import { Source } from './source.ts';
 import { Tracker, type TrackerPorts } from './tracker.ts';
 
-/** Longer than this, the watcher starts workflows without search attributes, and has them added later. */
+/** After waiting this long for search attributes, the watcher starts workflows without them and adds them later. */
 const SEARCH_ATTRIBUTES_WAIT_MS = 3_000;
 const AUDIT_TICK_MS = 500;
 /** So that one signal which Temporal keeps refusing does not end the checks for lost signals. */
@@ -134,7 +134,7 @@ export async function runWatcher(
     while (dispatcher.awaited.some((id) => unsent.has(id)) && performance.now() < giveUpAt) await tick();
   }
 
-  // Until its watches are open, nothing else says that it is not ready.
+  // Keeps the process unready until the watches, which report their own readiness, are open.
   readiness.starting('watcher');
   await Promise.race([
     persist(ensureSearchAttributes, signal),

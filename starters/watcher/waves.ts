@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** So that neither a long step nor a missing worker can stop the backlog. */
+/** The longest wait between waves, so that neither a long step nor a missing worker can stop the backlog. */
 const MAX_WAIT_MS = 1_000;
 const POLL_MS = 50;
-/** Live changes come in runs, such as the batches of a rollout, and each waits for the wave ahead of it. */
+/** Waves stay small this long after a live change. More tend to follow, and each would wait behind a full wave. */
 const LIVE_RUN_MS = 5_000;
 
 export type IsAtWork = (workflowId: string, timeoutMs: number) => Promise<boolean>;
@@ -13,7 +13,7 @@ export type IsAtWork = (workflowId: string, timeoutMs: number) => Promise<boolea
  * workers run passes, and hands tasks out in order, so a live change would otherwise wait behind all that had been sent.
  */
 export class Waves {
-  /** The workflow that was signalled last, in a wave or not. Once it rests, the task queue is about empty. */
+  /** The workflow that was signalled last. Once its pass has ended, the task queue is about empty. */
   #last?: string;
   #liveAt = -Infinity;
   readonly #waiting: (() => Promise<void>)[] = [];
@@ -45,7 +45,7 @@ export class Waves {
     while (this.#waiting.length > 0) {
       const calm = await this.#calm();
       if (this.signal.aborted) return;
-      // Full waves that go whenever the wait runs out would pile up in front of slow workers.
+      // A wave is small unless the workers have caught up, or signals would pile up in front of slow workers.
       const full = calm && performance.now() - this.#liveAt > LIVE_RUN_MS;
       for (const send of this.#waiting.splice(0, full ? this.size : Math.ceil(this.size / 4))) {
         this.#unanswered++;

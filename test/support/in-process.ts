@@ -12,7 +12,7 @@ import { messageOf } from '../../domain/errors.ts';
 import { keyText } from '../../domain/kubernetes.ts';
 import { PERMANENT_FAILURE, STEP_ATTEMPTS } from '../../domain/lifecycle.ts';
 import { Repetition } from '../../domain/repetition.ts';
-import { sameReport } from '../../domain/report.ts';
+import { reportedOf } from '../../domain/report.ts';
 import { defaultsOf } from '../../domain/settings.ts';
 import { finalizerOf } from '../../starters/controller.ts';
 import { eventually } from './eventually.ts';
@@ -214,17 +214,8 @@ class Driver {
     return report;
   }
 
-  #remember(end, { passStartedAt }) {
-    const before = this.reported;
-    const sameWait = before?.cause === end.cause && before.generation === this.#seen?.generation;
-    this.reported = this.#seen && {
-      state: end.state,
-      cause: end.cause,
-      reason: end.reason,
-      ...this.#seen,
-      at: sameReport(end, before) ? before.at : Date.now(),
-      waitingSince: end.waiting && ((sameWait && before.waitingSince) || passStartedAt),
-    };
+  #remember(end, { passStartedAt: startedAt }) {
+    this.reported = this.#seen && reportedOf(end, this.#seen, this.reported, { startedAt, now: Date.now() });
   }
 }
 
