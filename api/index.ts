@@ -4,7 +4,7 @@
 export * as z from 'zod';
 export { run } from '../cli/launch.ts';
 export { defineCrd, standInCrd } from '../domain/crd.ts';
-export { defineResource, type ObjectOf } from '../domain/resource.ts';
+export { crdFor, defineResource, type ObjectOf } from '../domain/resource.ts';
 export { defineController, type Controller, type Permission } from '../starters/controller.ts';
 export { defineReconciler } from '../starters/reconciler.ts';
 

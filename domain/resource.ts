@@ -95,7 +95,10 @@ export function validated(
   const { data, error } = definition.spec.safeParse(absent ? {} : resource.spec);
   if (!error) return Object.assign({}, resource, { spec: data });
   if (isDeleting(resource)) return resource;
-  throw new PermanentError(
-    some(error.issues.map(({ path, message }) => `${z.core.toDotPath(['spec', ...path])}: ${message}`)),
-  );
+  const problems = error.issues.map(({ path, message }) => {
+    // A message such as "is 0: set it to 1 or more" continues the field's name.
+    const separator = message.startsWith('is ') ? ' ' : ': ';
+    return z.core.toDotPath(['spec', ...path]) + separator + message;
+  });
+  throw new PermanentError(some(problems));
 }
