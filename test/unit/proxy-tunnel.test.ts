@@ -2,26 +2,22 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { connect } from 'node:net';
-import selfsigned from 'selfsigned';
 import { loadSecretKubeconfig } from '../../clients/kubernetes/secret-config.ts';
 import { Transport } from '../../clients/kubernetes/transport.ts';
+import { identity } from '../support/certificates.ts';
 
-async function serve(commonName: string) {
-  const { cert, private: key } = selfsigned.generate([{ name: 'commonName', value: commonName }], {
-    keySize: 2048,
-    algorithm: 'sha256',
-    extensions: [{ name: 'subjectAltName', altNames: [{ type: 2, value: 'localhost' }] }],
-  });
+async function serve(host: string) {
+  const { cert, key } = identity(host);
   const server = createServer({ cert, key }, (_, response) => response.end('{"ok":true}'));
-  await once(server.listen(0, 'localhost'), 'listening');
+  await once(server.listen(0, host), 'listening');
   const { port } = server.address();
-  return { cert, server, port, url: `https://localhost:${port}` };
+  return { cert, server, port, url: `https://${host}:${port}` };
 }
 
 test('an HTTPS proxy is trusted exactly when the kubeconfig has its authority', async () => {
-  const [hub, proxy] = [await serve('hub'), await serve('proxy')];
+  const [hub, proxy] = [await serve('127.0.0.1'), await serve('localhost')];
   proxy.server.on('connect', (_, client) => {
-    const upstream = connect(hub.port, 'localhost');
+    const upstream = connect(hub.port, '127.0.0.1');
     client.write('HTTP/1.1 200 OK\r\n\r\n');
     client.on('error', () => upstream.destroy()).pipe(upstream);
     upstream.on('error', () => client.destroy()).pipe(client);
@@ -35,7 +31,7 @@ test('an HTTPS proxy is trusted exactly when the kubeconfig has its authority', 
     };
     const transport = new Transport(await loadSecretKubeconfig(JSON.stringify(file)));
     return transport
-      .json({ method: 'GET', path: '/', signal: AbortSignal.timeout(5000) })
+      .json({ method: 'GET', path: '/', signal: new AbortController().signal })
       .finally(() => transport.close());
   }
   try {

@@ -39,7 +39,10 @@ signal.addEventListener('abort', () => grpc.close());
 const grpcAddress = `127.0.0.1:${grpc.address().port}`;
 
 const credentials = {
-  ...{ type: 'external_account', audience: 'test', subject_token_type: 'jwt', token_url: `${url}/token` },
+  type: 'external_account',
+  audience: 'test',
+  subject_token_type: 'jwt',
+  token_url: `${url}/token`,
   credential_source: { file: await workspace.write('subject', 'test') },
 };
 const env = {

@@ -4,9 +4,9 @@ import http2 from 'node:http2';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { TLSSocket } from 'node:tls';
+import { jest } from '@jest/globals';
 import { loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
 import { identity } from '../support/certificates.ts';
-import { eventually } from '../support/eventually.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'pawl-test-'));
 function file(name: string, content: string) {
@@ -49,11 +49,18 @@ function connect(env: object) {
   });
   temporal = new Temporal(loadTemporalConfig());
 }
-const presents = (expected: object) =>
-  eventually(async () => {
-    await temporal.ping();
-    expect(last).toMatchObject(expected);
-  }, 5_000);
+
+/** The client reads its files again on the first call after a second has passed on this clock. */
+let now = 0;
+beforeAll(() => void jest.spyOn(performance, 'now').mockImplementation(() => now));
+afterAll(() => jest.restoreAllMocks());
+
+/** Asserts what the server sees of a call that is made a second later. */
+async function presents(expected: object) {
+  now += 1_000;
+  await temporal.ping();
+  expect(last).toMatchObject(expected);
+}
 const pair = ({ cert, key }) => ({
   TEMPORAL_TLS_CLIENT_CERT_PATH: file('cert', cert),
   TEMPORAL_TLS_CLIENT_KEY_PATH: file('key', key),
@@ -94,11 +101,8 @@ test('a rotated certificate is taken up, but only once its key is there too', as
   connect(pair(first));
   await presents({ client: 'first' });
   file('cert', second.cert);
-  await eventually(async () => {
-    await temporal.ping();
-    expect(temporal.rotationProblem).toMatch(/not a matching pair/);
-  }, 5_000);
-  expect(last.client).toBe('first');
+  await presents({ client: 'first' });
+  expect(temporal.rotationProblem).toMatch(/not a matching pair/);
   pair(second);
   await presents({ client: 'second' });
   expect(temporal.rotationProblem).toBeUndefined();

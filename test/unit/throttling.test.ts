@@ -1,11 +1,16 @@
 import http from 'node:http';
-import { deniedOf } from '../../clients/kubernetes/access.ts';
-import { Kube } from '../../clients/kubernetes/client.ts';
-import { kubeconfigOf } from '../../clients/kubernetes/config.ts';
-import { follow } from '../../clients/kubernetes/follow.ts';
-import { Transport } from '../../clients/kubernetes/transport.ts';
+import { jest } from '@jest/globals';
 import { Pods } from '../../domain/kubernetes.ts';
-import { reply, serve } from '../../controllers/cluster/sandbox/serve.ts';
+
+/** Every wait of the client ends at once, unless a test holds it. The client must be imported after this. */
+const sleep = jest.fn(async () => undefined);
+jest.unstable_mockModule('node:timers/promises', () => ({ setTimeout: sleep }));
+const { deniedOf } = await import('../../clients/kubernetes/access.ts');
+const { Kube } = await import('../../clients/kubernetes/client.ts');
+const { kubeconfigOf } = await import('../../clients/kubernetes/config.ts');
+const { follow } = await import('../../clients/kubernetes/follow.ts');
+const { Transport } = await import('../../clients/kubernetes/transport.ts');
+const { reply, serve } = await import('../../controllers/cluster/sandbox/serve.ts');
 
 const PAGES = 40;
 const NAMES = Array.from({ length: PAGES }, (_, page) => `p${page}`);
@@ -37,7 +42,7 @@ async function connect(interfere: (count: number, response: http.ServerResponse)
 }
 
 /** Follows pods until their first complete list. */
-async function firstList(kube: Kube) {
+async function firstList(kube) {
   const [names, failures] = [[], []];
   const listed = new AbortController();
   await follow(
@@ -78,7 +83,7 @@ test('a follower reports a page that is refused again and again, and keeps its p
   const { kube, seen } = await connect((count, response) => count > 5 && count <= 11 && refuse(response));
   const { names, failures } = await firstList(kube);
   expect([names, failures[0], seen.requests]).toEqual([NAMES, 'not now', PAGES + 6]);
-}, 10_000);
+});
 
 test('a follower starts again when its place in the list has expired', async () => {
   const { kube, seen } = await connect((count, response) => count === 3 && refuse(response, 410, ''));
@@ -92,21 +97,25 @@ test('a list fails in the end if a page never comes', async () => {
 });
 
 test.each([
-  ['a read', (kube: Kube) => kube.get(Pods, KEY)],
-  ['an access review', (kube: Kube) => deniedOf(kube, [{ verb: 'get', type: Pods }])],
+  ['a read', (kube) => kube.get(Pods, KEY)],
+  ['an access review', (kube) => deniedOf(kube, [{ verb: 'get', type: Pods }])],
 ])('%s is repeated once Retry-After has passed', async (_, ask) => {
-  const times = [];
-  const { kube } = await connect(
-    (count, response) => (times.push(performance.now()), count === 1 && refuse(response, 429, '0.2')),
+  const { kube, seen } = await connect((count, response) => count === 1 && refuse(response, 429, '0.2'));
+  const waiting = new Promise((began) =>
+    sleep.mockImplementationOnce((ms) => new Promise((end) => began({ ms, end }))),
   );
-  await ask(kube);
-  expect(times[1] - times[0]).toBeGreaterThan(190);
+  const answer = ask(kube);
+  const { ms, end } = await waiting;
+  expect([ms, seen.requests]).toEqual([200, 1]);
+  end();
+  await answer;
+  expect(seen.requests).toBe(2);
 });
 
 test.each([
-  ['a deletion', '0.01', (kube: Kube) => kube.delete(Pods, KEY)],
-  ['an eviction', '0.01', (kube: Kube) => kube.evict(KEY)],
-  ['a read that must wait for long', '60', (kube: Kube) => kube.get(Pods, KEY)],
+  ['a deletion', '0.01', (kube) => kube.delete(Pods, KEY)],
+  ['an eviction', '0.01', (kube) => kube.evict(KEY)],
+  ['a read that must wait for long', '60', (kube) => kube.get(Pods, KEY)],
 ])('%s is left to its caller to repeat', async (_, retryAfter, ask) => {
   const { kube, seen } = await connect((_, response) => refuse(response, 429, retryAfter));
   await expect(ask(kube)).rejects.toMatchObject({ code: 429, retryAfterMs: Number(retryAfter) * 1000 });

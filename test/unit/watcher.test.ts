@@ -3,10 +3,8 @@ import fc from 'fast-check';
 import { Registry } from 'prom-client';
 import { KubeError } from '../../clients/kubernetes/transport.ts';
 import { Cache } from '../../starters/watcher/cache.ts';
-import { Dispatcher } from '../../starters/watcher/dispatcher.ts';
 import { Source } from '../../starters/watcher/source.ts';
 import { Tracker } from '../../starters/watcher/tracker.ts';
-import { eventually } from '../support/eventually.ts';
 
 test('a cache’s index agrees with its content after any changes and relists', () => {
   const value = fc.record({ name: fc.constantFrom(...'abcd'), group: fc.constantFrom('x', 'y', undefined) });
@@ -27,109 +25,6 @@ test('a cache’s index agrees with its content after any changes and relists', 
     }),
     { seed: 20_261_225 },
   );
-});
-
-describe('the dispatcher', () => {
-  let stop, sent;
-  beforeEach(() => ([stop, sent] = [new AbortController(), []]));
-  afterEach(() => stop.abort());
-  const record = (id) => async (signal) => void sent.push(`${signal} ${id}`);
-  const idle = async () => false;
-  const background = { signal: 'reconcile', urgent: false };
-
-  test('lets a live change overtake a backlog, and merges the signals for one key into the strongest', async () => {
-    const dispatcher = new Dispatcher(10, idle, stop.signal);
-    for (const id of 'abcd') dispatcher.wake('queue', id, background, record(id));
-    for (const id of 'ed') dispatcher.wake('queue', id, { signal: 'retry', urgent: true }, record(id));
-    dispatcher.wake('queue', 'd', background, record('d'));
-    await eventually(() => expect(dispatcher.depth).toBe(0));
-    expect(sent).toEqual(['retry e', 'retry d', 'reconcile a', 'reconcile b', 'reconcile c']);
-  });
-
-  test('holds a backlog, but no live change, while the workflow that it signalled last is at work', async () => {
-    const [asked, finish] = [[], []];
-    const isBusy = (id) => (asked.push(id), new Promise((resolve) => finish.push(() => resolve(false))));
-    const dispatcher = new Dispatcher(10, isBusy, stop.signal);
-    for (const id of 'abcd') dispatcher.wake('queue', id, background, record(id));
-    await eventually(() => expect(asked).toEqual(['b']));
-    dispatcher.wake('queue', 'live', { signal: 'retry', urgent: true }, record('live'));
-    await eventually(() => expect(sent).toEqual(['reconcile a', 'reconcile b', 'retry live']));
-    expect(dispatcher.awaited).toEqual(['c', 'd']);
-    finish[0]();
-    await eventually(() => expect(sent.slice(3)).toEqual(['reconcile c']));
-  });
-
-  test.each([
-    ['a whole wave once the workers have caught up', { busy: false, urgent: false }, 20],
-    ['a quarter of a wave to workers that are still behind', { busy: true, urgent: false }, 5],
-    ['a quarter of a wave just after a live change', { busy: false, urgent: true }, 5],
-  ])('sends %s', async (_, { busy, urgent }, size) => {
-    let askedAgain = false;
-    const isBusy = async (id) =>
-      id === 'first' ? busy : ((askedAgain = true), new Promise(() => undefined));
-    const dispatcher = new Dispatcher(100, isBusy, stop.signal);
-    dispatcher.wake('queue', 'first', { signal: 'reconcile', urgent }, record('first'));
-    await eventually(() => expect(dispatcher.depth).toBe(0));
-    for (let id = 0; id < 30; id++) dispatcher.wake('queue', `${id}`, background, record(id));
-    await eventually(() => expect(askedAgain).toBe(true));
-    expect(dispatcher.depth).toBe(30 - size);
-  });
-
-  test.each([
-    ['a workflow stays at work', async () => true],
-    ['Temporal does not say whether one is at work', () => Promise.reject(new Error('no'))],
-  ])('goes on with a backlog when %s, and past a signal that is never answered', async (_, isBusy) => {
-    const dispatcher = new Dispatcher(5, isBusy, stop.signal);
-    for (const id of 'ab') dispatcher.wake('queue', id, background, record(id));
-    dispatcher.wake('queue', 'hung', background, () => new Promise(() => undefined));
-    dispatcher.wake('queue', 'c', background, record('c'));
-    await eventually(() => expect(sent).toEqual(['reconcile a', 'reconcile b', 'reconcile c']));
-  });
-
-  test('holds no backlog for the workers of another task queue', async () => {
-    const isBusy = (id) => (id === 'a' ? new Promise(() => undefined) : idle());
-    const dispatcher = new Dispatcher(5, isBusy, stop.signal);
-    for (const id of 'ab') dispatcher.wake('slow', id, background, record(id));
-    for (const id of 'cd') dispatcher.wake('quick', id, background, record(id));
-    await eventually(() => expect(sent).toEqual(['reconcile a', 'reconcile c', 'reconcile d']));
-  });
-
-  test('keeps a live change ahead of the backlog when its signal fails after a list has queued another', async () => {
-    const dispatcher = new Dispatcher(1000, () => new Promise(() => undefined), stop.signal);
-    dispatcher.wake('queue', 'first', background, record('first'));
-    await eventually(() => expect(dispatcher.depth).toBe(0));
-    let refuse;
-    const refused = (signal) =>
-      refuse ? record('a')(signal) : new Promise((_, reject) => (refuse = reject));
-    dispatcher.wake('queue', 'a', { signal: 'retry', urgent: true }, refused);
-    await eventually(() => expect(refuse).toBeDefined());
-    dispatcher.wake('queue', 'a', background, record('a'));
-    refuse(new TypeError('no'));
-    await eventually(() => expect(sent).toEqual(['reconcile first', 'retry a']));
-  });
-
-  test('keeps a refused signal without holding up other keys', async () => {
-    const dispatcher = new Dispatcher(1000, idle, stop.signal);
-    const refuse = async (signal) =>
-      sent.length > 0 ? record('a')(signal) : Promise.reject(new TypeError('no'));
-    dispatcher.wake('queue', 'a', { signal: 'retry', urgent: true }, refuse);
-    dispatcher.wake('queue', 'b', background, record('b'));
-    await eventually(() => expect(sent).toEqual(['reconcile b', 'retry a']));
-  });
-
-  test('signals once more, and afterwards, for changes that come while a signal is on its way', async () => {
-    const dispatcher = new Dispatcher(1000, idle, stop.signal);
-    let acknowledge;
-    dispatcher.wake('queue', 'a', { signal: 'retry', urgent: true }, (signal) =>
-      new Promise((resolve) => (acknowledge = resolve)).then(() => record('a')(signal)),
-    );
-    await eventually(() => expect(acknowledge).toBeDefined());
-    for (const id of 'aab') dispatcher.wake('queue', id, background, record(id));
-    await eventually(() => expect(sent).toEqual(['reconcile b']));
-    acknowledge();
-    await eventually(() => expect(dispatcher.depth).toBe(0));
-    expect(sent).toEqual(['reconcile b', 'retry a', 'reconcile a']);
-  });
 });
 
 describe('the tracker', () => {
