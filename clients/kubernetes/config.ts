@@ -13,19 +13,23 @@ import type { Kubeconfig } from './credentials.ts';
 import {
   clusterSchema,
   contextSchema,
+  entryNamed,
   fileSchema,
   impersonationOf,
+  KUBECONFIG_YAML,
   userSchema,
   type ClusterEntry,
+  type EntryKind,
+  type KubeconfigFile,
   type UserEntry,
 } from './entries.ts';
 import { CredentialPlugin } from './plugin.ts';
 
 const MAX_MIB = 8;
-/** A longer "path" is probably a key that belongs in the field that ends in -data. */
+/** A longer value is probably a private key that belongs in a `-data` field, so errors do not show it. */
 const MAX_SHOWN_PATH = 200;
 
-type File = z.output<typeof fileSchema> & { path: string };
+type File = KubeconfigFile & { path: string };
 
 export interface KubeconfigChoice {
   kubeconfig?: string;
@@ -42,17 +46,16 @@ function inPod(): boolean {
 }
 
 function readFiles({ kubeconfig }: KubeconfigChoice): Promise<File[]> {
-  return Promise.all(
-    (kubeconfig ? [kubeconfig] : candidatePaths().filter((each) => existsSync(each))).map(readFile),
-  );
+  const paths = kubeconfig ? [kubeconfig] : candidatePaths().filter(existsSync);
+  return Promise.all(paths.map(readFile));
 }
 
-/** client-node is loaded late and in part, since it takes longer than a whole `pawl get`. */
+/** Loads one module of client-node, and only when needed. The whole library takes longer to load than `pawl get` to run. */
 async function emptyKubeconfig(): Promise<KubeConfig> {
   return new (await import('@kubernetes/client-node/dist/config.js')).KubeConfig();
 }
 
-/** The text of a kubeconfig with one context. `cluster` and `user` have the fields that the file would. */
+/** The text of a kubeconfig with one context. `cluster` and `user` have the same fields as in a file. */
 export function kubeconfigText(name: string, cluster: object, user: object): string {
   return JSON.stringify({
     apiVersion: 'v1',
@@ -68,7 +71,7 @@ export function kubeconfigText(name: string, cluster: object, user: object): str
 export async function kubeconfigOf(name: string, cluster: object, user: object): Promise<KubeConfig> {
   const { server = '', 'proxy-url': own } = cluster as Partial<ClusterEntry>;
   const named = own ?? (URL.canParse(server) ? proxyFor(new URL(server)) : undefined);
-  // In Go, socks5 leaves it to the proxy to look up names. Node's agent does that only for socks5h.
+  // In Go, a socks5 proxy resolves the server's name. Node's agent needs socks5h for that.
   const proxy = named?.replace(/^socks5:/, 'socks5h:');
   const config = await emptyKubeconfig();
   config.loadFromString(kubeconfigText(name, { ...cluster, 'proxy-url': proxy }, user));
@@ -83,16 +86,16 @@ export async function loadKubeconfig(choice: KubeconfigChoice): Promise<Kubeconf
       `no kubeconfig at ${candidatePaths().join(' or ')}: set KUBECONFIG or --kubeconfig, or try "pawl dev"`,
     );
   }
-  // Never through a proxy, which could not reach a Service's address.
+  // A pod never uses a proxy for its own API server, because a proxy could not reach a Service's address.
   const config = await emptyKubeconfig();
   config.loadFromCluster();
   return config;
 }
 
-/** A default kubeconfig counts as a choice even if it is unusable, and so does a mistyped KUBECONFIG. */
+/** What chose the cluster. An unusable default kubeconfig or a mistyped KUBECONFIG still counts as a choice. */
 export function chosenBy(choice: KubeconfigChoice): ChosenBy {
   if (choice.kubeconfig ?? choice.context) return 'setting';
-  const chosen = process.env.KUBECONFIG || inPod() || candidatePaths().some((each) => existsSync(each));
+  const chosen = process.env.KUBECONFIG || inPod() || candidatePaths().some(existsSync);
   return chosen ? 'default' : 'nothing';
 }
 
@@ -104,8 +107,7 @@ export async function contextNamespace(choice: KubeconfigChoice): Promise<string
 }
 
 async function readFile(path: string): Promise<File> {
-  // kubectl lets a repeated key stand, and finding one takes quadratic time.
-  const content = await readYamlFile('kubeconfig', path, MAX_MIB, { uniqueKeys: false });
+  const content = await readYamlFile('kubeconfig', path, MAX_MIB, KUBECONFIG_YAML);
   return { ...parse(fileSchema, content, path), path };
 }
 
@@ -123,19 +125,14 @@ function refusal(files: File[], problem: string): UsageError {
 
 /**
  * The first file to define a name wins, as with kubectl. client-node's own merge takes the last current
- * context, which would point Pawl at another cluster than kubectl shows.
+ * context, which would give Pawl a different cluster from kubectl's.
  */
-function find<T>(
-  files: File[],
-  what: 'context' | 'cluster' | 'user',
-  name: string,
-  schema: z.ZodType<T>,
-): [T, File] {
-  const all = files.flatMap((file) => (file[`${what}s`] ?? []).map((entry) => ({ entry, file })));
-  const { entry, file } = all.find((each) => each.entry?.name === name) ?? {};
-  if (entry && file) return [parse(schema, entry[what] ?? {}, file.path, `${what} "${name}"`), file];
-  const names = all.flatMap((each) => each.entry?.name || []);
-  throw refusal(files, `no ${what} is named "${name}"; it has ${some(names) || 'none'}`);
+function find<T>(files: File[], kind: EntryKind, name: string, schema: z.ZodType<T>): [T, File] {
+  const file = files.find((each) => entryNamed(each, kind, name));
+  if (file)
+    return [parse(schema, entryNamed(file, kind, name)?.[kind] ?? {}, file.path, `${kind} "${name}"`), file];
+  const names = files.flatMap((each) => each[`${kind}s`] ?? []).flatMap((entry) => entry?.name || []);
+  throw refusal(files, `no ${kind} is named "${name}"; it has ${some(names) || 'none'}`);
 }
 
 function findContext(files: File[], chosen?: string): z.output<typeof contextSchema> & { name: string } {
@@ -147,8 +144,11 @@ function findContext(files: File[], chosen?: string): z.output<typeof contextSch
 function locate(file: File, field: string, value: string | undefined): string | undefined {
   const absolute = value && resolve(dirname(file.path), value);
   if (!absolute || existsSync(absolute)) return absolute;
-  const maySpill = field === 'tokenFile' ? !value.startsWith('/') : value.length > MAX_SHOWN_PATH;
-  throw refusal([file], `${field} names ${maySpill ? 'a file that' : `${absolute}, which`} does not exist`);
+  const mayBeSecret = field === 'tokenFile' ? !value.startsWith('/') : value.length > MAX_SHOWN_PATH;
+  throw refusal(
+    [file],
+    `${field} names ${mayBeSecret ? 'a file that' : `${absolute}, which`} does not exist`,
+  );
 }
 
 function findCluster(files: File[], name: string): [ClusterEntry, File] {
@@ -188,17 +188,14 @@ async function select(files: File[], contextName: string | undefined): Promise<K
   const context = findContext(files, contextName);
   if (!context.cluster) throw refusal(files, `context "${context.name}" names no cluster`);
   const [cluster, clusterFile] = findCluster(files, context.cluster);
-  // Plain HTTP, such as `kubectl proxy`, needs no user, so the context may name one that is not there.
-  const defined = files.some(({ users }) => users?.some((each) => each?.name === context.user));
+  // Plain HTTP, such as `kubectl proxy`, needs no user, so the context may name a user that does not exist.
+  const defined = files.some((file) => entryNamed(file, 'user', context.user));
   const userName = defined || serverUrl(cluster, false)?.startsWith('https:') ? context.user : undefined;
   const user = userName ? findUser(files, userName) : userSchema.parse({});
   const hasCertificate = Boolean(user['client-certificate'] ?? user['client-certificate-data']);
   const server = serverUrl(cluster, hasCertificate);
-  if (!server)
-    throw refusal(
-      [clusterFile],
-      `the server of cluster "${context.cluster}" must be an https:// or http:// URL`,
-    );
+  const refuse = (problem: string): UsageError => refusal([clusterFile], problem);
+  if (!server) throw refuse(`the server of cluster "${context.cluster}" must be an https:// or http:// URL`);
 
   const plain = server.startsWith('http:');
   // Credentials go in the clear only where the file itself says http://.
@@ -212,15 +209,14 @@ async function select(files: File[], contextName: string | undefined): Promise<K
   };
   // client-node refuses plain HTTP, such as `kubectl proxy`, without this.
   const skipsCheck = plain || cluster['insecure-skip-tls-verify'];
-  const config: Kubeconfig = await kubeconfigOf(
-    context.name,
-    { ...cluster, server, 'insecure-skip-tls-verify': skipsCheck },
-    anonymous ? {} : credentials,
-  ).catch((error: unknown) => {
-    throw refusal([clusterFile], messageOf(error));
-  });
+  const endpoint = { ...cluster, server, 'insecure-skip-tls-verify': skipsCheck };
+  const config: Kubeconfig = await kubeconfigOf(context.name, endpoint, anonymous ? {} : credentials).catch(
+    (error: unknown) => {
+      throw refuse(messageOf(error));
+    },
+  );
   config.impersonation = impersonationOf(user);
-  // As with kubectl, any other credential makes the plugin needless.
+  // As with kubectl, the plugin runs only if the user has no other credential.
   if (exec && !(anonymous || hasCertificate || user.token || tokenFile || user.username))
     config.plugin = new CredentialPlugin(exec, cluster);
   return config;

@@ -1,6 +1,9 @@
 /** The fields of a kubeconfig's entries. As in Go, null counts as absent. */
 import * as z from 'zod';
 
+/** kubectl accepts a repeated key, and looking for one takes quadratic time. */
+export const KUBECONFIG_YAML = { uniqueKeys: false };
+
 const optional = <T>(schema: z.ZodType<T>): z.ZodType<T | undefined> =>
   schema.nullish().transform((value) => value ?? undefined);
 export const text = optional(z.string().transform((value) => value || undefined));
@@ -20,6 +23,18 @@ export const fileSchema = z.object({
   clusters: entries,
   users: entries,
 });
+
+export type KubeconfigFile = z.output<typeof fileSchema>;
+export type EntryKind = 'context' | 'cluster' | 'user';
+
+/** The first entry of this kind that has this name. Its fields are under the key `kind`. */
+export function entryNamed(
+  file: KubeconfigFile,
+  kind: EntryKind,
+  name?: string | null,
+): Record<string, unknown> | undefined {
+  return (name && file[`${kind}s`]?.find((entry) => entry?.name === name)) || undefined;
+}
 
 export const contextSchema = z.object({ cluster: text, user: text, namespace: text });
 
@@ -62,7 +77,7 @@ export type ClusterEntry = z.output<typeof clusterSchema>;
 export type UserEntry = z.output<typeof userSchema>;
 export type Exec = z.output<typeof execSchema>;
 
-/** The headers that make the API server act as `as`. */
+/** The headers that make the API server treat a request as coming from the user in `as`. */
 export function impersonationOf(user: UserEntry): Record<string, string[]> {
   const extras = Object.entries(user['as-user-extra'] ?? {}).map(([key, values]): [string, string[]] => [
     // Unlike a URL, a header's name cannot hold parentheses.

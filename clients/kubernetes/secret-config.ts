@@ -1,6 +1,6 @@
 /**
- * A kubeconfig from a Secret. Whoever can write that Secret must not be able to make a worker run a program or
- * read its own files, so only inline credentials are taken. Errors quote none of it.
+ * Reads a kubeconfig from a Secret, and accepts only inline credentials. Otherwise anyone who can write the Secret
+ * could make a worker run a program or read the worker's files. Errors never quote the kubeconfig.
  */
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { KubeConfig } from '@kubernetes/client-node';
@@ -8,9 +8,9 @@ import * as z from 'zod';
 import type { Secret } from '../../domain/kubernetes.ts';
 import { parseYamlMapping } from '../yaml-file.ts';
 import { kubeconfigOf } from './config.ts';
-import { contextSchema, fileSchema, text, yamlBoolean } from './entries.ts';
+import { contextSchema, entryNamed, fileSchema, KUBECONFIG_YAML, text, yamlBoolean } from './entries.ts';
 
-/** Room for a long chain of authorities. Parsing holds up every other step of the worker. */
+/** Enough for a long chain of certificate authorities. The limit is low because parsing blocks the whole worker. */
 const MAX_KIB = 128;
 
 const fields = z.record(z.string(), z.unknown());
@@ -31,7 +31,7 @@ const REFUSED = [
   'certificate-authority',
   'client-certificate',
   'client-key',
-  // Ignoring it would have Pawl act with more rights than the kubeconfig gives to kubectl.
+  // Ignoring an impersonation would give Pawl more rights than the kubeconfig gives to kubectl.
   'as',
 ];
 
@@ -41,39 +41,42 @@ function parse<T>(expected: z.ZodType<T>, value: unknown): T {
   return data;
 }
 
-/** The text of a key that was made from a file: UTF-8, or UTF-16 with a byte order mark. */
+/** The text under a Secret's key, which may be UTF-8, or UTF-16 with a byte order mark. */
 export function kubeconfigIn({ data }: Secret, key = 'kubeconfig'): string {
   return legacyHookDecode(Buffer.from(data?.[key] ?? '', 'base64'));
 }
 
-/** The entries of the current context. */
-export function currentEntries(
-  source: string,
-): Record<'cluster' | 'user', Record<string, unknown>> & { clusterName?: string } {
-  const refuse = (problem: string): Error => new Error(`it ${problem}`);
-  if (Buffer.byteLength(source) > MAX_KIB * 1024) throw refuse(`is larger than ${MAX_KIB} KiB`);
-  // Finding a repeated key takes quadratic time.
-  const file = parse(fileSchema, parseYamlMapping(source, refuse, { uniqueKeys: false }));
-  const find = (what: 'context' | 'cluster' | 'user', name?: string | null): unknown =>
-    name ? file[`${what}s`]?.find((each) => each?.name === name)?.[what] : undefined;
-  const context = find('context', file['current-context']);
-  if (!context) throw new Error('its current-context names no context');
-  const names = parse(z.object({ context: contextSchema }), { context }).context;
-  const entries = { cluster: find('cluster', names.cluster) ?? {}, user: find('user', names.user) ?? {} };
-  return { ...parse(z.object({ cluster: fields, user: fields }), entries), clusterName: names.cluster };
-}
-
-/** `certificate` and `key`, in base64, stand in for the files that the kubeconfig names. */
-export async function loadSecretKubeconfig(
+/**
+ * The checked cluster and user of the current context, for `kubeconfigOf`. `certificate` and `key`, in base64, replace
+ * the files that the kubeconfig names.
+ */
+export function inlineEntries(
   source: string,
   { certificate, key }: { certificate?: string; key?: string } = {},
-): Promise<KubeConfig> {
-  const { cluster, user } = currentEntries(source);
+): { cluster: z.output<typeof inlineCluster> & { name?: string }; user: object } {
+  const refuse = (problem: string): Error => new Error(`it ${problem}`);
+  if (Buffer.byteLength(source) > MAX_KIB * 1024) throw refuse(`is larger than ${MAX_KIB} KiB`);
+  const file = parse(fileSchema, parseYamlMapping(source, refuse, KUBECONFIG_YAML));
+  const context = entryNamed(file, 'context', file['current-context']);
+  if (!context?.context) throw new Error('its current-context names no context');
+  const names = parse(z.object({ context: contextSchema }), context).context;
+  const { cluster, user } = parse(z.object({ cluster: fields, user: fields }), {
+    cluster: entryNamed(file, 'cluster', names.cluster)?.cluster ?? {},
+    user: entryNamed(file, 'user', names.user)?.user ?? {},
+  });
   for (const [field, data] of Object.entries({ 'client-certificate': certificate, 'client-key': key })) {
     if (data) Object.assign(user, { [field]: undefined, [`${field}-data`]: user[`${field}-data`] || data });
   }
 
   const refused = REFUSED.find((field) => user[field] || cluster[field]);
-  if (refused) throw new Error(`it uses ${refused}, and only credentials inside the Secret are allowed`);
-  return kubeconfigOf('secret', parse(inlineCluster, cluster), parse(inlineUser, user));
+  if (refused) throw refuse(`uses ${refused}, and only credentials inside the Secret are allowed`);
+  return {
+    cluster: { ...parse(inlineCluster, cluster), name: names.cluster },
+    user: parse(inlineUser, user),
+  };
+}
+
+export async function loadSecretKubeconfig(source: string): Promise<KubeConfig> {
+  const { cluster, user } = inlineEntries(source);
+  return kubeconfigOf('secret', cluster, user);
 }

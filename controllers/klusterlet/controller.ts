@@ -10,10 +10,10 @@ import {
   Secrets,
 } from 'pawl';
 import { klusterletSteps } from './activities/steps.ts';
-import { crd } from './domain/crd.ts';
+import { AppliedWorks, ClusterClaims } from './domain/agent-crds.ts';
 import { isPawls } from './domain/phase.ts';
 import { RBAC_TYPES } from './domain/rbac.ts';
-import { AppliedWorks, ClusterClaims, FINALIZER, Klusterlets } from './domain/resource.ts';
+import { FINALIZER, Klusterlets } from './domain/resource.ts';
 import { settings } from './domain/settings.ts';
 import { watch } from './watch.ts';
 
@@ -23,11 +23,10 @@ const MANAGE = ['get', 'list', 'create', 'patch', 'delete'];
 export const klusterlet = defineController({
   name: 'klusterlet',
   reconcilers: [defineReconciler({ resource: Klusterlets, steps: klusterletSteps, watch })],
-  crds: [crd],
   finalizers: [{ type: Klusterlets, name: FINALIZER, where: isPawls }],
   permissions: () => [
     ...[Namespaces, Secrets, Deployments, ...RBAC_TYPES].map((type) => ({ type, verbs: MANAGE })),
-    // To grant the agents what the worker does not itself hold.
+    // These verbs let the worker grant the agents permissions that it does not hold itself.
     ...[ClusterRoles, Roles].map((type) => ({ type, verbs: ['escalate', 'bind'] })),
     { type: Crds, verbs: ['get', 'create', 'patch'] },
     { type: Nodes, verbs: ['list'] },

@@ -31,7 +31,7 @@ import { controlPlaneSelectors, type KlusterletSettings } from './domain/setting
 import { isUsedBy, tenantOf } from './domain/shared.ts';
 
 export function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
-  // A cluster has few Klusterlets, so a change to anything shared recomputes the digests of all.
+  // A cluster has few Klusterlets, so a change to anything shared recomputes every Klusterlet's digest.
   const everyone = (): Key[] => klusterlets.values();
   const klusterlets = watches.watch(Klusterlets, {
     keep: (each) => ({
@@ -108,14 +108,14 @@ export function watch(watches: Watches, given: KlusterletSettings): Digester<Dig
         given.klusterletOperatorNamespace,
       ]);
       const surroundings = [
-        // A finalizer can be removed with no change of generation, as by `kubectl replace`.
+        // The phase changes when the finalizer is removed, as by `kubectl replace`. The generation does not.
         phase,
         release,
         addons.values(),
         shared.map((each) => [each, each.holders.map((holder) => stillUses(each.name, holder))]),
         secrets.flatMap((cache) => cache.values()).filter(({ namespace }) => read.has(namespace)),
         crds.map((cache) => cache.values()),
-        replicasFor(new Set(nodes.flatMap((cache) => cache.values().map((node) => node.name))).size),
+        replicasFor(nodes.flatMap((cache) => cache.values())),
       ];
       const unwanted = objects.map(([each]) => each).filter((each) => !wanted.includes(each));
       return { objects: Object.fromEntries(objects), unwanted, surroundings };

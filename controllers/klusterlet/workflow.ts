@@ -1,4 +1,4 @@
-import { lifecycle } from 'pawl/workflow';
+import { converge, lifecycle } from 'pawl/workflow';
 import type { KlusterletSteps, Task } from './activities/steps.ts';
 
 const SUMMARIES: Record<Task, string> = {
@@ -19,19 +19,20 @@ const SUMMARIES: Record<Task, string> = {
   removeFinalizer: 'remove the finalizer',
 };
 
-export const Klusterlet = lifecycle<KlusterletSteps>(async (pass) => {
+export const Klusterlet = lifecycle<KlusterletSteps>((pass) => {
   let addonFailure: string | undefined;
-  let before: string | undefined;
-  for (;;) {
-    const found = await pass.look('check the installation and the hub').inspect(addonFailure);
-    if (!('tasks' in found)) return found;
-    // If another operator keeps changing these objects, the step that is blamed then names them.
-    const again = found.objects === before ? ` again (${found.objects})` : '';
-    before = found.objects;
-    for (const task of found.tasks) {
-      const steps = pass.act(SUMMARIES[task] + again);
-      if (task === 'syncAddons') addonFailure = await steps.syncAddons();
-      else await steps[task]();
-    }
-  }
+  let previousObjects: string | undefined;
+  return converge(
+    () => pass.look('check the installation and the hub').inspect(addonFailure),
+    async ({ tasks, objects }) => {
+      // If another operator keeps changing these objects, the pass fails, and this summary names them.
+      const again = objects === previousObjects ? ` again (${objects})` : '';
+      previousObjects = objects;
+      for (const task of tasks) {
+        const steps = pass.act(SUMMARIES[task] + again);
+        if (task === 'syncAddons') addonFailure = await steps.syncAddons();
+        else await steps[task]();
+      }
+    },
+  );
 });

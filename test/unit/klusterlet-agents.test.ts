@@ -2,7 +2,13 @@
 import fc from 'fast-check';
 import selfsigned from 'selfsigned';
 import { standInCrd } from '../../domain/crd.ts';
-import { AGENT_CRDS, kindsReadBy, whyUnreadable } from '../../controllers/klusterlet/domain/agent-crds.ts';
+import {
+  AGENT_CRDS,
+  AppliedWorks,
+  ClusterClaims,
+  kindsReadBy,
+  whyUnreadable,
+} from '../../controllers/klusterlet/domain/agent-crds.ts';
 import { desiredAgents } from '../../controllers/klusterlet/domain/agents.ts';
 import { whyAnothers, whyOtherHub } from '../../controllers/klusterlet/domain/credentials.ts';
 import { fingerprint } from '../../controllers/klusterlet/domain/digest.ts';
@@ -10,8 +16,6 @@ import { whyUnsupported } from '../../controllers/klusterlet/domain/features.ts'
 import { CARRIED_SECRETS, carriedSecrets } from '../../controllers/klusterlet/domain/handover.ts';
 import { firstRelease, lacksRelease } from '../../controllers/klusterlet/domain/images.ts';
 import {
-  AppliedWorks,
-  ClusterClaims,
   CREATED_BY,
   HUB_SECRET,
   PULL_SECRET,

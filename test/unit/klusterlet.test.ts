@@ -11,6 +11,7 @@ import {
   AGENT_NAMESPACE_LABEL,
   CREATED_BY,
   FINALIZER,
+  Klusterlets,
 } from '../../controllers/klusterlet/domain/resource.ts';
 import {
   abandonedNamespaces,
@@ -19,6 +20,7 @@ import {
 } from '../../controllers/klusterlet/domain/shared.ts';
 import { ClusterRoles, ServiceAccounts } from '../../domain/kubernetes.ts';
 import { toApply } from '../../domain/objects.ts';
+import { validated } from '../../domain/resource.ts';
 
 fc.configureGlobal({ seed: 20_261_225, numRuns: 500 });
 
@@ -26,6 +28,40 @@ const klusterlet = (spec = {}, metadata = {}) => ({
   metadata: { name: 'edge', uid: 'u1', ...metadata },
   spec,
 });
+
+test.each([
+  ['no spec', undefined],
+  ['names that only upstream’s older CRDs accept', { namespace: 'agents', clusterName: '' }],
+  ['a server with no URL', { externalServerURLs: [{ caBundle: 'YQ==' }] }],
+  [
+    'fields that its CRD did not default',
+    { registrationConfiguration: { featureGates: [{ feature: 'A' }] }, workConfiguration: {} },
+  ],
+  [
+    'a 64-bit integer',
+    {
+      registrationConfiguration: {
+        addOnKubeClientRegistrationDriver: { token: { expirationSeconds: 2 ** 60 } },
+      },
+    },
+  ],
+  [
+    'what Pawl reads only to refuse',
+    {
+      deployOption: { mode: 'Hosted' },
+      registrationConfiguration: { registrationDriver: { authType: 'grpc' } },
+    },
+  ],
+  [
+    'what Pawl passes on',
+    {
+      nodePlacement: { tolerations: [{ key: 'a', tolerationSeconds: 1 }] },
+      resourceRequirement: { resourceRequirements: { limits: { cpu: 1 } } },
+    },
+  ],
+])('a step gets a stored Klusterlet unchanged, with %s', (_, spec) =>
+  expect(validated(Klusterlets, { metadata: { name: 'edge' }, spec }).spec).toEqual(spec),
+);
 
 describe('an agent’s arguments', () => {
   const full = klusterlet({
@@ -39,12 +75,17 @@ describe('an agent’s arguments', () => {
         'agent.open-cluster-management.io/a': '2',
       },
       clusterClaimConfiguration: { maxCustomClusterClaims: 20, reservedClusterClaimSuffixes: ['x', 'y'] },
-      ...{ kubeAPIQPS: 10, kubeAPIBurst: 200 },
+      kubeAPIQPS: 10,
+      kubeAPIBurst: 200,
     },
     workConfiguration: {
       featureGates: [{ feature: 'RawFeedbackJsonString', mode: 'Enable' }],
-      ...{ kubeAPIQPS: 50, kubeAPIBurst: 100, hubKubeAPIQPS: 5, hubKubeAPIBurst: 6 },
-      ...{ statusSyncInterval: '90s', appliedManifestWorkEvictionGracePeriod: '5m' },
+      kubeAPIQPS: 50,
+      kubeAPIBurst: 100,
+      hubKubeAPIQPS: 5,
+      hubKubeAPIBurst: 6,
+      statusSyncInterval: '90s',
+      appliedManifestWorkEvictionGracePeriod: '5m',
     },
   });
   const flags = {

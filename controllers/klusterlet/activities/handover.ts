@@ -1,4 +1,4 @@
-/** What a change of namespace or mode has left to do, from live reads. */
+/** Finds out from live reads how far a change of namespace or mode has come. */
 import { allOf, type Secret } from 'pawl';
 import {
   awaitsApproval,
@@ -8,8 +8,8 @@ import {
   predecessorsOf,
 } from '../domain/handover.ts';
 import { installedIn } from '../domain/phase.ts';
-import { agentNamespace, HUB_SECRET, type Agent } from '../domain/resource.ts';
-import { agentHealth, firstProblem } from '../domain/status.ts';
+import { HUB_SECRET, type Agent } from '../domain/resource.ts';
+import { firstProblem } from '../domain/status.ts';
 import { checkHub } from './hub.ts';
 import type { Survey } from './survey.ts';
 
@@ -17,9 +17,9 @@ async function predecessors(survey: Survey): Promise<Agent[]> {
   return predecessorsOf(survey.klusterlet, await survey.ownAgents());
 }
 
-/** The Secrets of the agents' namespace and of those being left, or none if none is being left. */
+/** During a move, the Secrets in the new namespace and in the old namespaces. Otherwise empty. */
 export async function secretsInTransit(survey: Survey): Promise<Secret[]> {
-  const home = agentNamespace(survey.klusterlet);
+  const { home } = survey;
   const [agents, abandoned, terminating] = await Promise.all([
     predecessors(survey),
     survey.abandonedNamespaces(),
@@ -37,7 +37,7 @@ export async function secretsInTransit(survey: Survey): Promise<Secret[]> {
   return (await allOf(reads)).flatMap((secret) => secret ?? []);
 }
 
-/** The earlier agents that keep the cluster connected until the new ones take over. */
+/** The earlier agents that keep the cluster connected until the new agents take over. */
 export async function servingPredecessors(survey: Survey): Promise<Agent[]> {
   const { klusterlet } = survey;
   const agents = await predecessors(survey);
@@ -52,6 +52,5 @@ export async function isHandedOver(survey: Survey): Promise<boolean> {
   const secrets = await secretsInTransit(survey);
   if (carriedSecrets(klusterlet, secrets).apply.length > 0) return false;
   if (!leavesCredentials(klusterlet, secrets)) return (await servingPredecessors(survey)).length === 0;
-  const health = agentHealth(klusterlet, await survey.deployments());
-  return !firstProblem(health) && !firstProblem([(await checkHub(survey)).condition]);
+  return !firstProblem(await survey.health()) && !firstProblem([(await checkHub(survey)).condition]);
 }

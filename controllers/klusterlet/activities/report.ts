@@ -1,23 +1,20 @@
-/** Writes a Klusterlet's conditions. */
-import { oneLine, some, type Conclusion, type Live, type Outcome, type Step } from 'pawl';
+/** Works out a Klusterlet's status, and how its pass ends. */
+import { Deployments, keyText, oneLine, some, type Conclusion, type Live, type Outcome } from 'pawl';
 import { AGENT_CRDS } from '../domain/agent-crds.ts';
 import { desiredAgents } from '../domain/agents.ts';
 import { isHostedByUpstream } from '../domain/phase.ts';
 import { desiredRbac } from '../domain/rbac.ts';
-import type { Klusterlet, Status } from '../domain/resource.ts';
+import type { Status } from '../domain/resource.ts';
 import {
-  agentHealth,
-  applied,
-  applyFailed,
+  appliedConditions,
+  condition,
   firstProblem,
   generationsOf,
-  related,
+  referenceTo,
   statusWith,
-  validGates,
 } from '../domain/status.ts';
 import { servingPredecessors } from './handover.ts';
 import { checkHub } from './hub.ts';
-import { liveDeployments } from './stages.ts';
 import type { Survey } from './survey.ts';
 
 const CAUSES: Record<string, string> = {
@@ -26,66 +23,48 @@ const CAUSES: Record<string, string> = {
 };
 
 export function waiting({ settings }: Survey, cause: string, reason: string, recheckMs?: number): Outcome {
-  return {
-    state: 'Waiting',
-    cause,
-    reason: oneLine(reason),
-    recheckMs,
-    deadlineMs: settings.klusterletDeadline,
-  };
+  const deadlineMs = settings.klusterletDeadline;
+  return { state: 'Waiting', cause, reason: oneLine(reason), recheckMs, deadlineMs };
 }
 
-/** `Applied=False`, with the agents' health, which must not stay as it was while nothing can be applied. */
+/** The status with `Applied=False`. It includes the agents' health, which would otherwise go stale during a failure. */
 export async function notApplied(survey: Survey, reason: string, message: string): Promise<Status> {
-  const { klusterlet } = survey;
-  const deployments = isHostedByUpstream(klusterlet)
-    ? undefined
-    : await survey.deployments().catch(() => undefined);
-  const health = deployments ? agentHealth(klusterlet, deployments) : [];
-  return statusWith(klusterlet, [applyFailed(reason, message), ...health], new Date());
+  const health = isHostedByUpstream(survey.klusterlet) ? [] : await survey.health().catch(() => []);
+  return statusWith(survey.klusterlet, [condition('Applied', false, reason, message), ...health], new Date());
 }
 
-/** For when the Deployments are as wanted. `written` are newer than the survey. */
+/** The status once the Deployments are as wanted. The Deployments in `written` are newer than the survey's reads. */
 export async function agentsApplied(survey: Survey, written: Live[] = []): Promise<Status> {
   const { klusterlet } = survey;
-  const [facts, read] = await Promise.all([survey.agentFacts(), liveDeployments(survey)]);
+  const [facts, read] = await Promise.all([survey.agentFacts(), survey.atHome(Deployments)]);
   const current = desiredAgents(klusterlet, facts).flatMap(
     ({ metadata }) =>
       [...written, ...read].find(({ object }) => object.metadata.name === metadata.name) ?? [],
   );
-  const conditions = [applied(klusterlet, facts), validGates(klusterlet)];
-  return { ...statusWith(klusterlet, conditions, new Date()), generations: generationsOf(current) };
+  const status = statusWith(klusterlet, appliedConditions(klusterlet, facts), new Date());
+  return { ...status, generations: generationsOf(current) };
 }
 
 /** Ends a pass that found nothing left to apply. `addonFailure` is why an add-on's namespace has no pull secret. */
-export async function concludeWithHealth(
-  step: Step<Klusterlet>,
-  survey: Survey,
-  addonFailure?: string,
-): Promise<Conclusion> {
-  const { klusterlet, settings } = survey;
-  const [facts, deployments, base, hub, unreadable, serving] = await Promise.all([
+export async function concludeWithHealth(survey: Survey, addonFailure?: string): Promise<Conclusion> {
+  const { step, klusterlet, settings } = survey;
+  const [facts, health, applied, hub, unreadable, serving] = await Promise.all([
     survey.agentFacts(),
-    survey.deployments(),
+    survey.health(),
     agentsApplied(survey),
     checkHub(survey),
     survey.unreadable(),
     servingPredecessors(survey),
   ]);
+  const related = [...AGENT_CRDS, ...desiredRbac(klusterlet), ...desiredAgents(klusterlet, facts)];
   const status: Status = {
-    ...base,
-    ...statusWith(
-      { ...klusterlet, status: base },
-      [...agentHealth(klusterlet, deployments), hub.condition],
-      new Date(),
-    ),
-    relatedResources: [...AGENT_CRDS, ...desiredRbac(klusterlet), ...desiredAgents(klusterlet, facts)].map(
-      related,
-    ),
+    ...applied,
+    ...statusWith({ ...klusterlet, status: applied }, [...health, hub.condition], new Date()),
+    relatedResources: related.map(referenceTo),
   };
 
   const problem = firstProblem(status.conditions ?? []);
-  // No watch sees the cure of any of these.
+  // No watch reports that one of these three problems has been fixed, so each is checked again soon.
   const recheckMs =
     hub.failsOnHub || unreadable.length > 0 || addonFailure
       ? settings.klusterletHubRecheck
@@ -93,13 +72,12 @@ export async function concludeWithHealth(
   const wait = (cause: string, reason: string): Promise<Conclusion> =>
     step.conclude(waiting(survey, cause, reason, recheckMs), status);
 
-  if (unreadable.length > 0)
-    return wait(
-      'UnreadableObjects',
-      `The agents cannot work until these are corrected or deleted: ${some(unreadable)}`,
-    );
+  if (unreadable.length > 0) {
+    const reason = `The agents cannot work until these are corrected or deleted: ${some(unreadable)}`;
+    return wait('UnreadableObjects', reason);
+  }
   if (problem) {
-    const names = serving.map(({ metadata }) => `${metadata.namespace ?? ''}/${metadata.name}`);
+    const names = serving.map(({ metadata }) => keyText(metadata));
     const meanwhile = names.length > 0 ? `. The earlier agents stay meanwhile: ${some(names)}` : '';
     return wait(CAUSES[problem.type] ?? 'WaitingForAgents', (problem.message ?? '') + meanwhile);
   }

@@ -1,10 +1,10 @@
-/** An installation's stages, in order. Each works out from live reads what it would change. */
-import { Deployments, Namespaces, ServiceAccounts, toApply, toPrune, type Changes, type Live } from 'pawl';
+/** The stages of an installation, in order. Each stage works out its changes from live reads. */
+import { Deployments, Namespaces, ServiceAccounts, toApply, toPrune, type Changes } from 'pawl';
 import { AGENT_CRDS } from '../domain/agent-crds.ts';
 import { desiredAgents, lacksClusterName } from '../domain/agents.ts';
 import { carriedSecrets } from '../domain/handover.ts';
 import { lacksRelease, releaseRecord } from '../domain/images.ts';
-import { ownedBy } from '../domain/ownership.ts';
+import { asLive, ownedBy } from '../domain/ownership.ts';
 import { desiredRbac, RBAC_TYPES } from '../domain/rbac.ts';
 import { Klusterlets } from '../domain/resource.ts';
 import { desiredNamespaces, namespacesOf, pullSecretChanges } from '../domain/shared.ts';
@@ -23,24 +23,17 @@ export const STAGES = {
   },
 
   async applyCrds(survey) {
-    return toApply(AGENT_CRDS, await survey.crds());
+    return toApply(AGENT_CRDS, await survey.existing(AGENT_CRDS));
   },
 
   async applyNamespaces(survey) {
     const [live, tenants] = await Promise.all([survey.namespaces(), survey.tenants()]);
-    const desired = desiredNamespaces(survey.klusterlet, live, tenants);
-    return toApply(
-      desired,
-      live.map((object) => ({ type: Namespaces, object })),
-    );
+    return toApply(desiredNamespaces(survey.klusterlet, live, tenants), asLive(Namespaces, live));
   },
 
   async syncPullSecret(survey) {
     const terminating = await survey.terminatingNamespaces();
-    return copyPullSecret(
-      survey,
-      namespacesOf(survey.klusterlet).filter((each) => !terminating.includes(each)),
-    );
+    return copyPullSecret(survey, namespacesOf(survey.klusterlet), terminating);
   },
 
   async carryCredentials(survey) {
@@ -51,7 +44,8 @@ export const STAGES = {
     const roles = RBAC_TYPES.filter((type) => type !== ServiceAccounts);
     const [serving, ...lists] = await Promise.all([
       servingPredecessors(survey),
-      survey.accounts(),
+      // An unlabelled account is adopted, and keeps the pull secrets that it lists.
+      survey.atHome(ServiceAccounts),
       survey.labelled(roles),
     ]);
     const live = lists.flat();
@@ -59,11 +53,11 @@ export const STAGES = {
   },
 
   async applyAgents(survey) {
-    const [facts, live] = await Promise.all([survey.agentFacts(), liveDeployments(survey)]);
+    const [facts, live] = await Promise.all([survey.agentFacts(), survey.atHome(Deployments)]);
     return toApply(desiredAgents(survey.klusterlet, facts), live);
   },
 
-  /** After the agents, so that the other mode's, or the old namespace's, run until their successors take over. */
+  /** Comes last, so that the agents of the old mode or namespace run until the new agents take over. */
   async prune(survey) {
     const { klusterlet } = survey;
     const [facts, live, namespaces] = await Promise.all([
@@ -71,7 +65,7 @@ export const STAGES = {
       survey.labelled([Deployments, ...RBAC_TYPES]),
       survey.abandonedNamespaces(),
     ]);
-    // Until the work agent can be applied, what ran before is not replaced.
+    // The work agent cannot be applied without the cluster's name, so the earlier agents stay until it is known.
     if (lacksClusterName(klusterlet, facts) || !(await isHandedOver(survey))) return NOTHING;
     const desired = [...desiredRbac(klusterlet), ...desiredAgents(klusterlet, facts)];
     return toPrune(desired, [...ownedBy(klusterlet, live), ...namespaces]);
@@ -81,21 +75,14 @@ export const STAGES = {
 export type Stage = keyof typeof STAGES;
 export const STAGE_ORDER = Object.keys(STAGES) as Stage[];
 
-export async function liveDeployments(survey: Survey): Promise<Live[]> {
-  return (await survey.deployments()).map((object) => ({ type: Deployments, object }));
-}
-
-async function copyPullSecret(survey: Survey, namespaces: string[]): Promise<Changes> {
+async function copyPullSecret(survey: Survey, namespaces: string[], except: string[]): Promise<Changes> {
   const [secrets, tenants] = await Promise.all([survey.pullSecrets(), survey.tenants()]);
+  const destinations = namespaces.filter((each) => !except.includes(each));
   const source = survey.settings.klusterletOperatorNamespace;
-  return pullSecretChanges(survey.klusterlet, namespaces, secrets, source, tenants);
+  return pullSecretChanges(survey.klusterlet, destinations, secrets, source, tenants);
 }
 
-/** Not a stage: these namespaces are other people's, and one that refuses a Secret must hold up nothing else. */
+/** This is not a stage: other people own the add-ons' namespaces, and a refusal there must not stop the pass. */
 export async function addonPullSecrets(survey: Survey): Promise<Changes> {
-  const own = namespacesOf(survey.klusterlet);
-  return copyPullSecret(
-    survey,
-    (await survey.addonNamespaces()).filter((each) => !own.includes(each)),
-  );
+  return copyPullSecret(survey, await survey.addonNamespaces(), namespacesOf(survey.klusterlet));
 }

@@ -1,24 +1,28 @@
 import {
   allOf,
-  Crds,
   Deployments,
   hasCode,
+  isDeleting,
   Namespaces,
   Nodes,
+  objectName,
   Secrets,
   secretText,
-  ServiceAccounts,
-  type Deployment,
+  type Condition,
+  type Desired,
+  type Key,
   type Kube,
   type KubeObject,
   type Live,
   type ResourceType,
   type Secret,
+  type Selection,
+  type Step,
 } from 'pawl';
-import { AGENT_CRDS, kindsReadBy, whyUnreadable } from '../domain/agent-crds.ts';
+import { kindsReadBy, whyUnreadable } from '../domain/agent-crds.ts';
 import { replicasFor, type AgentFacts } from '../domain/agents.ts';
 import { firstRelease, lacksRelease } from '../domain/images.ts';
-import { ownedBy } from '../domain/ownership.ts';
+import { agentsAmong, asLive } from '../domain/ownership.ts';
 import {
   ADDON_NAMESPACE_LABEL,
   AGENT_NAMESPACE_LABEL,
@@ -33,35 +37,43 @@ import {
 } from '../domain/resource.ts';
 import { controlPlaneSelectors, type KlusterletSettings } from '../domain/settings.ts';
 import { abandonedNamespaces, tenantOf, type Tenant } from '../domain/shared.ts';
+import { agentHealth } from '../domain/status.ts';
 
-/** One step's live reads. Each is made when first needed and then shared, so a step pays only for what it uses. */
+/** The context of one step. Each live read is made when it is first needed, and is then shared within the step. */
 export class Survey {
-  readonly #reads = new Map<string, Promise<unknown>>();
+  /** The Klusterlet as it was when the step began. */
+  readonly klusterlet: Klusterlet;
+  /** The namespace that the spec gives the agents. */
+  readonly home: string;
+  readonly kube: Kube;
+  readonly #reads = new Map<string, unknown>();
 
   constructor(
-    private readonly kube: Kube,
-    readonly klusterlet: Klusterlet,
+    readonly step: Step<Klusterlet>,
     readonly settings: KlusterletSettings,
-    readonly signal: AbortSignal,
-  ) {}
+  ) {
+    this.klusterlet = step.resource;
+    this.home = agentNamespace(step.resource);
+    this.kube = step.kube;
+  }
 
-  /** Objects in any namespace that bear this Klusterlet's label. */
+  /** The objects, in any namespace, that have this Klusterlet's owner label. */
   async labelled(types: ResourceType[]): Promise<Live[]> {
     const labelSelector = `${CREATED_BY}=${this.klusterlet.metadata.name}`;
-    const lists = types.map(async (type) =>
-      (await this.#list(type, { labelSelector })).map((object) => ({ type, object })),
-    );
+    const lists = types.map(async (type) => asLive(type, await this.#list(type, { labelSelector })));
     return (await allOf(lists)).flat();
   }
 
-  async crds(): Promise<Live[]> {
-    const read = AGENT_CRDS.map(({ metadata }) =>
-      this.once(metadata.name, () => this.kube.get(Crds, metadata)),
-    );
-    return (await allOf(read)).flatMap((object) => (object ? { type: Crds, object } : []));
+  /** Reads each object by its name, and leaves out the missing ones. */
+  async existing(objects: Pick<Desired, 'type' | 'metadata'>[]): Promise<Live[]> {
+    const reads = objects.map(async ({ type, metadata }) => {
+      const object = await this.#get(type, metadata);
+      return object ? [{ type, object }] : [];
+    });
+    return (await allOf(reads)).flat();
   }
 
-  /** The stored objects that the agents cannot decode. A kind that Pawl may not list is passed over. */
+  /** Names the stored objects that the agents cannot decode. A kind that Pawl may not list is skipped. */
   async unreadable(): Promise<string[]> {
     const found = kindsReadBy(this.klusterlet).map(async (type) => {
       const stored = await this.kube.list(type).catch((error: unknown) => {
@@ -73,106 +85,91 @@ export class Survey {
     return (await allOf(found)).flat();
   }
 
-  /** Namespaces that any Klusterlet has labelled with `label`. */
-  namespaces(label = CREATED_BY): Promise<KubeObject[]> {
-    return this.#list(Namespaces, { labelSelector: label });
+  /** By default, the namespaces that have the owner label of any Klusterlet. */
+  namespaces(labelSelector = CREATED_BY): Promise<KubeObject[]> {
+    return this.#list(Namespaces, { labelSelector });
   }
 
   async terminatingNamespaces(): Promise<string[]> {
-    return (await this.namespaces()).flatMap(({ metadata }) =>
-      metadata.deletionTimestamp ? metadata.name : [],
-    );
+    return (await this.namespaces()).filter(isDeleting).map(({ metadata }) => metadata.name);
   }
 
   async addonNamespaces(): Promise<string[]> {
-    const labelled = await this.#list(Namespaces, { labelSelector: `${ADDON_NAMESPACE_LABEL}=true` });
-    return labelled.flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.name));
+    const labelled = await this.namespaces(`${ADDON_NAMESPACE_LABEL}=true`);
+    return labelled.filter((each) => !isDeleting(each)).map(({ metadata }) => metadata.name);
   }
 
   async abandonedNamespaces(): Promise<Live[]> {
     const [everyone, ...lists] = await Promise.all([
-      this.klusterlets(),
+      this.#list(Klusterlets),
       this.namespaces(),
       this.namespaces(AGENT_NAMESPACE_LABEL),
     ]);
     const labelled = [...new Map(lists.flat().map((each) => [each.metadata.name, each])).values()];
-    return abandonedNamespaces(
-      this.klusterlet,
-      labelled,
-      everyone,
-      this.settings.klusterletOperatorNamespace,
-    );
-  }
-
-  klusterlets(): Promise<Klusterlet[]> {
-    return this.#list(Klusterlets, {});
+    const { klusterletOperatorNamespace } = this.settings;
+    return abandonedNamespaces(this.klusterlet, labelled, everyone, klusterletOperatorNamespace);
   }
 
   async tenants(): Promise<Tenant[]> {
-    return (await this.klusterlets()).flatMap((each) => tenantOf(each) ?? []);
+    return (await this.#list(Klusterlets)).flatMap((each) => tenantOf(each) ?? []);
   }
 
-  /** The source and every copy, in one request. */
+  /** The source of the pull secret and every copy, in one request. */
   pullSecrets(): Promise<Secret[]> {
     return this.#list(Secrets, { fieldSelector: `metadata.name=${PULL_SECRET}` });
   }
 
-  secret(name: string, namespace = agentNamespace(this.klusterlet)): Promise<Secret | undefined> {
-    return this.once(`${namespace}/${name}`, () => this.kube.get(Secrets, { namespace, name }));
+  secret(name: string, namespace = this.home): Promise<Secret | undefined> {
+    return this.#get(Secrets, { namespace, name });
   }
 
-  /** In any namespace, and of either mode. */
+  /** This Klusterlet's agents in any namespace, and of either mode. */
   async ownAgents(): Promise<Agent[]> {
-    return ownedBy(this.klusterlet, await this.labelled([Deployments])).map(({ object }) => object as Agent);
+    return agentsAmong(this.klusterlet, await this.labelled([Deployments]));
   }
 
   async release(): Promise<string | undefined> {
     const { klusterlet } = this;
     if (!lacksRelease(klusterlet)) return klusterlet.metadata.annotations?.[RELEASE];
-    const [here, labelled] = await Promise.all([this.deployments(), this.ownAgents()]);
-    const adoptable = ownedBy(
-      klusterlet,
-      here.map((object) => ({ type: Deployments, object })),
-    );
-    return firstRelease(klusterlet, [...adoptable.map(({ object }) => object as Agent), ...labelled]);
+    const [atHome, labelled] = await Promise.all([this.atHome(Deployments), this.ownAgents()]);
+    return firstRelease(klusterlet, [...agentsAmong(klusterlet, atHome), ...labelled]);
   }
 
-  /** Labelled or not, since an earlier operator's may be there to adopt. */
-  deployments(): Promise<Deployment[]> {
-    return this.#list(Deployments, { namespace: agentNamespace(this.klusterlet) });
+  /** The objects in the agents' namespace, labelled or not, because Pawl adopts what an earlier operator made. */
+  async atHome(type: ResourceType): Promise<Live[]> {
+    return asLive(type, await this.#list(type, { namespace: this.home }));
   }
 
-  /** Labelled or not, since adopting one must keep the pull secrets that it lists. */
-  async accounts(): Promise<Live[]> {
-    const accounts = await this.#list(ServiceAccounts, { namespace: agentNamespace(this.klusterlet) });
-    return accounts.map((object) => ({ type: ServiceAccounts, object }));
+  /** The conditions that say whether the agents have their pods. */
+  async health(): Promise<Condition[]> {
+    return agentHealth(this.klusterlet, await this.#list(Deployments, { namespace: this.home }));
   }
 
   async agentFacts(): Promise<AgentFacts> {
-    const lists = controlPlaneSelectors(this.settings).map((labelSelector) =>
-      this.#list(Nodes, { labelSelector }),
-    );
     const [nodes, secret, release] = await Promise.all([
-      allOf(lists),
+      allOf(
+        controlPlaneSelectors(this.settings).map((labelSelector) => this.#list(Nodes, { labelSelector })),
+      ),
       this.secret(HUB_SECRET),
       this.release(),
     ]);
-    const replicas =
-      this.settings.klusterletReplicas ??
-      replicasFor(new Set(nodes.flat().map(({ metadata }) => metadata.name)).size);
     return {
-      replicas,
+      replicas: this.settings.klusterletReplicas ?? replicasFor(nodes.flat().map(({ metadata }) => metadata)),
       release,
       hubSecret: secret && { clusterName: secretText(secret, 'cluster-name')?.trim() },
     };
   }
 
-  #list<T extends KubeObject>(type: ResourceType<T>, selection: object): Promise<T[]> {
-    return this.once(JSON.stringify([type.plural, selection]), () => this.kube.list(type, selection));
+  once<T>(id: string, read: () => T): T {
+    if (!this.#reads.has(id)) this.#reads.set(id, read());
+    return this.#reads.get(id) as T;
   }
 
-  once<T>(id: string, read: () => Promise<T>): Promise<T> {
-    if (!this.#reads.has(id)) this.#reads.set(id, read());
-    return this.#reads.get(id) as Promise<T>;
+  #get<T extends KubeObject>(type: ResourceType<T>, key: Key): Promise<T | undefined> {
+    return this.once(objectName(type, key), () => this.kube.get(type, key));
+  }
+
+  #list<T extends KubeObject>(type: ResourceType<T>, selection: Selection = {}): Promise<T[]> {
+    return this.once(JSON.stringify([type.plural, selection]), () => this.kube.list(type, selection));
   }
 }

@@ -1,121 +1,106 @@
-/** The kinds that the agents read. One object that they cannot decode fails their whole list of that kind. */
+/** The two kinds that the agents read. One object that an agent cannot decode fails its whole list of that kind. */
 import { isDeepStrictEqual } from 'node:util';
 import {
-  crdOf,
+  crdFor,
   Crds,
+  defineResource,
   FIELD_MANAGER,
   fieldOf,
-  object,
   objectName,
-  rootSchema,
+  z,
   type Desired,
   type KubeObject,
   type ResourceType,
-  type Schema,
 } from 'pawl';
 import { gateFlags } from './features.ts';
-import { AppliedWorks, ClusterClaims, type Klusterlet } from './resource.ts';
+import type { Klusterlet } from './resource.ts';
 
-const text = (description: string, rest: Schema = {}): Schema => ({ type: 'string', description, ...rest });
+const text = z.string('a string');
+const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
+const time = z
+  .string('an RFC 3339 time')
+  .refine((value) => TIME.test(value) && !Number.isNaN(Date.parse(value)), 'an RFC 3339 time')
+  .meta({ format: 'date-time' });
 
-const appliedResource = object(
-  {
-    group: text('The API group, which is empty for the core kinds.'),
-    version: text('The API version within that group.'),
-    resource: text('The plural name of the kind.'),
-    namespace: text('Empty for a cluster-scoped object.'),
-    name: text('The object’s name.'),
-    uid: text('Tells the object from a later one of the same name.'),
-  },
-  ['version', 'resource', 'name'],
-);
+const appliedResource = z.object({
+  group: text.describe('The API group, which is empty for the core kinds.').optional(),
+  version: text.describe('The API version within that group.'),
+  resource: text.describe('The plural name of the kind.'),
+  namespace: text.describe('Empty for a cluster-scoped object.').optional(),
+  name: text.describe('The object’s name.'),
+  uid: text.describe('Tells the object from a later one of the same name.').optional(),
+});
 
-const WORK_SCHEMA = rootSchema('What the work agent has created here for one ManifestWork on its hub.', {
-  spec: object(
-    {
-      hubHash: text('Identifies the hub, by a hash of its address.'),
-      manifestWorkName: text('The ManifestWork’s name on that hub.'),
-      agentID: text('The work agent that looks after these objects.'),
-    },
-    ['hubHash', 'manifestWorkName'],
-  ),
-  status: object({
-    appliedResources: { type: 'array', description: 'The objects created.', items: appliedResource },
-    evictionStartTime: text('When the agent found the ManifestWork gone.', { format: 'date-time' }),
+export const AppliedWorks = defineResource({
+  apiVersion: 'work.open-cluster-management.io/v1',
+  kind: 'AppliedManifestWork',
+  scope: 'Cluster',
+  description: 'What the work agent has created here for one ManifestWork on its hub.',
+  spec: z
+    .object({
+      hubHash: text.describe('Identifies the hub, by a hash of its address.'),
+      manifestWorkName: text.describe('The ManifestWork’s name on that hub.'),
+      agentID: text.describe('The work agent that looks after these objects.').optional(),
+    })
+    .optional(),
+  status: z.object({
+    appliedResources: z.array(appliedResource, 'a list').describe('The objects created.'),
+    evictionStartTime: time.describe('When the agent found the ManifestWork gone.'),
   }),
 });
 
-const CLAIM_SCHEMA = rootSchema(
-  'A fact about this cluster, which the registration agent reports to the hub.',
-  {
-    spec: object({ value: text('The fact, as text. Quote a number.', { minLength: 1, maxLength: 1024 }) }),
-  },
-);
+export const ClusterClaims = defineResource({
+  apiVersion: 'cluster.open-cluster-management.io/v1alpha1',
+  kind: 'ClusterClaim',
+  scope: 'Cluster',
+  description: 'A fact about this cluster, which the registration agent reports to the hub.',
+  spec: z
+    .object({ value: text.min(1).max(1024).describe('The fact, as text. Quote a number.').optional() })
+    .optional(),
+});
 
-const SCHEMAS = new Map<ResourceType, Schema>([
-  [AppliedWorks, WORK_SCHEMA],
-  [ClusterClaims, CLAIM_SCHEMA],
-]);
-
-/** Earlier releases of Pawl installed these. Any other CRD is somebody else's, or has its schema already. */
+/** Earlier releases of Pawl installed these CRDs with no schema. No other existing CRD is ever replaced. */
 function isPawlsWithoutSchema(crd: KubeObject): boolean {
-  const { versions } = fieldOf(crd, 'spec') as { versions: { schema?: { openAPIV3Schema?: Schema } }[] };
-  const schemaless = [{ type: 'object', 'x-kubernetes-preserve-unknown-fields': true }];
-  const authors = (crd.metadata.managedFields ?? []).filter(
-    ({ fieldsV1 }) =>
-      (fieldsV1 as Record<string, Schema | undefined> | undefined)?.['f:spec']?.['f:versions'],
+  const { versions } = fieldOf(crd, 'spec') as { versions: { schema?: { openAPIV3Schema?: object } }[] };
+  const schemas = versions.map(({ schema }) => schema?.openAPIV3Schema);
+  const pawlWroteVersions = (crd.metadata.managedFields ?? []).some(
+    ({ manager, fieldsV1 = {} }) =>
+      manager === FIELD_MANAGER && 'f:versions' in ((fieldsV1 as { 'f:spec'?: object })['f:spec'] ?? {}),
   );
-  return (
-    isDeepStrictEqual(
-      versions.map(({ schema }) => schema?.openAPIV3Schema),
-      schemaless,
-    ) && authors.some(({ manager }) => manager === FIELD_MANAGER)
-  );
+  const schemaless = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+  return pawlWroteVersions && isDeepStrictEqual(schemas, [schemaless]);
 }
 
-export const AGENT_CRDS = [...SCHEMAS].map(([type, openAPIV3Schema]): Desired => {
-  const subresources = type === AppliedWorks ? { status: {} } : undefined;
-  const { metadata, spec } = crdOf(type, { subresources, schema: { openAPIV3Schema } });
-  return {
+export const AGENT_CRDS = [crdFor(AppliedWorks), crdFor(ClusterClaims)].map(
+  ({ metadata, spec }): Desired => ({
     type: Crds,
     metadata,
     content: { spec },
     contentMatches: (live) => !isPawlsWithoutSchema(live),
     onlyAsRead: true,
-  };
-});
+  }),
+);
 
 export function kindsReadBy({ spec = {} }: Klusterlet): ResourceType[] {
-  const claimsOff = gateFlags(spec, 'registrationConfiguration').includes(
-    '--feature-gates=ClusterClaim=false',
-  );
-  return claimsOff ? [AppliedWorks] : [ClusterClaims, AppliedWorks];
+  const gates = gateFlags(spec, 'registrationConfiguration');
+  return gates.includes('--feature-gates=ClusterClaim=false')
+    ? [AppliedWorks]
+    : [ClusterClaims, AppliedWorks];
 }
 
-const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/;
-
-/** As for the agents' decoder, only types count: null, and missing or unknown fields, do no harm. */
-function mistyped(schema: Schema, value: unknown, path: string[]): string[] {
-  if (value === undefined || value === null) return [];
-  const wrong = (wanted: string): string[] => [`${path.join('.')} must be ${wanted}`];
-  if (schema.format === 'date-time')
-    return typeof value === 'string' && TIME.test(value) && !Number.isNaN(Date.parse(value))
-      ? []
-      : wrong('an RFC 3339 time');
-  if (schema.type === 'string') return typeof value === 'string' ? [] : wrong('a string');
-  if (schema.type === 'array') {
-    return Array.isArray(value)
-      ? value.flatMap((item, index) => mistyped(schema.items as Schema, item, [...path, String(index)]))
-      : wrong('a list');
-  }
-  if (typeof value !== 'object' || Array.isArray(value)) return wrong('an object');
-  return Object.entries((schema.properties ?? {}) as Record<string, Schema>).flatMap(([name, field]) =>
-    mistyped(field, (value as Record<string, unknown>)[name], [...path, name]),
-  );
-}
-
-/** A schema checks only writes, so what was stored before it, or under another's CRD, can still be unreadable. */
+/**
+ * Names a field that the agents cannot decode. Only a wrong type or a malformed time breaks their decoder. A CRD checks
+ * only writes, so an object that was stored before the schema, or under another CRD, can still be unreadable.
+ */
 export function whyUnreadable(type: ResourceType, stored: KubeObject): string | undefined {
-  const [problem] = mistyped(SCHEMAS.get(type) ?? {}, stored, []);
-  return problem && `${objectName(type, stored.metadata)} (${problem})`;
+  const { spec = z.unknown(), status = z.unknown() } = type.definition ?? {};
+  // Each message names what the field must be. Only objects have no message in their schema.
+  const { error } = z
+    .object({ spec, status })
+    .safeParse(stored, { reportInput: true, error: () => 'an object' });
+  const issue = error?.issues.find(
+    ({ code, input }) =>
+      (code === 'invalid_type' || code === 'custom') && input !== undefined && input !== null,
+  );
+  return issue && `${objectName(type, stored.metadata)} (${issue.path.join('.')} must be ${issue.message})`;
 }

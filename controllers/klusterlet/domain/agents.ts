@@ -13,11 +13,11 @@ import {
   isSingleton,
   type AgentKind,
   type Klusterlet,
-  type Spec,
 } from './resource.ts';
+import type { Spec } from './spec.ts';
 
 const SPEC_HASH = 'operator.openshift.io/spec-hash';
-/** Set by `kubectl rollout restart`. Removing it would bring the old pods back. */
+/** `kubectl rollout restart` sets this annotation. Removing it would roll the pods a second time. */
 const RESTARTED_AT = ['spec', 'template', 'metadata', 'annotations', 'kubectl.kubernetes.io/restartedAt'];
 
 const AGENTS = {
@@ -31,11 +31,7 @@ const AGENTS = {
     app: 'klusterlet-manifestwork-agent',
     container: 'klusterlet-manifestwork-agent',
   },
-  singleton: {
-    suffix: 'agent',
-    app: 'klusterlet-agent',
-    container: 'klusterlet-agent',
-  },
+  singleton: { suffix: 'agent', app: 'klusterlet-agent', container: 'klusterlet-agent' },
 } as const;
 
 export const AGENT_KINDS = Object.keys(AGENTS) as AgentKind[];
@@ -49,20 +45,20 @@ export interface AgentFacts {
   hubSecret?: { clusterName?: string };
 }
 
-/** More than one control-plane node is taken to mean a cluster that wants high availability. */
-export function replicasFor(controlPlaneNodes: number): number {
-  return controlPlaneNodes > 1 ? 3 : 1;
+/** A cluster with several control-plane nodes is taken to want high availability. A node may be listed twice. */
+export function replicasFor(controlPlaneNodes: Key[]): number {
+  return new Set(controlPlaneNodes.map(({ name }) => name)).size > 1 ? 3 : 1;
 }
 
-export function agentName({ metadata }: Klusterlet, kind: AgentKind): string {
-  return `${metadata.name}-${AGENTS[kind].suffix}`;
+export function agentKey(klusterlet: Klusterlet, kind: AgentKind): Key {
+  return {
+    namespace: agentNamespace(klusterlet),
+    name: `${klusterlet.metadata.name}-${AGENTS[kind].suffix}`,
+  };
 }
 
 export function agentKeys(klusterlet: Klusterlet): Key[] {
-  return agentKinds(klusterlet).map((kind) => ({
-    namespace: agentNamespace(klusterlet),
-    name: agentName(klusterlet, kind),
-  }));
+  return agentKinds(klusterlet).map((kind) => agentKey(klusterlet, kind));
 }
 
 export function clusterNameOf({ spec }: Klusterlet, { hubSecret }: AgentFacts): string | undefined {
@@ -80,7 +76,7 @@ export function desiredAgents(klusterlet: Klusterlet, facts: AgentFacts): Desire
   const registration = deployment('registration', klusterlet, given, facts);
   const clusterName = clusterNameOf(klusterlet, facts);
   if (!clusterName) return [registration];
-  // Its pods could not start without the Secret that they mount.
+  // The work agent's pods mount the hub Secret, so they cannot start without it.
   const replicas = facts.hubSecret ? facts.replicas : 0;
   return [registration, deployment('work', klusterlet, clusterName, { ...facts, replicas })];
 }
@@ -92,17 +88,13 @@ function resources({ resourceRequirement }: Spec): object | undefined {
 }
 
 function storage(kind: AgentKind): { name: string; mountPath: string; source: object }[] {
-  const hub = { mountPath: '/spoke/hub-kubeconfig' };
+  const hubPath = '/spoke/hub-kubeconfig';
+  const secret = (secretName: string): object => ({ secret: { secretName } });
   const scratch = { name: 'tmpdir', mountPath: '/tmp', source: { emptyDir: {} } };
-  if (kind === 'work')
-    return [{ name: HUB_SECRET, ...hub, source: { secret: { secretName: HUB_SECRET } } }, scratch];
+  if (kind === 'work') return [{ name: HUB_SECRET, mountPath: hubPath, source: secret(HUB_SECRET) }, scratch];
   return [
-    {
-      name: 'bootstrap-secret',
-      mountPath: '/spoke/bootstrap',
-      source: { secret: { secretName: BOOTSTRAP_SECRET } },
-    },
-    { name: 'hub-kubeconfig', ...hub, source: { emptyDir: { medium: 'Memory' } } },
+    { name: 'bootstrap-secret', mountPath: '/spoke/bootstrap', source: secret(BOOTSTRAP_SECRET) },
+    { name: 'hub-kubeconfig', mountPath: hubPath, source: { emptyDir: { medium: 'Memory' } } },
     scratch,
   ];
 }
@@ -166,7 +158,7 @@ function deployment(
   clusterName: string,
   { replicas, release }: AgentFacts,
 ): Desired {
-  const key = { namespace: agentNamespace(klusterlet), name: agentName(klusterlet, kind) };
+  const key = agentKey(klusterlet, kind);
   const selector = { matchLabels: { app: AGENTS[kind].app } };
   const labels = { ...selector.matchLabels, [CREATED_BY]: klusterlet.metadata.name };
   const annotations = {
@@ -186,12 +178,12 @@ function deployment(
   );
   return {
     type: Deployments,
-    // The hash shows a change on our side, and the generation an edit on the other. The API server sorts the
-    // keys of a Klusterlet's maps, so equal specs hash alike.
+    // The hash changes when Pawl wants a different spec, and the generation when somebody edits the Deployment.
+    // The API server sorts the keys of a Klusterlet's maps, so equal specs have equal hashes.
     metadata: { ...key, labels, annotations: { [SPEC_HASH]: shortHash(JSON.stringify(spec)) } },
     content: { spec },
     shared: RESTARTED_AT,
-    // One that was deleted and made again by hand can be at the same generation, but has another manager.
+    // A Deployment that somebody recreated can have the same generation, but then has another field manager.
     contentMatches: (live) =>
       live.metadata.generation === written?.lastGeneration &&
       !claimContent({ type: Deployments, content: { spec }, shared: RESTARTED_AT }, live),

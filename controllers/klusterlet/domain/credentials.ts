@@ -1,10 +1,10 @@
-/** Whether the agents will use the hub Secret. The hub may accept one that they set aside to register again. */
+/** Decides whether the agents will use the hub Secret. They may discard a Secret that the hub still accepts. */
 import { X509Certificate } from 'node:crypto';
 import { secretText, type Secret } from 'pawl';
 import { isSingleton, type Klusterlet } from './resource.ts';
 
-/** What an agent compares between its bootstrap kubeconfig and the one in the hub Secret. */
-export interface HubAddress {
+/** The fields that an agent compares between the bootstrap kubeconfig and the hub Secret's kubeconfig. */
+interface HubAddress {
   server?: string;
   'proxy-url'?: string;
   'certificate-authority-data'?: string;
@@ -24,14 +24,17 @@ function subjectOf(secret: Secret): string {
   }
 }
 
-/** Nothing for a Secret that no agent wrote. The certificate counts for more than the keys beside it. */
+/** Who the Secret was issued to, if an agent wrote it. The certificate's subject overrides the Secret's keys. */
 export function holderOf(secret: Secret): { cluster?: string; agent: string } | undefined {
   const [, cluster = secretText(secret, 'cluster-name'), agent = secretText(secret, 'agent-name')] =
     /^CN=system:open-cluster-management:([^:\n]+):([^:\n]+)$/m.exec(subjectOf(secret)) ?? [];
   return agent ? { cluster: cluster?.trim(), agent: agent.trim() } : undefined;
 }
 
-/** A Singleton is named by the Klusterlet's uid. A registration agent reads its name from the Secret. */
+/**
+ * Says so if the Secret was issued to another cluster or agent. A Singleton's name is the Klusterlet's uid, and a
+ * registration agent reads its name from the Secret.
+ */
 export function whyAnothers(klusterlet: Klusterlet, secret: Secret): string | undefined {
   const holder = holderOf(secret);
   if (!holder) return undefined;
@@ -45,12 +48,12 @@ export function whyAnothers(klusterlet: Klusterlet, secret: Secret): string | un
 }
 
 export function whyOtherHub(joined: HubAddress, bootstrap: HubAddress): string | undefined {
-  // An agent ignores line breaks in base64, and writes it on one line.
+  // An agent ignores line breaks in base64, and writes the data back on one line.
   const unwrapped = (text = ''): string => text.replace(/[\r\n]/g, '');
   const field = (['server', 'proxy-url', 'certificate-authority-data'] as const).find(
     (each) => unwrapped(joined[each]) !== unwrapped(bootstrap[each]),
   );
-  // Agents up to v0.13 always write this name, and do not compare it.
+  // Agents up to v0.13 always write the name default-cluster, and do not compare names.
   const renamed = joined.name !== bootstrap.name && joined.name !== 'default-cluster';
   return field || renamed
     ? `differs from the bootstrap kubeconfig in its ${field ?? 'cluster’s name'}`

@@ -1,4 +1,4 @@
-/** Decides which watch events make a Klusterlet look again. */
+/** Decides which watch events start a pass. */
 import { isDeepStrictEqual } from 'node:util';
 import { Deployments, fieldOf, objectName, shortHash, type Deployment, type KubeObject } from 'pawl';
 import { agentKeys } from './agents.ts';
@@ -7,32 +7,23 @@ import type { Klusterlet } from './resource.ts';
 import { hasStalled } from './status.ts';
 
 export interface Digest {
-  /** A fingerprint of each object that is this Klusterlet's alone. */
+  /** A fingerprint of each object that this Klusterlet owns alone. */
   objects: Record<string, string>;
-  /** Those of them that its spec does not ask for, as a write that lands late can leave. */
+  /** The names of the objects that the spec does not ask for. A delayed write can bring such an object back. */
   unwanted: string[];
-  /** Whatever else a pass reads. */
+  /** Everything else that a pass reads. */
   surroundings: unknown;
 }
 
-/** Changes with what a pass compares or reports, and with nothing else, such as a rollout's progress. */
+/** A hash of the fields that a pass compares or reports. It ignores the rest, such as a rollout's progress. */
 export function fingerprint(object: KubeObject): string {
   const { uid, generation, labels, deletionTimestamp } = object.metadata;
-  const aggregation = fieldOf(object, 'aggregationRule');
+  // Kubernetes fills in the rules of an aggregated role.
+  const rules = fieldOf(object, 'aggregationRule') ?? fieldOf(object, 'rules');
   const content = ['roleRef', 'subjects', 'imagePullSecrets'].map((name) => fieldOf(object, name));
-  const available = (object as Partial<Deployment>).status?.availableReplicas;
-  return shortHash(
-    JSON.stringify([
-      uid,
-      generation,
-      labels,
-      deletionTimestamp,
-      aggregation ?? fieldOf(object, 'rules'),
-      content,
-      available,
-      hasStalled(object as Deployment),
-    ]),
-  );
+  const deployment = object as Deployment;
+  const health = [deployment.status?.availableReplicas, hasStalled(deployment)];
+  return shortHash(JSON.stringify([uid, generation, labels, deletionTimestamp, rules, content, ...health]));
 }
 
 export function wantedNames(klusterlet: Klusterlet): string[] {
@@ -42,7 +33,10 @@ export function wantedNames(klusterlet: Klusterlet): string[] {
   ];
 }
 
-/** A new object that is wanted is our own write. Had it replaced a deleted one, that deletion was signalled. */
+/**
+ * Whether the only change is that wanted objects have appeared. Those are Pawl's own writes, and need no pass. If such an
+ * object replaces a deleted object, the deletion has already started a pass.
+ */
 export function isExpected(before: Digest, after: Digest): boolean {
   const kept = Object.entries(before.objects).every(([name, print]) => after.objects[name] === print);
   const strayed = after.unwanted.some((name) => !before.unwanted.includes(name));

@@ -1,7 +1,8 @@
-/** Feature gates, and the parts of upstream's API that Pawl refuses and does not half build. */
+/** Feature gates, and the parts of upstream's API that Pawl does not support. */
 import { oneLine } from 'pawl';
 import { isTag } from './images.ts';
-import { RELEASE, type FeatureGate, type Klusterlet, type Spec } from './resource.ts';
+import { RELEASE, type Klusterlet } from './resource.ts';
+import type { Spec } from './spec.ts';
 
 /** Each gate that an agent knows, and whether it is on by default. */
 const KNOWN_GATES = {
@@ -23,20 +24,20 @@ const BLOCKS = Object.keys(KNOWN_GATES) as Block[];
 
 const UNSUPPORTED_GATES = ['MultipleHubs', 'NetworkPolicies', 'ClusterProperty'];
 
-/** The last mention of a gate wins. */
-function chosen(gates: FeatureGate[] = []): [string, boolean][] {
-  return [...new Map(gates.map(({ feature, mode }) => [feature, mode === 'Enable']))];
+/** Each gate that the spec mentions, and whether it is on. The last mention of a gate wins. */
+function chosen(spec: Spec, block: Block): [string, boolean][] {
+  return [...new Map(spec[block]?.featureGates?.map(({ feature, mode }) => [feature, mode === 'Enable']))];
 }
 
 export function gateFlags(spec: Spec, block: Block): string[] {
-  return chosen(spec[block]?.featureGates)
+  return chosen(spec, block)
     .filter(([feature, on]) => KNOWN_GATES[block].get(feature) === !on)
     .map(([feature, on]) => `--feature-gates=${feature}=${String(on)}`);
 }
 
 export function unknownGates(spec: Spec): string[] {
   return BLOCKS.flatMap((block) =>
-    chosen(spec[block]?.featureGates).flatMap(([feature]) =>
+    chosen(spec, block).flatMap(([feature]) =>
       KNOWN_GATES[block].has(feature) ? [] : `${oneLine(feature).slice(0, 80)} in spec.${block}`,
     ),
   );
@@ -45,25 +46,23 @@ export function unknownGates(spec: Spec): string[] {
 /** Why nothing may be changed for this Klusterlet, with the field and the fix. */
 export function whyUnsupported({ metadata, spec = {} }: Klusterlet): string | undefined {
   const refuse = (what: string, fix: string): string =>
-    oneLine(`${what}, which Pawl does not support: ${fix}`);
+    oneLine(`spec.${what}, which Pawl does not support: ${fix}`);
   if (metadata.name.length > 63) return 'metadata.name is used as a label value: shorten it to 63 characters';
   const release = metadata.annotations?.[RELEASE];
   if (release !== undefined && !isTag(release))
     return `the annotation ${RELEASE} is not an image tag: set it to one such as v1.3.1, or remove it`;
 
   const mode = spec.deployOption?.mode || 'Default';
-  if (mode !== 'Default' && mode !== 'Singleton') {
-    return refuse(`spec.deployOption.mode is ${mode.slice(0, 80)}`, 'use Default or Singleton');
-  }
+  if (mode !== 'Default' && mode !== 'Singleton')
+    return refuse(`deployOption.mode is ${mode.slice(0, 80)}`, 'use Default or Singleton');
   const authType = spec.registrationConfiguration?.registrationDriver?.authType || 'csr';
-  if (authType !== 'csr') {
+  if (authType !== 'csr')
     return refuse(
-      `spec.registrationConfiguration.registrationDriver.authType is ${authType.slice(0, 80)}`,
+      `registrationConfiguration.registrationDriver.authType is ${authType.slice(0, 80)}`,
       'use csr',
     );
-  }
-  const gate = chosen(spec.registrationConfiguration?.featureGates).find(
+  const gate = chosen(spec, 'registrationConfiguration').find(
     ([feature, on]) => on && UNSUPPORTED_GATES.includes(feature),
   );
-  return gate && refuse(`spec.registrationConfiguration.featureGates enables ${gate[0]}`, 'disable it');
+  return gate && refuse(`registrationConfiguration.featureGates enables ${gate[0]}`, 'disable it');
 }

@@ -1,7 +1,7 @@
-/** The agents' command lines. The order is upstream's, so that a takeover need not restart them. */
+/** The agents' command lines. The order is upstream's, so that taking over from upstream's operator restarts no agent. */
 import { parseDuration } from 'pawl';
 import { gateFlags } from './features.ts';
-import type { AgentKind, Klusterlet, Rate } from './resource.ts';
+import type { AgentKind, Klusterlet } from './resource.ts';
 
 /** A duration as Go prints it: `5m` is `5m0s`, and `90s` is `1m30s`. */
 export function goDuration(text: string): string {
@@ -10,11 +10,14 @@ export function goDuration(text: string): string {
   return `${hours ? `${hours}h` : ''}${total >= 60 ? `${minutes}m` : ''}${total % 60}s`;
 }
 
-/** Nothing for a value that is unset, empty or not above zero. */
+/** A value that is unset, empty or not above zero gives no flag. */
 function flag(name: string, value: string | number | undefined): string[] {
   return value && (typeof value === 'string' || value > 0) ? [`--${name}=${value}`] : [];
 }
 
+type Rate = Partial<Record<'kubeAPIQPS' | 'kubeAPIBurst', number>>;
+
+/** A Singleton has two blocks of configuration, and takes the larger limit. */
 function rate(...blocks: Rate[]): string[] {
   const largest = (field: keyof Rate): number => Math.max(...blocks.map((block) => block[field] ?? 0));
   return [...flag('kube-api-qps', largest('kubeAPIQPS')), ...flag('kube-api-burst', largest('kubeAPIBurst'))];
@@ -41,10 +44,8 @@ export function agentArgs(
     '--workload-source-driver=kube',
     '--workload-source-config=/spoke/hub-kubeconfig/kubeconfig',
   ];
-  const [registrationGates, workGates] = [
-    gateFlags(spec, 'registrationConfiguration'),
-    gateFlags(spec, 'workConfiguration'),
-  ];
+  const registrationGates = gateFlags(spec, 'registrationConfiguration');
+  const workGates = gateFlags(spec, 'workConfiguration');
   const urls = flag('spoke-external-server-urls', spec.externalServerURLs?.map(({ url }) => url).join(','));
   const sync = flag(
     'status-sync-interval',
@@ -70,34 +71,15 @@ export function agentArgs(
   );
   const terminate = '--terminate-on-files=/spoke/hub-kubeconfig/kubeconfig';
 
-  const lines = {
-    registration: [
-      '/registration',
-      'agent',
-      name,
-      bootstrap,
-      registrationGates,
-      urls,
-      identity,
-      rate(registration),
-      claimsAndAddons,
-    ],
-    work: ['/work', 'agent', name, source, id, workGates, terminate, sync, rate(work), hubRate, eviction],
-    singleton: [
-      ...[
-        '/registration-operator',
-        'agent',
-        name,
-        bootstrap,
-        id,
-        source,
-        workGates,
-        registrationGates,
-        urls,
-        sync,
-      ],
-      ...[identity, rate(registration, work), hubRate, claimsAndAddons, eviction],
-    ],
-  };
-  return lines[kind].flat();
+  if (kind === 'registration') {
+    const options = [registrationGates, urls, identity, rate(registration), claimsAndAddons];
+    return ['/registration', 'agent', name, bootstrap, ...options.flat()];
+  }
+  if (kind === 'work') {
+    const options = [workGates, terminate, sync, rate(work), hubRate, eviction];
+    return ['/work', 'agent', name, ...source, id, ...options.flat()];
+  }
+  const rates = [...rate(registration, work), ...hubRate];
+  const options = [workGates, registrationGates, urls, sync, identity, rates, claimsAndAddons, eviction];
+  return ['/registration-operator', 'agent', name, bootstrap, id, ...source, ...options.flat()];
 }

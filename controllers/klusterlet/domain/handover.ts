@@ -1,6 +1,6 @@
-/** Replacing agents that have joined a hub, on a change of namespace or mode, without losing their credentials. */
-import { Secrets, type Changes, type Secret } from 'pawl';
-import { agentKeys, agentName } from './agents.ts';
+/** Decides how to change the namespace or mode of agents that have joined a hub, without losing their credentials. */
+import { keyText, Secrets, type Changes, type Secret } from 'pawl';
+import { agentKey, agentKeys } from './agents.ts';
 import { holdsCredentials, whyAnothers } from './credentials.ts';
 import {
   agentNamespace,
@@ -15,19 +15,15 @@ import {
 
 export const CARRIED_SECRETS = [HUB_SECRET, BOOTSTRAP_SECRET, PULL_SECRET];
 
-/** Those of a Klusterlet's own agents that its spec no longer asks for. */
+/** The Klusterlet's own agents that its spec no longer asks for. */
 export function predecessorsOf(klusterlet: Klusterlet, owned: Agent[]): Agent[] {
-  const wanted = agentKeys(klusterlet);
-  return owned.filter(
-    ({ metadata }) =>
-      !metadata.deletionTimestamp &&
-      !wanted.some(({ namespace, name }) => namespace === metadata.namespace && name === metadata.name),
-  );
+  const wanted = agentKeys(klusterlet).map(keyText);
+  return owned.filter(({ metadata }) => !metadata.deletionTimestamp && !wanted.includes(keyText(metadata)));
 }
 
 /**
- * Copies into the agents' namespace the newest of each Secret that it lacks. `secrets` are those of that namespace
- * and of the ones being left. A pull secret with our label is left to follow its source.
+ * Copies each Secret that the new namespace lacks from the old namespace that has the newest. `secrets` come from the
+ * new and the old namespaces. A pull secret with the owner label is skipped, because Pawl copies that from its source.
  */
 export function carriedSecrets(klusterlet: Klusterlet, secrets: Secret[]): Changes {
   const namespace = agentNamespace(klusterlet);
@@ -45,7 +41,7 @@ export function carriedSecrets(klusterlet: Klusterlet, secrets: Secret[]): Chang
   return { apply, remove: [] };
 }
 
-/** Whether a namespace that is being left has hub credentials. */
+/** Whether an old namespace holds hub credentials. */
 export function leavesCredentials(klusterlet: Klusterlet, secrets: Secret[]): boolean {
   return secrets.some(
     (each) =>
@@ -55,13 +51,13 @@ export function leavesCredentials(klusterlet: Klusterlet, secrets: Secret[]): bo
   );
 }
 
-/** Whether the hub Secret is still that of the registration agent, which a Singleton is to replace. */
+/** Whether a Singleton is replacing a registration agent, and the hub Secret is still the registration agent's. */
 export function awaitsApproval(
   klusterlet: Klusterlet,
   predecessors: Agent[],
   secret: Secret | undefined,
 ): boolean {
-  const name = agentName(klusterlet, 'registration');
+  const { name } = agentKey(klusterlet, 'registration');
   return (
     isSingleton(klusterlet) &&
     predecessors.some(({ metadata }) => metadata.name === name) &&

@@ -1,7 +1,7 @@
 /** What the agents must be allowed to do on the hub, and how the answers become a condition. */
 import { resourceType, type Action, type Condition } from 'pawl';
 
-/** An access review names no version or kind. */
+/** `resource` is written as in kubectl. An access review has no version or kind, so those are placeholders. */
 function may(verbs: string, resource: string, where: { namespace?: string; name?: string } = {}): Action[] {
   const [qualified = '', subresource] = resource.split('/');
   const [plural = '', ...group] = qualified.split('.');
@@ -30,7 +30,7 @@ export function hubActions(clusterName: string): Action[] {
   ];
 }
 
-/** What came of trying one Secret's credentials. */
+/** The result of trying one Secret's credentials. */
 export interface Access {
   result:
     'SecretMissing' | 'KeyMissing' | 'NameMissing' | 'Outdated' | 'Error' | 'Unauthorized' | 'Functional';

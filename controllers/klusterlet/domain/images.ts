@@ -2,7 +2,7 @@
 import type { Desired } from 'pawl';
 import { agentKinds, Klusterlets, RELEASE, type Agent, type AgentKind, type Klusterlet } from './resource.ts';
 
-/** For new Klusterlets only: each records its release, so raising this moves none that exists. */
+/** The release for new Klusterlets. Each Klusterlet records its release, so raising this upgrades no existing agent. */
 const PINNED_RELEASE = 'v1.3.1';
 
 const IMAGES = {
@@ -30,7 +30,7 @@ export function lacksRelease(klusterlet: Klusterlet): boolean {
   );
 }
 
-/** The release for a Klusterlet that lacks one. Agents that exist keep theirs, even if that is `latest`. */
+/** The release to record for a Klusterlet. Existing agents keep their tag, even if it is `latest`. */
 export function firstRelease({ spec }: Klusterlet, existing: Agent[]): string {
   const images = existing.flatMap((agent) => agent.spec.template.spec.containers.map(({ image }) => image));
   const tags = Object.values(IMAGES).flatMap(({ field, repository }) =>
@@ -41,17 +41,13 @@ export function firstRelease({ spec }: Klusterlet, existing: Agent[]): string {
   return tags.find(isTag) ?? PINNED_RELEASE;
 }
 
-/** An annotation, because upstream's CRD would prune a status field. */
+/** The release is stored in an annotation, because upstream's CRD would prune an unknown status field. */
 export function releaseRecord({ metadata: { name } }: Klusterlet, release: string): Desired {
-  return {
-    type: Klusterlets,
-    metadata: { name, annotations: { [RELEASE]: release } },
-    content: {},
-    onlyAsRead: true,
-  };
+  const metadata = { name, annotations: { [RELEASE]: release } };
+  return { type: Klusterlets, metadata, content: {}, onlyAsRead: true };
 }
 
-/** Kubernetes's own default. Left to the API server, it would stay what it was for the first image. */
+/** The policy that Kubernetes would default to. The API server sets that only once, and not when the image changes. */
 export function pullPolicyOf(image: string): 'Always' | 'IfNotPresent' {
   const [named = '', digest] = image.split('@');
   const tag = /:([^:/]+)$/.exec(named)?.[1] ?? (digest ? '' : 'latest');

@@ -1,27 +1,34 @@
-import { Deployments, RoleBindings, Roles, type Desired, type Live } from 'pawl';
-import { AGENT_KINDS, agentName } from './agents.ts';
+import {
+  Deployments,
+  RoleBindings,
+  Roles,
+  type Desired,
+  type KubeObject,
+  type Live,
+  type ResourceType,
+} from 'pawl';
+import { AGENT_KINDS, agentKey } from './agents.ts';
 import { desiredRbac, handoverRole } from './rbac.ts';
-import { agentNamespace, CREATED_BY, type Klusterlet } from './resource.ts';
+import { agentNamespace, CREATED_BY, type Agent, type Klusterlet } from './resource.ts';
 
-/** Every object that this Klusterlet has to itself in either mode, in its present namespace. */
+export function asLive(type: ResourceType, objects: KubeObject[]): Live[] {
+  return objects.map((object) => ({ type, object }));
+}
+
+/** Every object that this Klusterlet can own alone, in either mode, in its present namespace. */
 export function possibleObjects(klusterlet: Klusterlet): Pick<Desired, 'type' | 'metadata'>[] {
   const namespace = agentNamespace(klusterlet);
+  const handover = { namespace, name: handoverRole(klusterlet) };
   return [
-    ...AGENT_KINDS.map((kind) => ({
-      type: Deployments,
-      metadata: { namespace, name: agentName(klusterlet, kind) },
-    })),
+    ...AGENT_KINDS.map((kind) => ({ type: Deployments, metadata: agentKey(klusterlet, kind) })),
     ...desiredRbac({ ...klusterlet, spec: { namespace } }),
-    ...[Roles, RoleBindings].map((type) => ({
-      type,
-      metadata: { namespace, name: handoverRole(klusterlet) },
-    })),
+    ...[Roles, RoleBindings].map((type) => ({ type, metadata: handover })),
   ];
 }
 
 /**
- * What may be deleted. A label can be copied onto anything, so the name must be one of ours too; and a name can
- * coincide, so the label must not be another Klusterlet's.
+ * The objects that this Klusterlet may delete. Each must have a name that the Klusterlet uses, because anyone can copy
+ * a label. Each must also lack another Klusterlet's label, because two Klusterlets can use the same name.
  */
 export function ownedBy(klusterlet: Klusterlet, live: Live[]): Live[] {
   const { name: owner } = klusterlet.metadata;
@@ -32,4 +39,8 @@ export function ownedBy(klusterlet: Klusterlet, live: Live[]): Live[] {
     ({ type, object: { metadata } }) =>
       names.has(`${type.kind} ${metadata.name}`) && (metadata.labels?.[CREATED_BY] ?? owner) === owner,
   );
+}
+
+export function agentsAmong(klusterlet: Klusterlet, deployments: Live[]): Agent[] {
+  return ownedBy(klusterlet, deployments).map(({ object }) => object as Agent);
 }

@@ -2,12 +2,12 @@ import { FIELD_MANAGER, hasFinalizer } from 'pawl';
 import { whyUnsupported } from './features.ts';
 import { FINALIZER, HOSTED_FINALIZER, type Klusterlet } from './resource.ts';
 
-/** The namespaces where its agents were last applied, which an edit to the spec does not change at once. */
+/** The namespaces where the agents were last applied. After an edit, they differ from the spec for a while. */
 export function installedIn({ status }: Klusterlet): string[] {
-  return [...new Set(status?.generations?.map(({ namespace }) => namespace))];
+  return [...new Set(status?.generations?.flatMap(({ namespace }) => namespace ?? []))];
 }
 
-/** Upstream runs hosted agents in a namespace of the Klusterlet's name, and reaches into another cluster for them. */
+/** Upstream runs hosted agents in a namespace with the Klusterlet's name. They manage another cluster. */
 export function isHostedByUpstream(klusterlet: Klusterlet): boolean {
   const { metadata, spec } = klusterlet;
   const ranHere = installedIn(klusterlet).some((namespace) => namespace !== metadata.name);
@@ -16,7 +16,7 @@ export function isHostedByUpstream(klusterlet: Klusterlet): boolean {
   );
 }
 
-/** What may be done now. `released` is a deletion that is not Pawl's to finish. */
+/** `released` means that the Klusterlet is being deleted, and that another operator must finish the deletion. */
 export function phaseOf(
   klusterlet: Klusterlet,
 ): 'new' | 'installed' | 'unsupported' | 'removing' | 'released' {
@@ -27,7 +27,7 @@ export function phaseOf(
   return held ? 'installed' : 'new';
 }
 
-/** Upstream's operator uses the same finalizer, so it is Pawl's only on a Klusterlet that Pawl has written to. */
+/** Whether the finalizer is Pawl's. Upstream's operator uses the same name, so Pawl must have written to the Klusterlet. */
 export function isPawls(klusterlet: Klusterlet): boolean {
   const { managedFields = [] } = klusterlet.metadata;
   return !isHostedByUpstream(klusterlet) && managedFields.some(({ manager }) => manager === FIELD_MANAGER);

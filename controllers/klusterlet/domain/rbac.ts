@@ -4,13 +4,13 @@ import {
   ClusterRoleBindings,
   ClusterRoles,
   fieldOf,
+  objectName,
   RBAC_GROUP,
   RoleBindings,
   Roles,
   ServiceAccounts,
   type Desired,
   type Key,
-  type KubeObject,
   type Live,
   type ResourceType,
 } from 'pawl';
@@ -24,7 +24,7 @@ import {
 } from './resource.ts';
 
 export const RBAC_TYPES = [ServiceAccounts, ClusterRoles, ClusterRoleBindings, Roles, RoleBindings];
-/** Upstream reports failures on objects with this prefix under a reason of their own. */
+/** Upstream reports failures on objects with this prefix under a separate reason. */
 export const MANAGEMENT_PREFIX = 'open-cluster-management:management:';
 
 const AGGREGATE_TO_WORK = { 'open-cluster-management.io/aggregate-to-work': 'true' };
@@ -96,8 +96,8 @@ export function handoverRole({ metadata }: Klusterlet): string {
 }
 
 /**
- * `live` supplies the pull secrets that others, such as OpenShift, have added to the accounts. `serving` are
- * earlier agents that have to run a while longer, and so stay in the bindings that they are in.
+ * `live` supplies the pull secrets that others, such as OpenShift, have added to the service accounts. `serving` are
+ * the earlier agents that must keep running, so their accounts stay in their bindings.
  */
 export function desiredRbac(klusterlet: Klusterlet, live: Live[] = [], serving: Agent[] = []): Desired[] {
   const { name: owner } = klusterlet.metadata;
@@ -107,40 +107,28 @@ export function desiredRbac(klusterlet: Klusterlet, live: Live[] = [], serving: 
   const managed = (suffix: string): string => `open-cluster-management:${owner}${suffix}`;
   const management = (suffix: string): string => `${MANAGEMENT_PREFIX}${owner}${suffix}`;
 
-  function stored(
-    type: ResourceType,
-    namespace: string | undefined,
-    name: string,
-    field: string,
-  ): Partial<Key>[] {
-    const found = live.find(
-      (each) =>
-        each.type === type &&
-        each.object.metadata.name === name &&
-        each.object.metadata.namespace === namespace,
-    );
-    return ((found && fieldOf(found.object, field)) ?? []) as Partial<Key>[];
+  const liveByName = new Map(live.map(({ type, object }) => [objectName(type, object.metadata), object]));
+  function stored(type: ResourceType, key: Key, field: string): Partial<Key>[] {
+    const found = liveByName.get(objectName(type, key));
+    return ((found && fieldOf(found, field)) ?? []) as Partial<Key>[];
   }
-  // A registration agent beside a Singleton would renew its own certificate over the Singleton's, as soon as the
-  // hub had approved that. So it may only read Secrets.
   const earlier = serving.map(({ metadata, spec }) => ({
     namespace: metadata.namespace,
     name: spec.template.spec.serviceAccountName,
   }));
+  // A registration agent that runs beside a Singleton may only read Secrets. Otherwise it would overwrite the
+  // Singleton's certificate with a renewal of its own, as soon as the hub had approved the Singleton.
   const rival = `${owner}-registration-sa`;
   const hasRival =
     isSingleton(klusterlet) && earlier.some((each) => each.namespace === home && each.name === rival);
 
   function account(name: string): Desired {
-    const listed = stored(ServiceAccounts, home, name, 'imagePullSecrets');
+    const listed = stored(ServiceAccounts, { namespace: home, name }, 'imagePullSecrets');
     const imagePullSecrets = listed.some((each) => each.name === PULL_SECRET)
       ? listed
       : [...listed, { name: PULL_SECRET }];
-    return {
-      type: ServiceAccounts,
-      metadata: { namespace: home, name, labels },
-      content: { imagePullSecrets },
-    };
+    const metadata = { namespace: home, name, labels };
+    return { type: ServiceAccounts, metadata, content: { imagePullSecrets } };
   }
   function role(name: string, rules: object[], namespace?: string): Desired {
     return {
@@ -158,7 +146,7 @@ export function desiredRbac(klusterlet: Klusterlet, live: Live[] = [], serving: 
   ): Desired {
     const type = namespace ? RoleBindings : ClusterRoleBindings;
     const roleRef = { apiGroup: RBAC_GROUP, kind: namespace ? 'Role' : 'ClusterRole', name: roleName };
-    const kept = stored(type, namespace, name, 'subjects').filter(
+    const kept = stored(type, { namespace, name }, 'subjects').filter(
       (each) =>
         earlier.some((account) => account.namespace === each.namespace && account.name === each.name) &&
         (each.namespace !== home || (each.name !== subject && !writesSecrets)),
@@ -167,7 +155,7 @@ export function desiredRbac(klusterlet: Klusterlet, live: Live[] = [], serving: 
       type,
       metadata: { namespace, name, labels },
       content: { roleRef, subjects: [{ kind: 'ServiceAccount', namespace: home, name: subject }, ...kept] },
-      mustRecreate: (existing: KubeObject) => !isDeepStrictEqual(fieldOf(existing, 'roleRef'), roleRef),
+      mustRecreate: (existing) => !isDeepStrictEqual(fieldOf(existing, 'roleRef'), roleRef),
     };
   }
   function bound(name: string, rules: object[], subject: string, namespace?: string): Desired[] {
@@ -189,7 +177,7 @@ export function desiredRbac(klusterlet: Klusterlet, live: Live[] = [], serving: 
     {
       type: ClusterRoles,
       metadata: { name: managed('-work:aggregate'), labels },
-      // Kubernetes fills in its rules.
+      // Kubernetes fills in the rules of an aggregated role.
       content: { aggregationRule: { clusterRoleSelectors: [{ matchLabels: AGGREGATE_TO_WORK }] } },
     },
     binding(managed('-work:aggregate'), work),

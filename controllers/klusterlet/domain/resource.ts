@@ -1,97 +1,43 @@
-import { resourceType, type Condition, type Deployment, type KubeObject } from 'pawl';
+import { defineResource, z, type Deployment, type ObjectOf } from 'pawl';
+import { specSchema } from './spec.ts';
 
-export interface FeatureGate {
-  feature: string;
-  mode?: 'Enable' | 'Disable';
-}
+const text = z.string().optional();
+const reference = z.object({ group: text, version: text, resource: text, namespace: text, name: text });
 
-export interface Rate {
-  kubeAPIQPS?: number;
-  kubeAPIBurst?: number;
-}
+export const Klusterlets = defineResource({
+  apiVersion: 'operator.open-cluster-management.io/v1',
+  kind: 'Klusterlet',
+  scope: 'Cluster',
+  description: 'Installs the agents that connect this cluster to an Open Cluster Management hub.',
+  spec: specSchema.optional(),
+  status: z.object({
+    generations: z.array(reference.extend({ lastGeneration: z.int().meta({ format: 'int64' }).optional() })),
+    relatedResources: z.array(reference),
+  }),
+  columns: ['Applied', 'Available'].map((name) => ({
+    name,
+    type: 'string',
+    jsonPath: `.status.conditions[?(@.type=="${name}")].status`,
+  })),
+});
 
-export interface Spec {
-  namespace?: string;
-  clusterName?: string;
-  registrationImagePullSpec?: string;
-  workImagePullSpec?: string;
-  imagePullSpec?: string;
-  externalServerURLs?: { url: string }[];
-  deployOption?: { mode?: string };
-  nodePlacement?: { nodeSelector?: Record<string, string>; tolerations?: object[] };
-  priorityClassName?: string;
-  hubApiServerHostAlias?: { ip: string; hostname: string };
-  resourceRequirement?: { type?: string; resourceRequirements?: object };
-  registrationConfiguration?: Rate & {
-    featureGates?: FeatureGate[];
-    clientCertExpirationSeconds?: number;
-    clusterAnnotations?: Record<string, string>;
-    clusterClaimConfiguration?: { maxCustomClusterClaims?: number; reservedClusterClaimSuffixes?: string[] };
-    registrationDriver?: { authType?: string };
-    addOnKubeClientRegistrationDriver?: { authType?: string; token?: { expirationSeconds?: number } };
-  };
-  workConfiguration?: Rate & {
-    featureGates?: FeatureGate[];
-    hubKubeAPIQPS?: number;
-    hubKubeAPIBurst?: number;
-    statusSyncInterval?: string;
-    appliedManifestWorkEvictionGracePeriod?: string;
-  };
-}
-
-export interface Related {
-  group: string;
-  version: string;
-  resource: string;
-  namespace: string;
-  name: string;
-}
-
-export interface Status {
-  observedGeneration?: number;
-  conditions?: Condition[];
-  generations?: (Related & { lastGeneration: number })[];
-  relatedResources?: Related[];
-}
-
-export interface Klusterlet extends KubeObject {
-  spec?: Spec;
-  status?: Status;
-}
+export type Klusterlet = ObjectOf<typeof Klusterlets>;
+export type Status = NonNullable<Klusterlet['status']>;
+export type Reference = z.output<typeof reference>;
 
 export type AgentKind = 'registration' | 'work' | 'singleton';
-
 export type Agent = Deployment & {
   spec: { template: { spec: { serviceAccountName?: string; containers: { image: string }[] } } };
 };
 
-export const Klusterlets = resourceType<Klusterlet>(
-  'operator.open-cluster-management.io/v1',
-  'Klusterlet',
-  'klusterlets',
-  'Cluster',
-);
-export const AppliedWorks = resourceType<KubeObject & { spec?: { agentID?: string } }>(
-  'work.open-cluster-management.io/v1',
-  'AppliedManifestWork',
-  'appliedmanifestworks',
-  'Cluster',
-);
-export const ClusterClaims = resourceType(
-  'cluster.open-cluster-management.io/v1alpha1',
-  'ClusterClaim',
-  'clusterclaims',
-  'Cluster',
-);
-
-// These names are shared with upstream's operator and agents, which is what makes a takeover possible.
+// Upstream's operator and agents use the same names, so Pawl can take over an installation in place.
 export const FINALIZER = 'operator.open-cluster-management.io/klusterlet-cleanup';
 export const HOSTED_FINALIZER = 'operator.open-cluster-management.io/klusterlet-hosted-cleanup';
 export const WORK_FINALIZER = 'cluster.open-cluster-management.io/applied-manifest-work-cleanup';
 export const CREATED_BY = 'open-cluster-management.io/created-by-klusterlet';
 export const AGENT_NAMESPACE_LABEL = 'operator.open-cluster-management.io/klusterlet';
 export const ADDON_NAMESPACE = 'open-cluster-management-agent-addon';
-/** With the value `true`, on a namespace where an add-on runs. */
+/** Set to `true` on each namespace where an add-on runs. */
 export const ADDON_NAMESPACE_LABEL = 'addon.open-cluster-management.io/namespace';
 export const PULL_SECRET = 'open-cluster-management-image-pull-credentials';
 export const HUB_SECRET = 'hub-kubeconfig-secret';

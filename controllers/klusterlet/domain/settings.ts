@@ -24,13 +24,9 @@ export const settings = {
 
 export type KlusterletSettings = Values<typeof settings>;
 
-/** Kubernetes has used both labels, and a selector cannot say "either". */
-export function controlPlaneSelectors({
-  klusterletReplicas,
-  klusterletControlPlaneSelector,
-}: KlusterletSettings): string[] {
-  if (klusterletReplicas !== undefined) return [];
-  return klusterletControlPlaneSelector
-    ? [klusterletControlPlaneSelector]
-    : ['master', 'control-plane'].map((role) => `node-role.kubernetes.io/${role}`);
+/** Kubernetes has used two labels for control-plane nodes, and one selector cannot match either label. */
+export function controlPlaneSelectors(given: KlusterletSettings): string[] {
+  if (given.klusterletReplicas !== undefined) return [];
+  if (given.klusterletControlPlaneSelector) return [given.klusterletControlPlaneSelector];
+  return ['node-role.kubernetes.io/master', 'node-role.kubernetes.io/control-plane'];
 }

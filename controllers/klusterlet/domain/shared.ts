@@ -11,6 +11,7 @@ import {
   type Live,
   type Secret,
 } from 'pawl';
+import { asLive } from './ownership.ts';
 import { installedIn, phaseOf } from './phase.ts';
 import {
   ADDON_NAMESPACE,
@@ -22,14 +23,14 @@ import {
   type Klusterlet,
 } from './resource.ts';
 
-/** A Klusterlet that has a claim on its namespaces. */
+/** A Klusterlet that needs its namespaces to stay. */
 export interface Tenant {
   name: string;
-  /** Where its agents should run, and where they still do. */
+  /** Where its agents should run, and where they still run. */
   namespaces: string[];
 }
 
-/** None for one that was refused before it installed anything, or is being deleted and not suspended. */
+/** A Klusterlet is no tenant if Pawl refused it before installing anything, or if it is being deleted and not suspended. */
 export function tenantOf(klusterlet: Klusterlet): Tenant | undefined {
   const { name, deletionTimestamp, finalizers } = klusterlet.metadata;
   if (deletionTimestamp && !isSuspended(klusterlet)) return undefined;
@@ -45,32 +46,21 @@ export function namespacesOf(klusterlet: Klusterlet): string[] {
   return [...new Set([agentNamespace(klusterlet), ADDON_NAMESPACE])];
 }
 
-/** A label that names another user of the namespace stays, or the two would overwrite each other for ever. */
-function labelFor(
-  klusterlet: Klusterlet,
-  namespace: string,
-  current: string | undefined,
-  tenants: Tenant[],
-): string {
-  return (
-    tenants.find((tenant) => tenant.name === current && isUsedBy(namespace, tenant))?.name ??
-    klusterlet.metadata.name
-  );
-}
-
 export function desiredNamespaces(klusterlet: Klusterlet, live: KubeObject[], tenants: Tenant[]): Desired[] {
   return namespacesOf(klusterlet).map((name) => {
     const current = live.find(({ metadata }) => metadata.name === name)?.metadata.labels;
+    // A label that names another tenant of the namespace is kept, or two Klusterlets would overwrite it for ever.
+    const ownerIn = (label: string): string =>
+      tenants.find((tenant) => tenant.name === current?.[label] && isUsedBy(name, tenant))?.name ??
+      klusterlet.metadata.name;
     const keys = name === agentNamespace(klusterlet) ? [CREATED_BY, AGENT_NAMESPACE_LABEL] : [CREATED_BY];
-    const labels = Object.fromEntries(
-      keys.map((key) => [key, labelFor(klusterlet, name, current?.[key], tenants)]),
-    );
+    const labels = Object.fromEntries(keys.map((key) => [key, ownerIn(key)]));
     const annotations = { 'workload.openshift.io/allowed': 'management' };
     return { type: Namespaces, metadata: { name, labels, annotations }, content: {} };
   });
 }
 
-/** `secrets` are all that have the pull secret's name. With no source, only copies that bear our label go. */
+/** `secrets` are all the Secrets with the pull secret's name. With no source, only the copies with the owner label are deleted. */
 export function pullSecretChanges(
   klusterlet: Klusterlet,
   namespaces: string[],
@@ -80,19 +70,14 @@ export function pullSecretChanges(
 ): Changes {
   const inNamespace = (namespace: string): Secret | undefined =>
     secrets.find(({ metadata }) => metadata.namespace === namespace);
-  const targets = namespaces.filter((namespace) => namespace !== sourceNamespace);
-  const copies = targets
-    .flatMap((namespace) => inNamespace(namespace) ?? [])
-    .map((object) => ({ type: Secrets, object }));
+  const destinations = namespaces.filter((namespace) => namespace !== sourceNamespace);
+  const copies = destinations.flatMap((namespace) => inNamespace(namespace) ?? []);
   const source = inNamespace(sourceNamespace);
-  if (!source)
-    return toPrune(
-      [],
-      copies.filter(({ object }) => object.metadata.labels?.[CREATED_BY]),
-    );
+  const labelled = copies.filter(({ metadata }) => metadata.labels?.[CREATED_BY]);
+  if (!source) return toPrune([], asLive(Secrets, labelled));
 
-  const desired = targets.map((namespace): Desired => {
-    // Every Klusterlet serves the add-ons' namespaces, so the label of any stays.
+  const desired = destinations.map((namespace): Desired => {
+    // Every Klusterlet copies into the add-ons' namespaces, so a label that names any tenant is kept.
     const current = inNamespace(namespace)?.metadata.labels?.[CREATED_BY];
     const owner = tenants.find(({ name }) => name === current)?.name ?? klusterlet.metadata.name;
     return {
@@ -102,48 +87,50 @@ export function pullSecretChanges(
       mustRecreate: (live) => (live as Secret).type !== source.type || (live as Secret).immutable === true,
     };
   });
-  // An apply cannot remove a key that was applied as `stringData`, which nobody owns. The next round copies again.
-  const hasMore = ({ object }: { object: Secret }): boolean =>
-    Object.keys(object.data ?? {}).some((key) => source.data?.[key] === undefined);
-  const { remove } = toPrune([], copies.filter(hasMore));
-  const { apply } = toApply(desired, copies);
+  // A copy with an extra key is deleted, and the next round copies it again. Server-side apply cannot remove a key
+  // that was written as `stringData`, because no field manager owns that key.
+  const hasExtraKey = ({ data = {} }: Secret): boolean =>
+    Object.keys(data).some((key) => source.data?.[key] === undefined);
+  const { remove } = toPrune([], asLive(Secrets, copies.filter(hasExtraKey)));
+  const { apply } = toApply(desired, asLive(Secrets, copies));
   return { apply: apply.filter(({ live }) => !remove.some(({ object }) => object === live)), remove };
 }
 
-/** The copies in `addons`, and those with this Klusterlet's label, that would no longer follow their source. */
+/** The copies of the pull secret that nothing would update once this last Klusterlet has gone. */
 export function strandedCopies(
   klusterlet: Klusterlet,
   addons: string[],
   secrets: Secret[],
   sourceNamespace: string,
 ): Live[] {
-  return secrets
-    .filter(({ metadata: { namespace = '', labels } }) => {
-      const holder = labels?.[CREATED_BY];
-      // Those in its own namespaces go or stay with the namespace.
-      if (!holder || [sourceNamespace, ...namespacesOf(klusterlet)].includes(namespace)) return false;
-      return holder === klusterlet.metadata.name || addons.includes(namespace);
-    })
-    .map((object) => ({ type: Secrets, object }));
+  const stranded = secrets.filter(({ metadata: { namespace = '', labels } }) => {
+    const holder = labels?.[CREATED_BY];
+    // A copy in one of the Klusterlet's own namespaces is deleted with that namespace, or stays with it.
+    if (!holder || [sourceNamespace, ...namespacesOf(klusterlet)].includes(namespace)) return false;
+    return holder === klusterlet.metadata.name || addons.includes(namespace);
+  });
+  return asLive(Secrets, stranded);
 }
 
 /**
  * The namespaces that this Klusterlet has left, by moving or by being deleted, and that nobody else uses.
- * `labelled` are those with either of our labels: one that has neither was never ours to delete.
+ * `labelled` are the namespaces with either of the two owner labels. Pawl never deletes any other namespace.
  */
 export function abandonedNamespaces(
   klusterlet: Klusterlet,
   labelled: KubeObject[],
   everyone: Klusterlet[],
-  protect: string,
+  operatorNamespace: string,
 ): Live[] {
   const { name: owner, deletionTimestamp } = klusterlet.metadata;
   const tenants = [...everyone.filter(({ metadata }) => metadata.name !== owner), klusterlet].flatMap(
     (each) => tenantOf(each) ?? [],
   );
   const holderOf = ({ metadata }: KubeObject): string | undefined => metadata.labels?.[AGENT_NAMESPACE_LABEL];
-  const present = labelled.filter(({ metadata }) => !metadata.deletionTimestamp && metadata.name !== protect);
-  // A hosted agent's namespace is labelled here although its Klusterlet is in another cluster.
+  const present = labelled.filter(
+    ({ metadata }) => !metadata.deletionTimestamp && metadata.name !== operatorNamespace,
+  );
+  // A label can name an unknown Klusterlet: a hosted Klusterlet is stored in another cluster, and labels a namespace here.
   const known = [owner, ...everyone.map(({ metadata }) => metadata.name)];
   const wasHome = (each: KubeObject): boolean =>
     installedIn(klusterlet).includes(each.metadata.name) ||

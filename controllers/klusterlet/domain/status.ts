@@ -1,3 +1,4 @@
+/** A Klusterlet's conditions, with upstream's types and reasons. */
 import {
   apiGroup,
   setConditions,
@@ -7,42 +8,30 @@ import {
   type Desired,
   type Live,
 } from 'pawl';
-import { agentName, lacksClusterName, type AgentFacts } from './agents.ts';
+import { agentKey, lacksClusterName, type AgentFacts } from './agents.ts';
 import { unknownGates } from './features.ts';
-import { HUB_SECRET, isSingleton, type Klusterlet, type Related, type Status } from './resource.ts';
+import { HUB_SECRET, isSingleton, type Klusterlet, type Reference, type Status } from './resource.ts';
 
-export function applyFailed(reason: string, message: string): Condition {
-  return { type: 'Applied', status: 'False', reason, message };
+export function condition(type: string, isTrue: boolean, reason: string, message: string): Condition {
+  return { type, status: isTrue ? 'True' : 'False', reason, message };
 }
 
-/** For when every object that can be applied is. */
-export function applied(klusterlet: Klusterlet, facts: AgentFacts): Condition {
-  if (lacksClusterName(klusterlet, facts)) {
-    const message = `Waiting for the cluster's name: set spec.clusterName, or let the agent write it to Secret ${HUB_SECRET}`;
-    return applyFailed('KlusterletApplyFailed', message);
-  }
-  return {
-    type: 'Applied',
-    status: 'True',
-    reason: 'KlusterletApplied',
-    message: 'Klusterlet Component Applied',
-  };
+/** `Applied` and `ValidFeatureGates`, once every object that can be applied has been. */
+export function appliedConditions(klusterlet: Klusterlet, facts: AgentFacts): Condition[] {
+  const unknown = some(unknownGates(klusterlet.spec ?? {}));
+  const nameless = `Waiting for the cluster's name: set spec.clusterName, or let the agent write it to Secret ${HUB_SECRET}`;
+  const gates = 'ValidFeatureGates';
+  return [
+    lacksClusterName(klusterlet, facts)
+      ? condition('Applied', false, 'KlusterletApplyFailed', nameless)
+      : condition('Applied', true, 'KlusterletApplied', 'Klusterlet Component Applied'),
+    unknown
+      ? condition(gates, false, 'InvalidFeatureGatesExisting', `Ignoring unknown gates: ${unknown}`)
+      : condition(gates, true, 'FeatureGatesAllValid', 'Every feature gate is known'),
+  ];
 }
 
-export function validGates({ spec = {} }: Klusterlet): Condition {
-  const unknown = unknownGates(spec);
-  const type = 'ValidFeatureGates';
-  return unknown.length > 0
-    ? {
-        type,
-        status: 'False',
-        reason: 'InvalidFeatureGatesExisting',
-        message: `Ignoring unknown gates: ${some(unknown)}`,
-      }
-    : { type, status: 'True', reason: 'FeatureGatesAllValid', message: 'Every feature gate is known' };
-}
-
-/** The old pods stay available through a rollout whose new ones never start, so the count alone hides it. */
+/** Whether a rollout has passed its deadline. The old pods stay available, so the pod count does not show that. */
 export function hasStalled({ status }: { status?: object }): boolean {
   const { conditions = [] } = (status ?? {}) as { conditions?: Condition[] };
   return conditions.some(({ reason }) => reason === 'ProgressDeadlineExceeded');
@@ -51,7 +40,7 @@ export function hasStalled({ status }: { status?: object }): boolean {
 /** `Available`, and whether each agent has all of its pods. `deployments` are those in the agent namespace. */
 export function agentHealth(klusterlet: Klusterlet, deployments: Deployment[]): Condition[] {
   const agents = (['registration', 'work'] as const).map((role) => {
-    const name = agentName(klusterlet, isSingleton(klusterlet) ? 'singleton' : role);
+    const { name } = agentKey(klusterlet, isSingleton(klusterlet) ? 'singleton' : role);
     const found = deployments.find(({ metadata }) => metadata.name === name);
     const [available, wanted] = [found?.status?.availableReplicas ?? 0, found?.spec.replicas ?? 0];
     const stalled = found && hasStalled(found);
@@ -63,28 +52,18 @@ export function agentHealth(klusterlet: Klusterlet, deployments: Deployment[]): 
   });
 
   const down = agents.find(({ available }) => available === 0);
-  const availability: Condition = down
-    ? {
-        type: 'Available',
-        status: 'False',
-        reason: down.found ? 'NoAvailablePods' : 'GetDeploymentFailed',
-        message: down.message,
-      }
-    : {
-        type: 'Available',
-        status: 'True',
-        reason: 'KlusterletAvailable',
-        message: 'Each agent has an available pod',
-      };
-  const degradation = agents.map(({ role, found, complete, message }): Condition => {
+  const availability = down
+    ? condition('Available', false, down.found ? 'NoAvailablePods' : 'GetDeploymentFailed', down.message)
+    : condition('Available', true, 'KlusterletAvailable', 'Each agent has an available pod');
+  const degradation = agents.map(({ role, found, complete, message }) => {
     const type = `${role === 'work' ? 'Work' : 'Registration'}DesiredDegraded`;
-    if (complete) return { type, status: 'False', reason: 'DeploymentsFunctional', message };
-    return { type, status: 'True', reason: found ? 'UnavailablePods' : 'GetDeploymentFailed', message };
+    if (complete) return condition(type, false, 'DeploymentsFunctional', message);
+    return condition(type, true, found ? 'UnavailablePods' : 'GetDeploymentFailed', message);
   });
   return [availability, ...degradation];
 }
 
-/** The first thing that keeps a Klusterlet from being settled. An unknown gate is reported, but does not. */
+/** The first condition that keeps a Klusterlet from being Settled. An unknown feature gate is only reported. */
 export function firstProblem(conditions: Condition[]): Condition | undefined {
   const healthy = {
     Applied: 'True',
@@ -98,22 +77,17 @@ export function firstProblem(conditions: Condition[]): Condition | undefined {
   )[0];
 }
 
-export function related({ type, metadata }: Pick<Desired, 'type' | 'metadata'>): Related {
+export function referenceTo({ type, metadata }: Pick<Desired, 'type' | 'metadata'>): Required<Reference> {
+  const { namespace = '', name } = metadata;
   const version = type.apiVersion.split('/').at(-1) ?? '';
-  return {
-    group: apiGroup(type),
-    version,
-    resource: type.plural,
-    namespace: metadata.namespace ?? '',
-    name: metadata.name,
-  };
+  return { group: apiGroup(type), version, resource: type.plural, namespace, name };
 }
 
-/** Replaces the whole list, so that no entry outlives its Deployment. */
+/** The whole of `status.generations`, so that the entry of a deleted Deployment is dropped. */
 export function generationsOf(deployments: Live[]): Status['generations'] {
   return deployments
     .map(({ type, object: { metadata } }) => ({
-      ...related({ type, metadata }),
+      ...referenceTo({ type, metadata }),
       lastGeneration: metadata.generation ?? 0,
     }))
     .sort((a, b) => (a.name < b.name ? -1 : 1));

@@ -1,6 +1,6 @@
 // What needs the cluster and the processes to itself.
+import { AppliedWorks } from '../../../controllers/klusterlet/domain/agent-crds.ts';
 import {
-  AppliedWorks,
   FINALIZER,
   Klusterlets,
   PULL_SECRET,

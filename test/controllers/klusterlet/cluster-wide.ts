@@ -1,9 +1,8 @@
 // The agents’ CRDs and the add-ons’ namespaces, which every Klusterlet reads. These tests run one at a time.
 import { crdName, standInCrd } from '../../../domain/crd.ts';
+import { AppliedWorks, ClusterClaims } from '../../../controllers/klusterlet/domain/agent-crds.ts';
 import {
   ADDON_NAMESPACE_LABEL,
-  AppliedWorks,
-  ClusterClaims,
 } from '../../../controllers/klusterlet/domain/resource.ts';
 import { Crds, Namespaces, Secrets } from '../../../domain/kubernetes.ts';
 import { eventually } from '../../support/eventually.ts';

@@ -55,41 +55,41 @@ spec:
               type: object
               properties:
                 namespace:
-                  type: string
                   description: Where the agents run. The default is open-cluster-management-agent.
                   maxLength: 57
                   pattern: ^open-cluster-management-[-a-z0-9]*[a-z0-9]$
-                clusterName:
                   type: string
+                clusterName:
                   description: This cluster’s name on the hub. Without one, the agent picks it.
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                  type: string
                 deployOption:
                   type: object
                   properties:
                     mode:
-                      type: string
                       description: Default runs two agents, and Singleton one.
+                      type: string
                 registrationImagePullSpec:
-                  type: string
                   description: The registration agent’s image, in Default mode.
+                  type: string
                 workImagePullSpec:
-                  type: string
                   description: The work agent’s image, in Default mode.
-                imagePullSpec:
                   type: string
+                imagePullSpec:
                   description: The agent’s image, in Singleton mode.
+                  type: string
                 externalServerURLs:
                   type: array
                   items:
                     type: object
+                    required:
+                      - url
                     properties:
                       url:
                         type: string
                       caBundle:
                         type: string
-                    required:
-                      - url
                 nodePlacement:
                   type: object
                   properties:
@@ -106,14 +106,14 @@ spec:
                   type: string
                 hubApiServerHostAlias:
                   type: object
+                  required:
+                    - ip
+                    - hostname
                   properties:
                     ip:
                       type: string
                     hostname:
                       type: string
-                  required:
-                    - ip
-                    - hostname
                 resourceRequirement:
                   type: object
                   properties:
@@ -131,15 +131,17 @@ spec:
                   type: object
                   properties:
                     kubeAPIQPS:
-                      type: integer
                       default: 50
-                    kubeAPIBurst:
                       type: integer
+                    kubeAPIBurst:
                       default: 100
+                      type: integer
                     featureGates:
                       type: array
                       items:
                         type: object
+                        required:
+                          - feature
                         properties:
                           feature:
                             type: string
@@ -149,8 +151,6 @@ spec:
                               - Enable
                               - Disable
                             default: Disable
-                        required:
-                          - feature
                     clientCertExpirationSeconds:
                       type: integer
                     clusterAnnotations:
@@ -165,8 +165,8 @@ spec:
                       type: object
                       properties:
                         maxCustomClusterClaims:
-                          type: integer
                           default: 20
+                          type: integer
                         reservedClusterClaimSuffixes:
                           type: array
                           items:
@@ -196,21 +196,23 @@ spec:
                   type: object
                   properties:
                     kubeAPIQPS:
-                      type: integer
                       default: 50
+                      type: integer
                     kubeAPIBurst:
-                      type: integer
                       default: 100
+                      type: integer
                     hubKubeAPIQPS:
-                      type: integer
                       default: 50
-                    hubKubeAPIBurst:
                       type: integer
+                    hubKubeAPIBurst:
                       default: 100
+                      type: integer
                     featureGates:
                       type: array
                       items:
                         type: object
+                        required:
+                          - feature
                         properties:
                           feature:
                             type: string
@@ -220,16 +222,14 @@ spec:
                               - Enable
                               - Disable
                             default: Disable
-                        required:
-                          - feature
                     statusSyncInterval:
-                      type: string
+                      pattern: ^([0-9]+(s|m|h))+$
                       description: How often the work agent reports to the hub.
-                      pattern: ^([0-9]+(s|m|h))+$
-                    appliedManifestWorkEvictionGracePeriod:
                       type: string
-                      description: How long work outlives its source on the hub.
+                    appliedManifestWorkEvictionGracePeriod:
                       pattern: ^([0-9]+(s|m|h))+$
+                      description: How long work outlives its source on the hub.
+                      type: string
             status:
               type: object
               default: {}
