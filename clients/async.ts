@@ -10,16 +10,11 @@ export function persist<T>(attempt: () => Promise<T>, signal: AbortSignal): Prom
       // Rewrapped, because p-retry gives up on a TypeError.
       throw error instanceof UsageError ? new AbortError(error) : new Error(messageOf(error));
     });
-  return pRetry(classified, {
-    retries: Infinity,
-    minTimeout: 200,
-    maxTimeout: 5_000,
-    randomize: true,
-    signal,
-  });
+  const backoff = { minTimeout: 200, maxTimeout: 5_000, randomize: true };
+  return pRetry(classified, { ...backoff, retries: Infinity, signal });
 }
 
-/** Runs a loop that ends only by `signal`, and takes that for a normal end. */
+/** Repeats `round` until `signal` aborts. An error after the abort is ignored. */
 export async function untilAborted(signal: AbortSignal, round: () => Promise<void>): Promise<void> {
   try {
     while (!signal.aborted) await round();
@@ -41,10 +36,8 @@ export async function withDeadline<T>(
   const controller = new AbortController();
   setMaxListeners(0, controller.signal);
   const follow = (): void => controller.abort(parent?.reason);
-  const timer = setTimeout(
-    () => controller.abort(new Error(`no answer in ${timeoutMs / 1000} s`)),
-    timeoutMs,
-  );
+  const expire = (): void => controller.abort(new Error(`no answer in ${timeoutMs / 1000} s`));
+  const timer = setTimeout(expire, timeoutMs);
   parent?.addEventListener('abort', follow);
   try {
     return await work(controller.signal);

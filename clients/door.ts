@@ -1,4 +1,4 @@
-/** The door that every write of a step goes through, whichever client makes it. */
+/** A door is the check that every write of a step must pass, whichever client makes the write. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 
 export interface Door {
@@ -8,17 +8,17 @@ export interface Door {
 
 const doors = new AsyncLocalStorage<Door>();
 
-/** Puts `door` in front of every write that `work` starts, even through a client that outlives it. */
+/** Makes `door` check every write that `work` starts, even a write through a client that outlives `work`. */
 export function behindDoor<T>(door: Door, work: () => Promise<T>): Promise<T> {
   return doors.run(door, work);
 }
 
-/** Outside a step, as in a command, there is none. */
+/** There is no door outside a step, as in a command. */
 export function currentDoor(): Door | undefined {
   return doors.getStore();
 }
 
-/** Makes one write, if the door lets it through. That can take a call to Temporal, so start deadlines inside `write`. */
+/** Makes one write if the door permits it. The door may have to call Temporal, so start deadlines inside `write`. */
 export async function throughDoor<T>(
   description: string,
   write: () => Promise<T>,

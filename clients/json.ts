@@ -7,14 +7,14 @@ function exactNumber(text: string): unknown {
 }
 
 /**
- * The value, or nothing if the text is not JSON or nests too deeply. JSON.parse's own errors quote the text, which may
- * be a Secret. With `lossless`, which is slower, an integer past 2^53 becomes a bigint and no number is rounded.
+ * Returns `undefined` for text that is not JSON or nests too deeply, because JSON.parse's errors could quote a Secret.
+ * With `lossless`, which is slower, an integer past 2^53 becomes a bigint and no number is rounded.
  */
 export function parseJson(text: string, lossless = false): unknown {
   return jsonNestsTooDeeply(text) ? undefined : parseShallowJson(text, lossless);
 }
 
-/** As `parseJson`, for text whose depth has been checked or cut. */
+/** Like `parseJson`, for text whose depth has already been checked or cut. */
 export function parseShallowJson(text: string, lossless = false): unknown {
   try {
     return lossless ? parse(text, null, exactNumber) : JSON.parse(text);

@@ -4,22 +4,14 @@ import { concealed } from '../domain/errors.ts';
 
 export type { Logger };
 
-/** Only inside a line's strings, or a secret made of digits could break its JSON. */
+/** Masks secrets only inside a line's strings. Masking a secret made of digits elsewhere could break the JSON. */
 const hooks = { streamWrite: (line: string) => line.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, concealed) };
 
 /** JSON lines on standard output, or readable lines when that is a terminal. */
 export function createLogger(level: string): Logger {
-  if (process.stdout.isTTY) {
-    return pino(
-      { level, base: undefined, hooks },
-      pretty({ sync: true, singleLine: true, translateTime: 'SYS:HH:MM:ss' }),
-    );
-  }
-  return pino({
-    level,
-    base: undefined,
-    hooks,
-    timestamp: pino.stdTimeFunctions.isoTime,
-    formatters: { level: (label) => ({ level: label }) },
-  });
+  const options = { level, base: undefined, hooks };
+  if (process.stdout.isTTY)
+    return pino(options, pretty({ sync: true, singleLine: true, translateTime: 'SYS:HH:MM:ss' }));
+  const formatters = { level: (label: string) => ({ level: label }) };
+  return pino({ ...options, timestamp: pino.stdTimeFunctions.isoTime, formatters });
 }

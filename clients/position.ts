@@ -1,9 +1,9 @@
-/** How long after a watch has ended on time the next one may begin unchecked. A restore takes longer. */
+/** After a watch ends on time, the next watch may begin unchecked for this long. A restore takes longer than this. */
 const RENEWAL_MS = 3_000;
 
 /**
- * Where a follower is in its store's history. A store that was restored from a backup uses the same version numbers
- * again for other changes, so a number alone cannot show that a watch may resume. The content at that number can.
+ * Where a follower is in its store's history. A store that was restored from a backup reuses version numbers for other
+ * changes. So before a watch resumes, the store's content at that version is compared with what the follower has.
  */
 export class Position {
   version = '';
@@ -11,7 +11,7 @@ export class Position {
   readonly #stamps = new Map<string, string>();
   #trustedUntil = 0;
 
-  /** With no stamp, the object has gone. */
+  /** Records an object's stamp. No stamp means that the object was deleted. */
   note(id: string, stamp: string | undefined): void {
     if (stamp === undefined) this.#stamps.delete(id);
     else this.#stamps.set(id, stamp);

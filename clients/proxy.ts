@@ -41,7 +41,7 @@ export function isProxyUrl(url: string): boolean {
   return /^(https?|socks[45]?[ah]?):\/\//.test(url) && URL.canParse(url);
 }
 
-/** The URL of the proxy that the environment names for a server, if any. Errors never quote it: it may hold a password. */
+/** The proxy that the environment names for a server. Errors never quote the URL, which may hold a password. */
 export function proxyFor(server: URL, env: Env = process.env): string | undefined {
   const name = server.protocol === 'https:' ? 'HTTPS_PROXY' : 'HTTP_PROXY';
   const given = variable(env, name);

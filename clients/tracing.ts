@@ -19,7 +19,7 @@ interface Ids {
   spanId: string;
 }
 
-/** Derived from the pass, so that steps on different workers join one trace and nothing is added to history. */
+/** The ids are a hash of the pass, so steps on different workers join one trace and history stores no id. */
 function idsOf(target: Target, passStartedAt: number): Ids {
   const pass = JSON.stringify([target.clusterUid, target.kind, keyText(target), passStartedAt]);
   const hash = createHash('sha256').update(pass).digest('hex');
@@ -30,7 +30,7 @@ function attributesOf({ kind, namespace, name }: Target): Attributes {
   return { 'pawl.kind': kind, 'k8s.namespace.name': namespace, 'pawl.name': name };
 }
 
-/** The SDK takes a span's ids only from its generator, so a pass's span hands them over here. */
+/** The ids for the next span. The SDK takes ids only from its generator, which reads this variable. */
 let dictated: Ids | undefined;
 
 /** Exports traces if the standard OTLP variables name a collector. Returns a function that flushes and stops. */
@@ -86,11 +86,8 @@ export function inSpan<T>(
   attributes: Attributes,
   work: () => Promise<T>,
 ): Promise<T> {
-  const context = trace.setSpanContext(ROOT_CONTEXT, {
-    traceFlags: TraceFlags.SAMPLED,
-    ...parent,
-    isRemote: true,
-  });
+  const remote = { traceFlags: TraceFlags.SAMPLED, ...parent, isRemote: true };
+  const context = trace.setSpanContext(ROOT_CONTEXT, remote);
   return tracer.startActiveSpan(name, { attributes }, context, (span) =>
     work()
       .catch((error: unknown) => {

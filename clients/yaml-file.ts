@@ -5,7 +5,7 @@ import { expandedSize, MAX_DEPTH, nestsTooDeeply, TOO_DEEP } from '../domain/nes
 import { readSavedText } from './read.ts';
 
 interface Options extends YAML.ParseOptions, YAML.SchemaOptions {
-  /** Refuses what YAML would read as nothing: a blank file, and markup where a person meant text, such as `!legacy`. */
+  /** Refuses input that YAML would read as null: a blank file, or text that looks like markup, such as `!legacy`. */
   literal?: boolean;
 }
 type Refuse = (problem: string) => Error;
@@ -28,7 +28,7 @@ export async function readYamlFile(
   return parseYamlMapping(text, refuse, options);
 }
 
-/** Stops at the nesting limit, before the library's later stages, which recurse, see anything. */
+/** Stops at the nesting limit, because the library's later stages recurse and could overflow the stack. */
 function* tokensOf(text: string, lines: YAML.LineCounter, refuse: Refuse): Generator<YAML.CST.Token> {
   const parser = new YAML.Parser(lines.addNewLine);
   lines.addNewLine(0);
@@ -81,7 +81,7 @@ export function parseYamlMapping(
   const composer = new YAML.Composer({ ...options, merge: true, logLevel: 'error' });
   const documents = [...composer.compose(tokensOf(text, lines, refuse))];
   const [given, extra] = documents.map(valueOf).filter((each) => each !== null);
-  // A file of comments was written by a person. A blank one, or `null`, is what a failed script leaves.
+  // A file of comments was written by a person. A failed script leaves a blank file, or `null`.
   if (literal && given === undefined && !text.includes('#'))
     throw refuse('is empty: write {} in it if that is meant');
   const value = given ?? {};

@@ -1,26 +1,22 @@
-import { apiGroup, resourceType, type Action, type KubeObject } from '../../domain/kubernetes.ts';
+import {
+  apiGroup,
+  resourceType,
+  type Action,
+  type KubeObject,
+  type ResourceType,
+} from '../../domain/kubernetes.ts';
 import { allOf } from '../async.ts';
 import type { Kube } from './client.ts';
 
-type Review = KubeObject & { status: { allowed: boolean } };
+function reviewKind<Status>(group: string, kind: string): ResourceType<KubeObject & { status: Status }> {
+  return resourceType(`${group}.k8s.io/v1`, kind, `${kind.toLowerCase()}s`, 'Cluster');
+}
 
-const VERSION = 'authorization.k8s.io/v1';
-const SelfReviews = resourceType<Review>(
-  VERSION,
-  'SelfSubjectAccessReview',
-  'selfsubjectaccessreviews',
-  'Cluster',
-);
-const Reviews = resourceType<Review>(VERSION, 'SubjectAccessReview', 'subjectaccessreviews', 'Cluster');
+const SelfReviews = reviewKind<{ allowed: boolean }>('authorization', 'SelfSubjectAccessReview');
+const Reviews = reviewKind<{ allowed: boolean }>('authorization', 'SubjectAccessReview');
+const WhoAmI = reviewKind<{ userInfo: { username: string } }>('authentication', 'SelfSubjectReview');
 
-const WhoAmI = resourceType<KubeObject & { status: { userInfo: { username: string } } }>(
-  'authentication.k8s.io/v1',
-  'SelfSubjectReview',
-  'selfsubjectreviews',
-  'Cluster',
-);
-
-/** The name that the API server knows us by. Any user may ask, from Kubernetes 1.28. */
+/** The user name that the API server gives this client. From Kubernetes 1.28, any user may ask. */
 export async function whoAmI(kube: Kube): Promise<string> {
   return (await kube.create(WhoAmI, { metadata: { name: '' } })).status.userInfo.username;
 }
@@ -28,29 +24,27 @@ export async function whoAmI(kube: Kube): Promise<string> {
 /** The groups that the API server would add when this user logs in. */
 function groupsOf(user: string): string[] {
   const namespace = /^system:serviceaccount:([^:]+):/.exec(user)?.[1];
-  return [
-    'system:authenticated',
-    ...(namespace ? ['system:serviceaccounts', `system:serviceaccounts:${namespace}`] : []),
-  ];
+  const accounts = namespace ? ['system:serviceaccounts', `system:serviceaccounts:${namespace}`] : [];
+  return ['system:authenticated', ...accounts];
 }
 
-async function isAllowed(
-  kube: Kube,
-  { verb, type, subresource, namespace, name }: Action,
-  user?: string,
-): Promise<boolean> {
+async function isAllowed(kube: Kube, action: Action, user?: string): Promise<boolean> {
+  const { verb, type, subresource, name } = action;
+  const namespace = type.namespaced ? action.namespace : undefined;
   const resourceAttributes = {
-    ...{ verb, group: apiGroup(type), resource: type.plural, subresource, name },
-    namespace: type.namespaced ? namespace : undefined,
+    verb,
+    group: apiGroup(type),
+    resource: type.plural,
+    subresource,
+    name,
+    namespace,
   };
-  const review = {
-    metadata: { name: '' },
-    spec: { resourceAttributes, ...(user && { user, groups: groupsOf(user) }) },
-  };
+  const spec = { resourceAttributes, ...(user && { user, groups: groupsOf(user) }) };
+  const review = { metadata: { name: '' }, spec };
   return (await kube.create(user ? Reviews : SelfReviews, review)).status.allowed;
 }
 
-/** Those of `actions` that RBAC refuses. Without a `user`, the question is about ourselves. */
+/** The `actions` that RBAC refuses to `user`, or by default to this client. */
 export async function deniedOf<A extends Action>(kube: Kube, actions: A[], user?: string): Promise<A[]> {
   const allowed = await allOf(actions.map((action) => isAllowed(kube, action, user)));
   return actions.filter((_, index) => !allowed[index]);

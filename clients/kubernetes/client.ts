@@ -16,7 +16,7 @@ import { retrying, toKeepPlace, whenThrottled } from './retry.ts';
 import { hasCode, KubeError, unlessAbsent, Transport, type Request } from './transport.ts';
 
 const REQUEST_TIMEOUT_MS = 20_000;
-const PAGE_SIZE = 500;
+export const PAGE_SIZE = 500;
 const MAX_WATCH_LINE_MIB = 16;
 
 export interface Selection {
@@ -27,7 +27,7 @@ export interface Selection {
 
 export interface WatchOptions extends Selection {
   resourceVersion: string;
-  /** The server ends the watch after this long. Silence well past it counts as a stall. */
+  /** The server ends the watch after this long. A watch that stays open much longer counts as stalled. */
   timeoutMs: number;
   onOpen: () => void;
 }
@@ -36,12 +36,15 @@ export type WatchEventType = 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
 type WatchLine<T> =
   { type: WatchEventType; object: T } | { type: 'ERROR'; object: { code: number; message: string } };
 
-interface Page<T> {
+type Call = Omit<Request, 'signal'>;
+type Version = Partial<KubeObject['metadata']> & Key & { uid: string; resourceVersion: string };
+
+interface Page<T = KubeObject> {
   metadata: { resourceVersion: string; continue?: string };
   items: T[];
 }
 
-/** A name from a resource must stay one path segment; URL parsing would resolve `.` and `..` away. */
+/** Escapes a name as one path segment. `.` and `..` are refused, because URL parsing would resolve them. */
 function segment(name: string): string {
   if (/^\.{0,2}$/.test(name)) throw new KubeError(400, `"${name}" is not a valid name`);
   return encodeURIComponent(name);
@@ -51,16 +54,34 @@ function versionPath({ apiVersion }: ResourceType): string {
   return `${apiVersion.includes('/') ? '/apis' : '/api'}/${apiVersion}`;
 }
 
-function pathOf(type: ResourceType, { namespace, name }: Partial<Key>): string {
+function pathOf(type: ResourceType, { namespace, name }: Partial<Key>, subresource?: string): string {
   return [
     versionPath(type),
     ...(type.namespaced && namespace !== undefined ? ['namespaces', segment(namespace)] : []),
     type.plural,
     ...(name === undefined ? [] : [segment(name)]),
+    ...(subresource ? [subresource] : []),
   ].join('/');
 }
 
-/** The Kubernetes API. Every request has a deadline. Only reads are retried, as retry.ts says: the rest is the caller's job. */
+function withKind({ apiVersion, kind }: ResourceType, object: object): object {
+  return { apiVersion, kind, ...object };
+}
+
+function listRequest(
+  type: ResourceType,
+  { namespace, ...selectors }: Selection,
+  query: Request['query'],
+): Call {
+  return { method: 'GET', path: pathOf(type, { namespace }), query: { ...selectors, ...query }, list: true };
+}
+
+/** For `.catch`: the object with the uid in the precondition is gone (404), or another object has its name (409). */
+function unlessGone(error: unknown): void {
+  if (!hasCode(error, 404, 409)) throw error;
+}
+
+/** The Kubernetes API. Every request has a deadline. Reads are retried as retry.ts says, and writes never are. */
 export class Kube {
   constructor(
     private readonly transport: Transport,
@@ -72,12 +93,12 @@ export class Kube {
     return this.transport.server;
   }
 
-  /** The same connections, with requests that abort with `signal`. With no `door`, a write takes its caller's. */
+  /** A client on the same connections whose requests abort with `signal`. With no `door`, writes use `currentDoor()`. */
   withSignal(signal: AbortSignal, door = this.door): Kube {
     return new Kube(this.transport, signal, door);
   }
 
-  /** The same connections, for a dry run: every write fails, whatever the credentials would allow. */
+  /** A client on the same connections, for a dry run. Every write fails, whatever the credentials would allow. */
   readOnly(): Kube {
     const permit = (description: string): Promise<void> =>
       Promise.reject(new Error(`a dry run may not ${description}`));
@@ -93,7 +114,7 @@ export class Kube {
     return this.#call<T>(type, { method: 'GET', path: pathOf(type, key) }).catch(unlessAbsent);
   }
 
-  /** Any JSON, such as a Service's through the API server's proxy. The caller escapes the path. */
+  /** Reads JSON from any path, such as a Service behind the API server's proxy. The caller escapes the path. */
   getPath(path: string, maxMiB?: number): Promise<unknown> {
     return this.#call({}, { method: 'GET', path, maxMiB });
   }
@@ -103,19 +124,18 @@ export class Kube {
     return this.#call({}, { method: 'POST', path, body, maxMiB });
   }
 
-  /** Asks discovery, which needs no permission. */
+  /** Whether the API server serves this kind. It asks discovery, which needs no permission. */
   async serves(type: ResourceType): Promise<boolean> {
     const request = { method: 'GET', path: versionPath(type) } as const;
     const served = await this.#call<{ resources: { name: string }[] }>(type, request).catch(unlessAbsent);
     return served?.resources.some(({ name }) => name === type.plural) ?? false;
   }
 
-  /** Much smaller than `get` for a Node. */
+  /** Like `get`, but the reply is much smaller for a large object such as a Node. */
   getMetadata(type: ResourceType, key: Key): Promise<KubeObject | undefined> {
     const headers = { accept: 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1' };
-    return this.#call<KubeObject>(type, { method: 'GET', path: pathOf(type, key), headers }).catch(
-      unlessAbsent,
-    );
+    const path = pathOf(type, key);
+    return this.#call<KubeObject>(type, { method: 'GET', path, headers }).catch(unlessAbsent);
   }
 
   async list<T extends KubeObject>(type: ResourceType<T>, selection: Selection = {}): Promise<T[]> {
@@ -124,47 +144,31 @@ export class Kube {
     return items;
   }
 
-  /** From the API server's cache and its indexes: cheap in any cluster, but it may lag. Never act on it alone. */
-  async listCached<T extends KubeObject>(
-    type: ResourceType<T>,
-    { namespace, ...selectors }: Selection,
-  ): Promise<T[]> {
-    const query = { ...selectors, resourceVersion: '0' };
-    const path = pathOf(type, { namespace });
-    return (await this.#call<Page<T>>(type, { method: 'GET', path, query, list: true })).items;
+  /** Lists from the API server's cache. That is cheap in any cluster but may lag, so never act on this list alone. */
+  async listCached<T extends KubeObject>(type: ResourceType<T>, selection: Selection): Promise<T[]> {
+    return (await this.#call<Page<T>>(type, listRequest(type, selection, { resourceVersion: '0' }))).items;
   }
 
   /** One page of a list, with only each object's metadata. `query` takes any parameter of a list. */
-  async listMetadata(
-    type: ResourceType,
-    { namespace, ...selectors }: Selection,
-    query: Request['query'],
-  ): Promise<Page<KubeObject>> {
-    const page = await this.#call<Pick<Page<KubeObject>, 'metadata'> & { items: KubeObject[] | null }>(type, {
-      method: 'GET',
-      path: pathOf(type, { namespace }),
-      query: { ...selectors, ...query },
-      headers: {
-        accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json',
-      },
-      list: true,
-    });
-    // Unlike any other list, an empty one of these has null for its items.
+  async listMetadata(type: ResourceType, selection: Selection, query: Request['query']): Promise<Page> {
+    const accept = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+    const request = { ...listRequest(type, selection, query), headers: { accept } };
+    const page = await this.#call<Omit<Page, 'items'> & { items: KubeObject[] | null }>(type, request);
+    // An empty list of metadata has null for its items, unlike any other list.
     return { metadata: page.metadata, items: page.items ?? [] };
   }
 
   /** Visits a consistent list a page at a time, and returns the resourceVersion to watch from. */
   async each<T extends KubeObject>(
     type: ResourceType<T>,
-    { namespace, ...selectors }: Selection,
+    selection: Selection,
     visit: (item: T) => void,
     onRetry?: (error: unknown, retry: number) => void,
   ): Promise<string> {
-    const path = pathOf(type, { namespace });
     let page: Page<T> | undefined;
     do {
-      const query = { ...selectors, limit: PAGE_SIZE, continue: page?.metadata.continue };
-      const read = (): Promise<Page<T>> => this.#once(type, { method: 'GET', path, query, list: true });
+      const request = listRequest(type, selection, { limit: PAGE_SIZE, continue: page?.metadata.continue });
+      const read = (): Promise<Page<T>> => this.#once(type, request);
       page = await retrying(page ? toKeepPlace : whenThrottled, this.signal, read, onRetry);
       for (const item of page.items) visit(item);
     } while (page.metadata.continue);
@@ -172,20 +176,14 @@ export class Kube {
   }
 
   create<T extends KubeObject>(type: ResourceType<T>, object: { metadata: Key }): Promise<T> {
-    return this.#call(type, {
-      method: 'POST',
-      path: pathOf(type, { namespace: object.metadata.namespace }),
-      body: { apiVersion: type.apiVersion, kind: type.kind, ...object },
-    });
+    const path = pathOf(type, { namespace: object.metadata.namespace });
+    return this.#call(type, { method: 'POST', path, body: withKind(type, object) });
   }
 
-  /** Writes the whole object, and fails with 409 unless the stored one still has its `resourceVersion`. */
+  /** Writes the whole object. It fails with 409 unless the stored object still has the same `resourceVersion`. */
   replace<T extends KubeObject>(type: ResourceType<T>, object: T, subresource?: 'status'): Promise<T> {
-    return this.#call(type, {
-      method: 'PUT',
-      path: pathOf(type, object.metadata) + (subresource ? `/${subresource}` : ''),
-      body: { apiVersion: type.apiVersion, kind: type.kind, ...object },
-    });
+    const path = pathOf(type, object.metadata, subresource);
+    return this.#call(type, { method: 'PUT', path, body: withKind(type, object) });
   }
 
   /** A JSON merge patch. A `uid` or `resourceVersion` in its metadata is a precondition. */
@@ -195,55 +193,40 @@ export class Kube {
     patch: object,
     subresource?: 'status',
   ): Promise<T> {
-    return this.#call(type, {
-      method: 'PATCH',
-      path: pathOf(type, key) + (subresource ? `/${subresource}` : ''),
-      headers: { 'content-type': 'application/merge-patch+json' },
-      body: patch,
-    });
+    const headers = { 'content-type': 'application/merge-patch+json' };
+    return this.#call(type, { method: 'PATCH', path: pathOf(type, key, subresource), headers, body: patch });
   }
 
-  /** Server-side apply, forced: it creates the object, or makes the given fields ours and sets them. */
+  /** Server-side apply, forced. It creates the object, or sets the given fields and makes Pawl their manager. */
   apply<T extends KubeObject>(type: ResourceType<T>, object: { metadata: Key }): Promise<T> {
     return this.#call(type, {
       method: 'PATCH',
       path: pathOf(type, object.metadata),
       query: { fieldManager: FIELD_MANAGER, force: true },
       headers: { 'content-type': 'application/apply-patch+yaml' },
-      body: { apiVersion: type.apiVersion, kind: type.kind, ...object },
+      body: withKind(type, object),
     });
   }
 
-  /** Patches the status of exactly this version of an object, and fails with 409 if it has changed. */
-  patchStatus<T extends KubeObject>(
-    type: ResourceType<T>,
-    { metadata }: KubeObject,
-    status: object,
-  ): Promise<T> {
-    const { resourceVersion } = metadata;
-    return this.patch(type, metadata, { metadata: { resourceVersion }, status }, 'status');
+  /** Patches the status of exactly this version of an object, and fails with 409 if the object has changed. */
+  patchStatus<T extends KubeObject>(type: ResourceType<T>, object: KubeObject, status: object): Promise<T> {
+    const { resourceVersion } = object.metadata;
+    return this.patch(type, object.metadata, { metadata: { resourceVersion }, status }, 'status');
   }
 
-  /** Deletes the object with this uid. If it is gone, or its name has passed to another, that is success. */
+  /** Deletes the object with this uid. It also succeeds if that object is gone, or another object has its name. */
   async delete(type: ResourceType, key: Key & { uid: string }, gracePeriodSeconds?: number): Promise<void> {
     const body = { preconditions: { uid: key.uid }, gracePeriodSeconds };
-    await this.#call(type, { method: 'DELETE', path: pathOf(type, key), body }).catch((error: unknown) => {
-      if (!hasCode(error, 404, 409)) throw error;
-    });
+    await this.#call(type, { method: 'DELETE', path: pathOf(type, key), body }).catch(unlessGone);
   }
 
-  /** Deletes exactly this version of an object. It fails with 409 if that has changed, and 404 if it is gone. */
-  async deleteUnchanged(
-    type: ResourceType,
-    {
-      metadata,
-    }: { metadata: Partial<KubeObject['metadata']> & Key & { uid: string; resourceVersion: string } },
-  ): Promise<void> {
+  /** Deletes exactly this version of an object. It fails with 409 if the object has changed, and 404 if it is gone. */
+  async deleteUnchanged(type: ResourceType, { metadata }: { metadata: Version }): Promise<void> {
     const body = { preconditions: { uid: metadata.uid, resourceVersion: metadata.resourceVersion } };
     await this.#call(type, { method: 'DELETE', path: pathOf(type, metadata), body });
   }
 
-  /** Evicts the pod with this uid. If it is gone, that is success. A disruption budget refuses with 429. */
+  /** Evicts the pod with this uid, and also succeeds if that pod is gone. A disruption budget refuses with 429. */
   async evict({ namespace, name, uid }: Key & { uid: string }): Promise<void> {
     const body = {
       apiVersion: 'policy/v1',
@@ -251,10 +234,8 @@ export class Kube {
       metadata: { namespace, name },
       deleteOptions: { preconditions: { uid } },
     };
-    const path = `${pathOf(Pods, { namespace, name })}/eviction`;
-    await this.#call(Pods, { method: 'POST', path, body }).catch((error: unknown) => {
-      if (!hasCode(error, 404, 409)) throw error;
-    });
+    const path = pathOf(Pods, { namespace, name }, 'eviction');
+    await this.#call(Pods, { method: 'POST', path, body }).catch(unlessGone);
   }
 
   /** Resolves when the server ends the watch; rejects on an error event, a broken line or a stall. */
@@ -266,18 +247,14 @@ export class Kube {
     const timeoutSeconds = Math.ceil(timeoutMs / 1000);
     const query = { ...rest, watch: true, allowWatchBookmarks: true, timeoutSeconds };
     return withDeadline(this.signal, timeoutSeconds * 1250 + 1000, async (signal) => {
-      const response = await this.transport.open({
-        method: 'GET',
-        path: pathOf(type, { namespace }),
-        query,
-        signal,
-      });
+      const path = pathOf(type, { namespace });
+      const response = await this.transport.open({ method: 'GET', path, query, signal });
       onOpen();
       const splitter = split('\n', { maxLength: MAX_WATCH_LINE_MIB * 2 ** 20 }) as Transform & {
         overflow: boolean;
       };
       try {
-        // Read outside the pipeline, which can replace an error of its last stage, such as a 410, with an AbortError.
+        // The loop is not a stage of the pipeline, which could replace the loop's error, such as a 410, with an AbortError.
         for await (const line of pipeline(response, splitter, () => undefined) as AsyncIterable<string>) {
           const event = parseShallowJson(cutDeepJson(line), type.lossless) as WatchLine<T> | undefined;
           if (!event) throw new Error('the watch sent a line that is not JSON');
@@ -292,8 +269,8 @@ export class Kube {
     });
   }
 
-  #call<T>(type: Pick<ResourceType, 'lossless'>, request: Omit<Request, 'signal'>): Promise<T> {
-    // An access review is a POST, but only asks.
+  #call<T>(type: Pick<ResourceType, 'lossless'>, request: Call): Promise<T> {
+    // An access review is a POST, but changes nothing.
     const reads = request.method === 'GET' || request.path.startsWith('/apis/authorization.k8s.io/');
     if (reads) return retrying(whenThrottled, this.signal, () => this.#once(type, request));
 
@@ -303,7 +280,7 @@ export class Kube {
     return throughDoor(description, () => this.#once(type, { ...request, lastCheck }), door);
   }
 
-  #once<T>({ lossless }: Pick<ResourceType, 'lossless'>, request: Omit<Request, 'signal'>): Promise<T> {
+  #once<T>({ lossless }: Pick<ResourceType, 'lossless'>, request: Call): Promise<T> {
     return withDeadline(this.signal, REQUEST_TIMEOUT_MS, (signal) =>
       this.transport.json({ ...request, lossless, signal }),
     ) as Promise<T>;

@@ -1,7 +1,7 @@
 import { Namespaces } from '../../domain/kubernetes.ts';
 import type { Kube } from './client.ts';
 
-/** A cluster has no id of its own; the uid of `kube-system` lasts exactly as long as the cluster does. */
+/** A cluster has no id, so Pawl uses the uid of `kube-system`, which lasts exactly as long as the cluster. */
 export async function readClusterUid(kube: Kube): Promise<string> {
   const namespace = await kube.get(Namespaces, { name: 'kube-system' });
   if (!namespace) throw new Error(`${kube.server} has no kube-system namespace`);

@@ -5,20 +5,13 @@ import type { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../../domain/errors.ts';
 import type { CredentialPlugin } from './plugin.ts';
 
-/** How soon a rotated token or certificate file is read again, if no refusal comes first. */
+/** How often token and certificate files are read again. A 401 makes Pawl read them at once. */
 const REREAD_MS = 10_000;
 
-/** One context, with the parts of its user that client-node gets wrong. */
+/** A kubeconfig with one context, plus the two parts of a user that client-node does not handle as kubectl does. */
 export interface Kubeconfig extends KubeConfig {
   plugin?: CredentialPlugin;
   impersonation?: Record<string, string[]>;
-}
-
-export interface Login {
-  options: RequestOptions;
-  token?: string;
-  /** Makes the next login a fresh one. */
-  refused(): void;
 }
 
 interface Stored {
@@ -26,8 +19,9 @@ interface Stored {
   token?: string;
 }
 
-interface TokenFile {
-  config?: { tokenFile?: string };
+export interface Login extends Stored {
+  /** Makes the next login read the files and run the plugin again. */
+  refused(): void;
 }
 
 export class Credentials {
@@ -67,8 +61,10 @@ export class Credentials {
     const headers: Record<string, string> = {};
     const options: RequestOptions = { headers };
     await this.config.applyToHTTPSOptions(options);
-    // client-node would keep a token for a minute after its file was rewritten, even once it is refused.
-    const { tokenFile } = (this.config.getCurrentUser()?.authProvider as TokenFile | undefined)?.config ?? {};
+    // client-node would keep using a refused token for a minute after the token's file was rewritten.
+    const provider = this.config.getCurrentUser()?.authProvider as
+      { config?: { tokenFile?: string } } | undefined;
+    const tokenFile = provider?.config?.tokenFile;
     if (!tokenFile) return { options, token: headers.Authorization?.replace(/^Bearer /, '') };
     // A file is empty for a moment while it is rewritten.
     this.#fileToken = (await readFile(tokenFile, 'utf8')).trim() || this.#fileToken;

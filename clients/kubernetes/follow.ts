@@ -6,15 +6,15 @@ import type { Kube, Selection } from './client.ts';
 import { RestoreChecks } from './restore.ts';
 import { hasCode, KubeError } from './transport.ts';
 
-/** Watches that end sooner than this are reopened no faster than this. */
+/** The shortest time between opening one watch and opening the next. */
 const MIN_WATCH_MS = 250;
 /** A watch that breaks after this long was healthy, so reopening it needs no backoff. */
 const HEALTHY_WATCH_MS = 5_000;
-/** A page that is refused this many times in a row is reported, while the list waits for it. */
+/** After this many refusals of one page, the follower is told of the failure. The list keeps trying. */
 const REPORTED_RETRY = 3;
-/** While watches cannot be believed, lists take their place at least this often. */
+/** While the API server's cache is wrong, Pawl lists at least this often and does not watch. */
 const POLL_MS = 30_000;
-/** How much sooner than asked a watch may seem to end, since two clocks measure it. */
+/** A watch may seem to end this much too soon, because the server and Pawl time it on different clocks. */
 const CLOCK_SLACK_MS = 500;
 const WRONG_CACHE =
   'etcd was restored, but the API server still has the newer data in its cache: restart every API server';
@@ -25,7 +25,7 @@ export interface Listing<T> {
 }
 
 export interface Follower<T> {
-  /** A list begins. It replaces all that is known, but only if `commit` is called. */
+  /** A list begins. Its objects replace all known objects, but only if `commit` is called. */
   relist(): Listing<T>;
   change(object: T, deleted: boolean): void;
   /** The server answered or sent something. */
@@ -35,7 +35,7 @@ export interface Follower<T> {
 }
 
 export interface Following {
-  /** A watch is renewed this often, which bounds a silent stall. */
+  /** A watch is renewed this often, which limits how long a stall can go unnoticed. */
   watchTimeoutMs: number;
   signal: AbortSignal;
 }
@@ -76,7 +76,7 @@ export async function follow<T extends KubeObject>(
     return listed;
   }
 
-  /** Lists, and goes on listing for as long as a watch would bring data that etcd has lost. */
+  /** Lists once, or repeatedly while a watch would bring cached data that etcd no longer has. */
   async function listUntilWatchable(): Promise<Position> {
     for (;;) {
       const listed = await list();
@@ -107,7 +107,7 @@ export async function follow<T extends KubeObject>(
       silent &&= resourceVersion === from.version;
       follower.contact?.();
       if (event !== 'BOOKMARK') {
-        // If the follower throws, it has lost this event, and only a list makes up for that.
+        // If the follower throws, it has lost this event, so the next attempt must list again.
         position = undefined;
         follower.change(object, event === 'DELETED');
         position = from;
@@ -132,12 +132,12 @@ export async function follow<T extends KubeObject>(
       await sleep(Math.max(0, openedAt + MIN_WATCH_MS - Date.now()), undefined, { signal });
     } catch (error) {
       signal.throwIfAborted();
-      // 410: our version is too old. 504: it is too new. 404: the kind has gone.
+      // 410: the version is too old. 504: the version is too new. 404: the kind has gone.
       if (hasCode(error, 404, 410, 504)) position = undefined;
-      // A list from etcd is too old to watch from if the server's cache is ahead of etcd.
+      // A 410 just after a fresh list from etcd suggests that the server's cache is ahead of etcd.
       if (checked && fresh && hasCode(error, 410)) cacheInDoubt = true;
       const waitMs = (error instanceof KubeError && error.retryAfterMs) || 0;
-      // A server that is only busy was not restored, and should be spared the check.
+      // A 429 means that the server is busy and was not restored, so the costly check for a restore is skipped.
       if (checked && hasCode(error, 429)) position?.trust(Date.now() + waitMs);
       else position?.doubt();
       if (Date.now() - openedAt > HEALTHY_WATCH_MS) return;

@@ -1,4 +1,4 @@
-/** Runs a kubeconfig's `exec` credential plugin. client-node's runner tells it nothing, and keeps a refused token. */
+/** Runs a kubeconfig's `exec` plugin. client-node's runner sets no KUBERNETES_EXEC_INFO, and keeps a refused token. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
@@ -9,7 +9,7 @@ import { withDeadline } from '../async.ts';
 import { readJson } from '../read.ts';
 import type { ClusterEntry, Exec } from './entries.ts';
 
-/** Time for a person to log in. Every request waits for the one run, so a hung plugin cannot be left for ever. */
+/** Long enough for a person to log in. A limit is needed because every request waits for the plugin. */
 const TIMEOUT_MS = 60_000;
 const MAX_OUTPUT_MIB = 1;
 
@@ -21,11 +21,8 @@ const outputSchema = z.object({
 });
 export type Issued = z.output<typeof outputSchema>['status'];
 
-async function clusterInfo({
-  extensions,
-  'certificate-authority': file,
-  ...rest
-}: ClusterEntry): Promise<object> {
+async function clusterInfo(cluster: ClusterEntry): Promise<object> {
+  const { extensions, 'certificate-authority': file, ...rest } = cluster;
   return {
     ...rest,
     ...(file && { 'certificate-authority-data': await readFile(file, 'base64') }),
@@ -42,7 +39,7 @@ export class CredentialPlugin {
     private readonly cluster: ClusterEntry,
   ) {}
 
-  /** The last credential, until it expires or is refused. Callers share one run. */
+  /** The last credential, until it expires or is refused. Concurrent callers share one run of the plugin. */
   async credential(): Promise<Issued> {
     const expired = Date.parse(this.#issued?.expirationTimestamp ?? '') <= Date.now();
     if (this.#issued && !expired) return this.#issued;
@@ -77,7 +74,7 @@ export class CredentialPlugin {
         ...Object.fromEntries(env.map(({ name, value = '' }) => [name, value])),
         KUBERNETES_EXEC_INFO: JSON.stringify(info),
       },
-      // Its prompts and complaints go to the person, as with kubectl, and so never into a status or an error.
+      // As with kubectl, the plugin's prompts and errors go to standard error, and never into a status.
       stdio: [interactive ? 'inherit' : 'ignore', 'pipe', 'inherit'],
     });
     const [output] = await Promise.all([

@@ -1,11 +1,9 @@
-/** Tells when etcd has been restored from a backup. The API server does not: a watch just goes on, or stays silent. */
+/** Detects that etcd was restored from a backup. The API server gives no sign: a watch goes on, or stays silent. */
 import type { ResourceType } from '../../domain/kubernetes.ts';
 import type { Position } from '../position.ts';
-import type { Kube, Selection } from './client.ts';
+import { PAGE_SIZE, type Kube, type Selection } from './client.ts';
 import { retrying, toKeepPlace } from './retry.ts';
 import { hasCode } from './transport.ts';
-
-const PAGE_SIZE = 500;
 
 /** An aggregated API may have versions that are not numbers, and so have no order. */
 function isNewer(version: string, than: string): boolean {
@@ -20,12 +18,12 @@ export class RestoreChecks {
     private readonly signal: AbortSignal,
   ) {}
 
-  /** Whether the store has yet to reach `version`. It costs one object's metadata. */
+  /** Whether etcd has yet to reach `version`. The check reads one object's metadata. */
   async isBehind(version: string): Promise<boolean> {
     return isNewer(version, await this.#storeVersion());
   }
 
-  /** Whether a watch may resume from `position`. It costs every object's metadata. */
+  /** Whether a watch may resume from `position`. The check reads every object's metadata. */
   async canResume(position: Position): Promise<boolean> {
     if (await this.isBehind(position.version)) return false;
     return position.matches(this.#contentAt(position.version)).catch((error: unknown) => {
@@ -35,7 +33,7 @@ export class RestoreChecks {
     });
   }
 
-  /** Whether the API server's cache, which feeds every watch, holds what etcd does not. `listed` is a list just made. */
+  /** Whether the API server's cache, which feeds every watch, holds data that etcd lacks. `listed` is a fresh list. */
   async isCacheWrong(listed: Position): Promise<boolean> {
     const cached = await this.kube.listMetadata(this.type, this.selection, { resourceVersion: '0' });
     const stored = await this.#storeVersion();
@@ -50,7 +48,7 @@ export class RestoreChecks {
   }
 
   async #storeVersion(): Promise<string> {
-    // With a label selector the server would search for a match. The field selector can be what a permission allows.
+    // A label selector would make the server search for a match. The field selector stays, as RBAC may require it.
     const selection = { ...this.selection, labelSelector: undefined };
     return (await this.kube.listMetadata(this.type, selection, { limit: 1 })).metadata.resourceVersion;
   }

@@ -1,17 +1,17 @@
-/** When a read is sent again. A write never is: what justified it may have changed during the wait. */
+/** Decides when to retry a read. A write is never retried, because its reason may no longer hold after the wait. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { hasCode, isBrokenConnection } from './transport.ts';
 
-/** How long to wait before retry number `retry`, counted from 1, or nothing to give up. */
+/** How long to wait before retry number `retry`, counted from 1, or `undefined` to give up. */
 type Policy = (error: unknown, retry: number) => number | undefined;
 
-/** Otherwise work of many reads would never finish on a busy server. A long wait is better spent outside a step. */
+/** Retries after a short Retry-After, or a step with many reads would never finish. A longer wait fails the step. */
 export const whenThrottled: Policy = (error, retry) => {
   const waitMs = hasCode(error, 429) ? error.retryAfterMs : undefined;
   return retry <= 3 && waitMs !== undefined && waitMs <= 3_000 ? waitMs : undefined;
 };
 
-/** For a list's later pages. Giving up throws away the earlier ones, and asks a busy server for them all again. */
+/** For a list's later pages. Giving up would discard the earlier pages, and ask a busy server for them again. */
 export const toKeepPlace: Policy = (error, retry) => {
   if (retry > 10) return undefined;
   const backoffMs = Math.min(100 * 2 ** retry, 3_000);

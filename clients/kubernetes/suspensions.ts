@@ -12,7 +12,7 @@ import {
 import type { Kube } from './client.ts';
 import { hasCode, unlessAbsent } from './transport.ts';
 
-/** Where the kind is not installed there are none. A missing permission gives 403 even then, so discovery decides. */
+/** A missing permission gives 403 whether or not the kind is installed, so after a 403 discovery decides. */
 async function isNotInstalled(kube: Kube, error: unknown): Promise<boolean> {
   return hasCode(error, 404) || (hasCode(error, 403) && !(await kube.serves(Suspensions)));
 }
@@ -24,7 +24,7 @@ export async function listSuspensions(kube: Kube): Promise<Suspension[]> {
   });
 }
 
-/** Suspending twice changes the object, so that the second time outranks a `resume` that was sent in between. */
+/** Suspending again updates the existing Suspension, so that it overrides a `resume` that was sent in between. */
 export async function suspendVirtual(
   kube: Kube,
   resource: Covered,
@@ -39,16 +39,13 @@ export async function suspendVirtual(
     if (await isNotInstalled(kube, error)) throw new Error(NOT_INSTALLED, { cause: error });
     if (!hasCode(error, 409)) throw error;
     const existing = await kube.get(Suspensions, metadata);
-    if (!existing || !coversOnly(existing, resource)) {
-      throw new Error(`the Suspension ${metadata.name} covers something else: give it another name`, {
-        cause: error,
-      });
-    }
+    const problem = `the Suspension ${metadata.name} covers something else: give it another name`;
+    if (!existing || !coversOnly(existing, resource)) throw new Error(problem, { cause: error });
     await kube.patch(Suspensions, metadata, { metadata: stamp });
   }
 }
 
-/** Deletes the Suspensions that cover this resource alone, except those to `keep`. Returns all that still cover it. */
+/** Deletes the Suspensions that cover this resource alone, unless `keep` says so. Returns the rest that cover it. */
 export async function resumeVirtual(
   kube: Kube,
   resource: Covered,

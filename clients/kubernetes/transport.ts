@@ -22,11 +22,11 @@ export interface Request {
   headers?: Record<string, string>;
   body?: unknown;
   lossless?: boolean;
-  /** The reply is a list, in which an object that nests too deeply is cut, so that the others can be read. */
+  /** The reply is a list. An item that nests too deeply is cut short, so that the other items can still be read. */
   list?: boolean;
-  /** In place of the transport's own limit on a reply. */
+  /** Overrides the transport's limit on the size of a reply. */
   maxMiB?: number;
-  /** Awaited once the credentials and an open connection are at hand. If it rejects, nothing is sent. */
+  /** Awaited just before sending, when the credentials and the connection are ready. If it rejects, nothing is sent. */
   lastCheck?: () => Promise<void>;
   signal: AbortSignal;
 }
@@ -46,7 +46,7 @@ export function hasCode(error: unknown, ...codes: number[]): error is KubeError 
   return error instanceof KubeError && codes.includes(error.code);
 }
 
-/** For `.catch`: turns a 404 into nothing. */
+/** For `.catch`: turns a 404 into `undefined`. */
 export function unlessAbsent(error: unknown): undefined {
   if (!hasCode(error, 404)) throw error;
   return undefined;
@@ -60,7 +60,7 @@ export function isBrokenConnection(error: unknown): boolean {
 
 type Connect = https.Agent['createConnection'];
 
-/** As kubectl does, verifies an HTTPS proxy against the cluster's authorities, and resolves its name the same way. */
+/** Like kubectl, verifies an HTTPS proxy with the cluster's authorities, and looks its name up as it does the cluster's. */
 class TunnelAgent extends HttpsProxyAgent {
   override createConnection(...given: Parameters<Connect>): ReturnType<Connect> {
     const { ca, rejectUnauthorized, lookup } = given[0];
@@ -69,7 +69,7 @@ class TunnelAgent extends HttpsProxyAgent {
   }
 }
 
-/** Node pools sockets by certificate, so one agent also serves rotated ones. A SOCKS proxy needs client-node's. */
+/** Node pools sockets by certificate, so one agent survives a rotation. A SOCKS proxy uses client-node's agent. */
 function agentFor(secure: boolean, proxy: string | undefined): http.Agent | undefined {
   const pool = { keepAlive: true, maxSockets: 64, timeout: 30_000 };
   if (!proxy) return new (secure ? https : http).Agent(pool);
@@ -77,7 +77,7 @@ function agentFor(secure: boolean, proxy: string | undefined): http.Agent | unde
   return new (secure ? TunnelAgent : HttpProxyAgent)({ ...pool, proxy });
 }
 
-/** Resolves once what is written to the request would leave at once. */
+/** Resolves when the request's socket is connected, so that the request would be sent with no delay. */
 async function connected(outgoing: http.ClientRequest): Promise<void> {
   const [socket] = (await once(outgoing, 'socket')) as [Socket & { secureConnecting?: boolean }];
   if (socket.secureConnecting) await once(socket, 'secureConnect');
@@ -85,7 +85,7 @@ async function connected(outgoing: http.ClientRequest): Promise<void> {
 }
 
 export class Transport {
-  /** Fit to show: it has no password. */
+  /** The server's URL without any password, so it is safe to show. */
   readonly server: string;
   readonly #address: string;
   readonly #protocol: typeof http | typeof https;
@@ -114,7 +114,7 @@ export class Transport {
 
   /**
    * Resolves with a successful response, whose body the caller must consume. After a 401, a read is sent once more if
-   * there are new credentials. A write is not, since getting them may take long enough to outdate what justified it.
+   * there are new credentials. A write is not: getting credentials can take so long that the write is out of date.
    */
   async open(request: Request): Promise<IncomingMessage> {
     const login = await this.#login(request);
@@ -139,7 +139,7 @@ export class Transport {
 
     if (code === 401) login.refused();
     const reply = await this.#read(response, request);
-    // Behind the Service proxy, a server such as PD gives its reason as a bare JSON string.
+    // A server behind the Service proxy may give its reason as a bare JSON string.
     const said =
       typeof reply === 'string' ? reply : (reply as { message?: unknown } | null | undefined)?.message;
     const message =
@@ -166,7 +166,7 @@ export class Transport {
       headers: {
         accept: 'application/json',
         'user-agent': this.userAgent,
-        // Without a length Node sends no usable body with DELETE, and preconditions vanish silently.
+        // Without a length, Node sends no usable body with a DELETE, and the server never sees the preconditions.
         ...(payload && { 'content-type': 'application/json', 'content-length': payload.length }),
         ...(options.headers as http.OutgoingHttpHeaders),
         ...headers,
@@ -182,7 +182,7 @@ export class Transport {
     });
   }
 
-  /** Requests share one run of a credential plugin, so `signal` ends only the wait for it. */
+  /** Requests share one run of a credential plugin, so `signal` ends this request's wait and not that run. */
   async #login(request: Request): Promise<Login> {
     const { signal } = request;
     const settled = new AbortController();
@@ -213,7 +213,7 @@ export class Transport {
 
   #unanswered({ method, path, signal }: Request, error: unknown): Error {
     const problem = messageOf(signal.aborted ? signal.reason : error);
-    // Only the code is kept, since an error of the stream carries the part of the reply that was read.
+    // Only the code is kept, because a stream's error carries the part of the reply that was read.
     const cause = { code: (error as NodeJS.ErrnoException | undefined)?.code };
     return new Error(`${method} ${new URL(this.server).origin}${path}: ${problem}`, { cause });
   }

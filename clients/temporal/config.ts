@@ -26,7 +26,7 @@ function headerValue(what: string, given: string, secret: boolean): string {
   return value;
 }
 
-/** Unlike a variable, a mounted Secret follows a rotation. */
+/** A file lets the key be rotated: Kubernetes updates a mounted Secret, but never a variable. */
 function apiKeyFromFile(): string | undefined {
   const { TEMPORAL_API_KEY: inline, TEMPORAL_API_KEY_PATH: path } = process.env;
   if (!path) return undefined;
@@ -38,10 +38,10 @@ function apiKeyFromFile(): string | undefined {
 
 function explain(error: unknown): UsageError {
   if (error instanceof UsageError) return error;
-  // envconfig trips over a file that has no profiles.
+  // envconfig throws a TypeError for a file that has no profiles.
   if (error instanceof TypeError) return refusal('add [profile.default] to temporal.toml');
   const { path, code = '', message } = error as NodeJS.ErrnoException;
-  // Later lines quote the file, which may hold an API key.
+  // The message's later lines quote the file, which may hold an API key.
   if (path === undefined) return refusal(messageOf(message.split('\n')[0]));
   // The "path" may be a key that was put in the wrong variable.
   const variable = Object.keys(process.env).find(
@@ -94,7 +94,7 @@ export function loadTemporalConfig({ payloadCodec }: { payloadCodec?: string } =
     codecs: payloadCodec ? [new ModuleCodec(payloadCodec)] : [],
     reread() {
       const now = load().connectionOptions;
-      // A profile that is gone or half written reads as no TLS and no key, and one that was repointed is another server's.
+      // A missing or half-written profile reads as no TLS and no key. A new address means another server's credentials.
       if (
         now.address !== connectionOptions.address ||
         !now.tls !== !first.tls ||

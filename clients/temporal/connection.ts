@@ -6,6 +6,7 @@ import {
   defaultGrpcRetryOptions,
   isGrpcServiceError,
   makeGrpcRetryInterceptor,
+  WorkflowNotFoundError,
 } from '@temporalio/client';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { bypassesProxy } from '../proxy.ts';
@@ -15,7 +16,7 @@ export { loadTemporalConfig, type TemporalConfig } from './config.ts';
 
 const CALL_TIMEOUT_MS = 10_000;
 const REREAD_MS = 1_000;
-/** How long a connection with replaced credentials stays open, for a list that began on it. */
+/** How long a connection with replaced credentials stays open, so that a list that began on it can finish. */
 const RETIREMENT_MS = 60_000;
 
 function grpcCause(error: unknown): { code: status; details: string } | undefined {
@@ -28,11 +29,17 @@ export function grpcCode(error: unknown): status | undefined {
   return grpcCause(error)?.code;
 }
 
+/** For `.catch`: turns a missing workflow or run into `undefined`. */
+export function unlessNotFound(error: unknown): undefined {
+  if (error instanceof WorkflowNotFoundError || grpcCode(error) === status.NOT_FOUND) return undefined;
+  throw error;
+}
+
 function explain(error: unknown, timeoutMs: number): string {
   const grpc = grpcCause(error);
   if (grpc?.code === status.DEADLINE_EXCEEDED) return `unreachable (no answer in ${timeoutMs / 1000} s)`;
   if (grpc?.code !== status.UNAVAILABLE) return messageOf(grpc?.details || error);
-  // gRPC buries the cause in diagnostics, with a time that would make each report of one outage look new.
+  // gRPC's details hold the cause and a timestamp. The timestamp would make each report of one outage look new.
   const cause = /Last error: (?:Error: )?(.*?)(?: \(\d{4}-|\. Resolution note|$)/s.exec(grpc.details)?.[1];
   return `unreachable (${messageOf(cause ?? grpc.details)})`;
 }
@@ -46,24 +53,22 @@ function connect(
     // The SDK adds its own headers to this object.
     metadata: { ...options.metadata },
     connectTimeout: 3_000,
-    // Callers retry and report; the default ten tries would hide an outage for most of a minute.
+    // Callers retry and report. The default of ten attempts would hide an outage for most of a minute.
     interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 3 }))],
     channelArgs: {
       // gRPC's default lets two minutes pass before it notices that Temporal is back.
       'grpc.max_reconnect_backoff_ms': 2_000,
-      // gRPC would send even loopback to https_proxy, and knows no NO_PROXY in capitals.
+      // gRPC would use https_proxy even for loopback, and ignores NO_PROXY in capitals.
       'grpc.enable_http_proxy': Number(!bypassesProxy(new URL(`https://${options.address}`))),
     },
   });
-  return [
-    connection,
-    new Client({ connection, namespace, identity, dataConverter: { payloadCodecs: codecs } }),
-  ];
+  const dataConverter = { payloadCodecs: codecs };
+  return [connection, new Client({ connection, namespace, identity, dataConverter })];
 }
 
-/** A Temporal client that connects on first use, takes up rotated credentials, and whose calls cannot hang. */
+/** A Temporal client that connects on first use, picks up rotated credentials, and gives every call a deadline. */
 export class Temporal {
-  /** A rotation replaces these two, and `config.connection`. */
+  /** A rotation of the credentials replaces `client`, `connection` and `config.connection`. */
   client: Client;
   connection: Connection;
   /** Why the credentials' files cannot be used now. The last good credentials stay in use. */
@@ -85,7 +90,7 @@ export class Temporal {
     this.#followRotation();
     const { client, connection } = this;
     const deadline = Date.now() + timeoutMs;
-    // A deadline belongs to a connection, and `work` may go on with a list that began on an earlier one.
+    // A deadline belongs to a connection, and `work` may continue a list that began on a replaced connection.
     const bounded = [connection, ...this.#retiring].reduce(
       (inner, each) => () => each.withDeadline(deadline, inner),
       () => work(client),
@@ -97,13 +102,12 @@ export class Temporal {
         throw new UsageError(
           'Temporal’s payloads are encoded: pass the --payload-codec that the workers have',
         );
-      throw new Error(`Temporal at ${this.config.connection.address}: ${explain(cause, timeoutMs)}`, {
-        cause,
-      });
+      const { address } = this.config.connection;
+      throw new Error(`Temporal at ${address}: ${explain(cause, timeoutMs)}`, { cause });
     }
   }
 
-  /** Throws unless Temporal answers and has our namespace. */
+  /** Throws unless Temporal answers and has the namespace. */
   async ping(): Promise<void> {
     const { namespace } = this.config;
     await this.call(({ workflowService }) => workflowService.describeNamespace({ namespace }));

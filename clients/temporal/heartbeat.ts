@@ -18,7 +18,7 @@ export async function confirmAttempt(
     .catch((error: unknown) => {
       throw grpcCode(error) === status.NOT_FOUND ? new Error('Temporal has given up on this attempt') : error;
     });
-  // The SDK hears the same with its next heartbeat. Ending before that would count as a failure of the step.
+  // The SDK's next heartbeat gets the same answer and aborts `signal`. Ending sooner would count as a failure of the step.
   if (cancelRequested || activityPaused || activityReset) await aborted(signal);
   signal.throwIfAborted();
 }

@@ -1,6 +1,5 @@
 /** Reads lifecycle workflows' histories. */
-import { status } from '@grpc/grpc-js';
-import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { defaultPayloadConverter, type Payload } from '@temporalio/common';
 import type { temporal } from '@temporalio/proto';
 import type { PendingIntent, Seen, SignalHint, StepCall, WorkflowInput } from '../../domain/lifecycle.ts';
@@ -8,9 +7,9 @@ import { lastIntent } from '../../domain/suspension.ts';
 import { fromMarkdown, oneLine } from '../../domain/text.ts';
 import { buildTimeline, type Happening, type Timeline } from '../../domain/timeline.ts';
 import { parseJson } from '../json.ts';
-import { grpcCode } from './connection.ts';
+import { unlessNotFound } from './connection.ts';
 
-type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
+export type HistoryEvent = temporal.api.history.v1.IHistoryEvent;
 
 export interface Run {
   workflowId: string;
@@ -26,7 +25,7 @@ function decode(payload: Payload | null | undefined): unknown {
   return payload ? defaultPayloadConverter.fromPayload(payload) : undefined;
 }
 
-/** Undoes the client's codec, in place, on the payloads that are read here. */
+/** Decodes, in place and with the client's codec, the payloads that this file reads. */
 async function applyCodec({ options }: Client, event: HistoryEvent): Promise<void> {
   const [codec] = options.loadedDataConverter.payloadCodecs;
   if (!codec) return;
@@ -45,7 +44,7 @@ async function applyCodec({ options }: Client, event: HistoryEvent): Promise<voi
   ]);
 }
 
-/** Anyone can signal, with any input in any encoding. */
+/** The time in a signal's hint. Anyone can send a signal, so its input may be anything. */
 function hintedTime(payload: Payload | undefined): number | undefined {
   const hint = parseJson(Buffer.from(payload?.data ?? []).toString());
   const { eventAt } = Object(hint) as Partial<SignalHint>;
@@ -92,19 +91,15 @@ function toHappening(event: HistoryEvent, runId: string, repeated: boolean): Hap
   if (scheduled) {
     const [call, argument] = (scheduled.input?.payloads ?? []).map(decode);
     const name = scheduled.activityType?.name ?? '';
-    const summary = oneLine(
-      fromMarkdown((decode(event.userMetadata?.summary) as string | undefined) ?? name),
-    );
+    const given = decode(event.userMetadata?.summary) as string | undefined;
+    const summary = oneLine(fromMarkdown(given ?? name));
     return { at, type: 'step', id: stepId(event.eventId), name, summary, call: call as StepCall, argument };
   }
   if (started)
     return { at, type: 'stepStarted', id: stepId(started.scheduledEventId), attempt: started.attempt ?? 1 };
 
-  const ended = {
-    at,
-    type: 'stepEnded',
-    id: stepId((completed ?? failed ?? cancelled)?.scheduledEventId),
-  } as const;
+  const id = stepId((completed ?? failed ?? cancelled)?.scheduledEventId);
+  const ended = { at, type: 'stepEnded', id } as const;
   if (completed) return { ...ended, outcome: 'Done', result: decode(completed.result?.payloads?.[0]) };
   if (failed) return { ...ended, outcome: 'Failed', error: oneLine(failed.failure?.message ?? '') };
   return cancelled ? { ...ended, outcome: 'Cancelled' } : undefined;
@@ -115,15 +110,13 @@ interface RunHistory {
   previous?: Run;
 }
 
-/** A run that Temporal no longer keeps reads as empty. */
-async function readRun(client: Client, { workflowId, runId }: Run): Promise<RunHistory> {
-  const history = await client.workflow
-    .getHandle(workflowId, runId)
-    .fetchHistory()
-    .catch((error: unknown) => {
-      if (!(error instanceof WorkflowNotFoundError) && grpcCode(error) !== status.NOT_FOUND) throw error;
-    });
-  const events = history?.events ?? [];
+/** A run that Temporal no longer keeps has no events. */
+export async function eventsOf({ workflow }: Client, { workflowId, runId }: Run): Promise<HistoryEvent[]> {
+  return (await workflow.getHandle(workflowId, runId).fetchHistory().catch(unlessNotFound))?.events ?? [];
+}
+
+async function readRun(client: Client, run: Run): Promise<RunHistory> {
+  const events = await eventsOf(client, run);
   await Promise.all(events.map((event) => applyCodec(client, event)));
   const previousId =
     events[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ||
@@ -133,18 +126,15 @@ async function readRun(client: Client, { workflowId, runId }: Run): Promise<RunH
     // A reset fails a workflow task, writes the signals that it cut off again, and schedules the next task.
     if (event.workflowTaskFailedEventAttributes?.newRunId) inReset = true;
     if (event.workflowTaskScheduledEventAttributes) inReset = false;
-    return toHappening(event, runId, inReset) ?? [];
+    return toHappening(event, run.runId, inReset) ?? [];
   });
-  return {
-    happenings,
-    previous: previousId ? { workflowId, runId: previousId } : undefined,
-  };
+  return { happenings, previous: previousId ? { workflowId: run.workflowId, runId: previousId } : undefined };
 }
 
 /** The last `passes` passes, going back through earlier runs for as long as Temporal has kept them. */
 export async function readTimeline(client: Client, run: Run, passes: number): Promise<Timeline> {
   let { happenings, previous } = await readRun(client, run);
-  // One pass more than is asked for, since what triggered a run's first pass is at the end of the run before.
+  // One extra pass is read, because the trigger of a run's first pass is at the end of the previous run.
   while (previous && buildTimeline(happenings).passes.length <= passes) {
     const earlier = await readRun(client, previous);
     happenings = [...earlier.happenings, ...happenings];
@@ -155,9 +145,9 @@ export async function readTimeline(client: Client, run: Run, passes: number): Pr
 }
 
 /**
- * The last `suspend`, `resume` or cancellation that a workflow received and has not stored. Only history knows when it was
- * sent, and only history keeps it when that very signal makes new code replay a run and fail it. Without `bySignal`,
- * only a suspension that is already in force counts.
+ * The last `suspend`, `resume` or cancellation that a workflow received and has not stored. It is read from history,
+ * which has the time of sending, and which keeps a signal even if the run then fails to replay under new code.
+ * Without `bySignal`, only a suspension that is already in force counts.
  */
 export async function unstoredIntent(
   client: Client,
@@ -177,7 +167,7 @@ export async function seenUids(client: Client, run: Run): Promise<string[]> {
   return (await readRun(client, run)).happenings.flatMap((event) => {
     if (event.type === 'step') return event.call.reported?.uid ?? [];
     if (event.type !== 'stepEnded') return [];
-    // The report of a failure returns what it saw, with no wrapper.
+    // A step's result has the uid under `seen`. The activity that reports a failure returns the uid at the top level.
     const result = Object(event.result) as { seen?: Seen } & Partial<Seen>;
     return result.seen?.uid ?? result.uid ?? [];
   });

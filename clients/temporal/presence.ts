@@ -1,6 +1,6 @@
 /**
  * Watchers announce themselves by polling a task queue that never has a task, and Temporal lists who has polled it.
- * That costs no action, needs no visibility store, and leaves nothing to clean up.
+ * That costs no billable action, needs no visibility store, and leaves nothing to clean up.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
 import proto from '@temporalio/proto';
@@ -13,21 +13,21 @@ import {
   type Sighting,
 } from '../../domain/presence.ts';
 import type { Temporal } from './connection.ts';
-import { millis } from './history.ts';
+import { pollersOf } from './workers.ts';
 
 /** Temporal logs a warning for a poll with a deadline under 10 s. */
 const POLL_TIMEOUT_MS = 60_000;
-/** Over three beats. */
+/** Long enough for a live watcher to announce itself three times. */
 const LISTEN_MS = 7_000;
 const LISTEN_EVERY_MS = 500;
 
-/** A sticky queue has one partition. A normal one has several, and lists only the pollers that reach the first. */
-function queueOf(clusterName: string): proto.temporal.api.taskqueue.v1.ITaskQueue {
+/** A sticky queue has one partition. A normal queue has several, and lists only the first partition's pollers. */
+function queueOf(clusterName: string): { name: string; kind: number } {
   const kind = proto.temporal.api.enums.v1.TaskQueueKind.TASK_QUEUE_KIND_STICKY;
   return { name: `${taskQueue(clusterName, '')}/watchers`, kind };
 }
 
-/** Temporal notes the time as the poll arrives. The poll then lasts until `signal` aborts. */
+/** Polls until `signal` aborts. Temporal records the time at which the poll arrives. */
 export async function announce(
   temporal: Temporal,
   clusterName: string,
@@ -42,20 +42,16 @@ export async function announce(
   );
 }
 
-/** The latest announcement of each watcher of the last few minutes, dead or alive. */
+/** The latest announcement of each watcher that ran in the last few minutes, even if it has since died. */
 export async function listWatchers(temporal: Temporal, clusterName: string): Promise<Sighting[]> {
-  const request = { namespace: temporal.config.namespace, taskQueue: queueOf(clusterName) };
-  const { pollers } = await temporal.call(({ workflowService }) =>
-    workflowService.describeTaskQueue(request),
-  );
-  const sightings = pollers.flatMap(({ identity, lastAccessTime }) => {
-    const announcement = fromIdentity(identity ?? '');
-    return announcement ? [{ ...announcement, at: millis(lastAccessTime) }] : [];
+  const sightings = (await pollersOf(temporal, queueOf(clusterName))).flatMap(({ identity, at }) => {
+    const announcement = fromIdentity(identity);
+    return announcement ? [{ ...announcement, at }] : [];
   });
   return [...new Map(sightings.sort((a, b) => a.at - b.at).map((each) => [each.id, each])).values()];
 }
 
-/** The watchers that announce themselves again within a few seconds, which compares no two clocks. */
+/** The watchers that announce themselves again within a few seconds. This never compares two machines' clocks. */
 export async function liveWatchers(temporal: Temporal, clusterName: string): Promise<Sighting[]> {
   const listed = await listWatchers(temporal, clusterName);
   const newest = Math.max(...listed.map(({ at }) => at));

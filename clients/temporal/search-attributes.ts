@@ -5,7 +5,7 @@ import { SEARCH_ATTRIBUTES } from '../../domain/search-attributes.ts';
 import type { Logger } from '../log.ts';
 import { grpcCode, type Temporal } from './connection.ts';
 
-/** Each of Temporal's servers caches the search attributes for up to a minute. */
+/** Each Temporal server caches the search attributes for up to a minute. This allows twice that. */
 const CACHED_MS = 120_000;
 const KEYWORD = proto.temporal.api.enums.v1.IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD;
 const REFUSALS = [
@@ -15,7 +15,7 @@ const REFUSALS = [
   status.INVALID_ARGUMENT,
 ];
 
-/** Asks by using them in a query, since a shared Temporal may refuse to list attributes that do exist. */
+/** Tries the attributes in a query, because a shared Temporal may refuse to list attributes that do exist. */
 export async function hasSearchAttributes(temporal: Temporal): Promise<boolean> {
   const query = SEARCH_ATTRIBUTES.map((name) => `${name} = "-"`).join(' AND ');
   try {
@@ -44,7 +44,7 @@ export class SearchAttributes {
     private readonly log: Logger,
   ) {}
 
-  /** Whether a server that refuses them may only be waiting for its cache to expire. */
+  /** Whether the attributes were added so recently that a server may still refuse them from its cache. */
   get areNew(): boolean {
     return performance.now() - this.#addedAt < CACHED_MS;
   }
@@ -64,10 +64,9 @@ export class SearchAttributes {
     try {
       // One by one, since a request that names an existing attribute can be refused whole.
       for (const name of SEARCH_ATTRIBUTES) {
+        const request = { namespace, searchAttributes: { [name]: KEYWORD } };
         await this.temporal
-          .call(() =>
-            operatorService.addSearchAttributes({ namespace, searchAttributes: { [name]: KEYWORD } }),
-          )
+          .call(() => operatorService.addSearchAttributes(request))
           .catch((error: unknown) => {
             if (grpcCode(error) !== status.ALREADY_EXISTS) throw error;
           });

@@ -1,24 +1,29 @@
-/** Whether anyone is there to run a workflow. */
+/** Finds out whether a worker is there to run a workflow. */
 import { status } from '@grpc/grpc-js';
 import { QueryNotRegisteredError } from '@temporalio/client';
 import type { Status } from '../../domain/lifecycle.ts';
 import { grpcCode, type Temporal } from './connection.ts';
 import { millis } from './history.ts';
 
-/** A live worker renews its poll at least once a minute; Temporal remembers a dead one for five. */
+/** A live worker renews its poll at least once a minute. Temporal lists a dead worker for five minutes. */
 const POLL_FRESH_MS = 90_000;
 /** Long enough for a query to give up on a dead worker's cache and reach a live worker. */
 const QUERY_TIMEOUT_MS = 5_000;
 
-/** Workers that have polled lately. One that was killed stays on this list for a while. */
-export async function recentPollers(temporal: Temporal, taskQueue: string): Promise<string[]> {
-  const request = { namespace: temporal.config.namespace, taskQueue: { name: taskQueue } };
-  const { pollers } = await temporal.call(({ workflowService }) =>
-    workflowService.describeTaskQueue(request),
-  );
-  return pollers
-    .filter(({ lastAccessTime }) => Date.now() - millis(lastAccessTime) < POLL_FRESH_MS)
-    .map(({ identity }) => identity ?? '');
+/** Each identity that has polled a task queue in the last five minutes, and the time of its last poll. */
+export async function pollersOf(
+  temporal: Temporal,
+  taskQueue: { name: string },
+): Promise<{ identity: string; at: number }[]> {
+  const request = { namespace: temporal.config.namespace, taskQueue };
+  const { pollers } = await temporal.call((client) => client.workflowService.describeTaskQueue(request));
+  return pollers.map((each) => ({ identity: each.identity ?? '', at: millis(each.lastAccessTime) }));
+}
+
+/** The workers that have polled lately. A worker that was killed stays on this list for a while. */
+export async function recentPollers(temporal: Temporal, name: string): Promise<string[]> {
+  const pollers = await pollersOf(temporal, { name });
+  return pollers.filter(({ at }) => Date.now() - at < POLL_FRESH_MS).map(({ identity }) => identity);
 }
 
 /** `failed` means that a worker is there but cannot replay the workflow, as just after an upgrade. */
@@ -27,7 +32,7 @@ export async function queryStatus(
   workflowId: string,
 ): Promise<Status | 'unanswered' | 'failed'> {
   try {
-    // The query travels from here to Temporal, and on to a worker that may be as far away.
+    // The timeout allows two more round trips: from here to Temporal, and from Temporal to a worker as far away.
     const askedAt = performance.now();
     await temporal.ping();
     const timeoutMs = QUERY_TIMEOUT_MS + 2 * Math.round(performance.now() - askedAt);

@@ -1,5 +1,4 @@
 /** Starts, signals, lists and ends lifecycle workflows. */
-import { status } from '@grpc/grpc-js';
 import type {
   Client,
   Workflow,
@@ -8,18 +7,14 @@ import type {
   WorkflowStartOptions,
 } from '@temporalio/client';
 import { InternalWorkflowStartOptionsSymbol } from '@temporalio/client/internal';
-import { WorkflowNotFoundError } from '@temporalio/common';
-import type { temporal as proto } from '@temporalio/proto';
 import { fit, titleOf, workflowId } from '../../domain/identity.ts';
 import type { Memo, Signal, SignalHint, Target, WorkflowInput } from '../../domain/lifecycle.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../../domain/pressure.ts';
 import type { Receipt, Verdict } from '../../domain/receipts.ts';
 import { searchAttributesOf } from '../../domain/search-attributes.ts';
 import type { Running } from '../../domain/sweep.ts';
-import { grpcCode, type Temporal } from './connection.ts';
-import { millis } from './history.ts';
-
-type HistoryEvent = proto.api.history.v1.IHistoryEvent;
+import { unlessNotFound, type Temporal } from './connection.ts';
+import { eventsOf, millis, type HistoryEvent } from './history.ts';
 
 const REPORTED_PROBLEMS = { name: 'TemporalReportedProblems', type: 'KEYWORD_LIST' } as const;
 
@@ -74,7 +69,7 @@ export async function replaceRun(temporal: Temporal, start: Start, runId: string
   const options = {
     ...startOptions(start, runId),
     workflowIdConflictPolicy: 'TERMINATE_EXISTING' as const,
-    // Temporal takes a second watcher's request for a repeat of the first, and leaves the successor running.
+    // With the same request id, Temporal treats a second watcher's request as a duplicate, and keeps the successor.
     [InternalWorkflowStartOptionsSymbol]: { requestId: runId },
   };
   await temporal.call(({ workflow }) => workflow.start<Workflow>(start.target.kind, options));
@@ -83,14 +78,14 @@ export async function replaceRun(temporal: Temporal, start: Start, runId: string
 export function toRunning(info: WorkflowExecutionInfo | WorkflowExecutionDescription): Running[] {
   const { workflowId, runId, memo, typedSearchAttributes } = info;
   const attributes = typedSearchAttributes.getAll().map(({ key }) => key.name);
-  // Someone may have started a workflow of their own on our queue.
+  // Someone may have started a workflow of their own on Pawl's task queue.
   if (!memo?.target) return [];
   const problems = typedSearchAttributes.get(REPORTED_PROBLEMS) ?? [];
   return [
     {
       workflowId,
       runId,
-      memo: memo as unknown as Memo,
+      memo: Object(memo) as Memo,
       wedged: attributes.includes(REPORTED_PROBLEMS.name),
       unknownAttribute: problems.some((problem) => problem.endsWith('BadSearchAttributes')),
       hasSearchAttributes: attributes.includes('PawlState'),
@@ -98,7 +93,7 @@ export function toRunning(info: WorkflowExecutionInfo | WorkflowExecutionDescrip
   ];
 }
 
-/** Goes by task queue, which needs none of Pawl's search attributes. */
+/** Lists by task queue, which works without Pawl's search attributes. */
 export async function listRunning(
   temporal: Temporal,
   taskQueue: string,
@@ -108,7 +103,7 @@ export async function listRunning(
   const pageSize = Math.min(limit, 1000);
   const list = temporal.client.workflow.list({ query, pageSize })[Symbol.asyncIterator]();
   const running: Running[] = [];
-  // A page to a call, so that the deadline need not grow with the number of workflows.
+  // Each call reads one page, so that the deadline need not grow with the number of workflows.
   async function readPage(): Promise<boolean> {
     for (let read = 0; read < pageSize; read++) {
       const next = await list.next();
@@ -121,34 +116,30 @@ export async function listRunning(
   return running;
 }
 
-function unlessNotFound(error: unknown): undefined {
-  if (error instanceof WorkflowNotFoundError || grpcCode(error) === status.NOT_FOUND) return undefined;
-  throw error;
+function describe(
+  temporal: Temporal,
+  id: string,
+  runId?: string,
+): Promise<WorkflowExecutionDescription | undefined> {
+  return temporal.call(({ workflow }) => workflow.getHandle(id, runId).describe().catch(unlessNotFound));
 }
 
 /** The workflow's current run, if it is running. Unlike a list, this never lags. */
 export async function describeRunning(temporal: Temporal, id: string): Promise<Running[]> {
-  const description = await temporal.call(({ workflow }) =>
-    workflow.getHandle(id).describe().catch(unlessNotFound),
-  );
+  const description = await describe(temporal, id);
   return description?.status.name === 'RUNNING' ? toRunning(description) : [];
 }
 
 async function findInHistory(
   temporal: Temporal,
-  { workflowId, runId }: Receipt,
+  receipt: Receipt,
   isIn: (events: HistoryEvent[], client: Client) => boolean | Promise<boolean>,
 ): Promise<Verdict> {
   const look = (): Promise<boolean> =>
-    temporal.call(async (client) => {
-      const history = await client.workflow.getHandle(workflowId, runId).fetchHistory().catch(unlessNotFound);
-      return isIn(history?.events ?? [], client);
-    });
+    temporal.call(async (client) => isIn(await eventsOf(client, receipt), client));
   if (await look()) return 'found';
-  const description = await temporal.call(({ workflow }) =>
-    workflow.getHandle(workflowId, runId).describe().catch(unlessNotFound),
-  );
-  // What arrives during a workflow task is written to history only when that task ends.
+  const description = await describe(temporal, receipt.workflowId, receipt.runId);
+  // An event that arrives during a workflow task is written to history only when that task ends.
   if (description?.raw.pendingWorkflowTask?.startedTime) return 'unknown';
   return (await look()) ? 'found' : 'lost';
 }
@@ -178,7 +169,7 @@ export function findTask(temporal: Temporal, receipt: Receipt): Promise<Verdict>
   });
 }
 
-/** Whether a task of the workflow is queued or running. A step that has failed once may wait for long, and is left out. */
+/** Whether a task of the workflow is queued or running. A step that has failed does not count, as its retry may be far off. */
 export async function isAtWork(temporal: Temporal, id: string, timeoutMs: number): Promise<boolean> {
   const request = { namespace: temporal.config.namespace, execution: { workflowId: id } };
   const { pendingWorkflowTask, pendingActivities } = await temporal.call(
@@ -188,27 +179,17 @@ export async function isAtWork(temporal: Temporal, id: string, timeoutMs: number
   return !!pendingWorkflowTask || pendingActivities.some(({ attempt }) => attempt === 1);
 }
 
-/** Ends this run and no later one. Returns false if it had ended already. */
+/** Ends this run and no later run. Returns false if the run had already ended. */
 export async function terminate(temporal: Temporal, run: Running, reason: string): Promise<boolean> {
-  const request = {
-    namespace: temporal.config.namespace,
-    workflowExecution: { workflowId: run.workflowId, runId: run.runId },
-    reason,
-  };
-  try {
-    await temporal.call(({ workflowService }) => workflowService.terminateWorkflowExecution(request));
-    return true;
-  } catch (error) {
-    if (grpcCode(error) === status.NOT_FOUND) return false;
-    throw error;
-  }
+  const workflowExecution = { workflowId: run.workflowId, runId: run.runId };
+  const request = { namespace: temporal.config.namespace, workflowExecution, reason };
+  const reply = await temporal
+    .call(({ workflowService }) => workflowService.terminateWorkflowExecution(request))
+    .catch(unlessNotFound);
+  return reply !== undefined;
 }
 
-/** Sends `reconcile`. A workflow that is not running will begin with a pass anyway. */
+/** Sends `reconcile`. A workflow that is not running needs no signal, because it will begin with a pass. */
 export async function wakeIfRunning(temporal: Temporal, id: string): Promise<void> {
-  try {
-    await temporal.call((client) => client.workflow.getHandle(id).signal('reconcile'));
-  } catch (error) {
-    if (!(error instanceof Error && error.cause instanceof WorkflowNotFoundError)) throw error;
-  }
+  await temporal.call(({ workflow }) => workflow.getHandle(id).signal('reconcile').catch(unlessNotFound));
 }
