@@ -3,7 +3,7 @@ import { BlockList, isIP } from 'node:net';
 
 type Env = NodeJS.ProcessEnv;
 
-const ALWAYS_DIRECT = ['127.0.0.0/8', '::1'];
+const LOOPBACK = ['127.0.0.0/8', '::1'];
 
 const variable = (env: Env, name: string): string => (env[name] || env[name.toLowerCase()] || '').trim();
 
@@ -28,13 +28,21 @@ function covers(entry: string, host: string, port: string): boolean {
   return name.startsWith('.') ? host.endsWith(name) : `.${host}`.endsWith(`.${name}`);
 }
 
-/** Whether a server is on loopback, or `NO_PROXY` lists it. */
-export function bypassesProxy({ hostname, port, protocol }: URL, env: Env = process.env): boolean {
+function isListed(entries: string[], { hostname, port, protocol }: URL): boolean {
   const host = hostname.replace(/^\[|\]$/g, '');
-  const listed = variable(env, 'NO_PROXY').toLowerCase().split(',');
-  const entries = [...ALWAYS_DIRECT, ...listed.flatMap((entry) => entry.trim() || [])];
-  const usualPort = protocol === 'https:' ? '443' : '80';
-  return host === 'localhost' || entries.some((entry) => covers(entry, host, port || usualPort));
+  return entries.some((entry) => covers(entry, host, port || (protocol === 'https:' ? '443' : '80')));
+}
+
+export function isLoopback(server: URL): boolean {
+  return server.hostname === 'localhost' || isListed(LOOPBACK, server);
+}
+
+/** Whether a server is on loopback, or `NO_PROXY` lists it. */
+export function bypassesProxy(server: URL, env: Env = process.env): boolean {
+  const entries = variable(env, 'NO_PROXY')
+    .split(',')
+    .flatMap((entry) => entry.trim().toLowerCase() || []);
+  return isLoopback(server) || isListed(entries, server);
 }
 
 export function isProxyUrl(url: string): boolean {

@@ -7,7 +7,7 @@ import * as z from 'zod';
 import type { ChosenBy } from '../../domain/cluster-check.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { some } from '../../domain/text.ts';
-import { isProxyUrl, proxyFor } from '../proxy.ts';
+import { isLoopback, isProxyUrl, proxyFor } from '../proxy.ts';
 import { readYamlFile } from '../yaml-file.ts';
 import type { Kubeconfig } from './credentials.ts';
 import {
@@ -198,8 +198,9 @@ async function select(files: File[], contextName: string | undefined): Promise<K
   if (!server) throw refuse(`the server of cluster "${context.cluster}" must be an https:// or http:// URL`);
 
   const plain = server.startsWith('http:');
-  // Credentials go in the clear only where the file itself says http://.
-  const anonymous = plain && !cluster.server?.includes('://');
+  // Credentials never leave this machine unencrypted. Unlike kubectl, Pawl does send them to http:// on loopback.
+  const local = cluster.server?.includes('://') && isLoopback(new URL(server)) && !cluster['proxy-url'];
+  const anonymous = plain && !local;
   const { exec, tokenFile } = user;
   const credentials = {
     ...user,

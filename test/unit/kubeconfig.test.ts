@@ -235,6 +235,41 @@ test('no credential is quoted from the wrong field, or from the server’s addre
   ]);
 });
 
+describe('an http:// server', () => {
+  let proxy: string;
+  beforeAll(async () => {
+    const server = http.createServer().on('connect', (_, socket) => {
+      socket.write('HTTP/1.1 200 OK\r\n\r\n');
+      pipeline(socket, net.connect(Number(plain.split(':')[1]), '127.0.0.1'), socket, () => undefined);
+    });
+    proxy = await serve(server, stop.signal, echo);
+  });
+  const issued = JSON.stringify({ status: { token: 't' } });
+  const users = [
+    { token: 't' },
+    { tokenFile: file('plain-token', 't') },
+    { username: 'ann', password: 'p' },
+    { exec: { command: 'echo', args: [issued] } },
+  ];
+
+  test.each(users)('on another machine is sent no credentials: %#', async (user) => {
+    Object.assign(process.env, { HTTP_PROXY: proxy, NO_PROXY: 'other.test' });
+    const kube = await connect({ ...user, as: 'bob' }, { server: 'http://api.test:8080' });
+    // Without a proxy, the request would ask for the name in DNS.
+    const config = await loadKubeconfig({ kubeconfig: join(folder, 'config') });
+    expect(config.getCurrentCluster().proxyUrl).toContain(proxy);
+    const { host, authorization, 'impersonate-user': impersonated } = await headersOf(kube);
+    expect([host, authorization, impersonated]).toEqual([['api.test:8080'], undefined, ['bob']]);
+  });
+
+  test.each(users)('on loopback is sent them, unless a proxy would read them: %#', async (user) => {
+    const server = `http://${plain}`;
+    expect((await headersOf(connect(user, { server }))).authorization).toHaveLength(1);
+    const proxied = await headersOf(connect(user, { server, 'proxy-url': `http://${proxy}` }));
+    expect(proxied.authorization).toBeUndefined();
+  });
+});
+
 describe('HTTPS_PROXY', () => {
   const tunnels = [];
   let proxy: string;
