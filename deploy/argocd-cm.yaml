@@ -1,4 +1,4 @@
-# Argo CD health checks for Pawl's resources. Merge them into Argo CD's own ConfigMap:
+# Argo CD health checks, written by "npm run build". Merge them into Argo CD's own ConfigMap:
 #   kubectl -n argocd patch configmap argocd-cm --patch-file deploy/argocd-cm.yaml
 data:
   resource.customizations.health.zonecontrol.k8s.aws_ZoneAwareUpdate: &health |
@@ -7,10 +7,6 @@ data:
     local no = { [""] = true, ["false"] = true, False = true, FALSE = true }
     if not no[annotations["pawl.dev/suspended"] or ""] then
       return { status = "Suspended", message = "Suspended by the pawl.dev/suspended annotation" }
-    end
-
-    if obj.kind == "Cluster" and obj.spec.paused then
-      return { status = "Suspended", message = "Paused by spec.paused" }
     end
 
     -- Upstream's CRD has no conditions, so all that shows is whether a rollout is unfinished.
@@ -25,12 +21,16 @@ data:
       return { status = "Healthy", message = "No rollout is under way" }
     end
 
+    if obj.kind == "Cluster" and obj.spec.paused then
+      return { status = "Suspended", message = "Paused by spec.paused" }
+    end
+
     local health = { status = "Progressing", message = "Waiting for Pawl to see the latest spec" }
     if status.observedGeneration ~= obj.metadata.generation then
       return health
     end
-    -- A Cluster's Ready says only that its database serves.
-    local settled = obj.kind == "Cluster" and "Synced" or "Ready"
+    -- For these kinds, Ready does not mean that Pawl has finished.
+    local settled = ({ Cluster = "Synced" })[obj.kind] or "Ready"
     local meanings = { [settled] = "Healthy", Reconciling = "Progressing", Stalled = "Degraded" }
     for _, condition in ipairs(status.conditions or {}) do
       if condition.status == "True" and meanings[condition.type] then
