@@ -1,222 +1,125 @@
-// A Cluster's whole life on each provider and operator. Pawl has only the permissions that it declares, on the
-// control plane and on the data plane. Server-side apply refuses unknown fields, so under TEST_CRD_DIR this also
-// proves that the real CRDs accept every object.
-import { createHash } from 'node:crypto';
-import {
-  attributesClasses,
-  NodePools,
-  PriorityClasses,
-  StorageClasses,
-} from '../../controllers/cluster/domain/kinds.ts';
+// One Cluster's life with real processes, each watch that wakes its workflow, and `pawl dry-run`.
+import { readFileSync } from 'node:fs';
 import { sizeOf } from '../../controllers/cluster/domain/holds.ts';
+import { TidbClusters } from '../../controllers/cluster/domain/kinds.ts';
 import { operatorOf } from '../../controllers/cluster/domain/operators.ts';
-import { ConfigMaps, Secrets } from '../../domain/kubernetes.ts';
+import { Accounts, Revisions } from '../../controllers/cluster/domain/resource.ts';
+import { Secrets } from '../../domain/kubernetes.ts';
 import { blueprintOf } from '../support/cluster-objects.ts';
-import { ROLE, startSite, TOPIC } from '../support/cluster-site.ts';
-import { on, Shop } from '../support/cluster.ts';
+import { REVISION, startSite, TOPIC } from '../support/cluster-site.ts';
+import { EVERYTHING, flag, on, Shop } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
-import { createNamespace, kube } from '../support/stack.ts';
+import { createNamespace, kube, unique, workspace } from '../support/stack.ts';
 
-const site = await startSite({
-  aws: true,
-  flags: [
-    `--tidb-task-topic=${TOPIC}`,
-    '--tidb-audit-tag=v1',
-    '--tidb-gates=SetPriorityClass=all,UseTiDBOperatorV2=tenant:v2,UseVolumeAttributesClass=all',
-  ],
-});
+const site = await startSite({ flags: [`--tidb-task-topic=${TOPIC}`] });
 const pawl = await site.start();
+const shop = await Shop.prepare(site, 'gke', 'Normal');
+const metrics = async () => (await pawl.get('/metrics')).text;
 
-const ours = async (type, shop) => kube.list(type, { labelSelector: `cloud.pawl.dev/id=${shop.id}` });
-
-/** The limits of each TiKV pool. */
-async function pools(shop, provider) {
-  if (provider === 'eks')
-    return (await shop.inAws()).pools.map(({ scalingConfig: s }) => [s.minSize, s.maxSize]);
-  const found = await ours(NodePools, shop);
-  return found.map(({ spec }) => spec.forProvider.autoscaling).map((s) => [s.minNodeCount, s.maxNodeCount]);
+/** After this the next resync is ten minutes away, so only a watch can start a pass. */
+async function rests(state = 'Settled') {
+  await eventually(async () => expect((await shop.workflow.idle()).state).toBe(state));
 }
 
-async function create(provider, operator, dataRetention) {
-  const shop = await Shop.prepare(site, provider, operator === 'v2' ? 'Normal' : undefined);
-  const spec = {
-    dataRetention,
-    tokenAuth: true,
-    tikv: { machineType: 'large', storage: { size: '1024Gi', iops: 4000 } },
-    tidb: { cpu: '1000m' },
-    service: provider === 'kubernetes' ? {} : { type: 'Internal', allowedCIDRs: ['10.0.0.0/8'] },
-  };
+// The tests are the stages of one life, in order.
+test('the Cluster waits for its ConfigRevision and its Account, and each of them wakes it', async () => {
+  const name = unique('later');
+  const allow = (allowedNamespaces) =>
+    kube.patch(Accounts, { name: shop.namespace }, { spec: { allowedNamespaces } });
+  const gauge = `pawl_cluster_missing_config_revision{namespace="${shop.namespace}",name="shop"} 1`;
+  await allow(['another']);
   await shop.create(
-    spec,
-    { 'cloud.pawl.dev/kms-enabled': 'true', ...on('graceful-shutdown') },
-    { 'cloud.pawl.dev/tenant': operator },
+    { ...EVERYTHING, tokenAuth: true, configRevisionRef: { name } },
+    {},
+    { 'cloud.pawl.dev/tenant': '42' },
   );
+  await shop.has('Synced=False/ConfigRevisionMissing');
+  await rests('Stuck');
+  expect(await metrics()).toContain(gauge);
+
+  await kube.create(Revisions, { metadata: { name }, spec: REVISION });
+  await shop.has('Synced=False/AccountNotAllowed');
+  await rests('Stuck');
+  expect(await metrics()).not.toContain(gauge);
+
+  await allow([shop.namespace]);
+  expect(await shop.synced()).toMatchObject({ phase: 'Running', endpoint: `${shop.home}.lb.invalid:4000` });
+  await rests();
+  expect(await metrics()).toContain('pawl_cluster_stage_seconds_count{task="database"} 1');
+  expect(site.google.published.map(({ data }) => JSON.parse(data).id)).toContain(`${shop.id}/database`);
+});
+
+test('a resync is one activity and writes nothing, and an edit is one signal', async () => {
+  const { workflow } = shop;
+  const before = shop.writes();
+  const resync = await workflow.costOf(() => workflow.reconciled());
+  expect(resync).toMatchObject({ signals: 1, activities: 1, timers: 1, upserts: 0 });
+  expect(shop.writes()).toEqual(before);
+
+  const edit = await workflow.costOf(() =>
+    shop.edit({ tikv: { replicas: 5 }, version: 'v8.10.0' }).then(shop.synced),
+  );
+  expect([edit.signals, await shop.asked()]).toEqual([1, { version: 'v8.10.0', tikv: 5, tidb: 1 }]);
+});
+
+test('its signing key, its Network and its annotations each wake it', async () => {
+  await rests();
+  const jwks = async () => (await shop.onPlane(Secrets, 'db-tidb-auth-token-jwks-secret')).data;
+  const before = await jwks();
+  await kube.delete(Secrets, (await kube.get(Secrets, shop.key('shop-token-auth'))).metadata);
+  await eventually(async () => expect(await jwks()).not.toEqual(before));
+
+  await rests();
+  await shop.setNetwork('Hibernating');
+  await shop.has('Synced=False/NetworkNotReady');
+  await shop.setNetwork('Normal');
   await shop.synced();
-  const status = await shop.has('Ready=True/Available');
-  expect(status).toMatchObject({
-    phase: 'Running',
-    endpoint:
-      provider === 'kubernetes' ? expect.stringMatching(/^10\.96\..*:4000$/) : `${shop.home}.lb.invalid:4000`,
-    db: { version: 'v8.5.2', replicas: { pd: 1, tikv: 3, tidb: 1 } },
-    frozenFeatures: {
-      'operator-v2': operator === 'v2',
-      'at-rest-encryption': true,
-      'dedicated-sg': true,
-      cmek: false,
-    },
-  });
-  expect(await ours(PriorityClasses, shop)).toHaveLength(1);
-  // This API server has no beta API for them, which operator v2 needs, and GKE's default disks cannot be tuned.
-  const tuned = provider === 'eks' && operator === 'v1' ? [`${shop.base}-tikv-4000-0`] : [];
-  expect((await ours(attributesClasses('v1'), shop)).map(({ metadata }) => metadata.name)).toEqual(tuned);
 
-  const passed = status.tasks
-    .filter(({ firstReadyAt }) => firstReadyAt)
-    .map(({ name }) => `${shop.id}/${name}`);
-  const published = site.google.published
-    .map(({ data }) => JSON.parse(data).id)
-    .filter((id) => id.startsWith(shop.id));
-  expect(new Set(published)).toEqual(new Set(passed));
-  expect(passed).toHaveLength({ eks: 14, gke: 12, kubernetes: 10 }[provider]);
-  return shop;
-}
-
-async function expectAws(shop) {
-  const { kms, securityGroupId } = await shop.status();
-  const { keys, aliases, groups, pools } = await shop.inAws();
-  expect(keys).toMatchObject([{ Arn: kms.arn, KeyState: 'Enabled' }]);
-  expect(aliases).toHaveLength(1);
-  expect(groups).toMatchObject([
-    {
-      GroupId: securityGroupId,
-      VpcId: site.aws.vpcId,
-      IpPermissions: [{ FromPort: 4000, IpRanges: [{ CidrIp: '10.0.0.0/8' }] }],
-    },
-  ]);
-  expect(pools[1]).toMatchObject({
-    nodegroupName: `${shop.base}-tikv-1`,
-    subnets: ['subnet-b'],
-    taints: [{ key: 'cloud.pawl.dev/pool', value: `${shop.id}-tikv`, effect: 'NO_SCHEDULE' }],
-    tags: { 'cloud.pawl.dev/owner': `${shop.namespace}/shop` },
-  });
-  expect((await ours(StorageClasses, shop))[0].parameters).toEqual({
-    type: 'gp3',
-    encrypted: 'true',
-    kmsKeyId: kms.arn,
-  });
-  expect(Object.values((await shop.service()).metadata.annotations)).toContain(securityGroupId);
-  const calls = site.aws.calls.filter(({ text }) => text.includes(shop.namespace));
-  expect(calls[0]).toMatchObject({
-    action: 'AssumeRole',
-    text: expect.stringContaining(`ExternalId=${shop.namespace}`),
-  });
-  expect(new Set(calls.filter(({ action }) => action !== 'AssumeRole').map(({ role }) => role))).toEqual(
-    new Set([`${ROLE}writer`]),
+  await rests();
+  await shop.annotate({ [flag('graceful-shutdown')]: 'false' });
+  await eventually(async () =>
+    expect((await shop.onPlane(TidbClusters, 'db')).spec.tidb.config).not.toContain('graceful'),
   );
-}
+});
 
-/** Returns the password and a line of the signing key, having checked that the data plane has only what is public. */
-async function credentialsOf(shop) {
-  const value = async (name, field) => atob((await kube.get(Secrets, shop.key(name))).data[field]);
-  const [password, key] = [
-    await value('shop-root', 'password'),
-    await value('shop-token-auth', 'private-key.pem'),
-  ];
-  const sha1 = (data) => createHash('sha1').update(data).digest();
-  const { data } = await shop.onPlane(ConfigMaps, 'db-bootstrap');
-  expect(data['bootstrap-sql']).toContain(`'*${sha1(sha1(password)).toString('hex').toUpperCase()}'`);
-  const jwks = (await shop.onPlane(Secrets, 'db-tidb-auth-token-jwks-secret')).data[
-    'tidb_auth_token_jwks.json'
-  ];
-  expect(Object.keys(JSON.parse(atob(jwks)).keys[0]).sort()).toEqual(['alg', 'e', 'kid', 'kty', 'n', 'use']);
-  return [password, key.split('\n')[10]];
-}
+test('a dry run passes it, shows what opening a gate would change, and passes an empty fleet', async () => {
+  await shop.annotate({ [flag('graceful-shutdown')]: null });
+  await rests();
+  const file = workspace.path('dry-run.prom');
+  const [same, gated, empty] = await Promise.all([
+    site.dryRun(`--selector=installation=${site.name}`, '-o', 'json', `--metrics-file=${file}`),
+    site.dryRun('-n', shop.namespace, '--tidb-gates=EnableGracefulShutdownForExisting=all'),
+    site.dryRun('-n', unique('empty')),
+  ]);
+  expect([same.code, same.writes, JSON.parse(same.stdout)]).toEqual([
+    0,
+    [],
+    [{ namespace: shop.namespace, name: 'shop', result: 'passed', writes: [], problems: [] }],
+  ]);
+  expect(readFileSync(file, 'utf8')).toContain(
+    `{provider="gke",region="us-east1",name="shop",namespace="${shop.namespace}",tenant_id="42",project_id="",version="v8.10.0",status="Running",paused="false",result="passed"} 1`,
+  );
+  expect(gated).toMatchObject({
+    code: 1,
+    writes: [],
+    stdout: expect.stringMatching(
+      /shop +failed +would add .*graceful-shutdown.*\n +would update TidbCluster .*\n\n1 Cluster: 0 passed, 1 failed/,
+    ),
+  });
+  expect(empty).toMatchObject({ code: 0, stdout: '0 Clusters: 0 passed, 0 failed, 0 skipped\n' });
+});
 
-async function expectQuietResync({ workflow }, writes) {
-  await workflow.idle();
-  const [{ length }, before] = [await workflow.activities(), writes()];
-  await workflow.reconciled();
-  expect((await workflow.activities()).slice(length).join()).toMatch(/^inspect(,inspect)?$/);
-  expect(writes()).toEqual(before);
-}
-
-async function live(provider, operator, retention) {
-  const shop = await create(provider, operator, retention);
-  const inCloud = provider !== 'kubernetes';
-  if (provider === 'eks') await expectAws(shop);
-  if (inCloud)
-    expect(await pools(shop, provider)).toEqual([
-      [2, 3],
-      [2, 3],
-    ]);
-  const secrets = await credentialsOf(shop);
-  await expectQuietResync(shop, () => shop.writes());
-
-  // The upgrade waits for the new stores by itself.
-  await shop.edit({ tikv: { replicas: 5 }, version: 'v8.10.0' });
-  const status = await shop.synced();
-  expect(status).toMatchObject({ phase: 'Running', db: { version: 'v8.10.0', replicas: { tikv: 5 } } });
-  expect(await shop.asked()).toEqual({ version: 'v8.10.0', tikv: 5, tidb: 1 });
-  if (inCloud)
-    expect(await pools(shop, provider)).toEqual([
-      [3, 4],
-      [3, 4],
-    ]);
-
+test('it is deleted, its workflow ends, and neither the history nor the log holds a secret', async () => {
+  const secrets = await shop.secrets();
   await shop.remove();
   await shop.workflow.ended();
-  expect(await shop.hasHome()).toBe(false);
-  for (const type of [StorageClasses, PriorityClasses, NodePools, attributesClasses('v1')])
-    expect(await ours(type, shop)).toEqual([]);
-  const volumes = (await shop.volumes()).map(({ metadata, spec }) => [
-    metadata.labels['cloud.pawl.dev/id'],
-    spec.persistentVolumeReclaimPolicy,
-  ]);
-  expect(volumes).toEqual(retention === 'Retain' ? Array(6).fill([shop.id, 'Retain']) : []);
-  expect(await shop.events('DataRetained')).toHaveLength(retention === 'Retain' ? 1 : 0);
-  const kept = retention === 'Retain' ? { [`${shop.namespace}/shop-root-${shop.id}`]: secrets[0] } : {};
-  await eventually(async () => expect(await shop.passwords()).toEqual(kept));
-  if (provider === 'eks') {
-    const [keys, aliases] =
-      retention === 'Retain' ? [[{ KeyState: 'Enabled' }], [{}]] : [[{ KeyState: 'PendingDeletion' }], []];
-    expect(await shop.inAws()).toMatchObject({ pools: [], groups: [], keys, aliases });
-  }
-
-  const history = (await shop.workflow.runs())
-    .flat()
-    .map((event) => Buffer.from(event.constructor.encode(event).finish()));
-  const said = [...history, pawl.daemon.output, JSON.stringify([status, await shop.events()])].join('\n');
+  expect([await shop.hasHome(), await shop.volumes()]).toEqual([false, []]);
+  const said = [await shop.history(), pawl.daemon.output].join('\n');
   expect(said).toContain('ensure database');
-  const planted = [
-    ...secrets,
-    JSON.parse(site.plane.kubeconfig).users[0].user.token,
-    ...site.aws.secrets,
-    ...site.google.tokens,
-  ];
-  expect(planted.filter((secret) => said.includes(secret) || said.includes(btoa(secret)))).toEqual([]);
-}
+  expect(secrets.filter((secret) => said.includes(secret))).toEqual([]);
+});
 
-const LIVES = [
-  ['eks', 'v1', 'Retain'],
-  ['eks', 'v2', 'Delete'],
-  ['gke', 'v1', 'Delete'],
-  ['gke', 'v2', 'Retain'],
-  ['kubernetes', 'v1', 'Delete'],
-  ['kubernetes', 'v2', 'Retain'],
-];
-
-// All at once, which is more than Jest would run side by side: each mostly waits.
-let lives;
-test.each(LIVES.map((life, index) => [...life, index]))(
-  'on %s with operator %s, it is created, scaled, upgraded and deleted with %s, and tells no secret',
-  async (...args) => {
-    lives ??= Promise.allSettled(LIVES.map((life) => live(...life)));
-    const { reason } = (await lives)[args[3]];
-    if (reason) throw reason;
-  },
-);
-
-// No life above can have this, for want of the beta API.
+// No whole life can have this, since the sandbox's API server lacks the beta API.
 test('operator v2’s objects are accepted with attributes classes too', async () => {
   const tuned = { machineType: 'large', storage: { size: '1Ti', iops: 4000 } };
   const annotations = on('operator-v2', 'volume-attributes-class');
@@ -228,41 +131,4 @@ test('operator v2’s objects are accepted with attributes classes too', async (
   );
   expect(root.spec.featureGates).toContainEqual({ name: 'VolumeAttributesClass' });
   expect(tikv.spec.template.spec.volumes[0].volumeAttributesClassName).toBe('pawl-666ff6cc-tikv-4000-0');
-});
-
-test('each task that a new Cluster passes is timed once', async () => {
-  await eventually(async () => {
-    const { text } = await pawl.get('/metrics');
-    expect(text).toContain('pawl_cluster_stage_seconds_count{task="database"} 6');
-    expect(text).toContain('pawl_cluster_stage_seconds_count{task="kms-key"} 2');
-  });
-});
-
-// Last, so that every request is this Cluster's. How often it polls is a matter of timing, so checks are left out.
-test('each task is one activity, and a resync and a change of size cost a fixed amount', async () => {
-  const spec = {
-    tikv: { machineType: 'large' },
-    service: { type: 'Internal', allowedCIDRs: ['10.0.0.0/8'] },
-  };
-  const shop = await Shop.running(site, 'eks', spec, on('at-rest-encryption', 'operator-v2'));
-  const { workflow } = shop;
-  const work = async () => (await workflow.activities()).filter((name) => name !== 'inspect');
-  const requests = () =>
-    [site.control.seen(/^(?!.*(watch=true|kube-system$))/), site.planeRequests, site.aws.calls].map(
-      ({ length }) => length,
-    );
-  await workflow.idle();
-  const created = await work();
-  expect([created.length, new Set(created).size]).toEqual([12, 12]);
-
-  const before = requests();
-  const resync = await workflow.costOf(() => workflow.reconciled());
-  expect(resync).toEqual({ runs: 0, signals: 1, activities: 1, timers: 1, upserts: 0 });
-  expect(requests().map((count, at) => count - before[at])).toEqual([4, 22, 6]);
-
-  const scaling = await workflow.costOf(() => shop.edit({ tidb: { replicas: 2 } }).then(shop.synced));
-  expect([scaling.signals, await work()]).toEqual([
-    1,
-    [...created, 'ensure-database', 'ensure-disruption-budgets'],
-  ]);
 });

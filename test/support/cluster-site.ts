@@ -1,4 +1,4 @@
-// Everything around the Cluster controller, for one test file: a data plane, clouds, and Pawl as a limited user.
+// Everything around the Cluster controller, for one test file: a data plane, clouds, and Pawl's processes.
 import { writeFileSync } from 'node:fs';
 import { Accounts, Revisions } from '../../controllers/cluster/domain/resource.ts';
 import { DATA_PLANE_ACCESS } from '../../controllers/cluster/domain/permissions.ts';
@@ -36,22 +36,13 @@ async function consoleOf(aws) {
   return { ec2, eks, kms };
 }
 
-export async function startSite({
-  aws: withAws = false,
-  inCluster = false,
-  flags = [],
-  env = {},
-  planeServer = undefined,
-} = {}) {
-  const installation = new Installation(['--tidb-poll=1s', '--tidb-settle-time=300ms', ...flags]);
-  installation.controller = 'cluster';
-  installation.flags.push(`--tidb-allow-in-cluster=${inCluster}`);
+/** A data plane and clouds, for the Clusters in namespaces that start with `name`. */
+export async function startWorld(name: string, { aws: withAws = false, planeServer = undefined } = {}) {
   const planeUser = unique('plane');
   await grant(kube, planeUser, DATA_PLANE_ACCESS.map(policyRule));
-  const control = await chartProxy('cluster', { tidbAllowInCluster: inCluster });
   const planeRequests = [];
   const plane = await startDataPlane({ kube, admin: sandbox.admin }, workspace.signal, {
-    prefix: installation.name,
+    prefix: name,
     upstream: { ...sandbox.admin, ...(planeServer && { server: planeServer }), as: planeUser },
     onRequest: (line) => planeRequests.push(line),
   });
@@ -60,35 +51,21 @@ export async function startSite({
   const planeKube = await connectKube(planeKubeconfig);
   const google = await startGoogle(workspace, plane);
   const aws = withAws ? await startAws(workspace, plane) : undefined;
-  installation.env = {
-    KUBECONFIG: control.kubeconfig,
-    ...google.env,
-    ...(aws && { AWS_ENDPOINT_URL: aws.endpoint }),
-    ...env,
-  };
-  await kube.create(Revisions, { metadata: { name: installation.name }, spec: REVISION });
+  await kube.create(Revisions, { metadata: { name }, spec: REVISION });
 
   const site = {
-    ...{ installation, control, planeRequests, plane, google, aws },
+    name,
+    planeRequests,
+    plane,
     planeKube,
+    google,
+    aws,
+    /** Points the clouds' libraries at the stand-ins. */
+    env: { ...google.env, ...(aws && { AWS_ENDPOINT_URL: aws.endpoint }) },
     console: undefined,
 
     async openConsole() {
       site.console ??= aws && (await consoleOf(aws));
-    },
-
-    /** Starts Pawl, and meanwhile has moto load its services. */
-    async start(role = 'run', more = []) {
-      const starting = installation.start(role, more);
-      await site.openConsole();
-      return starting;
-    },
-
-    /** Runs `pawl dry-run` as an administrator, and also returns what it tried to write to the control plane. */
-    async dryRun(...args) {
-      const api = await apiProxy();
-      const result = await pawl(['dry-run', ...args], { ...installation.env, KUBECONFIG: api.kubeconfig });
-      return { ...result, writes: api.seen(/^(?!GET)/) };
     },
 
     /** A data plane of that provider which `namespace` may use. Its cloud cluster and Account share its name. */
@@ -112,4 +89,30 @@ export async function startSite({
     },
   };
   return site;
+}
+
+/** Adds Pawl's processes, which run as the chart's service accounts. */
+export async function startSite({ flags = [], ...options } = {}) {
+  const installation = new Installation(['--tidb-poll=1s', '--tidb-settle-time=300ms', ...flags]);
+  installation.controller = 'cluster';
+  const [site, control] = await Promise.all([startWorld(installation.name, options), chartProxy('cluster')]);
+  installation.env = { KUBECONFIG: control.kubeconfig, ...site.env };
+  return Object.assign(site, {
+    installation,
+    control,
+
+    /** Starts Pawl, and meanwhile has moto load its services. */
+    async start(role = 'run') {
+      const starting = installation.start(role);
+      await site.openConsole();
+      return starting;
+    },
+
+    /** Runs `pawl dry-run` as an administrator, and also returns what it tried to write to the control plane. */
+    async dryRun(...args) {
+      const api = await apiProxy();
+      const result = await pawl(['dry-run', ...args], { ...installation.env, KUBECONFIG: api.kubeconfig });
+      return { ...result, writes: api.seen(/^(?!GET)/) };
+    },
+  });
 }

@@ -3,12 +3,19 @@ import { TidbClusters, GROUPS } from '../../controllers/cluster/domain/kinds.ts'
 import { Services } from '../../domain/kubernetes.ts';
 import { Clusters, Networks } from '../../controllers/cluster/domain/resource.ts';
 import { Events, keyText, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
+import { flag, on } from './cluster-objects.ts';
 import { eventually } from './eventually.ts';
 import { createNamespace, kube, unique } from './stack.ts';
 import { Workflow } from './workflow.ts';
 
-export { flag, on } from './cluster-objects.ts';
+export { flag, on };
 export const PD = 'sandbox.pawl.dev/pd';
+export const EVERYTHING = {
+  dataRetention: 'Delete',
+  tikv: { machineType: 'large' },
+  service: { type: 'Public', allowedCIDRs: ['192.0.2.0/24'] },
+};
+export const ENCRYPTED = on('at-rest-encryption');
 
 /** A Cluster named `shop`, in a namespace of its own. */
 export class Shop {
@@ -24,12 +31,12 @@ export class Shop {
     public site,
     suffix?: string,
   ) {
-    this.namespace = suffix ? `${site.installation.name}-${suffix}` : unique(site.installation.name);
+    this.namespace = suffix ? `${site.name}-${suffix}` : unique(site.name);
   }
 
   /** Makes what the Cluster will refer to. With `network`, that includes a Network in that phase. */
   static async prepare(site, provider = 'kubernetes', network?: string, { suffix, zones } = {}) {
-    const shop = new Shop(site, suffix);
+    const shop = new this(site, suffix);
     await createNamespace(shop.namespace);
     if (provider === 'kubernetes') await shop.putKubeconfig(site.plane.kubeconfig);
     const kubernetes =
@@ -44,7 +51,7 @@ export class Shop {
   }
 
   static async running(site, provider?: string, spec = {}, annotations = {}) {
-    const shop = await (await Shop.prepare(site, provider)).create(spec, annotations);
+    const shop = await (await this.prepare(site, provider)).create(spec, annotations);
     await shop.synced();
     return shop;
   }
@@ -53,10 +60,10 @@ export class Shop {
     const { installation } = this.site;
     const size = { cpu: 2, memory: '4Gi' };
     const { metadata } = await kube.create(Clusters, {
-      metadata: { ...this.key(this.name), labels: { ...installation.labels, ...labels }, annotations },
+      metadata: { ...this.key(this.name), labels: { ...installation?.labels, ...labels }, annotations },
       spec: {
         version: 'v8.5.2',
-        configRevisionRef: { name: installation.name },
+        configRevisionRef: { name: this.site.name },
         pd: { replicas: 1, ...size, storage: { size: '10Gi' }, ...pd },
         tikv: { replicas: 3, ...size, storage: { size: '100Gi' }, ...tikv },
         tidb: { replicas: 1, ...size, ...tidb },
@@ -114,11 +121,12 @@ export class Shop {
 
   delete = async () => kube.delete(Clusters, (await this.get()).metadata);
   /** Patient, since it waits for Kubernetes to remove a namespace. */
-  gone = () =>
-    eventually(async () => {
+  gone() {
+    return this.until(async () => {
       const left = await this.get();
       if (left) throw new Error(`the Cluster is still there: ${JSON.stringify(left.status.conditions)}`);
     }, 150_000);
+  }
 
   /** Waits until only its namespace is left, which Kubernetes takes 5 s or more to remove. */
   dismantled = () => this.has('Synced=False/Deleting', /^namespace: /);
@@ -138,23 +146,26 @@ export class Shop {
     );
   }
 
-  /** Waits for a condition of the present generation, given as "Synced=False/Reason", and returns the status. */
-  has(expected: string, message = /./) {
-    return eventually(async () => {
-      const { metadata, status } = await this.get();
-      const current = (status.conditions ?? []).filter(
-        (each) => each.observedGeneration === metadata.generation,
-      );
-      const texts = Object.fromEntries(
-        current.map((each) => [`${each.type}=${each.status}/${each.reason}`, each.message]),
-      );
-      // Not `expect`, whose failures are too costly to poll with.
-      if (!message.test(texts[expected] ?? ''))
-        throw new Error(`expected ${expected} ${message}, not ${JSON.stringify(texts)}`);
-      return status;
-    });
+  until(check, timeoutMs?: number) {
+    return eventually(check, timeoutMs);
   }
 
+  /** Throws unless the present generation has this condition, given as "Synced=False/Reason". Returns the status. */
+  async shows(expected: string, message = /./) {
+    const { metadata, status } = await this.get();
+    const current = (status.conditions ?? []).filter(
+      (each) => each.observedGeneration === metadata.generation,
+    );
+    const texts = Object.fromEntries(
+      current.map((each) => [`${each.type}=${each.status}/${each.reason}`, each.message]),
+    );
+    // Not `expect`, whose failures are too costly to poll with.
+    if (!message.test(texts[expected] ?? ''))
+      throw new Error(`expected ${expected} ${message}, not ${JSON.stringify(texts)}`);
+    return status;
+  }
+
+  has = (expected: string, message?: RegExp) => this.until(() => this.shows(expected, message));
   synced = () => this.has('Synced=True/ReconcileSuccess');
 
   async events(reason?: string) {
@@ -168,7 +179,7 @@ export class Shop {
   writes() {
     const { control, planeRequests, aws } = this.site;
     const about = (text: string) => text.includes(this.namespace) || text.includes(this.id);
-    const requests = control.seen(/^(?!GET)/);
+    const requests = control?.seen(/^(?!GET)/) ?? [];
     return [
       ...requests.filter(({ url, body }) => about(url + body)).map(({ method, url }) => `${method} ${url}`),
       ...planeRequests.filter((line) => !line.startsWith('GET') && about(line)),
@@ -176,6 +187,35 @@ export class Shop {
         .filter(({ action, text }) => isAwsWrite(action) && about(text))
         .map(({ action }) => action),
     ];
+  }
+
+  /** Answers its AWS calls of one action, until the returned function is called. */
+  intercept(action: string, answer) {
+    const about = (text) =>
+      [this.namespace, this.id, this.groupId].some((part) => part && text.includes(part));
+    const rule = (call) => (call.action === action && about(call.text) ? answer(call) : undefined);
+    this.site.aws.rules.add(rule);
+    return () => this.site.aws.rules.delete(rule);
+  }
+
+  count = (action: string) => this.writes().filter((each) => each === action).length;
+
+  /** Every credential that Pawl has handled for it: as it is stored, and in base64. */
+  async secrets() {
+    const { plane, aws, google } = this.site;
+    const value = async (name, field) => atob((await kube.get(Secrets, this.key(name))).data[field]);
+    const own = [
+      await value('shop-root', 'password'),
+      (await value('shop-token-auth', 'private-key.pem')).split('\n')[10],
+    ];
+    const token = JSON.parse(plane.kubeconfig).users[0].user.token;
+    return [...own, token, ...(aws?.secrets ?? []), ...google.tokens].flatMap((each) => [each, btoa(each)]);
+  }
+
+  /** Its workflow's whole history, as text. */
+  async history() {
+    const events = (await this.workflow.runs()).flat();
+    return events.map((event) => Buffer.from(event.constructor.encode(event).finish())).join('\n');
   }
 
   /** Its things in AWS. */

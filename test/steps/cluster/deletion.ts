@@ -3,16 +3,15 @@ import { CoreClusters } from '../../../controllers/cluster/domain/kinds.ts';
 import { Accounts, Clusters } from '../../../controllers/cluster/domain/resource.ts';
 import { Namespaces, Secrets, Volumes } from '../../../domain/kubernetes.ts';
 import { startDataPlane } from '../../../controllers/cluster/sandbox/data-plane.ts';
-import { on, Shop } from '../../support/cluster.ts';
+import { on } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { apiProxy } from '../../support/proxies.ts';
 import { kube, sandbox, transport, unique, workspace } from '../../support/stack.ts';
-import { processes, site } from './site.ts';
+import { Shop, site } from './site.ts';
 
 test.concurrent('a restored Cluster that is deleted before it was ever checked leaks nothing', async () => {
   const shop = await Shop.running(site);
   await shop.edit({ paused: true });
-  await shop.workflow.reaches('Waiting', /^Paused/);
   const { metadata, spec } = await shop.get();
   await kube.patch(Clusters, shop, { metadata: { finalizers: null } });
   await shop.remove();
@@ -26,7 +25,7 @@ test.concurrent('a restored Cluster that is deleted before it was ever checked l
   await shop.delete();
   await shop.dismantled();
   expect([await shop.asked(), await shop.service()]).toEqual([undefined, undefined]);
-  expect(processes.worker.logs).toContainEqual(
+  expect(site.worker.logs).toContainEqual(
     expect.objectContaining({
       reason: 'DataRetained',
       msg: expect.stringContaining(`${shop.home}-tikv-db-tikv-0`),
@@ -35,7 +34,7 @@ test.concurrent('a restored Cluster that is deleted before it was ever checked l
 });
 
 test.concurrent(
-  'data is retained even if its namespace and its root have lost Pawl’s marks, and it is deleted in the foreground',
+  'data is retained even if its namespace and its root have lost Pawl’s owner tags, and it is deleted in the foreground',
   async () => {
     const shop = await Shop.running(site, 'kubernetes', {}, on('operator-v2'));
     const policies = async () => (await shop.volumes()).map(({ spec }) => spec.persistentVolumeReclaimPolicy);
@@ -78,14 +77,12 @@ test.concurrent(
     await shop.putKubeconfig(
       (await startDataPlane({ kube, admin: sandbox.admin }, workspace.signal, options)).kubeconfig,
     );
-    await shop.workflow.reconciled();
     await shop.has('Synced=False/Moved', /another Kubernetes cluster.*cloud\.pawl\.dev\/data-plane/);
     await shop.delete();
     expect(await shop.has('Synced=False/Moved')).toMatchObject({ phase: 'Deleting' });
     expect(api.seen(/^(?!GET)/)).toEqual([]);
 
     await shop.putKubeconfig(site.plane.kubeconfig);
-    await shop.workflow.handle.signal('retry');
     await shop.dismantled();
     expect(await shop.asked()).toBeUndefined();
   },

@@ -1,9 +1,8 @@
 // Clouds that are short of machines, or of room for rules.
 import { NodePools } from '../../../controllers/cluster/domain/kinds.ts';
-import { Shop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';
-import { aws, intercept, site } from './site.ts';
+import { aws, Shop, site } from './site.ts';
 
 const POOLED = { tikv: { machineType: 'large' } };
 
@@ -15,7 +14,7 @@ test.concurrent(
     aws.limits.noCapacity.add(name);
     aws.limits.degrade(name);
     await shop.edit({ tikv: { replicas: 6 }, tidb: { replicas: 2 } });
-    await eventually(async () => {
+    await shop.until(async () => {
       expect(await shop.asked()).toMatchObject({ tikv: 3, tidb: 2 });
       expect((await shop.inAws()).pools.map(({ scalingConfig }) => scalingConfig.desiredSize)).toEqual([
         3, 3,
@@ -32,11 +31,7 @@ test.concurrent(
 
 test.concurrent('a node group that could not be created is replaced, and says why', async () => {
   const shop = await Shop.prepare(site, 'eks');
-  const stop = intercept(
-    shop,
-    'CreateNodegroup',
-    () => void aws.limits.noCapacity.add(`${shop.base}-tikv-1`),
-  );
+  const stop = shop.intercept('CreateNodegroup', () => void aws.limits.noCapacity.add(`${shop.base}-tikv-1`));
   await shop.create({ tikv: { machineType: 'r7g.large' } });
   await shop.has(
     'Synced=False/NodePoolsNotReady',
@@ -58,8 +53,9 @@ test.concurrent('a GKE pool in ERROR is replaced only while no database runs on 
   const shop = await Shop.prepare(site, 'gke');
   // The flag without a key keeps the database from being created.
   await shop.create(POOLED, { 'feature.cloud.pawl.dev/cmek': 'true' });
-  async function fail({ base, workflow }) {
+  async function fail({ base, pass }) {
     const key = { name: `${base}-tikv-0` };
+    await pass();
     await eventually(async () => expect((await kube.get(NodePools, key)).status.conditions).toHaveLength(2));
     const { metadata } = await kube.patch(
       NodePools,
@@ -67,11 +63,12 @@ test.concurrent('a GKE pool in ERROR is replaced only while no database runs on 
       { status: { atProvider: { status: 'ERROR' } } },
       'status',
     );
-    await workflow.reconciled();
-    return async () => (await kube.get(NodePools, key)).metadata.uid !== metadata.uid;
+    await pass();
+    return async () => (await kube.get(NodePools, key))?.metadata.uid !== metadata.uid;
   }
   const replaced = await fail(shop);
-  await eventually(async () => expect(await replaced()).toBe(true));
+  await shop.pass();
+  expect(await replaced()).toBe(true);
 
   const running = await Shop.running(site, 'gke', POOLED);
   expect(await (await fail(running))()).toBe(false);

@@ -4,10 +4,9 @@ import { Services } from '../../../domain/kubernetes.ts';
 import { Revisions } from '../../../controllers/cluster/domain/resource.ts';
 import { ConfigMaps, Secrets } from '../../../domain/kubernetes.ts';
 import { REVISION } from '../../support/cluster-site.ts';
-import { flag, on, PD, Shop } from '../../support/cluster.ts';
-import { eventually } from '../../support/eventually.ts';
+import { flag, on, PD } from '../../support/cluster.ts';
 import { kube } from '../../support/stack.ts';
-import { site } from './site.ts';
+import { Shop, site } from './site.ts';
 
 const poolsOf = (shop) => kube.list(NodePools, { labelSelector: `cloud.pawl.dev/id=${shop.id}` });
 
@@ -25,10 +24,10 @@ test.concurrent(
     await shop.edit({ tikv: { replicas: 2 }, tidb: { replicas: 2 } });
     expect(await shop.has('Synced=False/ScaleBlocked', /max-replicas/)).toMatchObject({ phase: 'Modifying' });
     expect(await shop.asked()).toMatchObject({ tikv: 5, tidb: 2 });
-    await eventually(async () =>
+    await shop.until(async () =>
       expect((await shop.status()).db.replicas).toMatchObject({ tikv: 5, tidb: 2 }),
     );
-    await shop.has('Ready=True/Available');
+    await shop.shows('Ready=True/Available');
 
     await shop.annotate({ [PD]: 'store-down' });
     await shop.has('Degraded=True/TiKVDegraded');
@@ -57,13 +56,7 @@ test.concurrent(
   'an upgrade waits for a healthy PD and a slow operator, and a downgrade is refused',
   async () => {
     const shop = await Shop.running(site);
-    await shop.annotate({ [PD]: 'leaderless', 'sandbox.pawl.dev/operator-ms': '1500' });
-    // PD is not watched, and the simulated one may learn of the annotation after Pawl has asked it.
-    await eventually(async () => {
-      await shop.workflow.reconciled();
-      const { conditions } = await shop.status();
-      expect(conditions).toContainEqual(expect.objectContaining({ type: 'Ready', reason: 'PDUnhealthy' }));
-    });
+    await shop.annotate({ [PD]: 'leaderless', 'sandbox.pawl.dev/operator-ms': '500' });
     await shop.has('Ready=False/PDUnhealthy');
     await shop.edit({ version: 'v8.5.3' });
     await shop.has('Synced=False/UpgradeBlocked', /PD has no leader/);
@@ -92,14 +85,14 @@ test.concurrent('flags take effect and can be undone, but a frozen one only warn
     [flag('expose-oom-path')]: 'false',
     ...on('operator-v2'),
   });
-  await eventually(async () =>
+  await shop.until(async () =>
     expect(await tidb()).toMatchObject({
       additionalVolumes: [{ name: 'replayer' }],
       additionalContainers: [],
     }),
   );
-  await shop.workflow.reaches('Settled');
-  await shop.workflow.reconciled();
+  await shop.synced();
+  await shop.pass();
   expect(await shop.events('FeatureFrozen')).toMatchObject([
     { type: 'Warning', message: expect.stringContaining('operator-v2') },
   ]);
@@ -119,7 +112,7 @@ test.concurrent(
       await kube.delete(Secrets, (await kube.get(Secrets, shop.key(name))).metadata);
     await kube.patch(Secrets, shop.key('shop-root'), { metadata: { finalizers: null } });
 
-    await eventually(async () => expect(await jwks()).not.toEqual(before));
+    await shop.until(async () => expect(await jwks()).not.toEqual(before));
     await shop.synced();
     expect((await shop.service()).spec.selector['app.kubernetes.io/component']).toBe('tidb');
     expect(await kube.get(Secrets, shop.key('shop-root'))).toBeUndefined();

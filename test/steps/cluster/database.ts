@@ -2,10 +2,10 @@
 import { Budgets, StorageClasses, TidbClusters } from '../../../controllers/cluster/domain/kinds.ts';
 import { Revisions } from '../../../controllers/cluster/domain/resource.ts';
 import { Claims, Pods } from '../../../domain/kubernetes.ts';
-import { flag, on, PD, Shop } from '../../support/cluster.ts';
+import { flag, on, PD } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { kube, unique } from '../../support/stack.ts';
-import { site } from './site.ts';
+import { Shop, site } from './site.ts';
 
 const MISSING = 'sandbox.pawl.dev/missing-version';
 const TIDB_READY = 'sandbox.pawl.dev/tidb-ready';
@@ -20,15 +20,6 @@ async function revise(shop, pd) {
   await shop.edit({ configRevisionRef: { name } });
 }
 
-/** The data plane is not watched, so a settled Cluster has to be asked to look. */
-const notices = (shop, type, status, reason) =>
-  eventually(async () => {
-    await shop.workflow.reconciled();
-    expect((await shop.status()).conditions).toContainEqual(
-      expect.objectContaining({ type, status, reason }),
-    );
-  });
-
 test.concurrent(
   'PD keeps copies apart by zone and host: a new one from its file, an older one with no restart',
   async () => {
@@ -37,7 +28,8 @@ test.concurrent(
       Shop.running(site, 'kubernetes', spec, on('operator-v2')),
       Shop.running(site, 'kubernetes', spec, { [flag('spread-replicas')]: 'false' }),
     ]);
-    const posts = (shop) => shop.writes().filter((line) => line.includes('/pd/api')).length;
+    const posts = (shop) =>
+      site.planeRequests.filter((line) => new RegExp(`^POST .*${shop.home}.*/pd/api`).test(line)).length;
     for (const shop of [fresh, older]) {
       expect((await shop.askPd('config/replicate'))['location-labels']).toBe('zone,host');
       expect((await shop.askPd('stores')).stores[4].store.labels).toMatchObject([
@@ -63,7 +55,7 @@ test.concurrent('PD’s stored settings follow the revision, and Synced waits fo
 
   await revise(shop, 'replication.isolation-level = "rack"');
   await shop.has('Synced=False/Refused', /replication\.isolation-level \(.*must be one of location-labels/);
-  await shop.has('Ready=True/Available');
+  await shop.shows('Ready=True/Available');
 
   await revise(shop, 'replication.max-replicas = 3');
   await shop.synced();
@@ -71,7 +63,7 @@ test.concurrent('PD’s stored settings follow the revision, and Synced waits fo
 
   // As someone would with pd-ctl.
   await shop.askPd('config', { 'replication.max-replicas': 5 });
-  await notices(shop, 'Synced', 'False', 'PDSettingsDiffer');
+  await shop.has('Synced=False/PDSettingsDiffer');
   expect((await shop.askPd('config/replicate'))['max-replicas']).toBe(5);
   await revise(shop, 'replication.max-replicas = 3');
   await shop.synced();
@@ -88,10 +80,10 @@ test.concurrent.each(OPERATORS)(
       flags,
     );
     await shop.annotate({ [TIDB_READY]: '0' });
-    await notices(shop, 'Ready', 'False', 'TiDBUnavailable');
+    await shop.has('Ready=False/TiDBUnavailable');
     await shop.annotate({ [TIDB_READY]: '1', [PD]: 'member-down' });
     await shop.has('Degraded=True/PDDegraded', /pd has 2 of 3.*tidb has 1 of 2/);
-    await shop.has('Ready=True/Available');
+    await shop.shows('Ready=True/Available');
     await shop.annotate({ [TIDB_READY]: null, [PD]: null });
     await shop.has('Degraded=False/Healthy');
   },
@@ -202,6 +194,6 @@ test.concurrent(
       spec: { selector, minAvailable: 3 },
     });
     await shop.edit({ tikv: { replicas: 5 } });
-    await eventually(async () => expect(await budgets()).toEqual({ mine: 3, 'db-tikv': 4, 'db-tidb': 1 }));
+    await shop.until(async () => expect(await budgets()).toEqual({ mine: 3, 'db-tikv': 4, 'db-tidb': 1 }));
   },
 );

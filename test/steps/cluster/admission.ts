@@ -4,11 +4,11 @@ import { Accounts, Networks, Revisions } from '../../../controllers/cluster/doma
 import { Namespaces, Pods, Secrets } from '../../../domain/kubernetes.ts';
 import { startDataPlane } from '../../../controllers/cluster/sandbox/data-plane.ts';
 import { inlineKubeconfig } from '../../../sandbox/control-plane.ts';
-import { on, PD, Shop } from '../../support/cluster.ts';
+import { on, PD } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { apiProxy } from '../../support/proxies.ts';
 import { kube, sandbox, unique, workspace } from '../../support/stack.ts';
-import { aws, processes, site } from './site.ts';
+import { aws, Shop, site } from './site.ts';
 
 test.concurrent(
   'deleting its whole namespace leaks nothing, and takes the password neither from a protected database nor from retained data',
@@ -37,12 +37,11 @@ test.concurrent(
   'a paused Cluster gets no write, even when deleted, and a protected one loses nothing',
   async () => {
     const shop = await Shop.running(site, 'kubernetes', { deletionProtection: true });
-    await shop.workflow.idle();
     const before = shop.writes();
     await shop.edit({ paused: true, tidb: { replicas: 2 } });
-    await shop.workflow.reaches('Waiting', /^Paused/);
+    expect(await shop.pass()).toMatchObject({ state: 'Waiting', cause: 'Paused' });
     await shop.delete();
-    await shop.workflow.reconciled();
+    await shop.pass();
     expect(shop.writes()).toEqual(before);
 
     await shop.edit({ paused: false });
@@ -66,27 +65,21 @@ test.concurrent(
   },
 );
 
-test.concurrent(
-  'a missing revision shows in the status, an Event and a gauge, until it is created',
-  async () => {
-    const name = unique('later');
-    const shop = await (await Shop.prepare(site)).create({ configRevisionRef: { name } });
-    const gauge = `pawl_cluster_missing_config_revision{namespace="${shop.namespace}",name="shop"} 1`;
-    expect(await shop.has('Synced=False/ConfigRevisionMissing', new RegExp(name))).toMatchObject({
-      phase: 'Pending',
-    });
-    const { state, nextPassAt } = await shop.workflow.reconciled();
-    expect([state, nextPassAt]).toEqual(['Stuck', undefined]);
-    expect(await shop.events()).toMatchObject([{ type: 'Warning', reason: 'ReconcileFail' }]);
-    expect((await processes.watcher.get('/metrics')).text).toContain(gauge);
+test.concurrent('a missing revision shows in the status and an Event, until it is created', async () => {
+  const name = unique('later');
+  const shop = await (await Shop.prepare(site)).create({ configRevisionRef: { name } });
+  expect(await shop.has('Synced=False/ConfigRevisionMissing', new RegExp(name))).toMatchObject({
+    phase: 'Pending',
+  });
+  const { state, wakeInMs } = await shop.pass();
+  expect([state, wakeInMs]).toEqual(['Stuck', undefined]);
+  expect(await shop.events()).toMatchObject([{ type: 'Warning', reason: 'ReconcileFail' }]);
 
-    await kube.create(Revisions, { metadata: { name }, spec: { config: { tikv: '[storage\n' } } });
-    await shop.has('Synced=False/Invalid', /spec\.config\.tikv .* is not valid TOML at line 1/);
-    expect((await processes.watcher.get('/metrics')).text).not.toContain(gauge);
-    await shop.edit({ configRevisionRef: { name: site.installation.name } });
-    await shop.synced();
-  },
-);
+  await kube.create(Revisions, { metadata: { name }, spec: { config: { tikv: '[storage\n' } } });
+  await shop.has('Synced=False/Invalid', /spec\.config\.tikv .* is not valid TOML at line 1/);
+  await shop.edit({ configRevisionRef: { name: site.name } });
+  await shop.synced();
+});
 
 test.concurrent('a hibernated Network is woken, for a creation and for a deletion', async () => {
   const shop = await (await Shop.prepare(site, 'kubernetes', 'Hibernated')).create();
@@ -106,7 +99,7 @@ test.concurrent('a hibernated Network is woken, for a creation and for a deletio
   await shop.setNetwork('Hibernated');
   await expectWoken();
   await shop.setNetwork('PendingDelete');
-  await eventually(async () => expect(await shop.service()).toBeUndefined());
+  await shop.until(async () => expect(await shop.service()).toBeUndefined());
 });
 
 test.concurrent(
@@ -120,9 +113,7 @@ test.concurrent(
       await shop.putKubeconfig(inlineKubeconfig(`https://${site.plane.address}`, site.plane.authority, user));
       await shop.create();
       const status = await shop.has('Synced=False/InvalidTarget', new RegExp(`it uses ${field}`));
-      expect(JSON.stringify([status, await shop.events(), processes.worker.logs])).not.toContain(
-        'planted-token',
-      );
+      expect(JSON.stringify([status, await shop.events(), site.worker.logs])).not.toContain('planted-token');
       expect(await shop.events('CannotNewEnvProvider')).toHaveLength(1);
       // It has made nothing, so it needs no data plane to go.
       await shop.remove();
@@ -147,7 +138,7 @@ test.concurrent('a copy of a Cluster can neither change nor destroy what is the 
   await copy.has('Synced=False/NotOwned', new RegExp(`belongs to Cluster ${shop.namespace}/shop`));
   await copy.remove();
   expect([await shop.asked(), await shop.volumes()]).toMatchObject([{ tidb: 1 }, { length: 4 }]);
-  expect(await shop.workflow.reconciled()).toMatchObject({ state: 'Settled' });
+  expect(await shop.pass()).toMatchObject({ state: 'Settled' });
 
   const odd = await (await Shop.prepare(site)).create({}, { 'cloud.pawl.dev/id': '../x' });
   await odd.has('Synced=False/Invalid', /cloud\.pawl\.dev\/id must be 8 hex digits/);
@@ -169,12 +160,14 @@ test.concurrent('nothing is made on a data plane until it has the operator', asy
   // Even after a read that fails, the status says that there may be things before the first is made.
   const home = `/api/v1/namespaces/${shop.home}`;
   const mend = api.intercept(new RegExp(`^GET ${home}$`), ({ refuse }) => (mend(), refuse(500, 'oops')));
-  const creation = api.hold(new RegExp(`^PATCH ${home}\\?`));
+  let atCreation;
+  api.intercept(new RegExp(`^PATCH ${home}\\?`), async ({ pass }) => {
+    atCreation ??= await shop.status();
+    await pass();
+  });
   install();
-  const { pass } = await creation;
-  expect(await shop.status()).toMatchObject({ provisioned: true });
-  await pass();
-  await eventually(async () => expect(await shop.asked()).toBeDefined());
+  await shop.until(async () => expect(await shop.asked()).toBeDefined());
+  expect(atCreation).toMatchObject({ provisioned: true });
   await shop.putKubeconfig(site.plane.kubeconfig);
   await shop.synced();
 });

@@ -2,20 +2,19 @@
 import { CoreClusters, TidbClusters } from '../../../controllers/cluster/domain/kinds.ts';
 import { Clusters } from '../../../controllers/cluster/domain/resource.ts';
 import { Claims, Namespaces, Volumes } from '../../../domain/kubernetes.ts';
-import { on, Shop } from '../../support/cluster.ts';
+import { ENCRYPTED, on } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';
-import { ENCRYPTED, site } from './site.ts';
+import { Shop, site } from './site.ts';
 
 const volumeNames = async (shop) => (await shop.volumes()).map(({ metadata }) => metadata.name).sort();
 const claimsOf = (shop) => kube.list(Claims, { namespace: shop.home });
 
 /** Waits for the report of a loss, and returns the annotation that it offers. */
 async function lost(shop, why: RegExp) {
-  await shop.workflow.reconciled();
   const { conditions } = await shop.has('Synced=False/DataLost', why);
-  await shop.has('Ready=False/DataLost');
-  await shop.workflow.reaches('Stuck');
+  await shop.shows('Ready=False/DataLost');
+  await shop.shows('Stalled=True/DataLost');
   const [, name, code] = /(\S+)=(\S+)/.exec(conditions.find(({ type }) => type === 'Synced').message);
   return { [name]: code };
 }
@@ -53,8 +52,7 @@ test.concurrent(
     const dropDatabase = async () =>
       kube.delete(TidbClusters, (await shop.onPlane(TidbClusters, 'db')).metadata);
     await dropDatabase();
-    await shop.workflow.reconciled();
-    await eventually(async () => expect(await shop.asked()).toBeDefined());
+    await shop.until(async () => expect(await shop.asked()).toBeDefined());
     await shop.synced();
 
     for (const { metadata } of claims) await kube.delete(Claims, metadata);
@@ -67,7 +65,6 @@ test.concurrent(
       const { uid } = (await kube.create(Claims, { metadata: { namespace, name, labels }, spec })).metadata;
       await kube.patch(Volumes, { name: spec.volumeName }, { spec: { claimRef: { uid } } });
     }
-    await shop.workflow.handle.signal('retry');
     await shop.synced();
     expect(await volumeNames(shop)).toEqual(before);
   },
@@ -85,7 +82,7 @@ test.concurrent(
     const first = await lose();
     await shop.annotate(first);
     await shop.synced();
-    await shop.workflow.reconciled();
+    await shop.pass();
     expect(await lose()).not.toEqual(first);
     expect(await shop.asked()).toBeUndefined();
   },

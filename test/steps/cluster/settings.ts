@@ -3,12 +3,11 @@ import { writeFileSync } from 'node:fs';
 import http from 'node:http';
 import { json } from 'node:stream/consumers';
 import selfsigned from 'selfsigned';
-import { Services } from '../../domain/kubernetes.ts';
-import { startSite } from '../support/cluster-site.ts';
-import { Shop } from '../support/cluster.ts';
-import { eventually } from '../support/eventually.ts';
-import { listen } from '../support/proxies.ts';
-import { createNamespace, kube, workspace } from '../support/stack.ts';
+import { startTracing } from '../../../clients/tracing.ts';
+import { Services } from '../../../domain/kubernetes.ts';
+import { listen } from '../../support/proxies.ts';
+import { createNamespace, kube, workspace } from '../../support/stack.ts';
+import { Shop, siteWith } from './site.ts';
 
 const spans = [];
 const collector = await listen(
@@ -23,19 +22,17 @@ const collector = await listen(
 );
 
 const [caFile, tokenFile] = [workspace.path('gateway.crt'), workspace.path('gateway-token')];
-const site = await startSite({
-  inCluster: true,
-  flags: [
-    '--tidb-pd-route=gateway',
-    `--tidb-pd-gateway-ca-file=${caFile}`,
-    `--tidb-pd-gateway-token-file=${tokenFile}`,
-    '--tidb-gates=UseProxyGatewayIngress=project:kong',
-  ],
-  env: { OTEL_EXPORTER_OTLP_ENDPOINT: `http://${collector.address}`, OTEL_BSP_SCHEDULE_DELAY: '100' },
+const site = await siteWith({
+  tidbAllowInCluster: 'true',
+  tidbPdRoute: 'gateway',
+  tidbPdGatewayCaFile: caFile,
+  tidbPdGatewayTokenFile: tokenFile,
+  tidbGates: 'UseProxyGatewayIngress=project:kong',
 });
-await site.start();
 
 test('on Pawl’s own cluster, PD is reached through a gateway whose certificate is verified, in the creator’s trace', async () => {
+  process.env.OTEL_EXPORTER_OTLP_ENDPOINT = `http://${collector.address}`;
+  const flush = await startTracing();
   const offered = [];
   site.plane.logins.push((token) => (offered.push(token), token === 'gateway-token'));
   writeFileSync(tokenFile, 'gateway-token\n');
@@ -69,19 +66,18 @@ test('on Pawl’s own cluster, PD is reached through a gateway whose certificate
   writeFileSync(caFile, site.plane.authority);
   await shop.synced();
 
-  await eventually(() => {
-    const traced = spans.filter((span) => span.traceId === traceId);
-    const passes = traced.filter(({ name }) => name === 'Cluster Reconcile');
-    expect(passes[0]).toMatchObject({ parentSpanId });
-    expect(
-      Object.fromEntries(passes[0].attributes.map(({ key, value }) => [key, value.stringValue])),
-    ).toEqual({
-      ...{ tenant_id: '42', project_id: 'kong' },
-      ...{ namespace: shop.namespace, cluster_id: shop.id },
-    });
-    const children = traced.filter((span) => passes.some(({ spanId }) => spanId === span.parentSpanId));
-    expect(children.map(({ name }) => name)).toEqual(
-      expect.arrayContaining(['access', 'ensure database', 'pd-health']),
-    );
+  await flush();
+  const traced = spans.filter((span) => span.traceId === traceId);
+  const passes = traced.filter(({ name }) => name === 'Cluster Reconcile');
+  expect(passes[0]).toMatchObject({ parentSpanId });
+  expect(Object.fromEntries(passes[0].attributes.map(({ key, value }) => [key, value.stringValue]))).toEqual({
+    tenant_id: '42',
+    project_id: 'kong',
+    namespace: shop.namespace,
+    cluster_id: shop.id,
   });
+  const children = traced.filter((span) => passes.some(({ spanId }) => spanId === span.parentSpanId));
+  expect(children.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(['access', 'ensure database', 'pd-health']),
+  );
 });
