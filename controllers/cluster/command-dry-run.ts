@@ -1,9 +1,7 @@
-/**
- * `pawl dry-run`. It runs in this process and not in Temporal, so it is this release's code that is tried, and the
- * live workflows never hear of it.
- */
+/** `pawl dry-run`. It runs in this process, not in Temporal, so it tries this release's code and no other. */
 import { writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Gauge, Registry } from 'prom-client';
 import {
   colors,
   count,
@@ -17,30 +15,28 @@ import {
   type Invocation,
   type Kube,
 } from 'pawl';
-import { Gauge, Registry } from 'prom-client';
 import { tryDry } from './activities/dry-run.ts';
+import { findPlane } from './activities/plane-access.ts';
 import type { Means } from './activities/survey.ts';
-import { findTarget } from './activities/target.ts';
 import { DataPlanes } from './clients/data-planes.ts';
 import type { Rehearsal } from './domain/dry-run.ts';
-import { Clusters, phaseOf, PROJECT, TENANT, type Cluster } from './domain/resource.ts';
+import { PROJECT, TENANT } from './domain/names.ts';
+import { Clusters, phaseOf, type Cluster } from './domain/resource.ts';
 import type { CheckSettings } from './domain/settings.ts';
 
 const TRIES = 3;
 const PAUSE_MS = 1_000;
 const TRY_TIMEOUT_MS = 120_000;
 const RESULTS = { passed: colors.green, failed: colors.red, skipped: colors.yellow };
+const IDENTITY_LABELS = ['provider', 'region', 'name', 'namespace', 'tenant_id', 'project_id'];
 
 type Checked = Rehearsal & { cluster: Cluster };
 
-async function check(
-  cluster: Cluster,
-  shared: Pick<Means, 'control' | 'planes' | 'settings'>,
-): Promise<Checked> {
+async function check(cluster: Cluster, shared: Omit<Means, 'signal' | 'announce'>): Promise<Checked> {
   for (let tries = 1; ; tries++) {
     const rehearsal = await withDeadline(undefined, TRY_TIMEOUT_MS, (signal) => {
       const control = shared.control.withSignal(signal);
-      return tryDry(cluster, { ...shared, control, signal, nonce: '', announce: () => Promise.resolve() });
+      return tryDry(cluster, { ...shared, control, signal, announce: () => Promise.resolve() });
     }).catch((error: unknown): Rehearsal => ({ result: 'failed', writes: [], problems: [messageOf(error)] }));
     if (rehearsal.result !== 'failed' || tries === TRIES) return { ...rehearsal, cluster };
     await sleep(PAUSE_MS);
@@ -52,33 +48,22 @@ async function metricsOf(checked: Checked[], control: Kube): Promise<string> {
   const gauge = new Gauge({
     name: 'pawl_cluster_dry_run_result',
     help: '1 for the result of each TiDB Cluster in a dry run.',
-    labelNames: [
-      'provider',
-      'region',
-      'name',
-      'namespace',
-      'tenant_id',
-      'project_id',
-      'version',
-      'status',
-      'paused',
-      'result',
-    ],
+    labelNames: [...IDENTITY_LABELS, 'version', 'status', 'paused', 'result'],
     registers: [registry],
   });
   for (const { cluster, result } of checked) {
     const { name, namespace = '', labels = {} } = cluster.metadata;
-    // A Network that cannot be read has already shown in the result.
-    const target =
-      cluster.spec.kubernetes ?? (await findTarget(cluster, control).catch(() => undefined))?.target;
-    const region = target && target.provider !== 'kubernetes' ? target.region : '';
+    // The result already reports a Network that cannot be read.
+    const planeSpec =
+      cluster.spec.kubernetes ?? (await findPlane(cluster, control).catch(() => undefined))?.planeSpec;
+    const region = planeSpec && planeSpec.provider !== 'kubernetes' ? planeSpec.region : '';
     const owners = { tenant_id: labels[TENANT] ?? '', project_id: labels[PROJECT] ?? '' };
-    const state = {
-      version: cluster.spec.version,
-      status: phaseOf(cluster),
-      paused: String(cluster.spec.paused),
-    };
-    gauge.set({ provider: target?.provider ?? '', region, name, namespace, ...owners, ...state, result }, 1);
+    const { version, paused } = cluster.spec;
+    const state = { version, status: phaseOf(cluster), paused: String(paused) };
+    gauge.set(
+      { provider: planeSpec?.provider ?? '', region, name, namespace, ...owners, ...state, result },
+      1,
+    );
   }
   return registry.metrics();
 }
@@ -112,7 +97,7 @@ export async function runDryRun(
         throw new Error(`${control.server} does not serve Clusters: is this the control plane?`);
       throw error;
     });
-  // A Cluster that is Synced has settled already.
+  // Only Synced Clusters are checked, and they need no time to settle.
   const shared = { control, planes: new DataPlanes(true), settings: { ...settings, tidbSettleTime: 0 } };
   const checked = await eachOf(clusters, (cluster) => check(cluster, shared), concurrency);
 

@@ -1,7 +1,7 @@
 import { dnsLabel, positiveInteger, text, type Command } from 'pawl';
 import { checkSettings } from './domain/settings.ts';
 
-/** They share names with a worker's, so that the settings file of the release under test serves here too. */
+/** These have the same names as a worker's settings, so a worker's settings file works here too. */
 const settings = {
   namespace: {
     ...text('name', 'check only Clusters in this namespace', dnsLabel),

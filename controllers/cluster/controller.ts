@@ -1,19 +1,25 @@
 import { defineController, defineReconciler, Secrets } from 'pawl';
-import { clusterSteps } from './activities/steps.ts';
 import { dryRun } from './commands.ts';
-import { borrowedCrds, crds } from './domain/crds.ts';
-import { NodePools } from './domain/kinds.ts';
-import { HOLD } from './domain/names.ts';
+import { borrowedCrds, NodePools } from './domain/kinds.ts';
+import { FINALIZER, HOLD } from './domain/names.ts';
 import { DATA_PLANE_ACCESS } from './domain/permissions.ts';
-import { Accounts, Clusters, FINALIZER, Networks, Revisions } from './domain/resource.ts';
-import { settings } from './domain/settings.ts';
+import { Accounts, Networks, Revisions } from './domain/references.ts';
+import { Clusters } from './domain/resource.ts';
+import { settings, type ClusterSettings } from './domain/settings.ts';
 import { watch } from './watch.ts';
+
+const reconciler = defineReconciler({
+  resource: Clusters,
+  steps: async (values: ClusterSettings, tools) =>
+    (await import('./activities/steps.ts')).clusterSteps(values, tools),
+  watch,
+});
 
 export const cluster = defineController({
   name: 'cluster',
-  reconcilers: [defineReconciler({ resource: Clusters, steps: clusterSteps, watch })],
+  reconcilers: [reconciler],
   workflows: new URL('./workflow.js', import.meta.url),
-  crds,
+  crds: [Networks, Accounts, Revisions],
   borrowedCrds,
   finalizers: [
     { type: Clusters, name: FINALIZER },

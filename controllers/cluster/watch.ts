@@ -1,16 +1,11 @@
 import { isDeleting, keyText, Secrets, selectorText, type Digester, type Key, type Watches } from 'pawl';
-import {
-  Accounts,
-  Clusters,
-  GROUP,
-  Networks,
-  Revisions,
-  TOKEN_AUTH_LABELS,
-  type Target,
-} from './domain/resource.ts';
+import { TOKEN_AUTH_LABELS } from './domain/names.ts';
+import { Accounts, Networks, Revisions } from './domain/references.ts';
+import { Clusters } from './domain/resource.ts';
+import { GROUP, type PlaneSpec } from './domain/schema.ts';
 
-function accountOf(target: Target | undefined): string | undefined {
-  return target?.provider === 'kubernetes' ? undefined : target?.accountRef.name;
+function accountOf(planeSpec: PlaneSpec | undefined): string | undefined {
+  return planeSpec?.provider === 'kubernetes' ? undefined : planeSpec?.accountRef.name;
 }
 
 /** Only the control plane is watched. Data planes and clouds are polled by the workflow. */
@@ -23,8 +18,8 @@ export function watch(watches: Watches): Digester {
       account: accountOf(spec.kubernetes),
       revision: spec.configRevisionRef?.name,
       deleting: metadata.deletionTimestamp !== undefined,
-      // None of these changes the generation.
-      marks: [metadata.finalizers, ownEntries(metadata.labels), ownEntries(metadata.annotations)],
+      // A change to these does not change the generation.
+      metadata: [metadata.finalizers, ownEntries(metadata.labels), ownEntries(metadata.annotations)],
     }),
     affects: (each) => [each],
   });
@@ -79,7 +74,7 @@ export function watch(watches: Watches): Digester {
       const own = clusters.get(key);
       const network = own?.network && networks.get(own.network);
       const account = accounts.get({ name: own?.account ?? network?.account ?? '' });
-      return [own?.marks, network, account, revisionOf(key), signingKeysOf(keyText(key))];
+      return [own?.metadata, network, account, revisionOf(key), signingKeysOf(keyText(key))];
     },
   };
 }

@@ -1,69 +1,64 @@
-import { lifecycle, stepFailure, type Pass } from 'pawl/workflow';
+import { converge, lifecycle, stepFailure, type Pass } from 'pawl/workflow';
 import type { ClusterSteps } from './activities/steps.ts';
 import {
   failure,
   taskFailure,
-  type Chore,
+  type ControlStep,
   type Direction,
   type Due,
   type Obstacles,
   type TaskName,
   type Ticket,
+  type Work,
 } from './domain/graph.ts';
 
 /** The tasks whose writes were refused for now in the last pass. */
 type Memory = TaskName[];
 
-const SUMMARIES: Record<Chore, string> = {
+const SUMMARIES: Record<ControlStep, string> = {
   prepare: 'add finalizers and default flags',
   'wake-network': 'wake the Network',
   'begin-deletion': 'begin the deletion',
   release: 'remove the finalizers',
 };
 
-/** A task can need two goes, as when a key is made and then its twin is deleted. */
+/** A task can need a second try in one pass, as when it makes a key and then deletes a duplicate key. */
 const MAX_TRIES = 3;
 
-/** Checks, runs the tasks that have work side by side, and checks again, until all that is left is to wait. */
+/** Checks every task, runs those that have work side by side, and repeats until it can only wait. */
 export const Cluster = lifecycle<ClusterSteps, Memory>(async (pass) => {
   const passStartedAt = Date.now();
   const obstacles: Obstacles = {};
   const tried: TaskName[] = [];
 
-  for (let round = 1; ; round++) {
-    const found = await pass.look('check every task').inspect(obstacles, passStartedAt);
-    if ('state' in found) {
-      const refused = tried.filter((name) => obstacles[name]?.state === 'Waiting');
-      pass.memory = refused.length > 0 ? refused : undefined;
-      return found;
-    }
-    if ('chore' in found) {
-      await pass.act(SUMMARIES[found.chore])[found.chore]();
-      continue;
-    }
-    const { direction, generation, tasks } = found;
-    await Promise.all(
-      tasks.map(async (task) => {
+  async function act(work: Work, round: number): Promise<unknown> {
+    if ('chore' in work) return pass.act(SUMMARIES[work.chore])[work.chore]();
+    const ticket = { generation: work.generation, passStartedAt, round };
+    return Promise.all(
+      work.tasks.map(async (task) => {
         const exhausted = tried.filter((name) => name === task.name).length === MAX_TRIES;
         tried.push(task.name);
-        obstacles[task.name] = exhausted
-          ? givenUp(task)
-          : await attempt(pass, direction, task, { generation, passStartedAt, round });
+        obstacles[task.name] = exhausted ? givenUp(task) : await attempt(pass, work.direction, task, ticket);
       }),
     );
   }
+
+  const conclusion = await converge(
+    () => pass.look('check every task').inspect(obstacles, passStartedAt),
+    act,
+  );
+  const refused = tried.filter((name) => obstacles[name]?.state === 'Waiting');
+  pass.memory = refused.length > 0 ? refused : undefined;
+  return conclusion;
 });
 
 function givenUp({ message, writes }: Due): Obstacles[TaskName] {
   if (!writes) return taskFailure(message, false);
-  return failure(
-    'Contested',
-    `still ${message} after ${MAX_TRIES} tries; is something else changing it?`,
-    false,
-  );
+  const problem = `still ${message} after ${MAX_TRIES} tries; is something else changing it?`;
+  return failure('Contested', problem, false);
 }
 
-/** A task's failure is handed to the next check, so that the tasks which do not need it carry on. */
+/** Returns a task's failure for the next check to report, so that the tasks which do not need it carry on. */
 async function attempt(
   pass: Pass<ClusterSteps, Memory>,
   direction: Direction,
@@ -71,7 +66,7 @@ async function attempt(
   ticket: Ticket,
 ): Promise<Obstacles[TaskName]> {
   const summary = `${direction} ${name}`;
-  // Asking again is not progress, and must not restart the clock of the wait.
+  // Repeating a refused write is not progress, so it must not restart the deadline of the wait.
   const steps = writes && !pass.memory?.includes(name) ? pass.act(summary) : pass.look(summary);
   try {
     return await steps[`${direction}-${name}`](ticket);

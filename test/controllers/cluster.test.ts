@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { sizeOf } from '../../controllers/cluster/domain/holds.ts';
 import { TidbClusters } from '../../controllers/cluster/domain/kinds.ts';
 import { operatorOf } from '../../controllers/cluster/domain/operators.ts';
-import { Accounts, Revisions } from '../../controllers/cluster/domain/resource.ts';
+import { Accounts, Revisions } from '../../controllers/cluster/domain/references.ts';
 import { Secrets } from '../../domain/kubernetes.ts';
 import { blueprintOf } from '../support/cluster-objects.ts';
 import { REVISION, startSite, TOPIC } from '../support/cluster-site.ts';

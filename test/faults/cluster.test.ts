@@ -1,6 +1,8 @@
 // On EKS, which has the most to leak, with operator v2, which deletes claims with its pods.
 import { StorageClasses } from '../../controllers/cluster/domain/kinds.ts';
-import { Clusters, ID } from '../../controllers/cluster/domain/resource.ts';
+import { ID } from '../../controllers/cluster/domain/names.ts';
+import { Clusters } from '../../controllers/cluster/domain/resource.ts';
+import { awsAction } from '../../controllers/cluster/sandbox/aws.ts';
 import { keyText, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
 import { react } from '../../sandbox/react.ts';
 import { startSite } from '../support/cluster-site.ts';
@@ -8,7 +10,6 @@ import { isAwsWrite, on, Shop } from '../support/cluster.ts';
 import { conditionsOf, deleteIfPresent } from '../support/objects.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { kube, sandbox, workspace } from '../support/stack.ts';
-import { awsAction } from '../../controllers/cluster/sandbox/aws.ts';
 import { WITHOUT } from './harness/patches.ts';
 import { faultTests } from './harness/suite.ts';
 import { nameKubernetesWrite } from './harness/traffic.ts';
@@ -142,8 +143,10 @@ async function stage(site, { losses, keys }, copy) {
         // A life that ended early may have no key to retain.
         spareKeys: usable.flatMap((each) => each.slice(1)),
         running: status && {
-          ...{ phase: status.phase, conditions: conditionsOf(status.conditions) },
-          ...{ asked: await shop.asked(), keys: await keysOf(shop.id) },
+          phase: status.phase,
+          conditions: conditionsOf(status.conditions),
+          asked: await shop.asked(),
+          keys: await keysOf(shop.id),
         },
         passwordIsHeld: Boolean((await kube.get(Secrets, shop.key('shop-root')))?.metadata.finalizers),
       };
@@ -163,7 +166,9 @@ async function stage(site, { losses, keys }, copy) {
       dataRetention: ['Delete', 'Retain'],
     },
     fixed: {
-      ...{ networkName: 'immutable', kubernetes: 'immutable', encryption: 'immutable' },
+      networkName: 'immutable',
+      kubernetes: 'immutable',
+      encryption: 'immutable',
       version: 'it can only rise, so it could not be put back',
     },
     bad: [{ version: 'v7.5.0' }, { tikv: tikv(1) }],

@@ -1,7 +1,8 @@
 // What the API server itself refuses. No Pawl runs here.
 import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
-import { Accounts, Clusters, Networks, Revisions } from '../../controllers/cluster/domain/resource.ts';
+import { Accounts, Networks, Revisions } from '../../controllers/cluster/domain/references.ts';
+import { Clusters } from '../../controllers/cluster/domain/resource.ts';
 import { createNamespace, kube, unique } from '../support/stack.ts';
 
 const TYPES = { Account: Accounts, Cluster: Clusters, Network: Networks, ConfigRevision: Revisions };

@@ -18,6 +18,7 @@ export function clusterOf({ spec: { pd, tikv, tidb, ...spec } = {}, status, ...m
       version: 'v8.5.2',
       configRevisionRef: { name: 'r1' },
       service: { type: 'ClusterIP' },
+      tokenAuth: false,
       dataRetention: 'Retain',
       pd: { ...size, storage: { size: '10Gi' }, ...pd },
       tikv: { ...size, storage: { size: '100Gi' }, ...tikv },
@@ -30,6 +31,6 @@ export function clusterOf({ spec: { pd, tikv, tidb, ...spec } = {}, status, ...m
 
 export function blueprintOf(provider: string, { revision = {}, ...parts } = {}) {
   const cluster = clusterOf(parts);
-  const target = { provider, name: 'data', region: 'r', zones: ['a', 'b', 'c'].map((name) => ({ name })) };
-  return { cluster, names: namesOf(cluster), target, revision };
+  const planeSpec = { provider, name: 'data', region: 'r', zones: ['a', 'b', 'c'].map((name) => ({ name })) };
+  return { cluster, names: namesOf(cluster), planeSpec, revision };
 }

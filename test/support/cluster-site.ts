@@ -1,7 +1,7 @@
 // Everything around the Cluster controller, for one test file: a data plane, clouds, and Pawl's processes.
 import { writeFileSync } from 'node:fs';
-import { Accounts, Revisions } from '../../controllers/cluster/domain/resource.ts';
 import { DATA_PLANE_ACCESS } from '../../controllers/cluster/domain/permissions.ts';
+import { Accounts, Revisions } from '../../controllers/cluster/domain/references.ts';
 import { startAws } from '../../controllers/cluster/sandbox/aws.ts';
 import { startDataPlane } from '../../controllers/cluster/sandbox/data-plane.ts';
 import { startGoogle } from '../../controllers/cluster/sandbox/google.ts';

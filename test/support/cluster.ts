@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
-import { TidbClusters, GROUPS } from '../../controllers/cluster/domain/kinds.ts';
+import { GROUPS, TidbClusters } from '../../controllers/cluster/domain/kinds.ts';
+import { Networks } from '../../controllers/cluster/domain/references.ts';
+import { Clusters } from '../../controllers/cluster/domain/resource.ts';
 import { Services } from '../../domain/kubernetes.ts';
-import { Clusters, Networks } from '../../controllers/cluster/domain/resource.ts';
 import { Events, keyText, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
 import { flag, on } from './cluster-objects.ts';
 import { eventually } from './eventually.ts';

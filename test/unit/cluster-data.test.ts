@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { DEFER_DELETING, replicaOf, STORE_ID, CLUSTER_ID } from '../../controllers/cluster/domain/claims.ts';
+import { CLUSTER_ID, DEFER_DELETING, replicaOf, STORE_ID } from '../../controllers/cluster/domain/claims.ts';
 import {
   holdingsOf,
   isAccepted,
@@ -8,7 +8,7 @@ import {
   remainsOf,
 } from '../../controllers/cluster/domain/data-loss.ts';
 import { isInherited } from '../../controllers/cluster/domain/keys.ts';
-import { ID } from '../../controllers/cluster/domain/resource.ts';
+import { ID } from '../../controllers/cluster/domain/names.ts';
 import { fateOf } from '../../controllers/cluster/domain/unused-volumes.ts';
 import { clusterOf } from '../support/cluster-objects.ts';
 

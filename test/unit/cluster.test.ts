@@ -12,12 +12,29 @@ import { poolsOf, scalingChange } from '../../controllers/cluster/domain/pools.t
 import { isPermanentAwsCode } from '../../controllers/cluster/domain/refusal.ts';
 import { Clusters } from '../../controllers/cluster/domain/resource.ts';
 import { newlyReady, outcomeAfter, statusAfter } from '../../controllers/cluster/domain/status.ts';
-import { isOurVolume } from '../../controllers/cluster/domain/storage.ts';
+import { isOurVolume, storageClassOf } from '../../controllers/cluster/domain/storage.ts';
 import { commonStatus } from '../../domain/report.ts';
+import { validated } from '../../domain/resource.ts';
 import { blueprintOf, clusterOf } from '../support/cluster-objects.ts';
 
 const holds = (...args) => fc.assert(fc.property(...args), { seed: 4, numRuns: 150 });
 const names = namesOf(clusterOf());
+
+test.each([
+  ['a version from before the oldest that is allowed', { version: 'v6.1.7' }],
+  ['a provider from a newer CRD', { kubernetes: { provider: 'aks', name: 'data' } }],
+  ['no ConfigRevision', { configRevisionRef: {} }],
+])('a stored Cluster with %s reaches the controller whole', (_, spec) => {
+  const cluster = clusterOf({ spec });
+  expect(validated(Clusters, cluster)).toMatchObject(cluster);
+});
+
+test('a StorageClass with other parameters is replaced only if it is the Cluster’s own', () => {
+  const { metadata, mustRecreate } = storageClassOf(blueprintOf('eks'));
+  const parameters = { type: 'io2' };
+  expect(mustRecreate({ metadata, parameters })).toBe(true);
+  expect(mustRecreate({ metadata: { name: metadata.name }, parameters })).toBe(false);
+});
 
 test('names come from the uid, or from an id that is already fixed', () => {
   expect(names).toMatchObject({

@@ -7,18 +7,19 @@ import { NodePools, type NodePool } from '../domain/kinds.ts';
 import { assertOurs } from '../domain/names.ts';
 import { whyGroupLacksNodes, whyNodePoolLacksNodes } from '../domain/pool-health.ts';
 import { nodePoolOf, poolsOf, type Pool } from '../domain/pools.ts';
-import type { CloudTarget, GcpAccount, PerComponent } from '../domain/resource.ts';
+import type { GcpAccount } from '../domain/references.ts';
+import type { CloudPlaneSpec, PerComponent } from '../domain/schema.ts';
 import { differs, pair, type Pair } from './objects.ts';
 import type { Survey } from './survey.ts';
 
-export function nodeGroups({ aws, target, means }: Survey): NodeGroups {
-  return new NodeGroups(aws, (target as CloudTarget).name, means.nonce);
+export function nodeGroups({ aws, planeSpec, means }: Survey): NodeGroups {
+  return new NodeGroups(aws, (planeSpec as CloudPlaneSpec).name, means.nonce ?? '');
 }
 
-/** The task `node-pools` and the task `database` both ask, and a cloud limits its requests. */
+/** Read once for each survey, because the tasks `node-pools` and `database` both ask and AWS limits requests. */
 const groupsRead = new WeakMap<Survey, Map<string, Promise<Nodegroup | undefined>>>();
 
-/** Refuses a group that has our name and is not ours. */
+/** Refuses a node group that has the expected name but is not this Cluster's. */
 export async function readGroup(survey: Survey, { name }: Pool): Promise<Nodegroup | undefined> {
   const read = groupsRead.get(survey) ?? new Map<string, Promise<Nodegroup | undefined>>();
   groupsRead.set(survey, read.set(name, read.get(name) ?? nodeGroups(survey).get(name)));
@@ -28,15 +29,19 @@ export async function readGroup(survey: Survey, { name }: Pool): Promise<Nodegro
 }
 
 export async function readNodePool(survey: Survey, pool: Pool): Promise<Pair<NodePool>> {
-  const { names, means, target, inputs } = survey;
-  const site = { names, target: target as CloudTarget, account: inputs.account?.spec.gcp as GcpAccount };
+  const { names, means, planeSpec, inputs } = survey;
+  const site = {
+    names,
+    planeSpec: planeSpec as CloudPlaneSpec,
+    account: inputs.account?.spec.gcp as GcpAccount,
+  };
   const live = await means.control.get(NodePools, pool);
   return pair(names, nodePoolOf(pool, site, live), live);
 }
 
 async function whyLacking(survey: Survey, pool: Pool): Promise<string | undefined> {
   try {
-    if (survey.target.provider === 'eks') return whyGroupLacksNodes(pool, await readGroup(survey, pool));
+    if (survey.planeSpec.provider === 'eks') return whyGroupLacksNodes(pool, await readGroup(survey, pool));
     const found = await readNodePool(survey, pool);
     return whyNodePoolLacksNodes(pool, found.live, differs(found));
   } catch (error) {
@@ -45,7 +50,7 @@ async function whyLacking(survey: Survey, pool: Pool): Promise<string | undefine
   }
 }
 
-/** The components whose pools are not known to have the nodes that the spec needs. A failed read counts as that. */
+/** The components whose pools lack the nodes that the spec needs, or whose pools could not be read. */
 export async function poolsLacking(survey: Survey): Promise<Partial<PerComponent<Wait>>> {
   const found = await allOf(
     poolsOf(survey).map(async (pool) => ({ pool, why: await whyLacking(survey, pool) })),

@@ -1,4 +1,4 @@
-/** Looks for the database's data before anything is made that would take its place. */
+/** Checks that the database's data exists before Pawl makes anything that would replace it. */
 import { isDeleting, Namespaces, type KubeObject } from 'pawl';
 import { DataClaims, STORED } from '../domain/claims.ts';
 import {
@@ -21,7 +21,7 @@ interface Data {
   abandoned: boolean;
 }
 
-/** A restored Cluster has no status to tell, but a deletion would have deleted its volumes or marked them. */
+/** A restored Cluster has no status. It had data if a volume is left that no deletion has retained. */
 async function hadData(survey: Survey): Promise<boolean> {
   if (hasServed(survey.cluster)) return true;
   return isRestored(survey.cluster) && !(await ourVolumes(survey)).every(isRetained);

@@ -1,4 +1,4 @@
-/** Would this release change a Cluster that is in sync? It runs the real checks, and none of their writes. */
+/** Finds what this release would change in a Synced Cluster. It runs the real checks and none of their writes. */
 import { oneLine } from 'pawl';
 import { TASK_NAMES } from '../domain/graph.ts';
 import { whySkipped, type Rehearsal } from '../domain/dry-run.ts';
@@ -8,43 +8,28 @@ import type { Means } from './survey.ts';
 import { checkTasks } from './walk.ts';
 
 function verdict(writes: string[], problems: string[]): Rehearsal {
-  return {
-    result: writes.length + problems.length > 0 ? 'failed' : 'passed',
-    writes,
-    problems: problems.map(oneLine),
-  };
+  const result = writes.length + problems.length > 0 ? 'failed' : 'passed';
+  return { result, writes, problems: problems.map(oneLine) };
 }
 
 async function rehearse(cluster: Cluster, means: Means): Promise<Rehearsal> {
   const found = await preflight(cluster, means);
-  switch (found.next) {
-    case 'nothing':
-      return verdict([], [found.reason]);
-    case 'report':
-      return verdict([], [found.obstacle.message]);
-    case 'chore': {
-      if (!found.annotations || Object.keys(found.annotations).length === 0)
-        return verdict([found.write.what], []);
-      // A new default is itself a write, but what matters is all that would follow from it.
-      const annotations = { ...cluster.metadata.annotations, ...found.annotations };
-      const { writes, problems } = await rehearse(
-        { ...cluster, metadata: { ...cluster.metadata, annotations } },
-        means,
-      );
-      return verdict([found.write.what, ...writes], problems);
-    }
-    case 'tasks': {
-      const findings = await checkTasks(found.survey, { pastWrites: true });
-      const problems = TASK_NAMES.flatMap((name) => {
-        const { verdict: own, writes, skipped } = findings[name];
-        return own.state === 'Ready' || skipped || writes.length > 0 ? [] : `${name}: ${own.message}`;
-      });
-      return verdict(
-        TASK_NAMES.flatMap((name) => findings[name].writes.map(({ what }) => what)),
-        problems,
-      );
-    }
+  if (found.next === 'nothing') return verdict([], [found.reason]);
+  if (found.next === 'report') return verdict([], [found.obstacle.message]);
+  if (found.next === 'tasks') {
+    const findings = await checkTasks(found.survey, { pastWrites: true });
+    const problems = TASK_NAMES.flatMap((name) => {
+      const { verdict: own, writes, skipped } = findings[name];
+      return own.state === 'Ready' || skipped || writes.length > 0 ? [] : `${name}: ${own.message}`;
+    });
+    const writes = TASK_NAMES.flatMap((name) => findings[name].writes.map(({ what }) => what));
+    return verdict(writes, problems);
   }
+  if (Object.keys(found.annotations ?? {}).length === 0) return verdict([found.write.what], []);
+  // Storing a new default flag is a write. Go on as if it were stored, to list the writes that it would cause.
+  const annotations = { ...cluster.metadata.annotations, ...found.annotations };
+  const then = await rehearse({ ...cluster, metadata: { ...cluster.metadata, annotations } }, means);
+  return verdict([found.write.what, ...then.writes], then.problems);
 }
 
 /** One try, on the Cluster as it is now. */

@@ -1,9 +1,10 @@
-/** The step that looks at everything, and either names the work that is due or ends the pass. It alone reports. */
+/** The step that checks every task, and then names the work to do or ends the pass. No other step concludes. */
 import { isDeleting, oneLine, type Conclusion, type Step } from 'pawl';
-import type { PassSpans } from '../clients/spans.ts';
+import { passSpans, type PassSpans } from '../clients/spans.ts';
 import { frozenWarnings } from '../domain/features.ts';
 import { TASK_NAMES, waitFor, type Due, type Obstacles, type TaskName, type Work } from '../domain/graph.ts';
 import { phaseOf, type Cluster, type Status } from '../domain/resource.ts';
+import type { ClusterSettings } from '../domain/settings.ts';
 import {
   hasShrunk,
   newlyReady,
@@ -12,44 +13,55 @@ import {
   statusAfter,
   statusUnchecked,
   taskStatus,
-  type Pacing,
 } from '../domain/status.ts';
 import { ignoredWarnings } from '../domain/storage.ts';
 import type { Milestones } from './milestones.ts';
 import { preflight } from './preflight.ts';
 import type { Means, Survey } from './survey.ts';
-import { checkTasks, nextToDestroy, type Finding } from './walk.ts';
+import { checkTasks, nextToDestroy, type Finding, type Findings } from './walk.ts';
 
-interface Inspection {
+/** What every step is given. */
+export interface Context extends Means {
   step: Step<Cluster>;
-  obstacles: Obstacles;
-  pacing: Pacing;
+  settings: ClusterSettings;
   milestones: Milestones;
-  spans: PassSpans;
 }
 
-export async function inspect(inspection: Inspection, means: Means): Promise<Work | Conclusion> {
-  const { step, pacing } = inspection;
-  const found = await preflight(step.resource, means);
-  switch (found.next) {
-    case 'nothing':
-      // Not `conclude`, which would write the status and an Event.
-      return { state: 'Waiting', cause: found.cause, reason: found.reason };
-    case 'report': {
-      const outcome = {
-        ...outcomeOf(found.obstacle, pacing),
-        ...(found.watched && { recheckMs: undefined }),
-      };
-      return step.conclude(outcome, statusUnchecked(step.resource, new Date()));
-    }
-    case 'chore':
-      return { chore: found.chore };
-    case 'tasks':
-      return (isDeleting(step.resource) ? inspectRemains : inspectTasks)(inspection, found.survey);
+export async function inspect(
+  context: Context,
+  obstacles: Obstacles,
+  passStartedAt: number,
+): Promise<Work | Conclusion> {
+  const spans = passSpans(context.step.resource, passStartedAt);
+  const found = await findWork(context, obstacles, spans);
+  if ('state' in found) spans.end(found.state === 'Stuck' ? found.reason : undefined);
+  return found;
+}
+
+async function findWork(
+  context: Context,
+  obstacles: Obstacles,
+  spans: PassSpans,
+): Promise<Work | Conclusion> {
+  const { step, settings } = context;
+  const found = await preflight(step.resource, context);
+  // Not through `conclude`, which would write the status and an Event.
+  if (found.next === 'nothing') return { state: 'Waiting', cause: found.cause, reason: found.reason };
+  if (found.next === 'report') {
+    const outcome = {
+      ...outcomeOf(found.obstacle, settings),
+      ...(found.watched && { recheckMs: undefined }),
+    };
+    return step.conclude(outcome, statusUnchecked(step.resource, new Date()));
   }
+  if (found.next !== 'tasks') return { chore: found.next };
+  if (isDeleting(step.resource)) return inspectDeletion(context, obstacles, found.survey);
+  const findings = await checkTasks(found.survey, { spans });
+  for (const name of TASK_NAMES) findings[name] = afterTry(findings[name], obstacles[name]);
+  return reportOn(context, found.survey, findings);
 }
 
-/** A task that still has work after it was tried in this pass takes the verdict of that try. */
+/** If a task was tried in this pass and still has work, reports why that try failed. */
 function afterTry(finding: Finding, obstacle: Obstacles[TaskName]): Finding {
   return obstacle && (finding.unread || finding.writes.length > 0)
     ? { verdict: obstacle, writes: [] }
@@ -82,13 +94,11 @@ async function announceUnusedVolumes(step: Step<Cluster>, { facts }: Survey): Pr
   await step.event('Normal', 'VolumesUnused', message);
 }
 
-async function inspectTasks(inspection: Inspection, survey: Survey): Promise<Work | Conclusion> {
-  const { step, obstacles, pacing, milestones, spans } = inspection;
-  const findings = await checkTasks(survey, { spans });
-  for (const name of TASK_NAMES) findings[name] = afterTry(findings[name], obstacles[name]);
+async function reportOn(context: Context, survey: Survey, findings: Findings): Promise<Work | Conclusion> {
+  const { step, settings, milestones } = context;
   const tasks = TASK_NAMES.flatMap((name) => dueOf(name, findings[name]));
   const work: Work = { direction: 'ensure', generation: step.resource.metadata.generation, tasks };
-  // A read that failed once is not news yet.
+  // Try a failed read again before reporting it.
   if (tasks.length > 0 && !tasks.some(({ writes }) => writes)) return work;
 
   await announceUnusedVolumes(step, survey);
@@ -100,33 +110,33 @@ async function inspectTasks(inspection: Inspection, survey: Survey): Promise<Wor
   };
   const passed = phaseOf(cluster) === 'Creating' ? newlyReady(cluster, findings) : [];
   return milestones.passing(step, passed, async () => {
-    if (tasks.length === 0 && !hasShrunk(cluster, findings)) {
-      return step.conclude(outcomeAfter(cluster, findings, pacing), status);
-    }
+    if (tasks.length === 0 && !hasShrunk(cluster, findings))
+      return step.conclude(outcomeAfter(cluster, findings, settings), status);
     await step.record(status);
     return work;
   });
 }
 
-async function inspectRemains(
-  { step, obstacles, pacing }: Inspection,
+async function inspectDeletion(
+  context: Context,
+  obstacles: Obstacles,
   survey: Survey,
 ): Promise<Work | Conclusion> {
+  const { step, settings, planes } = context;
   const { resource } = step;
   const [last] = resource.status?.tasks ?? [];
   const settled =
-    Date.now() >=
-    Date.parse(resource.metadata.deletionTimestamp ?? '') + survey.means.settings.tidbSettleTime;
+    Date.now() >= Date.parse(resource.metadata.deletionTimestamp ?? '') + settings.tidbSettleTime;
   const next = await nextToDestroy(survey, last?.state === 'Waiting' ? last.name : undefined);
   if (!next && !settled) {
-    // The deletion may have cut a create short, which a cloud can still carry out, or be slow to show.
+    // A cloud may still carry out a create that was sent before the deletion, or be slow to list the result.
     const wait = waitFor('Deleting', 'Nothing is left; looking once more after tidbSettleTime');
-    return step.conclude(outcomeOf(wait, pacing), { ...statusUnchecked(resource, new Date()), tasks: [] });
+    return step.conclude(outcomeOf(wait, settings), { ...statusUnchecked(resource, new Date()), tasks: [] });
   }
   if (!next) {
     // From here on the data plane is not needed, so its Network or Secret can go before the Cluster does.
-    await step.record({ provisioned: false, tasks: [] } satisfies Status);
-    if (survey.inputs.address) survey.means.planes.release(survey.inputs.address);
+    await step.record({ provisioned: false, tasks: [] });
+    if (survey.inputs.address) planes.release(survey.inputs.address);
     return { direction: 'destroy', tasks: [] };
   }
 
@@ -139,8 +149,6 @@ async function inspectRemains(
     return { direction: 'destroy', generation: resource.metadata.generation, tasks };
   }
   if (next.name === 'access') await step.event('Warning', 'CannotNewEnvProvider', verdict.message);
-  return step.conclude(
-    outcomeOf({ ...verdict, message: `${next.name}: ${verdict.message}` }, pacing),
-    status,
-  );
+  const obstacle = { ...verdict, message: `${next.name}: ${verdict.message}` };
+  return step.conclude(outcomeOf(obstacle, settings), status);
 }

@@ -1,4 +1,4 @@
-/** Tells the world of each task that a new Cluster has passed. */
+/** Reports each task that a new Cluster has passed, to a histogram and to Pub/Sub. */
 import { messageOf, type Step, type Tools } from 'pawl';
 import { Histogram } from 'prom-client';
 import { TaskEvents } from '../clients/task-events.ts';
@@ -22,34 +22,21 @@ export class Milestones {
   }
 
   /**
-   * `store` writes the status that keeps these tasks from counting again. A message goes before it, since its id
-   * makes a repeat harmless, and a sample after it, since nothing would.
+   * `store` writes the status that records these tasks as passed. Messages are published before it, since their ids
+   * make a repeat harmless. The histogram is updated after it, since a repeat would count twice.
    */
-  async passing<T>(
-    { resource, signal, log }: Step<Cluster>,
-    tasks: TaskName[],
-    store: () => Promise<T>,
-  ): Promise<T> {
-    const { namespace, name, creationTimestamp } = resource.metadata;
-    const now = new Date();
-    const ageSeconds = Math.max(0, now.getTime() - Date.parse(creationTimestamp)) / 1000;
-    const event = {
-      resource: 'cluster',
-      namespace,
-      name,
-      status: 'done',
-      ageSeconds,
-      time: now.toISOString(),
-    } as const;
-    await Promise.all(
-      tasks.map(async (task) =>
-        this.#events
-          ?.publish({ id: `${idOf(resource)}/${task}`, task, ...event }, signal)
-          .catch((error: unknown) =>
-            log.warn({ task, error: messageOf(error) }, 'could not publish a task event'),
-          ),
-      ),
-    );
+  async passing<T>(step: Step<Cluster>, tasks: TaskName[], store: () => Promise<T>): Promise<T> {
+    const { namespace, name, creationTimestamp } = step.resource.metadata;
+    const time = new Date().toISOString();
+    const ageSeconds = Math.max(0, Date.parse(time) - Date.parse(creationTimestamp)) / 1000;
+    const event = { resource: 'cluster', namespace, name, status: 'done', ageSeconds, time };
+    const publish = async (task: TaskName): Promise<void> =>
+      this.#events
+        ?.publish({ id: `${idOf(step.resource)}/${task}`, task, ...event }, step.signal)
+        .catch((error: unknown) =>
+          step.log.warn({ task, error: messageOf(error) }, 'could not publish a task event'),
+        );
+    await Promise.all(tasks.map(publish));
     const stored = await store();
     for (const task of tasks) this.#ages.observe({ task }, ageSeconds);
     return stored;

@@ -1,15 +1,18 @@
-/** Reading, applying and removing Kubernetes objects that are a Cluster's own, and no others. */
+/** Reads, applies and removes a Cluster's own Kubernetes objects, and no others. */
 import {
   allOf,
+  applyObject,
   isDeleting,
   Namespaces,
   objectName,
   some,
   toApply,
   type Desired,
+  type Key,
   type Kube,
   type KubeObject,
   type Live,
+  type ResourceType,
 } from 'pawl';
 import { READY, waitFor, type Verdict } from '../domain/graph.ts';
 import { assertOurs, isOurs, isUnclaimed, tagsOf, type Names } from '../domain/names.ts';
@@ -21,7 +24,7 @@ export interface Pair<T extends KubeObject = KubeObject> {
   live?: T;
 }
 
-/** Refuses an object that has our name and is not ours. */
+/** Refuses an object that has the expected name but is not this Cluster's. */
 export function pair<T extends KubeObject>(names: Names, desired: Desired, live: T | undefined): Pair<T> {
   if (live) assertOurs(names, objectName(desired.type, desired.metadata), tagsOf(live));
   return { desired, live };
@@ -36,27 +39,17 @@ export function differs({ desired, live }: Pair): boolean {
   return !isDeleting(live) && toApply([desired], [{ type: desired.type, object: live }]).apply.length > 0;
 }
 
-/**
- * A plain forced apply. `applyChanges` would first claim the whole spec, and so remove the fields that belong to
- * TiDB Operator or Crossplane.
- */
+/** `applyObject` is not given `live`, with which it would remove the fields that TiDB Operator or Crossplane has set. */
 export function applying(kube: Kube, { desired, live }: Pair): Write {
-  const { type, metadata, content, mustRecreate } = desired;
-  const replaced = live && mustRecreate?.(live) ? live : undefined;
-  return write(
-    `${replaced ? 'replace' : live ? 'update' : 'create'} ${objectName(type, metadata)}`,
-    async () => {
-      if (replaced) await kube.delete(type, replaced.metadata);
-      await kube.apply(type, { ...content, metadata });
-    },
-  );
+  const verb = live ? (desired.mustRecreate?.(live) ? 'replace' : 'update') : 'create';
+  return write(`${verb} ${objectName(desired.type, desired.metadata)}`, () => applyObject(kube, desired));
 }
 
 export function applyDiffering(kube: Kube, pairs: Pair[]): Write[] {
   return pairs.filter(differs).map((each) => applying(kube, each));
 }
 
-/** Ready, unless someone has deleted one of them: it can be made again only once it has gone. */
+/** Ready, unless one of the objects is being deleted. Pawl can create it again only after it has gone. */
 export function allPresent(pairs: Pair[]): Verdict {
   const leaving = pairs.filter(({ live }) => live && isDeleting(live));
   if (leaving.length === 0) return READY;
@@ -64,9 +57,9 @@ export function allPresent(pairs: Pair[]): Verdict {
   return waitFor('Terminating', `${names} is being deleted, and will be created again`);
 }
 
-export function ours(names: Names, found: { type: Live['type']; object?: KubeObject }[]): Live[] {
+export function ours(names: Names, found: Partial<Live>[], test = isOurs): Live[] {
   return found.flatMap(({ type, object }) =>
-    object && isOurs(names, tagsOf(object)) ? { type, object } : [],
+    type && object && test(names, tagsOf(object)) ? { type, object } : [],
   );
 }
 
@@ -88,29 +81,29 @@ export function remove(kube: Kube, objects: Live[]): Removal {
   return writes.length > 0 ? writes : awaitAbsence(objects);
 }
 
-/** Then the pods and volumes in it are someone else's too, though they carry no mark either way. */
+export async function removeIfOurs({ plane, names }: Survey, type: ResourceType, key: Key): Promise<Removal> {
+  return remove(plane, ours(names, [{ type, object: await plane.get(type, key) }]));
+}
+
+/** If so, the pods and volumes in the namespace belong to someone else too. They have no owner tags to say so. */
 export async function namespaceIsAnothers({ plane, names }: Survey): Promise<boolean> {
   const namespace = await plane.get(Namespaces, { name: names.namespace });
   return namespace !== undefined && !isOurs(names, tagsOf(namespace));
 }
 
 /**
- * Of objects in the Cluster's namespace, ours and those that have lost our marks. Left alone, such a one would
- * hold up what it uses, and still go with the namespace. One of ours beside it vouches for it too.
+ * The objects in the Cluster's namespace that have its owner tags or have lost them. An untagged object would block the
+ * deletion of what it uses, and would go with the namespace anyway. It counts unless the namespace belongs to someone
+ * else and none of the objects is tagged as ours.
  */
-export async function oursInNamespace(
-  survey: Survey,
-  found: { type: Live['type']; object?: KubeObject }[],
-): Promise<Live[]> {
+export async function oursInNamespace(survey: Survey, found: Partial<Live>[]): Promise<Live[]> {
   const { names } = survey;
-  const unclaimed = found.flatMap(({ type, object }) =>
-    object && isUnclaimed(names, tagsOf(object)) ? { type, object } : [],
-  );
+  const unclaimed = ours(names, found, isUnclaimed);
   const doubtful = unclaimed.length > 0 && ours(names, found).length === 0;
   return doubtful && (await namespaceIsAnothers(survey)) ? [] : unclaimed;
 }
 
-/** For a `destroy` on the data plane, where nothing is left if the cluster itself is gone. */
+/** Wraps a `destroy` that works on the data plane. Nothing is left there if the Kubernetes cluster is gone. */
 export function onPlane(destroy: (survey: Survey) => Promise<Removal>): (survey: Survey) => Promise<Removal> {
   return (survey) => (survey.planeIsGone ? Promise.resolve([]) : destroy(survey));
 }

@@ -1,36 +1,25 @@
-/** The rules that come before the tasks, in order. Like a task, it only reads, and describes its writes. */
+/** The checks that come before the tasks, in order. Like a task, they only read, and describe their writes. */
 import { hasFinalizer, isDeleting, objectName, setFinalizer, timeText } from 'pawl';
-import { missingAnnotations, frozenFeatures } from '../domain/features.ts';
-import { failure, waitFor, type Chore, type Failure, type Wait } from '../domain/graph.ts';
-import { holdOf, mayHaveThings, namesOf } from '../domain/names.ts';
+import { frozenFeatures, missingAnnotations } from '../domain/features.ts';
+import { failure, waitFor, type ControlStep, type Failure, type Wait } from '../domain/graph.ts';
+import { AWAKE_TIME, FINALIZER, holdOf, mayHaveThings, namesOf } from '../domain/names.ts';
 import { networkState, networkWait } from '../domain/network.ts';
+import { Networks, Revisions, type Network, type RevisionSpec } from '../domain/references.ts';
 import { Refusal } from '../domain/refusal.ts';
-import {
-  AWAKE_TIME,
-  Clusters,
-  FINALIZER,
-  Networks,
-  phaseOf,
-  PROVIDERS,
-  Revisions,
-  type Cluster,
-  type Network,
-  type Revision,
-  type Status,
-  type Target,
-} from '../domain/resource.ts';
+import { Clusters, phaseOf, type Cluster, type Status } from '../domain/resource.ts';
+import { PROVIDERS, type PlaneSpec } from '../domain/schema.ts';
 import { statusUnchecked } from '../domain/status.ts';
+import { findPlane, resolveAccess, type FoundPlane, type NoPlane } from './plane-access.ts';
 import { Survey, type Means } from './survey.ts';
-import { findTarget, resolveAccess, type Found } from './target.ts';
 import { write, type Write } from './task.ts';
 
 type Preflight =
   /** Nothing may be written, not even the status. */
   | { next: 'nothing'; cause: string; reason: string }
-  /** `watched` means that only a change which the watcher sees can end it. */
+  /** `watched` means that the watcher sees whatever ends the obstacle, so the Cluster needs no polling. */
   | { next: 'report'; obstacle: Wait | Failure; watched?: true }
   /** `annotations` are the defaults that the write would store. */
-  | { next: 'chore'; chore: Chore; write: Write; annotations?: Record<string, string> }
+  | { next: ControlStep; write: Write; annotations?: Record<string, string> }
   | { next: 'tasks'; survey: Survey };
 
 export async function preflight(cluster: Cluster, means: Means): Promise<Preflight> {
@@ -43,21 +32,15 @@ export async function preflight(cluster: Cluster, means: Means): Promise<Preflig
   }
 }
 
-function storing(
-  chore: Chore,
-  what: string,
-  cluster: Cluster,
-  status: Status,
-  { control }: Means,
-): Preflight {
-  return { next: 'chore', chore, write: write(what, () => control.patchStatus(Clusters, cluster, status)) };
+function storing(next: ControlStep, what: string, cluster: Cluster, status: Status, means: Means): Preflight {
+  return { next, write: write(what, () => means.control.patchStatus(Clusters, cluster, status)) };
 }
 
 async function beforeEnsuring(cluster: Cluster, means: Means): Promise<Preflight> {
   const name = cluster.spec.configRevisionRef?.name;
   const [revision, found] = await Promise.all([
     name ? means.control.get(Revisions, { name }) : undefined,
-    findTarget(cluster, means.control),
+    findPlane(cluster, means.control),
   ]);
   if (!revision) {
     const message = name
@@ -65,13 +48,13 @@ async function beforeEnsuring(cluster: Cluster, means: Means): Promise<Preflight
       : 'spec.configRevisionRef.name is not set: name a ConfigRevision';
     return { next: 'report', obstacle: failure('ConfigRevisionMissing', message, true), watched: true };
   }
-  // The defaults depend on the provider, so not even they are stored without one.
-  if (!found.target) return missingNetwork(cluster);
+  // The default flags depend on the provider, so nothing is stored until the Network exists.
+  if (!found.planeSpec) return missingNetwork(cluster);
   return (
-    unknownProvider(found.target) ??
-    adoption(cluster, found.target, means) ??
+    unknownProvider(found.planeSpec) ??
+    adoption(cluster, found.planeSpec, means) ??
     holding(cluster, found, means) ??
-    enter(cluster, { ...found, target: found.target }, revision.spec, means)
+    enter(cluster, found, revision.spec, means)
   );
 }
 
@@ -79,17 +62,13 @@ function missingNetwork({ spec }: Cluster): Preflight {
   return { next: 'report', obstacle: networkWait(spec.networkName ?? '', 'does not exist') };
 }
 
-/** A newer release's CRD may allow one. */
-function unknownProvider({ provider }: Target): Preflight | undefined {
-  if (PROVIDERS.includes(provider)) return undefined;
-  return {
-    next: 'nothing',
-    cause: 'UnknownProvider',
-    reason: `This release does not know provider ${provider}`,
-  };
+/** A newer CRD may allow a provider that this release does not know. */
+function unknownProvider({ provider }: PlaneSpec): Preflight | undefined {
+  const reason = `This release does not know provider ${provider}`;
+  return PROVIDERS.includes(provider) ? undefined : { next: 'nothing', cause: 'UnknownProvider', reason };
 }
 
-function adoption(cluster: Cluster, { provider }: Target, means: Means): Preflight | undefined {
+function adoption(cluster: Cluster, { provider }: PlaneSpec, means: Means): Preflight | undefined {
   const { metadata, status } = cluster;
   const { id } = namesOf(cluster);
   const { tidbGates: gates, tidbAuditTag: auditTag } = means.settings;
@@ -97,30 +76,28 @@ function adoption(cluster: Cluster, { provider }: Target, means: Means): Preflig
   const finalizers = hasFinalizer(cluster, FINALIZER) ? [] : [FINALIZER];
   const added = [...finalizers, ...Object.keys(annotations)];
   if (added.length > 0) {
-    const { resourceVersion } = metadata;
-    const patch = {
-      resourceVersion,
-      annotations,
-      finalizers: [...(metadata.finalizers ?? []), ...finalizers],
-    };
+    const all = [...(metadata.finalizers ?? []), ...finalizers];
+    const patch = { resourceVersion: metadata.resourceVersion, annotations, finalizers: all };
     const store = write(`add ${added.join(', ')} to the Cluster`, () =>
       means.control.patch(Clusters, metadata, { metadata: patch }),
     );
-    return { next: 'chore', chore: 'prepare', write: store, annotations };
+    return { next: 'prepare', write: store, annotations };
   }
   if (phaseOf(cluster) !== 'Pending' && status?.id && status.frozenFeatures) return undefined;
   const phase = phaseOf(cluster) === 'Pending' ? 'Creating' : phaseOf(cluster);
-  return storing(
-    'prepare',
-    'fix the id and the frozen flags',
-    cluster,
-    { phase, id, frozenFeatures: frozenFeatures(cluster) },
-    means,
-  );
+  const fixed = { phase, id, frozenFeatures: frozenFeatures(cluster) };
+  return storing('prepare', 'fix the id and the frozen flags', cluster, fixed, means);
 }
 
-/** Deleting a namespace deletes everything in it at once, and without these the data plane could not be reached. */
-function holding(cluster: Cluster, { held }: Found, { control }: Means): Preflight | undefined {
+/**
+ * Puts a finalizer on the Network and the kubeconfig Secret, which would otherwise go with their namespace while Pawl
+ * still needs them to reach the data plane.
+ */
+function holding(
+  cluster: Cluster,
+  { held }: FoundPlane | NoPlane,
+  { control }: Means,
+): Preflight | undefined {
   const hold = holdOf(cluster);
   const loose = held.find(({ object }) => !hasFinalizer(object, hold));
   if (!loose) return undefined;
@@ -132,23 +109,22 @@ function holding(cluster: Cluster, { held }: Found, { control }: Means): Preflig
   const keep = write(`add ${hold} to ${name}`, () =>
     setFinalizer(control, loose.type, loose.object, hold, true),
   );
-  return { next: 'chore', chore: 'prepare', write: keep };
+  return { next: 'prepare', write: keep };
 }
 
 async function enter(
   cluster: Cluster,
-  found: Found & { target: Target },
-  revision: Revision['spec'],
+  found: FoundPlane,
+  revision: RevisionSpec,
   means: Means,
 ): Promise<Preflight> {
-  const { network, target } = found;
+  const { network, planeSpec } = found;
   const state = network ? networkState(network) : 'usable';
-  if (network && state === 'asleep')
-    return { next: 'chore', chore: 'wake-network', write: waking(network, means) };
+  if (network && state === 'asleep') return { next: 'wake-network', write: waking(network, means) };
   if (typeof state === 'object') return { next: 'report', obstacle: state };
   const access = await resolveAccess(cluster, found, means);
   if ('state' in access) return { next: 'report', obstacle: access };
-  return { next: 'tasks', survey: new Survey(cluster, { target, revision, ...access }, means) };
+  return { next: 'tasks', survey: new Survey(cluster, { planeSpec, revision, ...access }, means) };
 }
 
 function waking({ metadata }: Network, { control }: Means): Write {
@@ -171,28 +147,19 @@ async function beforeDestroying(cluster: Cluster, means: Means): Promise<Preflig
   }
   if (status?.phase !== 'Deleting' || !status.dataRetention) {
     const dataRetention = status?.dataRetention ?? spec.dataRetention;
-    return storing(
-      'begin-deletion',
-      'fix the data retention',
-      cluster,
-      {
-        ...statusUnchecked({ ...cluster, status: { ...status, phase: 'Deleting' } }, new Date()),
-        dataRetention,
-        tasks: [],
-      },
-      means,
-    );
+    const unchecked = statusUnchecked({ ...cluster, status: { ...status, phase: 'Deleting' } }, new Date());
+    const deleting = { ...unchecked, dataRetention, tasks: [] };
+    return storing('begin-deletion', 'fix the data retention', cluster, deleting, means);
   }
-  const found = await findTarget(cluster, means.control);
-  if (!mayHaveThings(cluster))
-    return { next: 'chore', chore: 'release', write: releasing(cluster, found, means) };
-  if (!found.target) return missingNetwork(cluster);
-  return unknownProvider(found.target) ?? enter(cluster, { ...found, target: found.target }, {}, means);
+  const found = await findPlane(cluster, means.control);
+  if (!mayHaveThings(cluster)) return { next: 'release', write: releasing(cluster, found, means) };
+  if (!found.planeSpec) return missingNetwork(cluster);
+  return unknownProvider(found.planeSpec) ?? enter(cluster, found, {}, means);
 }
 
-function releasing(cluster: Cluster, { held }: Found, { control }: Means): Write {
+function releasing(cluster: Cluster, { held }: FoundPlane | NoPlane, { control }: Means): Write {
   return write('remove the finalizers', async () => {
-    // The Network names the Secret, and the Cluster names the Network, so each goes before what leads to it.
+    // Release the Secret, then the Network, then the Cluster. A retry finds each object through the next.
     for (const { type, object } of held.toReversed())
       await setFinalizer(control, type, object, holdOf(cluster), false);
     await setFinalizer(control, Clusters, cluster, FINALIZER, false);

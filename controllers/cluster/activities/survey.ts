@@ -1,4 +1,4 @@
-/** One look at a Cluster: what it should be, and the ways to reach what it is. */
+/** One check of a Cluster: its desired state, and the connections and cached reads that its tasks share. */
 import {
   allOf,
   messageOf,
@@ -22,21 +22,14 @@ import type { Operator, OperatorObjects } from '../domain/operator.ts';
 import { operatorOf } from '../domain/operators.ts';
 import type { PdAnswer } from '../domain/pd.ts';
 import { assertSamePlane, type Place } from '../domain/place.ts';
+import type { Account, RevisionSpec } from '../domain/references.ts';
 import { Refusal } from '../domain/refusal.ts';
-import {
-  perComponent,
-  type Account,
-  type Cluster,
-  type PerComponent,
-  type Revision,
-  type Status,
-  type Target,
-  type Warning,
-} from '../domain/resource.ts';
+import type { Cluster, Status, Warning } from '../domain/resource.ts';
+import { perComponent, type PerComponent, type PlaneSpec } from '../domain/schema.ts';
 import type { CheckSettings } from '../domain/settings.ts';
 import type { DatabasePod } from '../domain/versions.ts';
 
-/** What a worker or a dry run brings to every Cluster. */
+/** The clients and settings that a worker or a dry run uses for every Cluster. */
 export interface Means {
   /** The control plane, which holds the Cluster. */
   control: Kube;
@@ -44,14 +37,14 @@ export interface Means {
   settings: CheckSettings & { tidbSettleTime: number };
   signal: AbortSignal;
   /** Stays the same across the attempts at one step. */
-  nonce: string;
+  nonce?: string;
   /** Records an Event on the Cluster, and logs it. It never fails. */
   announce: (reason: string, message: string) => Promise<void>;
 }
 
 export interface Inputs {
-  target: Target;
-  revision: Revision['spec'];
+  planeSpec: PlaneSpec;
+  revision: RevisionSpec;
   account?: Account;
   cloudCluster?: Place['cloudCluster'];
   /** Absent if the data plane is the control plane. */
@@ -61,8 +54,8 @@ export interface Inputs {
 export class Survey implements Blueprint {
   readonly names: Names;
   readonly operator: Operator;
-  readonly target: Target;
-  readonly revision: Revision['spec'];
+  readonly planeSpec: PlaneSpec;
+  readonly revision: RevisionSpec;
   /** What tasks have found out, for the status. */
   facts: Status = {};
   readonly warnings: Warning[] = [];
@@ -80,11 +73,11 @@ export class Survey implements Blueprint {
   ) {
     this.names = namesOf(stored);
     this.operator = operatorOf(stored);
-    this.target = inputs.target;
+    this.planeSpec = inputs.planeSpec;
     this.revision = inputs.revision;
   }
 
-  /** As it was read, resourceVersion included, with what has been learnt since. */
+  /** The Cluster as it was read, including its resourceVersion, with `facts` merged into its status. */
   get cluster(): Cluster {
     return { ...this.stored, status: { ...this.stored.status, ...this.facts } };
   }
@@ -94,8 +87,8 @@ export class Survey implements Blueprint {
   }
 
   /**
-   * Comes before any use of the data plane or the cloud, and refuses a data plane other than the Cluster's own.
-   * Resolves with whether the operator's API is served.
+   * Call this before using the data plane or the cloud. It refuses a data plane other than the recorded one, and
+   * resolves with whether the data plane serves the operator's API.
    */
   async connect(): Promise<boolean> {
     if (this.#connection) return this.#operatorServed;
@@ -116,7 +109,7 @@ export class Survey implements Blueprint {
     return { cloudCluster: this.inputs.cloudCluster, planeUid: this.#planeUid };
   }
 
-  /** The cloud says that the Kubernetes cluster does not exist. An unreachable one is not gone. */
+  /** True only if the cloud says that the Kubernetes cluster does not exist, not if it is unreachable. */
   get planeIsGone(): boolean {
     return this.#connection !== undefined && !this.#connection.kube;
   }
@@ -179,12 +172,7 @@ export class Survey implements Blueprint {
 
   async withPd<T>(work: (pd: PdApi) => Promise<T>): Promise<T> {
     const { settings, signal } = this.means;
-    const {
-      tidbPdRoute,
-      tidbPdGatewayCaFile: caFile,
-      tidbPdGatewayTokenFile: tokenFile,
-      tidbGates,
-    } = settings;
+    const { tidbPdRoute, tidbPdGatewayCaFile: caFile, tidbPdGatewayTokenFile: tokenFile } = settings;
     const { namespace } = this.names;
     if (tidbPdRoute === 'api-server')
       return work(pdByProxy(this.plane, { namespace, name: this.operator.pdService }, signal));
@@ -194,11 +182,9 @@ export class Survey implements Blueprint {
         '--tidb-pd-route gateway needs --tidb-pd-gateway-ca-file and --tidb-pd-gateway-token-file',
       );
     }
-    const kong = isOpen(tidbGates, 'UseProxyGatewayIngress', this.stored);
-    const service = {
-      namespace: 'tidb-admin',
-      name: kong ? 'clustergateway-kong-proxy' : 'proxy-cluster-proxy',
-    };
+    const kong = isOpen(settings.tidbGates, 'UseProxyGatewayIngress', this.stored);
+    const name = kong ? 'clustergateway-kong-proxy' : 'proxy-cluster-proxy';
+    const service = { namespace: 'tidb-admin', name };
     return withPdByGateway(this.plane, namespace, { service, caFile, tokenFile }, signal, work);
   }
 }

@@ -1,17 +1,17 @@
 /**
- * What a task is. A task only reads: it describes its writes and leaves running them to its caller, which is how
- * a check and a dry run use the same code as the real thing and yet change nothing.
+ * A task only reads. It returns its writes for the caller to run, so `inspect` and a dry run can use the same code and
+ * change nothing.
  */
 import type { Verdict, Wait } from '../domain/graph.ts';
 import type { Status } from '../domain/resource.ts';
 import type { Survey } from './survey.ts';
 
 export interface Write {
-  /** "create Namespace x". */
+  /** For example "create Namespace x". */
   what: string;
   /** It runs only once the task's other writes have succeeded. */
   later?: true;
-  /** Resolves with a wait if the other side says "not now". */
+  /** Resolves with a wait if the write is refused for now. */
   run(): Promise<Wait | undefined>;
 }
 
@@ -23,11 +23,11 @@ interface Definition<Live> {
   applies?: (survey: Survey) => boolean;
   observe: (survey: Survey) => Promise<Live>;
   ensure?: (live: Live, survey: Survey) => Write[];
-  /** Asked once `ensure` has nothing to write. */
+  /** Called only when `ensure` has nothing to write. */
   ready: (live: Live, survey: Survey) => Verdict;
-  /** What the status and later tasks learn from it. */
+  /** Fields for the status, which later tasks also read. */
   facts?: (live: Live, survey: Survey) => Status | undefined;
-  /** Asked whether or not the task applies now, since it may have once. */
+  /** Called even if the task does not apply now, since it may have applied earlier. */
   destroy?: (survey: Survey) => Promise<Removal>;
 }
 

@@ -1,7 +1,7 @@
 /** A Cluster's PersistentVolumes: the only data that Pawl ever destroys. */
 import { Claims, Volumes, type Volume } from 'pawl';
 import { STORED } from '../domain/claims.ts';
-import { marked } from '../domain/compare.ts';
+import { withOwnerTags } from '../domain/compare.ts';
 import { freshId, isOurs, tagsOf } from '../domain/names.ts';
 import type { Retention } from '../domain/resource.ts';
 import { isOurVolume, isRetained, RETAINED_BY } from '../domain/storage.ts';
@@ -17,10 +17,10 @@ export async function ourVolumes(survey: Survey): Promise<Volume[]> {
   return found;
 }
 
-/** Only on the version that was read: a Released volume may since have been bound to someone else's claim. */
-function patching({ plane }: Survey, { metadata }: Volume, policy: Retention, marks: object = {}): Write {
+/** Patches only the version that was read, since a Released volume may by now be bound to another claim. */
+function patching({ plane }: Survey, { metadata }: Volume, policy: Retention, tags: object = {}): Write {
   const patch = {
-    metadata: { ...marks, resourceVersion: metadata.resourceVersion },
+    metadata: { ...tags, resourceVersion: metadata.resourceVersion },
     spec: { persistentVolumeReclaimPolicy: policy },
   };
   return write(`set PersistentVolume ${metadata.name} to ${policy}`, () =>
@@ -45,10 +45,12 @@ export function retaining(survey: Survey, volumes: Volume[]): Write[] {
   const message = `Kept ${key ? `key ${key} and ` : ''}the PersistentVolumes with id ${names.id}: ${kept}`;
   const annotations = { [RETAINED_BY]: freshId(cluster) };
   return [
-    // First, because once the volumes are marked nothing would bring a lost Event back.
+    // The Event comes first. Once the volumes are tagged, a retry would not send it.
     write('announce the retained data', () => means.announce('DataRetained', message)),
     ...due.map((volume) =>
-      later(patching(survey, volume, 'Retain', marked(names, { name: volume.metadata.name, annotations }))),
+      later(
+        patching(survey, volume, 'Retain', withOwnerTags(names, { name: volume.metadata.name, annotations })),
+      ),
     ),
   ];
 }
@@ -57,7 +59,7 @@ export async function disposeOfVolumes(survey: Survey): Promise<Removal> {
   const { cluster, names, plane } = survey;
   const volumes = await ourVolumes(survey);
   if (await namespaceIsAnothers(survey)) {
-    // Only the recorded volumes are known to be ours, and someone else may be using even those by now.
+    // Only the recorded volumes are known to be ours. They are retained, since someone else may use them by now.
     const recorded = STORED.flatMap((component) => cluster.status?.data?.[component] ?? []);
     return retaining(
       survey,
@@ -79,7 +81,7 @@ export async function disposeOfVolumes(survey: Survey): Promise<Removal> {
   return writes.length > 0 ? writes : awaitAbsence(own.map((object) => ({ type: Volumes, object })));
 }
 
-/** Whether volumes that the root password opens will outlast the Cluster. Asked before they are disposed of. */
+/** Whether data that needs the root password will outlast the Cluster. Call it before `disposeOfVolumes`. */
 export async function leavesData(survey: Survey): Promise<boolean> {
   const { cluster, planeIsGone } = survey;
   // With the Kubernetes cluster gone, its disks could not be deleted, whatever the retention.

@@ -1,4 +1,4 @@
-/** Goes through the tasks, forwards or in reverse, and only reads. */
+/** Checks the tasks, in the order of creation or of destruction. It writes nothing. */
 import { hasCode, messageOf, some } from 'pawl';
 import { CloudError } from '../clients/cloud-error.ts';
 import { NO_SPANS, type PassSpans } from '../clients/spans.ts';
@@ -55,6 +55,8 @@ export interface Finding extends TaskResult {
   unread?: true;
 }
 
+export type Findings = Record<TaskName, Finding>;
+
 export function failureOf(error: unknown): Failure {
   if (error instanceof Refusal) return failure(error.reason, error.message, true);
   const permanent = hasCode(error, 400, 403, 422) || (error instanceof CloudError && error.permanent);
@@ -76,7 +78,7 @@ async function find(survey: Survey, look: () => Promise<Write[] | Verdict>): Pro
 
 interface WalkOptions {
   spans?: PassSpans;
-  /** Looks at a task even if one that it needs has writes outstanding, as a dry run wants. */
+  /** Checks a task even if a task that it needs has writes outstanding. A dry run sets this. */
   pastWrites?: boolean;
 }
 
@@ -84,7 +86,7 @@ interface WalkOptions {
 export async function checkTasks(
   survey: Survey,
   { spans = NO_SPANS, pastWrites = false }: WalkOptions = {},
-): Promise<Record<TaskName, Finding>> {
+): Promise<Findings> {
   const started = new Map<TaskName, Promise<Finding>>();
   const visit = (name: TaskName): Promise<Finding> => {
     const finding = started.get(name) ?? check(name);
@@ -104,12 +106,12 @@ export async function checkTasks(
   }
 
   const findings = await Promise.all(TASK_NAMES.map(async (name) => [name, await visit(name)]));
-  return Object.fromEntries(findings) as Record<TaskName, Finding>;
+  return Object.fromEntries(findings) as Findings;
 }
 
 /**
- * The first task, in reverse order, of which anything is left. A failed read counts as something left. While the
- * `awaited` one is still going, the others need no look, since nothing is done about them.
+ * The first task, in reverse order, that has anything left or cannot be read. While the `awaited` task is still waiting
+ * for something to go, the others are not checked, since nothing would be done about them.
  */
 export async function nextToDestroy(
   survey: Survey,

@@ -12,7 +12,7 @@ import { CloudError } from './cloud-error.ts';
 const REQUEST_TIMEOUT_MS = 20_000;
 const MAX_REPLY_MIB = 8;
 
-/** The SDK's own reads without limit. These services reply only in JSON or XML. */
+/** The SDK's own collector has no size limit. These services reply only in JSON or XML. */
 async function readReply(body: Readable): Promise<Uint8Array> {
   const text = await readText(body, MAX_REPLY_MIB);
   if (/^\s*[[{]/.test(text) && jsonNestsTooDeeply(text)) throw new Error(`the reply is ${TOO_DEEP}`);
@@ -21,7 +21,7 @@ async function readReply(body: Readable): Promise<Uint8Array> {
 
 interface Config {
   region: string;
-  /** Always 1. Temporal retries in plain view, and a hidden repeat of CreateKey would make a second key. */
+  /** Always 1. Temporal does the retrying, and a hidden repeat of CreateKey would make a second key. */
   maxAttempts: 1;
   streamCollector: typeof readReply;
   credentials?: { accessKeyId: string; secretAccessKey: string; sessionToken?: string };
@@ -47,7 +47,7 @@ const SERVICES: { [Name in keyof Services]: (config: Config) => Promise<Services
 /** Any other command counts as a write. */
 const READS = /^(Describe|List|Get|AssumeRole)/;
 
-/** Puts the step's door after signing, as the last thing before the SDK sends a write. */
+/** Checks that the step may still write, after signing and just before the SDK sends the request. */
 function withDoor<Client extends Services[keyof Services]>(client: Client): Client {
   (client as STS).middlewareStack.add(
     (next, { commandName = '' }) =>
@@ -103,7 +103,7 @@ export class Aws {
     const client = await this.#client(service);
     return withDeadline(this.signal, REQUEST_TIMEOUT_MS, (abortSignal) =>
       request(client, { abortSignal }).catch((error: unknown) => {
-        // To a reply that it could not read, the SDK adds a hint for programmers.
+        // Drop the hint for programmers that the SDK adds when it cannot parse a reply.
         const [cause = ''] = messageOf(abortSignal.aborted ? abortSignal.reason : error).split(
           ' Deserialization error',
         );

@@ -8,7 +8,7 @@ export interface Bearer {
   token: string;
 }
 
-/** How a client reaches a server with a token, and with its certificate verified. */
+/** A kubeconfig that sends a bearer token and verifies the server's certificate. */
 export function bearerConfig({ server, authority, token }: Bearer): Promise<KubeConfig> {
   return kubeconfigOf('bearer', { server, 'certificate-authority-data': authority }, { token });
 }

@@ -1,4 +1,4 @@
-/** Connections to data planes, shared by the Clusters of one process. Credentials go no further than this. */
+/** Connections to data planes, shared by the Clusters of one process. Their credentials stay in this file. */
 import type { KubeConfig } from '@kubernetes/client-node';
 import { LRUCache } from 'lru-cache';
 import { connect, loadSecretKubeconfig, messageOf, shortHash, type Kube } from 'pawl';
@@ -10,7 +10,7 @@ import { describeGke } from './gke.ts';
 
 /** A step may use a connection this long after taking it from the cache. */
 const LONGEST_STEP_MS = 120_000;
-/** With the longest step, that is within the 15 minutes of an EKS token and the 5 left on a cached Google one. */
+/** Each lifetime plus the longest step must fit in a token's life: 15 minutes on EKS, at least 5 on GKE. */
 const LIFETIME_MS = { eks: 600_000, gke: 170_000, kubeconfig: 600_000 };
 
 export type Address =
@@ -36,8 +36,8 @@ export class DataPlanes {
   constructor(readonly readOnly = false) {}
 
   /**
-   * A connection on which `probe` has just succeeded. A cached one that fails it is built again, which renews a
-   * refused token and tells a cluster that is gone from one that is unreachable.
+   * Returns a connection on which `probe` has just succeeded. If the cached connection fails, it is built again. That
+   * renews a refused token, and asks the cloud whether the Kubernetes cluster still exists.
    */
   async connect(
     address: Address,
@@ -61,7 +61,7 @@ export class DataPlanes {
     return probed(entry);
   }
 
-  /** Other Clusters on the same data plane connect again. */
+  /** Drops the cached connection. Other Clusters on the same data plane connect again. */
   release(address: Address): void {
     this.#cache.delete(keyOf(address));
   }
@@ -75,7 +75,7 @@ export class DataPlanes {
         );
       };
       const config = await loadSecretKubeconfig(address.text).catch(refuse);
-      // What PD says decides whether stores are removed, and it comes by this connection.
+      // PD's answers come through this connection and decide whether stores are removed, so it must be verified.
       if (config.getCurrentCluster()?.skipTLSVerify)
         refuse('it uses insecure-skip-tls-verify; give certificate-authority-data instead');
       return this.#open(config);

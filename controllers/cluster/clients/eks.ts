@@ -1,15 +1,15 @@
 /** EKS clusters and their managed node groups. */
-import type { Nodegroup } from '@aws-sdk/client-eks';
+import type { Nodegroup, NodegroupScalingConfig as Scaling } from '@aws-sdk/client-eks';
 import { shortHash } from 'pawl';
-import { imageTypeOf, type Pool, type Scaling } from '../domain/pools.ts';
-import { POOL } from '../domain/resource.ts';
+import { POOL } from '../domain/names.ts';
+import { imageTypeOf, type Pool } from '../domain/pools.ts';
 import type { Aws } from './aws.ts';
 import { unlessCode } from './cloud-error.ts';
 
 const unlessMissing = unlessCode('ResourceNotFoundException');
 const unlessInUse = unlessCode('ResourceInUseException');
 
-/** Nothing means that EKS itself says there is no such cluster. */
+/** Resolves with undefined only if EKS itself says that there is no such cluster. */
 export async function describeEks(
   aws: Aws,
   name: string,
@@ -25,7 +25,7 @@ export async function describeEks(
 }
 
 export class NodeGroups {
-  /** `nonce` is the same for each attempt at one step, so that EKS knows a repeated request for what it is. */
+  /** `nonce` is the same for each attempt at one step, so that EKS recognises a repeated request. */
   constructor(
     private readonly aws: Aws,
     private readonly clusterName: string,
@@ -41,7 +41,7 @@ export class NodeGroups {
     return reply?.nodegroup;
   }
 
-  /** One of that name may exist already. The next `get` tells whose it is. */
+  /** Does nothing if a group of that name exists. The next `get` shows whose it is. */
   async create(
     pool: Pool,
     scalingConfig: Scaling,
@@ -89,9 +89,7 @@ export class NodeGroups {
   }
 
   #once<T extends object>(request: T): T & { clientRequestToken: string } {
-    return {
-      ...request,
-      clientRequestToken: `pawl-${shortHash(this.nonce)}-${shortHash(JSON.stringify(request))}`,
-    };
+    const clientRequestToken = `pawl-${shortHash(this.nonce)}-${shortHash(JSON.stringify(request))}`;
+    return { ...request, clientRequestToken };
   }
 }

@@ -1,6 +1,5 @@
 /** Google's default credentials, and the one GKE call that Pawl makes. */
-import { aborted, messageOf, readJson, withDeadline } from 'pawl';
-import * as z from 'zod';
+import { aborted, messageOf, readJson, withDeadline, z } from 'pawl';
 import { CloudError } from './cloud-error.ts';
 
 const REQUEST_TIMEOUT_MS = 20_000;
@@ -17,7 +16,7 @@ async function accessToken(projectId: string, signal: AbortSignal): Promise<stri
   const { GoogleAuth } = await import('google-auth-library');
   // With no project, the library would run gcloud and ask the metadata service for one.
   const auth = new GoogleAuth({ projectId, scopes: 'https://www.googleapis.com/auth/cloud-platform' });
-  // It takes no signal. A SyntaxError quotes the credentials file.
+  // The library takes no abort signal. A SyntaxError would quote the credentials file, so it is reworded.
   const token = await Promise.race([auth.getAccessToken(), aborted(signal)]).catch((error: unknown) => {
     const cause = (error as Error).name === 'SyntaxError' ? 'their file is not JSON' : messageOf(error);
     throw new Error(`cannot get Google credentials: ${cause}`);
@@ -26,7 +25,7 @@ async function accessToken(projectId: string, signal: AbortSignal): Promise<stri
   return token;
 }
 
-/** The token serves the cluster's Kubernetes API too. Nothing means that GKE itself says there is no such cluster. */
+/** The token also works for the cluster's API. Resolves with undefined only if GKE says the cluster is gone. */
 export function describeGke(
   projectId: string,
   path: string,

@@ -45,7 +45,7 @@ export class Keys {
     return arns;
   }
 
-  /** Every call makes a key. */
+  /** Not idempotent: every call makes another key. */
   async create(Description: string, tags: Record<string, string>): Promise<string> {
     const Tags = Object.entries(tags).map(([TagKey, TagValue]) => ({ TagKey, TagValue }));
     const { KeyMetadata } = await this.aws.call('kms', 'create a key', (kms, options) =>
@@ -62,7 +62,7 @@ export class Keys {
           kms.createAlias({ AliasName, TargetKeyId }, options),
         )
         .catch(unlessCode('AlreadyExistsException'));
-    // KMS may not know a key that it made a moment ago, and the next attempt at the step could not find it either.
+    // KMS may not know a new key for a moment. Retry here, since the step's next attempt could not find it either.
     await pRetry(attempt, {
       retries: 4,
       minTimeout: 250,
@@ -77,7 +77,7 @@ export class Keys {
   }
 
   async scheduleDeletion(arn: string): Promise<void> {
-    // The id, which can only mean a key of this account.
+    // Send the id, not the ARN, because an id can only name a key of this account.
     const KeyId = arn.slice(arn.indexOf('/') + 1);
     await this.aws.call('kms', `schedule the deletion of key ${arn}`, (kms, options) =>
       kms.scheduleKeyDeletion({ KeyId, PendingWindowInDays: DELETION_WINDOW_DAYS }, options),

@@ -9,10 +9,10 @@ import {
   Services,
   throughDoor,
   withDeadline,
+  z,
   type Key,
   type Kube,
 } from 'pawl';
-import * as z from 'zod';
 import { loadBalancerAddress } from '../domain/kinds.ts';
 import type { Table } from '../domain/pd-settings.ts';
 import type { PdReport } from '../domain/pd.ts';
@@ -21,12 +21,12 @@ import { bearerConfig } from './bearer.ts';
 
 /** PD itself waits 3 s for a member that is down before it reports on their health. */
 const TRY_TIMEOUT_MS = 5_000;
-/** No try begins after this. */
+/** No retry begins later than this after the first try. */
 const RETRY_MS = 8_000;
 /** A store takes about a kilobyte. */
 const MAX_REPLY_MIB = 8;
 
-// A member's id is a 64-bit hash and loses digits in JSON.parse. A store's comes from a counter.
+// A member's id is not read: it is a 64-bit hash that loses digits in JSON.parse. A store's id is a small counter.
 const named = z.object({ name: z.string().default('') });
 const store = z.object({
   id: z.number().optional(),
@@ -50,7 +50,7 @@ const REPLIES = {
   config: z.looseObject({}),
 };
 
-/** PD has no leader, or no pod at all. The API server words it differently when it cannot get through to a pod. */
+/** True if PD has no leader or no pod. The API server's message differs when it only cannot reach a pod. */
 export function isPdDown(error: unknown): boolean {
   return hasCode(error, 500, 503) && !error.message.includes('error trying to reach service');
 }
@@ -105,7 +105,7 @@ export class PdApi {
     return this.#get('config/default', REPLIES.config);
   }
 
-  /** One at a time, since PD applies those of one request in no fixed order. It refuses with 400. */
+  /** Sets one value, since PD applies the values of one request in no fixed order. PD refuses a value with 400. */
   async set(name: string, value: unknown): Promise<void> {
     await throughDoor(`set PD’s ${name}`, () =>
       this.#ask('config', (server, url) => server.postPath(url, { [name]: value }, MAX_REPLY_MIB)),
@@ -120,7 +120,7 @@ export class PdApi {
     return data;
   }
 
-  /** Each request goes to any one member, and a sick member must not make all of PD look down. */
+  /** Retries, because each request goes to one member and a sick member must not make all of PD look down. */
   #ask(path: string, send: (server: Kube, url: string) => Promise<unknown>): Promise<unknown> {
     const { server, prefix, signal } = this;
     const attempt = (): Promise<unknown> =>
@@ -170,7 +170,7 @@ export async function withPdByGateway<T>(
     readFile(gateway.caFile, 'base64'),
     readFile(gateway.tokenFile, 'utf8'),
   ]);
-  // An empty authority would have Node trust every public one, and the data plane names the host.
+  // With an empty file, Node would trust every public authority, for a host that the data plane chose.
   if (!authority) throw new Error(`${gateway.caFile} is empty`);
   const client = connect(
     await bearerConfig({ server: `https://${hostAndPort(host, port)}`, authority, token }),

@@ -1,13 +1,13 @@
-/** The trace of a new Cluster's pass, which joins that of whoever created the Cluster. */
+/** The trace of a new Cluster's pass. It joins the trace of whoever created the Cluster. */
 import { createHash } from 'node:crypto';
 import { propagation, ROOT_CONTEXT, trace, TraceFlags } from '@opentelemetry/api';
-import { inSpan, recordSpan } from 'pawl';
-import { idOf } from '../domain/names.ts';
-import { PROJECT, TENANT, TRACEPARENT, type Cluster } from '../domain/resource.ts';
+import { inSpan, isDeleting, recordSpan } from 'pawl';
+import { idOf, PROJECT, TENANT, TRACEPARENT } from '../domain/names.ts';
+import { phaseOf, type Cluster } from '../domain/resource.ts';
 
 export interface PassSpans {
   task<T>(name: string, work: () => Promise<T>): Promise<T>;
-  /** Records the span that is the parent of the tasks'. */
+  /** Records the pass's span, which is the parent of each task's span. */
   end(problem?: string): void;
 }
 
@@ -15,6 +15,7 @@ export const NO_SPANS: PassSpans = { task: (_, work) => work(), end: () => undef
 
 /** The ids are derived from the pass, so that its steps agree on them whichever workers run them. */
 export function passSpans(cluster: Cluster, startedAt: number): PassSpans {
+  if (isDeleting(cluster) || !['Pending', 'Creating'].includes(phaseOf(cluster))) return NO_SPANS;
   const { uid, namespace, labels = {}, annotations = {} } = cluster.metadata;
   const parent = propagation.extract(ROOT_CONTEXT, { traceparent: annotations[TRACEPARENT] });
   const hash = createHash('sha256').update(`${uid}/${startedAt}`).digest('hex');

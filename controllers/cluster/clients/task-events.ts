@@ -4,22 +4,10 @@ import { aborted, throughDoor, withDeadline } from 'pawl';
 
 /** A creation waits no longer than this for Pub/Sub. */
 const PUBLISH_TIMEOUT_MS = 5_000;
-/** The library's own setting is no limit at all. A reply holds only message ids. */
+/** The library's default is no limit. A reply holds only message ids. */
 const REPLY_LIMIT = { 'grpc.max_receive_message_length': 1024 * 1024 };
-/** The library's own, less RESOURCE_EXHAUSTED, which is how gRPC refuses a larger reply. */
+/** The library's default codes without RESOURCE_EXHAUSTED, which is how gRPC refuses a larger reply. */
 const RETRIED_CODES = [1, 2, 4, 10, 13, 14];
-
-interface TaskEvent {
-  /** The same for a repeat. */
-  id: string;
-  resource: 'cluster';
-  namespace?: string;
-  name: string;
-  task: string;
-  status: 'done';
-  ageSeconds: number;
-  time: string;
-}
 
 export class TaskEvents {
   #topic?: Promise<Topic>;
@@ -27,7 +15,8 @@ export class TaskEvents {
   /** `name` is `projects/P/topics/T`. */
   constructor(private readonly name: string) {}
 
-  async publish(event: TaskEvent, parent: AbortSignal): Promise<void> {
+  /** A repeat has the same `id`, so that a subscriber can drop it. */
+  async publish(event: { id: string; task: string }, parent: AbortSignal): Promise<void> {
     const topic = await (this.#topic ??= this.#open());
     const message = { json: event, attributes: { id: event.id } };
     await throughDoor(`publish to ${this.name}`, () =>

@@ -4,17 +4,17 @@ import { inNamespace, owned } from './compare.ts';
 import { Budgets, type Budget } from './kinds.ts';
 import type { Names } from './names.ts';
 import { DATABASE } from './operator.ts';
-import type { Component } from './resource.ts';
+import type { Component } from './schema.ts';
 
 /**
- * `maxUnavailable` would need no count, but Kubernetes works it out from the scale of each pod's owner. Operator
- * v2's pods are owned by objects that have none, and every eviction would be refused.
+ * Uses `minAvailable`, because Kubernetes works `maxUnavailable` out from the scale of each pod's owner. The owners of
+ * operator v2's pods have no scale, so every eviction would be refused.
  */
 export function budgetOf(names: Names, component: Component, podLabels: Labels, pods: number): Desired {
   const spec = {
     selector: { matchLabels: podLabels },
     minAvailable: pods - 1,
-    // TiDB holds no data, so one that does not work need never hold up a drain.
+    // TiDB holds no data, so an unhealthy TiDB pod need not hold up a drain.
     unhealthyPodEvictionPolicy: component === 'tidb' ? 'AlwaysAllow' : undefined,
   };
   return owned(names, Budgets, inNamespace(names, `${DATABASE}-${component}`), { spec });

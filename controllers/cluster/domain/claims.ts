@@ -1,5 +1,5 @@
 /** The claims that TiDB Operator makes for PD and TiKV. A released volume keeps nothing of its claim but the name. */
-import { resourceType, type KubeObject, type Volume } from 'pawl';
+import { resourceType, type Condition, type KubeObject, type Volume } from 'pawl';
 import { DATABASE } from './operator.ts';
 
 export const STORED = ['pd', 'tikv'] as const;
@@ -12,8 +12,14 @@ export const STORE_ID = 'tidb.pingcap.com/store-id';
 export const CLUSTER_ID = 'tidb.pingcap.com/cluster-id';
 
 export interface DataClaim extends KubeObject {
-  spec: { volumeName?: string };
-  status?: { phase?: string };
+  spec: { volumeName?: string; storageClassName?: string; resources?: { requests?: { storage?: string } } };
+  status?: {
+    phase?: string;
+    capacity?: { storage?: string };
+    conditions?: Partial<Condition>[];
+    currentVolumeAttributesClassName?: string;
+    modifyVolumeStatus?: { status?: string };
+  };
 }
 
 export type DataVolume = Volume & {

@@ -1,13 +1,13 @@
 /**
- * Objects that Pawl shares with an operator. Operators fill in defaults and write objects back in their own
- * spelling, so only our fields are compared, and by meaning.
+ * Objects that Pawl shares with an operator. An operator fills in defaults and rewrites values, such as 1000m as 1, so
+ * only Pawl's fields are compared, and by value.
  */
 import { fieldOf, parseQuantity, shortHash, type Desired, type Key, type ResourceType } from 'pawl';
-import type { Names } from './names.ts';
-import { GROUP, ID, OWNER } from './resource.ts';
+import { ID, OWNER, type Names } from './names.ts';
+import { GROUP } from './schema.ts';
 import { parseToml } from './toml.ts';
 
-/** A hash of what was last applied. It reveals a field that is no longer wanted, which no comparison would. */
+/** A hash of what was last applied. It changes when Pawl stops setting a field, which `covers` cannot see. */
 const APPLIED = `${GROUP}/applied`;
 
 function isEmpty(value: unknown): boolean {
@@ -20,12 +20,12 @@ function coversToml(live: string, wanted: string): boolean {
   try {
     return covers(parseToml(live), parseToml(wanted));
   } catch {
-    // Ours was checked when it was built, so someone has broken the live one.
+    // The wanted text was parsed when it was built, so the live text is the broken one.
     return false;
   }
 }
 
-/** Whether `live` says all that `wanted` does. It may say more. */
+/** Whether `live` has every value that `wanted` has. It may have more fields. */
 export function covers(live: unknown, wanted: unknown, field = ''): boolean {
   if (wanted === undefined || live === wanted) return true;
   if (live === undefined || live === null) return isEmpty(wanted);
@@ -48,7 +48,7 @@ export function covers(live: unknown, wanted: unknown, field = ''): boolean {
 
 type Metadata = Desired['metadata'] & { ownerReferences?: object[] };
 
-/** An object of this Cluster's, marked as such. */
+/** A desired object with this Cluster's owner tags. */
 export function owned(
   names: Names,
   type: ResourceType,
@@ -58,14 +58,17 @@ export function owned(
   const applied = shortHash(JSON.stringify([metadata.labels, metadata.annotations, content]));
   return {
     type,
-    metadata: marked(names, { ...metadata, annotations: { ...metadata.annotations, [APPLIED]: applied } }),
+    metadata: withOwnerTags(names, {
+      ...metadata,
+      annotations: { ...metadata.annotations, [APPLIED]: applied },
+    }),
     content,
     contentMatches: (live) =>
       Object.entries(content).every(([name, value]) => covers(fieldOf(live, name), value)),
   };
 }
 
-export function marked(names: Names, metadata: Metadata): Metadata {
+export function withOwnerTags(names: Names, metadata: Metadata): Metadata {
   return {
     ...metadata,
     labels: { ...metadata.labels, [ID]: names.id },

@@ -1,4 +1,4 @@
-/** What the data plane is told of a Cluster's secrets: a hash and a public key. */
+/** What the data plane gets of a Cluster's secrets: a password hash and a public key. */
 import { createHash, createPublicKey } from 'node:crypto';
 import { ConfigMaps, Secrets, type Desired } from 'pawl';
 import { inNamespace, owned } from './compare.ts';

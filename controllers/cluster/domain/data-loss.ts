@@ -2,7 +2,8 @@
 import { isDeleting, shortHash } from 'pawl';
 import { claimOf, DEFER_DELETING, STORED, type DataClaim, type DataVolume, type Stored } from './claims.ts';
 import { Refusal } from './refusal.ts';
-import { GROUP, type Cluster } from './resource.ts';
+import type { Cluster } from './resource.ts';
+import { GROUP } from './schema.ts';
 
 const ACCEPT_DATA_LOSS = `${GROUP}/accept-data-loss`;
 
@@ -15,7 +16,7 @@ function isLiving(claim: DataClaim): boolean {
   );
 }
 
-/** What is left of a lost database. A volume that was just made for the next one is no part of that. */
+/** The volumes of a lost database, without those that were just made for its replacement. */
 export function remainsOf(volumes: DataVolume[], claims: DataClaim[]): DataVolume[] {
   const living = claims.filter(isLiving);
   return volumes.filter((volume) => !claimOf(volume, living));
@@ -31,13 +32,13 @@ export function holdingsOf(claims: DataClaim[]): Holdings {
   return { pd: of('pd'), tikv: of('tikv') };
 }
 
-/** Until then nobody can have stored anything. */
+/** Until a database has served, nobody can have stored anything in it. */
 export function hasServed({ status }: Cluster): boolean {
   const pdWasHealthy = status?.tasks?.some(({ name, firstReadyAt }) => name === 'pd-health' && firstReadyAt);
   return status?.syncedGeneration !== undefined || Boolean(pdWasHealthy);
 }
 
-/** The components that have none of their recorded volumes left. PD and TiKV replace fewer than that by themselves. */
+/** The components that have lost all their recorded volumes. PD and TiKV recover from a partial loss by themselves. */
 export function lostComponents({ status }: Cluster, held: Holdings, databaseExists: boolean): Stored[] {
   return STORED.filter((component) => {
     const recorded = status?.data?.[component] ?? [];
@@ -46,13 +47,13 @@ export function lostComponents({ status }: Cluster, held: Holdings, databaseExis
   });
 }
 
-/** It differs for each loss, so an annotation that stays behind accepts no later one. */
+/** The code differs for each loss, so an old annotation does not accept a later loss. */
 function lossCode({ metadata, status }: Cluster): string {
   const volumes = STORED.map((component) => status?.data?.[component] ?? []);
   return `loss-${shortHash(JSON.stringify([metadata.uid, volumes])).slice(0, 8)}`;
 }
 
-/** Another data plane is reached only after a person has abandoned the recorded one, and the data with it. */
+/** A move counts as acceptance, since Pawl uses a new data plane only after a person has abandoned the old one. */
 export function isAccepted(cluster: Cluster, planeUid: string | undefined): boolean {
   const moved = (cluster.status?.data?.planeUid ?? planeUid) !== planeUid;
   return moved || cluster.metadata.annotations?.[ACCEPT_DATA_LOSS] === lossCode(cluster);

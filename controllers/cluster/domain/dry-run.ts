@@ -9,7 +9,7 @@ export interface Rehearsal {
   problems: string[];
 }
 
-/** Only of a Cluster that is fully in sync does a write prove that the release is the cause. */
+/** A write can be blamed on the release only if the Cluster is Synced, so the others are skipped. */
 export function whySkipped(cluster: Cluster): string | undefined {
   const { metadata, spec, status } = cluster;
   if (spec.paused) return 'it is paused';

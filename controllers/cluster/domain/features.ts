@@ -1,19 +1,8 @@
 /** Feature flags: annotations that get their defaults from a Cluster's phase and the installation's gates. */
-import { hasFinalizer, isDeleting } from 'pawl';
-import * as z from 'zod';
-import { idOf } from './names.ts';
-import {
-  AUDIT_TAG,
-  FINALIZER,
-  GROUP,
-  ID,
-  phaseOf,
-  PROJECT,
-  TENANT,
-  type Cluster,
-  type Provider,
-  type Warning,
-} from './resource.ts';
+import { hasFinalizer, isDeleting, z } from 'pawl';
+import { absentAnnotations, AUDIT_TAG, FINALIZER, ID, idOf, PROJECT, TENANT, type Tags } from './names.ts';
+import { phaseOf, type Cluster, type Warning } from './resource.ts';
+import { GROUP, type Provider } from './schema.ts';
 
 const GATES = [
   'EnableGracefulShutdownForExisting',
@@ -63,7 +52,7 @@ const DEFAULTS = {
   'disable-v2-pd-readiness-probe': ({ pending, open }) => pending && open('UseTiDBOperatorV2'),
 } satisfies Record<string, (situation: Situation) => boolean>;
 
-/** The annotations that came before these flags. */
+/** The older annotations from which these flags take their values. */
 const FORMERLY = { 'at-rest-encryption': `${GROUP}/kms-enabled`, cmek: `${GROUP}/cmek-enabled` };
 
 export type Flag = keyof typeof DEFAULTS | keyof typeof FORMERLY | 'volume-attributes-class';
@@ -95,7 +84,7 @@ export function frozenWarnings(cluster: Cluster): Warning[] {
   );
 }
 
-/** The annotations to add before any task runs. One that is present always wins, whatever its value. */
+/** The annotations to add before any task runs. An existing annotation is never changed. */
 export function missingAnnotations(
   cluster: Cluster,
   provider: Provider,
@@ -104,27 +93,17 @@ export function missingAnnotations(
   if (isDeleting(cluster)) return {};
   const present = cluster.metadata.annotations ?? {};
   const situation: Situation = {
-    // One that was restored from a backup has lost its phase, and must not be moved to another operator for that.
+    // A restored Cluster has no phase but has the finalizer. It is not new, and must keep its operator.
     pending: phaseOf(cluster) === 'Pending' && !hasFinalizer(cluster, FINALIZER),
     running: phaseOf(cluster) === 'Running',
     gke: provider === 'gke',
     open: (gate) => isOpen(gates, gate, cluster),
   };
-  const wanted: [string, string | undefined][] = [
-    [ID, idOf(cluster)],
-    [AUDIT_TAG, situation.pending ? auditTag : undefined],
-    ...Object.entries(FORMERLY).map(([flag, old]): [string, string | undefined] => [
-      annotationOf(flag as Flag),
-      present[old],
-    ]),
-    ...Object.entries(DEFAULTS).map(([flag, applies]): [string, string | undefined] => [
-      annotationOf(flag as Flag),
-      applies(situation) ? 'true' : undefined,
-    ]),
-  ];
-  return Object.fromEntries(
-    wanted.flatMap(([name, value]) => (value === undefined || name in present ? [] : [[name, value]])),
-  );
+  const wanted: Tags = { [ID]: idOf(cluster), [AUDIT_TAG]: situation.pending ? auditTag : undefined };
+  for (const [flag, old] of Object.entries(FORMERLY)) wanted[annotationOf(flag as Flag)] = present[old];
+  for (const [flag, applies] of Object.entries(DEFAULTS))
+    if (applies(situation)) wanted[annotationOf(flag as Flag)] = 'true';
+  return absentAnnotations(cluster, wanted);
 }
 
 /** Whether `volume-attributes-class` is to be turned on, provided that the data plane supports it. */

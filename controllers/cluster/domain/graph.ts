@@ -1,5 +1,4 @@
 /** The tasks and what each needs. Workflows import this, so it uses nothing of Node's. */
-import type { Health } from './health.ts';
 
 /** In the order of creation. Destruction runs in reverse. */
 const GRAPH = {
@@ -39,6 +38,20 @@ export interface Failure {
   permanent: boolean;
 }
 
+export interface Problem {
+  reason: string;
+  message: string;
+}
+
+export interface Health {
+  /** Why SQL cannot be served. */
+  outage?: Problem;
+  /** Why Pawl cannot tell whether it can. */
+  doubt?: Problem;
+  /** What is missing, whether or not the rest can serve. */
+  faults: Problem[];
+}
+
 /** Only `pd-health` gives `health`. */
 export type Verdict = ({ state: 'Ready' } | Wait | Failure) & { health?: Health };
 
@@ -55,9 +68,9 @@ export function failure(cause: string, message: string, permanent: boolean): Fai
   return { state: 'Failed', cause, message, permanent };
 }
 
-/** Work on the control plane that comes before the tasks, or after them. */
-export const CHORES = ['prepare', 'wake-network', 'begin-deletion', 'release'] as const;
-export type Chore = (typeof CHORES)[number];
+/** The steps that write to the control plane before the tasks, or after them. */
+export const CONTROL_STEPS = ['prepare', 'wake-network', 'begin-deletion', 'release'] as const;
+export type ControlStep = (typeof CONTROL_STEPS)[number];
 
 export const DIRECTIONS = ['ensure', 'destroy'] as const;
 export type Direction = (typeof DIRECTIONS)[number];
@@ -70,15 +83,15 @@ export interface Due {
   writes: boolean;
 }
 
-/** What a check found to do. With no tasks, its own write has made another check worthwhile. */
-export type Work = { chore: Chore } | { direction: Direction; generation?: number; tasks: Due[] };
+/** What `inspect` found to do. An empty `tasks` asks for another check. Histories store these field names. */
+export type Work = { chore: ControlStep } | { direction: Direction; generation?: number; tasks: Due[] };
 
 /** For an error that has no cause of its own. */
 export function taskFailure(message: string, permanent: boolean): Failure {
   return failure(permanent ? 'Refused' : 'TaskFailed', message, permanent);
 }
 
-/** What a task's step is told. It reads everything else afresh. */
+/** The input of a task's step, which reads everything else again. */
 export interface Ticket {
   /** The generation in which the task's needs were found ready. */
   generation?: number;

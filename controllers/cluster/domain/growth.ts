@@ -1,20 +1,10 @@
 /** Whether the claims are what the spec asks for. Neither operator's status says so. */
-import { isDeleting, parseQuantity, some, type Condition, type KubeObject } from 'pawl';
-import { DEFER_DELETING } from './claims.ts';
-
-export interface SizedClaim extends KubeObject {
-  spec: { resources?: { requests?: { storage?: string } }; storageClassName?: string };
-  status?: {
-    capacity?: { storage?: string };
-    conditions?: Partial<Condition>[];
-    currentVolumeAttributesClassName?: string;
-    modifyVolumeStatus?: { status?: string };
-  };
-}
+import { isDeleting, parseQuantity, some, type KubeObject } from 'pawl';
+import { DEFER_DELETING, type DataClaim } from './claims.ts';
 
 const bytes = (size: string | undefined): bigint => parseQuantity(size) ?? 0n;
 
-function sizeOf({ spec, status }: SizedClaim): string | undefined {
+function sizeOf({ spec, status }: DataClaim): string | undefined {
   return status?.capacity?.storage ?? spec.resources?.requests?.storage;
 }
 
@@ -23,15 +13,15 @@ export function isInUse(claim: KubeObject): boolean {
   return !isDeleting(claim) && claim.metadata.annotations?.[DEFER_DELETING] === undefined;
 }
 
-/** The size to which a request that no volume has followed may be taken back. */
-export function largestSize(claims: SizedClaim[]): string | undefined {
+/** The capacity of the largest claim. `spec.storage.size` may be lowered as far as this. */
+export function largestSize(claims: DataClaim[]): string | undefined {
   return claims
     .flatMap(({ status }) => status?.capacity?.storage ?? [])
     .sort((a, b) => Number(bytes(a) - bytes(b)))
     .at(-1);
 }
 
-function whyStillSmall({ spec, status }: SizedClaim, size: string): string {
+function whyStillSmall({ spec, status }: DataClaim, size: string): string {
   if (bytes(spec.resources?.requests?.storage) < bytes(size)) {
     const storageClass = spec.storageClassName ? `StorageClass ${spec.storageClassName}` : 'its StorageClass';
     return `the operator has not asked for more, which needs allowVolumeExpansion in ${storageClass}`;
@@ -43,11 +33,11 @@ function whyStillSmall({ spec, status }: SizedClaim, size: string): string {
 }
 
 export function whyNotModified(
-  claims: SizedClaim[],
+  claims: DataClaim[],
   size: string,
   attributesClass?: string,
 ): string | undefined {
-  const named = (found: SizedClaim[]): string => some(found.map(({ metadata }) => metadata.name));
+  const named = (found: DataClaim[]): string => some(found.map(({ metadata }) => metadata.name));
   const small = claims.filter((claim) => bytes(sizeOf(claim)) < bytes(size));
   if (small[0])
     return `${named(small)}: ${sizeOf(small[0]) ?? '0'}, not ${size}; ${whyStillSmall(small[0], size)}`;

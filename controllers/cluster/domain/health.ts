@@ -1,28 +1,15 @@
 /** Whether SQL can be served, and apart from that, whether any replica is missing. */
 import { some } from 'pawl';
+import type { Health, Problem } from './graph.ts';
 import { storeName, type PdAnswer, type PdReport, type Store } from './pd.ts';
-import type { PerComponent } from './resource.ts';
-
-export interface Problem {
-  reason: string;
-  message: string;
-}
-
-export interface Health {
-  /** Why SQL cannot be served. */
-  outage?: Problem;
-  /** Why Pawl cannot tell whether it can. */
-  doubt?: Problem;
-  /** What is missing, whether or not the rest can serve. */
-  faults: Problem[];
-}
+import type { PerComponent } from './schema.ts';
 
 export type ReplicaCounts = PerComponent<{ replicas: number; ready: number }>;
 
 /** PD calls an Up store Disconnected after this long without a heartbeat, but never an Offline one. */
 const SILENCE_MS = 20_000;
 
-/** An Offline store serves while it hands over its data. A store that PD has emptied since it failed is not missed. */
+/** An Offline store still serves while it hands over its data. A failed store with no regions is not counted. */
 function failedStores(stores: Store[]): Store[] {
   const counted = stores.some(({ regions }) => regions);
   const lastHeard = Math.max(...stores.map(({ heardAt = 0 }) => heardAt));
@@ -100,6 +87,6 @@ export function healthOf(counts: ReplicaCounts, pd: PdAnswer): Health {
 
   const silence = { reason: 'PDUnreachable', message: `PD does not answer: ${pd.unreachable}` };
   const down = pd.down === true || counts.pd.ready * 2 <= counts.pd.replicas;
-  // Otherwise the fault may be on Pawl's way to PD, which SQL does not take.
+  // If PD is not known to be down, the fault may be on Pawl's route to PD, which SQL clients do not use.
   return { outage: down ? silence : noPods, doubt: silence, faults };
 }

@@ -2,8 +2,9 @@
 import { some } from 'pawl';
 import { failure, waitFor, type Failure, type Wait } from './graph.ts';
 import { storesIn, whyUnhealthy, type PdAnswer } from './pd.ts';
-import { COMPONENTS, perComponent, type PerComponent, type Spec } from './resource.ts';
-import { compareVersions, newest, OLDEST_VERSION, type VersionHistory } from './versions.ts';
+import { OLDEST_VERSION, type Spec } from './resource.ts';
+import { COMPONENTS, perComponent, type PerComponent } from './schema.ts';
+import { compareVersions, newest, type VersionHistory } from './versions.ts';
 
 interface LiveComponent {
   version: string;
@@ -26,7 +27,7 @@ export interface Size {
   replicas: PerComponent<number>;
 }
 
-/** The newest, so that an upgrade that was applied in part counts as begun. */
+/** The newest version that the operator was given, so that a partly applied upgrade counts as begun. */
 export function versionOf(live: LiveDatabase): string | undefined {
   return newest(COMPONENTS.map((component) => live[component]?.version));
 }
@@ -35,16 +36,16 @@ export function sizeOf(spec: Spec): Size {
   return { version: spec.version, replicas: perComponent((component) => spec[component].replicas) };
 }
 
-/** Replicas hold data even if the change that added them never completes, so their nodes must outlast them too. */
+/** The most replicas that have been ready. They hold data even if a scale-out never ends, so they keep their nodes. */
 export function mostReached(recorded: PerComponent<number>, live: LiveDatabase): PerComponent<number> {
   return perComponent((component) => {
     const { replicas = 0, readyReplicas = 0 } = live[component] ?? {};
-    // A rollout's spare pod is no growth.
+    // A rollout's extra pod does not count.
     return Math.max(recorded[component], Math.min(replicas, readyReplicas));
   });
 }
 
-/** Whether `decideSize` would listen to PD. */
+/** Whether `decideSize` needs PD's answer. */
 export function concernsPd(wanted: Size, live: LiveDatabase): boolean {
   const scales = live.tikv !== undefined && live.tikv.replicas !== wanted.replicas.tikv;
   return scales || wanted.version !== (versionOf(live) ?? wanted.version);
@@ -104,20 +105,20 @@ function versionHold(
       ? waitFor('UpgradeBlocked', `${message}: ${pd.unreachable}`)
       : undefined;
   }
-  // The version that it corrects is what keeps the database from being healthy.
+  // A correction does not wait for a healthy database, since the wrong version is what makes it unhealthy.
   const corrects = stalled === true || started !== asked;
   const why = !corrects && whyNotUpgrade(wanted, live, pd);
   return why ? waitFor('UpgradeBlocked', `The upgrade to ${version} has not begun: ${why}`) : undefined;
 }
 
 interface Circumstances {
-  /** Without it, the operator's version is taken to have run. */
+  /** If absent, the version that the operator was given is assumed to have run. */
   history?: VersionHistory;
   /** The components whose node pools are not ready for more pods. */
   lacking?: Partial<PerComponent<Wait>>;
 }
 
-/** What may be applied now, and why that is less than `wanted`, gravest first. */
+/** What may be applied now. `holds` says why that differs from `wanted`, with failures first. */
 export function decideSize(
   wanted: Size,
   live: LiveDatabase,

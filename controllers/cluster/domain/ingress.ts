@@ -33,8 +33,8 @@ function without<R extends IngressRule>(rules: R[], others: R[]): R[] {
 }
 
 /**
- * An unwanted rule is revoked as early as possible, which makes room. If new ranges overlap it, it waits for them,
- * so that a client whose range was only rewritten is not shut out. In a full group it has to go just before them.
+ * Revokes an unwanted rule as early as possible, to make room. New ranges that overlap it are allowed first, so a
+ * client whose range was only rewritten is not shut out. In a full group, the revocation has to come first.
  */
 export function ruleChanges<R extends IngressRule>(live: R[], wanted: R[]): RuleChange<R>[] {
   const missing = new Set(without(wanted, live));

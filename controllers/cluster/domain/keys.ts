@@ -1,4 +1,4 @@
-/** Getting exactly one KMS key from an API in which every CreateKey makes another. */
+/** Chooses exactly one KMS key, although every repeat of CreateKey makes another. */
 import type { KubeObject } from 'pawl';
 import { isOurs, isRestored, type Names, type Tags } from './names.ts';
 import type { Cluster } from './resource.ts';
@@ -32,7 +32,7 @@ export function ourKeys(names: Names, { recorded, aliased, tagged }: KeySearch):
   return [...new Map(found.map((key) => [key.arn, key])).values()];
 }
 
-/** The Cluster's key, and the keys that lost a race to be it. Nothing has lost until the alias has chosen one of its own. */
+/** The Cluster's key, and its duplicates. No key counts as a duplicate until the alias names a key of this Cluster. */
 export function chooseKey(names: Names, search: KeySearch): { winner?: KmsKey; losers: KmsKey[] } {
   const { recorded, aliased } = search;
   const living = ourKeys(names, search)
@@ -50,8 +50,8 @@ export function mayBeUnseen(requestedAt: string | undefined, now: number): boole
 }
 
 /**
- * Whether an earlier Cluster with this id retained the key: the key outlived that Cluster and its namespace did not.
- * Disks and snapshots may need it though their PersistentVolumes are gone.
+ * Whether an earlier Cluster with this id retained the key, which shows as a key older than this Cluster and a
+ * namespace that is not. Disks and snapshots may need that key even if their PersistentVolumes are gone.
  */
 export function isInherited(key: KmsKey, cluster: Cluster, namespace: KubeObject | undefined): boolean {
   const born = Date.parse(cluster.metadata.creationTimestamp);

@@ -1,13 +1,14 @@
 /** The kinds that a Cluster is made of, with the fields that Pawl reads. */
 import {
   resourceType,
+  standInCrd,
   type Condition,
   type KubeObject,
   type LabelSelector,
   type ResourceType,
   type Service,
 } from 'pawl';
-import type { Component, PerComponent } from './resource.ts';
+import type { Component, PerComponent } from './schema.ts';
 
 export interface TidbCluster extends KubeObject {
   spec: { version: string } & PerComponent<{ replicas: number; volumeAttributesClassName?: string }>;
@@ -42,7 +43,8 @@ export interface Group extends KubeObject {
 
 export interface NodePool extends KubeObject {
   spec: { forProvider: { initialNodeCount?: number; config?: { serviceAccount?: string } } };
-  status?: { conditions?: Condition[] };
+  /** `atProvider` is GKE's own report, as Crossplane copies it. */
+  status?: { conditions?: Condition[]; atProvider?: { status?: string; statusMessage?: string } };
 }
 
 export const Budgets = resourceType<Budget>('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets');
@@ -55,12 +57,8 @@ export const PriorityClasses = resourceType(
 );
 
 export function attributesClasses(version: 'v1' | 'v1beta1'): ResourceType {
-  return resourceType(
-    `storage.k8s.io/${version}`,
-    'VolumeAttributesClass',
-    'volumeattributesclasses',
-    'Cluster',
-  );
+  const apiVersion = `storage.k8s.io/${version}`;
+  return resourceType(apiVersion, 'VolumeAttributesClass', 'volumeattributesclasses', 'Cluster');
 }
 
 export const TidbClusters = resourceType<TidbCluster>('pingcap.com/v1alpha1', 'TidbCluster', 'tidbclusters');
@@ -73,12 +71,13 @@ export const GROUPS: Record<Component, ResourceType<Group>> = {
   tidb: resourceType(V2, 'TiDBGroup', 'tidbgroups'),
 };
 
-export const NodePools = resourceType<NodePool>(
-  'container.gcp.crossplane.io/v1beta1',
-  'NodePool',
-  'nodepools',
-  'Cluster',
-);
+const CROSSPLANE = 'container.gcp.crossplane.io/v1beta1';
+export const NodePools = resourceType<NodePool>(CROSSPLANE, 'NodePool', 'nodepools', 'Cluster');
+
+export const borrowedCrds = [
+  standInCrd(TidbClusters),
+  ...[CoreClusters, ...Object.values(GROUPS), NodePools].map((type) => standInCrd(type, { status: true })),
+];
 
 export function loadBalancerAddress(service: Service | undefined): string | undefined {
   const [ingress] = service?.status?.loadBalancer?.ingress ?? [];

@@ -1,7 +1,25 @@
-/** What a Cluster's things are called, and how they are known to be its own. */
+/** The names of a Cluster's objects, and the owner tags that identify them: `ID` and `OWNER`. */
 import { keyText, shortHash, type KubeObject } from 'pawl';
 import { Refusal } from './refusal.ts';
-import { GROUP, ID, OWNER, type Cluster } from './resource.ts';
+import type { Cluster } from './resource.ts';
+import { GROUP } from './schema.ts';
+
+export const FINALIZER = `${GROUP}/cluster`;
+export const ID = `${GROUP}/id`;
+export const OWNER = `${GROUP}/owner`;
+export const CLOUD_CLUSTER = `${GROUP}/cloud-cluster`;
+export const DATA_PLANE = `${GROUP}/data-plane`;
+export const TENANT = `${GROUP}/tenant`;
+export const PROJECT = `${GROUP}/project`;
+export const POOL = `${GROUP}/pool`;
+export const AUDIT_TAG = `${GROUP}/audit-sidecar-tag`;
+export const IMAGE_TAG = /^\w[\w.-]{0,127}$/;
+export const AWAKE_TIME = `${GROUP}/awake-time`;
+export const TRACEPARENT = `${GROUP}/traceparent`;
+export const TOKEN_AUTH_LABELS = {
+  [`${GROUP}/used-for`]: 'token-auth',
+  [`${GROUP}/service-type`]: 'dedicated',
+};
 
 export interface Names {
   id: string;
@@ -15,12 +33,12 @@ export interface Names {
 
 export type Tags = Partial<Record<string, string>>;
 
-/** The id of a Cluster that was not restored from a backup. No earlier life of it had this one. */
+/** An id made from the uid, so no earlier Cluster had it. A restored Cluster uses its earlier id instead. */
 export function freshId({ metadata }: Cluster): string {
   return shortHash(metadata.uid).slice(0, 8);
 }
 
-/** The annotation lets a Cluster restored from a backup find its things. Once in the status, the id is fixed. */
+/** The annotation lets a restored Cluster find its objects. The id cannot change once it is in the status. */
 export function idOf(cluster: Cluster): string {
   return cluster.status?.id ?? cluster.metadata.annotations?.[ID] ?? freshId(cluster);
 }
@@ -30,7 +48,7 @@ export function isRestored(cluster: Cluster): boolean {
   return idOf(cluster) !== freshId(cluster);
 }
 
-/** A restored Cluster has lost the status that would say so, but its id shows that it had an earlier life. */
+/** Whether anything may exist outside the control plane. A restored Cluster has no status, so assume that it does. */
 export function mayHaveThings(cluster: Cluster): boolean {
   return cluster.status?.provisioned ?? isRestored(cluster);
 }
@@ -52,6 +70,17 @@ export function holdOf({ metadata }: Cluster): string {
   return `${GROUP}/used-by-${metadata.name}`;
 }
 
+/** The entries of `wanted` that have a value, and that the Cluster has no annotation for yet. */
+export function absentAnnotations(
+  { metadata: { annotations = {} } }: Cluster,
+  wanted: Tags,
+): Record<string, string> {
+  const absent = Object.entries(wanted).filter(
+    ([name, value]) => value !== undefined && !(name in annotations),
+  );
+  return Object.fromEntries(absent) as Record<string, string>;
+}
+
 export function tagsOf({ metadata }: KubeObject): Tags {
   return { [ID]: metadata.labels?.[ID], [OWNER]: metadata.annotations?.[OWNER] };
 }
@@ -60,7 +89,7 @@ export function isOurs(names: Names, tags: Tags): boolean {
   return tags[ID] === names.id && tags[OWNER] === names.owner;
 }
 
-/** It may have lost our marks, but it has nobody else's. */
+/** True if each owner tag is either this Cluster's or missing. */
 export function isUnclaimed(names: Names, tags: Tags): boolean {
   return isOurs(names, { [ID]: tags[ID] ?? names.id, [OWNER]: tags[OWNER] ?? names.owner });
 }

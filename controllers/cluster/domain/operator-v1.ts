@@ -7,7 +7,7 @@ import type { LiveDatabase, Size } from './holds.ts';
 import { TidbClusters, type TidbCluster } from './kinds.ts';
 import { anUpdatedOneIsReady, DATABASE, type Operator } from './operator.ts';
 import { podSettings } from './pods.ts';
-import { COMPONENTS, perComponent, type Component } from './resource.ts';
+import { COMPONENTS, perComponent, type Component } from './schema.ts';
 import { attributesClassName, storageClassName } from './storage.ts';
 import { versionIn } from './versions.ts';
 
@@ -42,7 +42,7 @@ function componentSpec(blueprint: Blueprint, component: Component, size: Size, l
     }),
     ...(component === 'tidb' && {
       bootstrapSQLConfigMapName: BOOTSTRAP_CONFIG,
-      tokenBasedAuthEnabled: spec.tokenAuth ?? false,
+      tokenBasedAuthEnabled: spec.tokenAuth,
       // Sent even when empty: the operator rewrites these lists, and leaving one out would then not remove it.
       additionalVolumes: pod.volumes,
       additionalVolumeMounts: pod.mounts,
@@ -90,7 +90,7 @@ export const operatorV1: Operator = {
     return [owned(blueprint.names, TidbClusters, inNamespace(blueprint.names, DATABASE), { spec })];
   },
 
-  // It changes PD's pods only while PD answers. It learns the cluster's id from PD's first answer.
+  // The operator changes PD's pods only while PD answers. `clusterID` is set once PD has answered for the first time.
   forcing([object]) {
     if (!object) return undefined;
     const { spec, status } = object as TidbCluster;

@@ -8,7 +8,7 @@ import type { LiveDatabase, Size } from './holds.ts';
 import { CoreClusters, GROUPS, type Group } from './kinds.ts';
 import { anUpdatedOneIsReady, DATABASE, type Operator, type OperatorObjects } from './operator.ts';
 import { podSettings, type PodSettings } from './pods.ts';
-import { COMPONENTS, perComponent, type Component } from './resource.ts';
+import { COMPONENTS, perComponent, type Component } from './schema.ts';
 import { attributesClassName, storageClassName } from './storage.ts';
 
 function podLabels(component?: Component): Record<string, string> {
@@ -112,7 +112,7 @@ export const operatorV2: Operator = {
       (each) => attributesClassName(blueprint, each) ?? live[each]?.attributesClass,
     );
     const gates = {
-      // Without it from the start, no other gate could be changed later.
+      // This gate must be on from the start, or no other gate could be changed later.
       FeatureModification: true,
       VolumeAttributesClass: isOn(cluster, 'volume-attributes-class') || Object.values(classes).some(Boolean),
       DisablePDDefaultReadinessProbe: isOn(cluster, 'disable-v2-pd-readiness-probe'),

@@ -2,7 +2,7 @@
 import { fieldOf, type Desired, type KubeObject, type ResourceType } from 'pawl';
 import type { Blueprint } from './blueprint.ts';
 import type { LiveDatabase, Size } from './holds.ts';
-import type { Component } from './resource.ts';
+import type { Component } from './schema.ts';
 
 export const DATABASE = 'db';
 
@@ -19,19 +19,19 @@ export interface Operator {
   /** The first is the root: deleting it has the operator remove the rest in a safe order. */
   objects: [Named, ...Named[]];
   pdService: string;
-  /** Where its CRD has the field that names a VolumeAttributesClass, if it has. `*` is a list's item. */
+  /** The CRD field that names a VolumeAttributesClass. Older CRDs lack it. `*` stands for a list's item. */
   attributesField: { type: ResourceType; path: string[] };
   /** The labels of a component's pods, or of all the database's. */
   podLabels(component?: Component): Record<string, string>;
   read(objects: OperatorObjects): LiveDatabase;
   render(blueprint: Blueprint, size: Size, live: LiveDatabase): Desired[];
-  /** The annotations without which it would never apply a correction to a PD that has never come up. */
+  /** The annotations that make the operator apply a correction to a PD that has never started. */
   forcing?(objects: OperatorObjects): Record<string, string> | undefined;
   /** `settled` means that the operator has had time to notice our last change. */
   whyUnready(objects: OperatorObjects, size: Size, settled: boolean): string | undefined;
 }
 
-/** With more ready and updated replicas together than there are replicas, one of them is both. */
+/** If the ready and the updated replicas add up to more than the total, some replica is both. */
 export function anUpdatedOneIsReady(replicas: number, ready = 0, updated = 0): boolean {
   return ready > 0 && updated > 0 && ready + updated > replicas;
 }

@@ -19,7 +19,7 @@ export const COPIES = 'replication.max-replicas';
 
 const STORED = ['schedule', 'replication', 'pd-server', 'replication-mode', 'keyspace', 'micro-service'];
 const NESTED = 'replication-mode.dr-auto-sync';
-/** PD stores these too, but each has a `pd-ctl` command of its own. The API names them as on the right. */
+/** PD stores these too, but only their own `pd-ctl` commands change them. Each value is the API's name for the key. */
 const BY_HAND: Partial<Record<string, string>> = {
   'schedule.schedulers': 'schedule.schedulers-v2',
   'label-property': 'label-property',
@@ -65,7 +65,7 @@ function mayLabel(config: Table, wanted: PdSettings = {}): boolean {
   return String(wanted[STRICT] ?? at(config, STRICT)) !== 'true';
 }
 
-/** A new PD's file, or nothing if the revision decides this itself. */
+/** A new PD's configuration with the location labels, or undefined if the revision sets or rules them out. */
 export function withLocationLabels(config: Table): Table | undefined {
   const { replication = {} } = config;
   if (!isTable(replication) || at(config, LABELS) !== undefined || !mayLabel(config)) return undefined;
@@ -82,7 +82,7 @@ function inApiForm(value: unknown, live: unknown): unknown {
 const ZEROS: unknown[] = [0, '', 'false'];
 
 function isInEffect(name: string, value: unknown, live: unknown): boolean {
-  // PD reports what it has made of these two.
+  // For these two settings, PD reports the value that it worked out, not the value that it was given.
   if (name === 'schedule.max-merge-region-keys' && value === 0) return true;
   if (name === 'pd-server.dashboard-address' && value === 'auto') return live !== 'none';
   if (name === 'pd-server.dashboard-address' && live === `http://${String(value)}`) return true;
@@ -96,13 +96,13 @@ export interface SettingsInput {
   /** The names that earlier revisions set, and this one does not. */
   dropped: string[];
   live: Table;
-  /** PD's own. Needed only with `dropped`. */
+  /** PD's default configuration. Needed only with `dropped`. */
   defaults: Table;
 }
 
 export interface SettingsPlan {
   changes: PdSettings;
-  /** They differ, and PD's configuration API cannot change them. */
+  /** The settings that differ and that PD's configuration API cannot change. */
   byHand: string[];
 }
 
@@ -117,13 +117,13 @@ function defaultOf(name: string, { wanted, live, defaults }: SettingsInput): unk
 export function planSettings(input: SettingsInput): SettingsPlan {
   const { wanted, dropped, live } = input;
   const unlabelled = at(live, LABELS) === '' && mayLabel(live, wanted);
-  const target = {
+  const goal = {
     ...(unlabelled && { [LABELS]: LOCATION }),
     ...Object.fromEntries(dropped.map((name) => [name, defaultOf(name, input)])),
     ...wanted,
   };
   const plan: SettingsPlan = { changes: {}, byHand: [] };
-  for (const [name, given] of Object.entries<unknown>(target)) {
+  for (const [name, given] of Object.entries<unknown>(goal)) {
     const now = at(live, BY_HAND[name] ?? name);
     const value = inApiForm(given, now);
     if (given === undefined || isInEffect(name, value, now)) continue;

@@ -21,11 +21,11 @@ export interface PdReport {
   /** Absent until TiKV has bootstrapped. Tombstones, which are stores long removed, are left out. */
   stores?: Store[];
   maxReplicas: number;
-  /** That section of PD's configuration, as its API gives it. */
+  /** The `replication` section of PD's configuration, as its API gives it. */
   replication?: { 'location-labels'?: string };
 }
 
-/** PD's answer, or why there is none. `down` means that the fault is PD's own, and not on the way to it. */
+/** PD's answer, or why there is none. `down` means that PD itself has failed, not the route to it. */
 export type PdAnswer = PdReport | { unreachable: string; down?: boolean };
 
 export function storeName({ address }: Store): string {

@@ -7,7 +7,7 @@ import {
   Secrets,
   Services,
   Volumes,
-  type ResourceType,
+  type Permission,
 } from 'pawl';
 import {
   attributesClasses,
@@ -24,7 +24,7 @@ const APPLY = ['get', 'create', 'patch'];
 const REMOVED = [Namespaces, Services, PriorityClasses, TidbClusters, CoreClusters, ...Object.values(GROUPS)];
 
 /** What Pawl must be allowed on a data plane. */
-export const DATA_PLANE_ACCESS: { type: ResourceType; subresource?: string; verbs: string[] }[] = [
+export const DATA_PLANE_ACCESS: Permission[] = [
   ...[Secrets, ConfigMaps].map((type) => ({ type, verbs: APPLY })),
   ...REMOVED.map((type) => ({ type, verbs: [...APPLY, 'delete'] })),
   ...[Budgets, StorageClasses, attributesClasses('v1')].map((type) => ({

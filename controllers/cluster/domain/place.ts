@@ -1,9 +1,10 @@
 /**
- * Where a Cluster's things are. A kubeconfig can be edited and an Account made anew, and in another place Pawl
- * would build an empty twin, or find nothing to delete. Annotations hold the record, since a backup keeps those.
+ * Records which data plane a Cluster was built on. If an edited kubeconfig or a new Account led elsewhere, Pawl would
+ * build a second, empty database or find nothing to delete. The record is in annotations, which backups keep.
  */
+import { absentAnnotations, CLOUD_CLUSTER, DATA_PLANE } from './names.ts';
 import { Refusal } from './refusal.ts';
-import { CLOUD_CLUSTER, DATA_PLANE, type Cluster } from './resource.ts';
+import type { Cluster } from './resource.ts';
 
 export interface Place {
   /** The EKS cluster's ARN or the GKE cluster's path, which name the account or project too. */
@@ -13,13 +14,11 @@ export interface Place {
 }
 
 function refusal(change: string, fix: string, annotation: string): Refusal {
-  return new Refusal(
-    'Moved',
-    `${change}: ${fix}, or abandon what is there by removing the annotation ${annotation}`,
-  );
+  const abandon = `abandon what is there by removing the annotation ${annotation}`;
+  return new Refusal('Moved', `${change}: ${fix}, or ${abandon}`);
 }
 
-/** Needs no request, so the wrong account is never asked whether the data plane exists. */
+/** This sends no request, so Pawl never asks the wrong account whether the data plane exists. */
 export function assertSameCloud({ metadata }: Cluster, cloudCluster: Place['cloudCluster']): void {
   const recorded = metadata.annotations?.[CLOUD_CLUSTER];
   if (recorded === undefined || recorded === cloudCluster) return;
@@ -35,11 +34,6 @@ export function assertSamePlane({ metadata }: Cluster, { planeUid }: Place): voi
 }
 
 /** The annotations that the record lacks. */
-export function unrecorded({ metadata }: Cluster, { cloudCluster, planeUid }: Place): Record<string, string> {
-  const wanted = Object.entries({ [CLOUD_CLUSTER]: cloudCluster, [DATA_PLANE]: planeUid });
-  return Object.fromEntries(
-    wanted.flatMap(([name, value]) =>
-      value && metadata.annotations?.[name] === undefined ? [[name, value]] : [],
-    ),
-  );
+export function unrecorded(cluster: Cluster, { cloudCluster, planeUid }: Place): Record<string, string> {
+  return absentAnnotations(cluster, { [CLOUD_CLUSTER]: cloudCluster, [DATA_PLANE]: planeUid });
 }

@@ -1,13 +1,14 @@
 /** What a component's pods need, in terms that both operators share. */
 import { posix } from 'node:path';
-import { messageOf, ZONE_LABEL } from 'pawl';
 import { stringify, TomlError } from 'smol-toml';
+import { messageOf, ZONE_LABEL } from 'pawl';
 import type { Blueprint } from './blueprint.ts';
 import { isOn } from './features.ts';
+import { AUDIT_TAG, IMAGE_TAG, POOL } from './names.ts';
 import { withLocationLabels } from './pd-settings.ts';
 import { poolLabel } from './pools.ts';
 import { Refusal } from './refusal.ts';
-import { AUDIT_TAG, IMAGE_TAG, POOL, type Component } from './resource.ts';
+import type { Component } from './schema.ts';
 import { parseToml } from './toml.ts';
 
 const GRACEFUL_WAIT_SECONDS = 30;
@@ -21,7 +22,7 @@ export interface PodSettings {
   terminationGracePeriodSeconds?: number;
   /** Set if the pods have node pools of their own. */
   placement?: { nodeSelector: object; tolerations: object[]; affinity: object };
-  /** Set if they have none, and are to keep apart where the nodes allow it. */
+  /** Set if the pods have no node pools and should prefer different zones and nodes. */
   affinity?: object;
   annotations?: Record<string, string>;
   volumes: object[];
@@ -80,7 +81,7 @@ function pooled(label: string, podLabels: Record<string, string>): Partial<PodSe
   };
 }
 
-/** PD can put copies in different zones only if the stores are. A preference, so that one node is still enough. */
+/** PD can put copies in different zones only if the stores are in them. Only a preference, so one node still works. */
 function apart(podLabels: Record<string, string>): Partial<PodSettings> {
   const terms = [ZONE_LABEL, HOST_LABEL].map((topologyKey) => ({
     weight: 100,
@@ -94,10 +95,10 @@ export function podSettings(
   component: Component,
   podLabels: Record<string, string>,
 ): PodSettings {
-  const { cluster, names, target, revision } = blueprint;
+  const { cluster, names, planeSpec, revision } = blueprint;
   const { cpu, memory, machineType } = cluster.spec[component];
   const config = parseConfig(blueprint, component);
-  const hasPools = machineType !== undefined && target.provider !== 'kubernetes';
+  const hasPools = machineType !== undefined && planeSpec.provider !== 'kubernetes';
   const spreads = isOn(cluster, 'spread-replicas');
   const labelled = spreads && component === 'pd' && withLocationLabels(config);
   return {

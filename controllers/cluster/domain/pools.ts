@@ -1,15 +1,17 @@
 /** One node pool for each component and zone. */
+import type { NodegroupScalingConfig as Scaling } from '@aws-sdk/client-eks';
 import type { Desired } from 'pawl';
 import type { Blueprint } from './blueprint.ts';
 import { owned } from './compare.ts';
 import { NodePools, type NodePool } from './kinds.ts';
-import type { Names } from './names.ts';
-import { COMPONENTS, POOL, type CloudTarget, type Component, type GcpAccount } from './resource.ts';
+import { POOL, type Names } from './names.ts';
+import type { GcpAccount } from './references.ts';
+import { COMPONENTS, type CloudPlaneSpec, type Component } from './schema.ts';
 
 export interface Pool {
   name: string;
   component: Component;
-  zone: CloudTarget['zones'][number];
+  zone: CloudPlaneSpec['zones'][number];
   machineType: string;
   /** The value of its nodes' label and taint. */
   label: string;
@@ -22,39 +24,28 @@ export function poolLabel(names: Names, component: Component): string {
   return `${names.id}-${component}`;
 }
 
-export function poolsOf({ cluster: { spec, status }, names, target }: Blueprint): Pool[] {
-  if (target.provider === 'kubernetes') return [];
+export function poolsOf({ cluster: { spec, status }, names, planeSpec }: Blueprint): Pool[] {
+  if (planeSpec.provider === 'kubernetes') return [];
   return COMPONENTS.flatMap((component) => {
     const { machineType, replicas } = spec[component];
     if (!machineType) return [];
     // A pool shrinks only once the database has, since a store needs its node while its data moves away.
     const reached = status?.db?.replicas?.[component] ?? 0;
-    const nodes = Math.ceil(Math.max(replicas, reached) / target.zones.length);
-    const growing = nodes > Math.ceil(reached / target.zones.length);
+    const nodes = Math.ceil(Math.max(replicas, reached) / planeSpec.zones.length);
+    const growing = nodes > Math.ceil(reached / planeSpec.zones.length);
     const label = poolLabel(names, component);
-    return target.zones.map((zone, index) => {
-      return {
-        name: `${names.base}-${component}-${index}`,
-        component,
-        zone,
-        machineType,
-        label,
-        nodes,
-        growing,
-      };
-    });
+    const shared = { component, machineType, label, nodes, growing };
+    return planeSpec.zones.map((zone, index) => ({
+      ...shared,
+      zone,
+      name: `${names.base}-${component}-${index}`,
+    }));
   });
 }
 
-export interface Scaling {
-  minSize?: number;
-  maxSize?: number;
-  desiredSize?: number;
-}
-
 /**
- * What to tell EKS, if anything. Lowering the desired size would remove nodes regardless of disruption budgets,
- * so it is sent only to raise it, and the autoscaler removes the nodes that are empty.
+ * The new scaling limits, if they differ. The desired size is only ever raised: lowering it would remove nodes
+ * regardless of disruption budgets. The autoscaler removes empty nodes instead.
  */
 export function scalingChange(nodes: number, live: Scaling = {}): Scaling | undefined {
   const desired = live.desiredSize ?? 0;
@@ -68,19 +59,19 @@ export function imageTypeOf(machineType: string): 'AL2023_ARM_64_STANDARD' | und
   return /^([a-z]+\d+g|a1\.)/.test(machineType) ? 'AL2023_ARM_64_STANDARD' : undefined;
 }
 
-export function gkePath({ projectId }: GcpAccount, { region, name }: CloudTarget): string {
+export function gkePath({ projectId }: GcpAccount, { region, name }: CloudPlaneSpec): string {
   return `projects/${projectId}/locations/${region}/clusters/${name}`;
 }
 
 export function nodePoolOf(
   pool: Pool,
-  { names, target, account }: { names: Names; target: CloudTarget; account: GcpAccount },
+  { names, planeSpec, account }: { names: Names; planeSpec: CloudPlaneSpec; account: GcpAccount },
   live: NodePool | undefined,
 ): Desired {
   const forProvider = {
-    cluster: gkePath(account, target),
+    cluster: gkePath(account, planeSpec),
     locations: [pool.zone.name],
-    // Crossplane can change only the autoscaling, and would try the rest for ever.
+    // Keep the live values of the other fields: Crossplane can change only the autoscaling, and would retry for ever.
     initialNodeCount: live?.spec.forProvider.initialNodeCount ?? pool.nodes,
     autoscaling: { enabled: true, minNodeCount: pool.nodes, maxNodeCount: pool.nodes + 1 },
     config: {

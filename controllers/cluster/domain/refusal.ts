@@ -10,7 +10,7 @@ export class Refusal extends PermanentError {
   }
 }
 
-/** AWS reuses HTTP statuses freely, so only the code tells. Whatever is not known here is worth another try. */
+/** AWS's HTTP statuses are ambiguous, so this goes by the error code. An unknown code is retried. */
 export function isPermanentAwsCode(code: string): boolean {
   const refused =
     /^(AccessDenied|UnauthorizedOperation|InvalidParameter|InvalidArn|Validation|Malformed|TagException)/;

@@ -1,17 +1,18 @@
 /**
- * Whether operator v1 has carried out a change that restarts pods. Its status does not say which spec it describes,
- * so one from an operator that is down looks like success.
+ * Whether operator v1 has carried out a change that restarts pods. Its status does not say which spec it describes, so
+ * the stale status of a stopped operator looks like success.
  */
 import { parseQuantity, shortHash, type KubeObject } from 'pawl';
 import type { Blueprint } from './blueprint.ts';
 import { podSettings } from './pods.ts';
-import type { Component, Template } from './resource.ts';
+import type { Template } from './resource.ts';
+import type { Component } from './schema.ts';
 import { parseToml } from './toml.ts';
 
-/** A StatefulSet puts it on its pods. Operator v2 uses none, and has `observedGeneration`. */
+/** A StatefulSet's label on its pods. Operator v2 needs no such check, since it reports `observedGeneration`. */
 const REVISION = 'controller-revision-hash';
 
-/** The same for two spellings of one value, since the operator restarts nothing for those. */
+/** Gives the same result for two spellings of one value, since the operator restarts no pod for those. */
 function canonical(value: unknown): unknown {
   if (typeof value !== 'object' || value === null) return String(value);
   return Object.entries(value)

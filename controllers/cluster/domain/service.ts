@@ -9,9 +9,9 @@ import { operatorOf } from './operators.ts';
 export const SQL_SERVICE = 'db-sql';
 export const SQL_PORT = 4000;
 
-export function needsSecurityGroup({ cluster, target }: Blueprint): boolean {
+export function needsSecurityGroup({ cluster, planeSpec }: Blueprint): boolean {
   return (
-    target.provider === 'eks' && cluster.spec.service.type !== 'ClusterIP' && isOn(cluster, 'dedicated-sg')
+    planeSpec.provider === 'eks' && cluster.spec.service.type !== 'ClusterIP' && isOn(cluster, 'dedicated-sg')
   );
 }
 
@@ -36,12 +36,12 @@ function awsAnnotations(blueprint: Blueprint): Record<string, string> {
 }
 
 export function serviceOf(blueprint: Blueprint): Desired {
-  const { cluster, names, target } = blueprint;
+  const { cluster, names, planeSpec } = blueprint;
   const { type, allowedCIDRs } = cluster.spec.service;
   const balanced = type !== 'ClusterIP';
   const annotations = {
-    ...(target.provider === 'eks' && balanced && awsAnnotations(blueprint)),
-    ...(target.provider === 'gke' &&
+    ...(planeSpec.provider === 'eks' && balanced && awsAnnotations(blueprint)),
+    ...(planeSpec.provider === 'gke' &&
       type === 'Internal' && { 'networking.gke.io/load-balancer-type': 'Internal' }),
     ...(isOn(cluster, 'remove-neg-annotation') && { 'cloud.google.com/neg': '{"ingress":false}' }),
   };

@@ -1,7 +1,6 @@
-import { choice, duration, onOff, text, type Setting, type Values } from 'pawl';
-import * as z from 'zod';
+import { choice, duration, onOff, text, z, type Setting, type Values } from 'pawl';
 import { gatesSchema } from './features.ts';
-import { IMAGE_TAG } from './resource.ts';
+import { IMAGE_TAG } from './names.ts';
 
 const gates: Setting<string[]> = {
   placeholder: 'gate=scope,...',
@@ -9,7 +8,7 @@ const gates: Setting<string[]> = {
   schema: gatesSchema,
 };
 
-/** Those that decide what a pass finds, and so also what a dry run does. */
+/** The settings that affect what a check finds, which a dry run therefore needs too. */
 export const checkSettings = {
   tidbGates: gates,
   tidbAuditTag: text(

@@ -1,34 +1,31 @@
-/** What a pass makes of its tasks' verdicts: the status, and how the pass ends. */
+/** Turns the tasks' verdicts into the status and the pass's outcome. */
 import { isDeleting, oneLine, setConditions, toSecond, type Condition, type Outcome } from 'pawl';
-import { TASK_NAMES, type Failure, type TaskName, type Verdict, type Wait } from './graph.ts';
-import type { Problem } from './health.ts';
+import { TASK_NAMES, type Failure, type Problem, type TaskName, type Verdict, type Wait } from './graph.ts';
 import { sizeOf } from './holds.ts';
-import { COMPONENTS, phaseOf, type Cluster, type Phase, type Status, type TaskStatus } from './resource.ts';
+import { phaseOf, type Cluster, type Phase, type Status, type TaskStatus } from './resource.ts';
+import { COMPONENTS } from './schema.ts';
+import type { ClusterSettings } from './settings.ts';
 
 export interface TaskResult {
   verdict: Verdict;
-  /** It was not looked at: it does not apply to this Cluster, or something that it needs is not ready. */
+  /** The task was not checked: it does not apply to this Cluster, or a task that it needs is not ready. */
   skipped?: true;
 }
 
 type Results = Record<TaskName, TaskResult>;
 
-export interface Pacing {
-  tidbResync: number;
-  tidbPoll: number;
-  tidbDeadline: number;
-}
+type Pacing = Pick<ClusterSettings, 'tidbResync' | 'tidbPoll' | 'tidbDeadline'>;
 
 function allReady(results: Results): boolean {
   return TASK_NAMES.every((name) => results[name].verdict.state === 'Ready');
 }
 
-/** The database is as the spec says, whatever else is not, such as a node group that stays degraded. */
+/** The database matches the spec, even if another task is not ready, such as for a degraded node group. */
 function isReached(results: Results): boolean {
   return results.database.verdict.state === 'Ready' && results['pd-health'].verdict.state === 'Ready';
 }
 
-/** Faults never move the phase. */
+/** A fault never changes the phase. */
 function nextPhase(cluster: Cluster, synced: boolean): Phase {
   if (synced) return 'Running';
   const edited = cluster.status?.syncedGeneration !== cluster.metadata.generation;
@@ -111,7 +108,7 @@ function firstReadyAt({ status }: Cluster, task: TaskName): string | undefined {
   return status?.tasks?.find(({ name }) => name === task)?.firstReadyAt;
 }
 
-/** The tasks that have something to do with this Cluster, and are ready for the first time. */
+/** The tasks that apply to this Cluster and are ready for the first time. */
 export function newlyReady(cluster: Cluster, results: Results): TaskName[] {
   return TASK_NAMES.filter(
     (name) =>
@@ -119,7 +116,7 @@ export function newlyReady(cluster: Cluster, results: Results): TaskName[] {
   );
 }
 
-/** The database has reached a smaller size than the recorded one, which still keeps its pools large. */
+/** The database has become smaller than the recorded size. Its pools shrink only after the record is updated. */
 export function hasShrunk({ spec, status }: Cluster, results: Results): boolean {
   const recorded = status?.db?.replicas;
   return isReached(results) && COMPONENTS.some((each) => (recorded?.[each] ?? 0) > spec[each].replicas);
@@ -141,7 +138,7 @@ export function statusAfter(cluster: Cluster, results: Results, now: Date): Stat
       const since = fresh.includes(name) ? toSecond(now.toISOString()) : firstReadyAt(cluster, name);
       return taskStatus(name, results[name].verdict, since);
     }),
-    // Every task that writes anything outside needs this one.
+    // Every task that writes to the data plane or the cloud needs `access`.
     ...(results.access.verdict.state === 'Ready' && { provisioned: true }),
     ...(isReached(results) && { db: { ...status?.db, ...sizeOf(spec) } }),
     ...(synced && { syncedGeneration: metadata.generation }),
@@ -153,11 +150,8 @@ export function outcomeOf(obstacle: Wait | Failure, pacing: Pacing): Outcome {
   if (obstacle.state === 'Waiting') {
     return { ...report, state: 'Waiting', recheckMs: pacing.tidbPoll, deadlineMs: pacing.tidbDeadline };
   }
-  return {
-    ...report,
-    state: 'Stuck',
-    ...(obstacle.permanent ? { recheckMs: pacing.tidbResync } : { backOff: true }),
-  };
+  const retry = obstacle.permanent ? { recheckMs: pacing.tidbResync } : { backOff: true as const };
+  return { ...report, state: 'Stuck', ...retry };
 }
 
 export function outcomeAfter({ spec }: Cluster, results: Results, pacing: Pacing): Outcome {

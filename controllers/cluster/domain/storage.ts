@@ -5,41 +5,43 @@ import { STORED } from './claims.ts';
 import { covers, owned } from './compare.ts';
 import { annotationOf, isOn, type Flag } from './features.ts';
 import { StorageClasses } from './kinds.ts';
-import type { Names } from './names.ts';
-import { GROUP, ID, OWNER, type Component, type Warning } from './resource.ts';
+import { ID, isOurs, OWNER, tagsOf, type Names } from './names.ts';
+import type { Warning } from './resource.ts';
+import { GROUP, type Component } from './schema.ts';
 
 const CLOUDS = {
   eks: { driver: 'ebs.csi.aws.com', diskType: 'gp3', throughputUnit: '' },
   gke: { driver: 'pd.csi.storage.gke.io', diskType: 'pd-ssd', throughputUnit: 'Mi' },
 };
 
-/** Nothing means the data plane's default class. */
+/** Undefined means the data plane's default class. */
 export function storageClassName(
-  { cluster, names, target }: Blueprint,
+  { cluster, names, planeSpec }: Blueprint,
   component: Component,
 ): string | undefined {
   return (
-    cluster.spec[component].storage?.className ?? (target.provider === 'kubernetes' ? undefined : names.base)
+    cluster.spec[component].storage?.className ??
+    (planeSpec.provider === 'kubernetes' ? undefined : names.base)
   );
 }
 
 /** Whose key encrypts the volumes, if any. */
-export function keySource({ cluster, target }: Blueprint): 'customer' | 'own' | undefined {
-  if (target.provider === 'kubernetes') return undefined;
+export function keySource({ cluster, planeSpec }: Blueprint): 'customer' | 'own' | undefined {
+  if (planeSpec.provider === 'kubernetes') return undefined;
   if (isOn(cluster, 'cmek')) return 'customer';
-  return target.provider === 'eks' && isOn(cluster, 'at-rest-encryption') ? 'own' : undefined;
+  return planeSpec.provider === 'eks' && isOn(cluster, 'at-rest-encryption') ? 'own' : undefined;
 }
 
 export function storageClassOf(blueprint: Blueprint): Desired | undefined {
-  const { cluster, names, target, revision } = blueprint;
-  if (target.provider === 'kubernetes') return undefined;
+  const { cluster, names, planeSpec, revision } = blueprint;
+  if (planeSpec.provider === 'kubernetes') return undefined;
   if (STORED.every((component) => cluster.spec[component].storage?.className)) return undefined;
 
-  const { driver, diskType } = CLOUDS[target.provider];
+  const { driver, diskType } = CLOUDS[planeSpec.provider];
   const key = keySource(blueprint) && cluster.status?.kms?.arn;
   if (keySource(blueprint) && !key) throw new Error('the encryption key is not recorded yet');
   const encryption =
-    target.provider === 'eks' ? { encrypted: 'true', kmsKeyId: key } : { 'disk-encryption-kms-key': key };
+    planeSpec.provider === 'eks' ? { encrypted: 'true', kmsKeyId: key } : { 'disk-encryption-kms-key': key };
   const parameters = { type: revision.diskType ?? diskType, ...(key && encryption) };
   const content = {
     provisioner: driver,
@@ -50,8 +52,8 @@ export function storageClassOf(blueprint: Blueprint): Desired | undefined {
   };
   return {
     ...owned(names, StorageClasses, { name: names.base }, content),
-    // Existing volumes do not depend on their class.
-    mustRecreate: (live) => !covers(fieldOf(live, 'parameters'), parameters),
+    // A class's parameters cannot change, so it is replaced. Existing volumes do not depend on their class.
+    mustRecreate: (live) => isOurs(names, tagsOf(live)) && !covers(fieldOf(live, 'parameters'), parameters),
   };
 }
 
@@ -60,8 +62,8 @@ function isTuned({ cluster }: Blueprint, component: Component): boolean {
   return Boolean(iops ?? throughputMiB);
 }
 
-function canTune({ cluster, target }: Blueprint): boolean {
-  return target.provider !== 'kubernetes' && isOn(cluster, 'volume-attributes-class');
+function canTune({ cluster, planeSpec }: Blueprint): boolean {
+  return planeSpec.provider !== 'kubernetes' && isOn(cluster, 'volume-attributes-class');
 }
 
 /** A class's parameters cannot change, so they are in its name. */
@@ -76,11 +78,11 @@ export function needsAttributesClasses(blueprint: Blueprint): boolean {
 }
 
 export function attributesClassesOf(blueprint: Blueprint, type: ResourceType): Desired[] {
-  const { cluster, names, target } = blueprint;
+  const { cluster, names, planeSpec } = blueprint;
   return STORED.flatMap((component) => {
     const name = attributesClassName(blueprint, component);
-    if (!name || target.provider === 'kubernetes') return [];
-    const { driver, throughputUnit } = CLOUDS[target.provider];
+    if (!name || planeSpec.provider === 'kubernetes') return [];
+    const { driver, throughputUnit } = CLOUDS[planeSpec.provider];
     const { iops, throughputMiB } = cluster.spec[component].storage ?? {};
     const parameters = {
       iops: iops?.toString(),
@@ -90,10 +92,10 @@ export function attributesClassesOf(blueprint: Blueprint, type: ResourceType): D
   });
 }
 
-/** What the spec asks for and cannot have. */
+/** A warning for each field of the spec that has no effect. */
 export function ignoredWarnings(blueprint: Blueprint): Warning[] {
-  const { cluster, target } = blueprint;
-  const plain = target.provider === 'kubernetes';
+  const { cluster, planeSpec } = blueprint;
+  const plain = planeSpec.provider === 'kubernetes';
   const unless = (flag: Flag): string =>
     plain ? 'on provider kubernetes' : `unless ${annotationOf(flag)} is "true"`;
   const messages = [
@@ -120,8 +122,8 @@ export function ignoredWarnings(blueprint: Blueprint): Warning[] {
 }
 
 /**
- * Released volumes count too. Those that another Cluster has retained do not: its name and id are free for
- * anyone to take once it is gone.
+ * Released volumes count too. A volume that another Cluster retained does not, since anyone can reuse that Cluster's
+ * name and id once it is gone.
  */
 export function isOurVolume(names: Names, { metadata, spec }: Volume): boolean {
   const owner = metadata.annotations?.[OWNER] ?? names.owner;
@@ -131,7 +133,7 @@ export function isOurVolume(names: Names, { metadata, spec }: Volume): boolean {
 /** On a retained volume: the `freshId` of the Cluster that retained it, which a later one with the same id lacks. */
 export const RETAINED_BY = `${GROUP}/retained-by`;
 
-/** Pawl marks a volume only to retain it, and from then on never deletes it, even for a Cluster with the same id. */
+/** Pawl tags a volume only to retain it. It never deletes a tagged volume, even for a Cluster with the same id. */
 export function isRetained({ metadata }: Volume): boolean {
   return metadata.labels?.[ID] !== undefined;
 }

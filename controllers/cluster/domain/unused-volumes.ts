@@ -1,4 +1,4 @@
-/** What a scale-in leaves behind, and when that is certain to hold no data that the database needs. */
+/** Decides which of the volumes that a scale-in leaves behind are certain to hold no needed data. */
 import { isDeleting } from 'pawl';
 import {
   claimOf,
@@ -62,13 +62,16 @@ function standing(
   return stores.some(({ state }) => state === 'Offline') ? 'leaving' : 'member';
 }
 
-/** This PD knows nothing of the stores of another database that once ran in the namespace. */
+/** The volume is from an earlier database in the namespace. This PD cannot say whether its store was removed. */
 function isOfAnotherDatabase({ metadata }: DataVolume, { claims }: Inventory): boolean {
   const own = metadata.labels?.[CLUSTER_ID];
   return own !== undefined && claims.some((claim) => (claim.metadata.labels?.[CLUSTER_ID] ?? own) !== own);
 }
 
-/** A scale-in leaves other claims standing. With operator v2, which labels no volume, only this tells it from a loss. */
+/**
+ * A volume that was released before every present claim was made may hold a lost database, since a scale-in leaves
+ * older claims in place. Operator v2 labels no volume, so there this is the only sign.
+ */
 function predatesClaims(
   { metadata, status }: DataVolume,
   { component }: Replica,
@@ -91,7 +94,7 @@ function fateOfClaimed(volume: DataVolume, claim: DataClaim, inventory: Inventor
   const { component, ordinal, pod } = replica;
   const wanted = inventory.replicas[component];
   if (ordinal === undefined) {
-    // Operator v2 leaves a volume its class's policy, with which it would go as soon as its claim does.
+    // Operator v2 keeps the class's reclaim policy. Under Delete, the volume would go as soon as its claim does.
     if (inventory.retention === 'Retain' && volume.spec.persistentVolumeReclaimPolicy === 'Delete')
       return { action: 'protect' };
     // Operator v2 chooses which replicas go, and deletes their claims itself.
@@ -107,7 +110,7 @@ function fateOfClaimed(volume: DataVolume, claim: DataClaim, inventory: Inventor
     return { action: 'wait', why: `PD has not removed ${pod} yet` };
   if (!mayDelete(volume, inventory)) return { action: 'list' };
   if (inventory.pods.includes(pod)) return { action: 'wait', why: `pod ${pod} has not gone yet` };
-  // The claim first: while it exists, operator v1 sets its volume's policy back to Retain.
+  // Delete the claim first. While it exists, operator v1 sets its volume's policy back to Retain.
   return isDeleting(claim)
     ? { action: 'wait', why: `claim ${claim.metadata.name} is being deleted` }
     : { action: 'release', claim };

@@ -1,10 +1,8 @@
-/** Which versions of TiDB have run. One that has may have changed the data, and so can never be left for a lower one. */
+/** Which versions of TiDB have run. A version that has run may have changed the data, which rules out a downgrade. */
 import type { Pod } from 'pawl';
 import type { PdAnswer } from './pd.ts';
-import { COMPONENTS, type Status } from './resource.ts';
-
-/** Earlier ones have no `initialize-sql-file`, so their root user would have no password. */
-export const OLDEST_VERSION = 'v6.5.1';
+import type { Status } from './resource.ts';
+import { COMPONENTS } from './schema.ts';
 
 const NO_IMAGE = ['ErrImagePull', 'ImagePullBackOff', 'ErrImageNeverPull', 'InvalidImageName'];
 
@@ -60,22 +58,22 @@ function mainContainers(pods: DatabasePod[]): { version?: string; started: boole
 export interface Witnesses {
   recorded: Status['db'];
   /**
-   * The versions in which the operator's status shows a ready replica. For a moment it counts a pod that it is about to
-   * replace as one, so this counts only where no pod can be seen.
+   * The versions in which the operator's status shows a ready replica. The operator briefly counts a pod that it is
+   * about to replace, so these are used only when no pod can be seen.
    */
   served: (string | undefined)[];
   pods: DatabasePod[];
   pd: PdAnswer;
 }
 
-/** Any one witness is enough, since each can forget: a pod is replaced, PD is down, a status is not restored. */
+/** One source is enough to show that a version ran, since each can forget: pods are replaced, and PD can be down. */
 export function historyOf(
   asked: string | undefined,
   { recorded, served, pods, pd }: Witnesses,
 ): VersionHistory {
   const containers = mainContainers(pods);
   const processes = 'unreachable' in pd ? [] : [...pd.members, ...(pd.stores ?? [])];
-  const seen = [
+  const versions = [
     recorded?.version,
     recorded?.startedVersion,
     ...(containers.length > 0 ? [] : served),
@@ -83,8 +81,8 @@ export function historyOf(
     ...processes.map(({ version }) => versionIn(version)),
   ];
   return {
-    // One above the operator's is a private build's own number, or was left by someone's own decision.
-    started: newest(seen.filter((version) => !asked || !version || compareVersions(version, asked) <= 0)),
+    // Ignore a version above the operator's. It is a private build's number, or a person has downgraded by hand.
+    started: newest(versions.filter((each) => !asked || !each || compareVersions(each, asked) <= 0)),
     stalled:
       recorded?.version !== asked &&
       containers.some(({ version, waitsFor = '' }) => version === asked && NO_IMAGE.includes(waitsFor)),

@@ -1,5 +1,23 @@
 /** What AWS does and moto does not: EC2's quota of rules, and EKS node groups that fail. */
-import type { Answer, AwsCall } from './aws.ts';
+import type http from 'node:http';
+
+export interface Answer {
+  status: number;
+  headers: http.OutgoingHttpHeaders;
+  body: string;
+}
+
+export interface AwsCall {
+  action: string;
+  /** The path and the body, decoded. */
+  text: string;
+  /** The ARN of the role that made it, unless it was made with the default credentials. */
+  role?: string;
+  /** Has moto carry it out. */
+  send(): Promise<Answer>;
+  /** An error, in the service's own format. */
+  refusal(code: string, status?: number): Answer;
+}
 
 const MAX_RULES = 60;
 

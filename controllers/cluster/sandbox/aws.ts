@@ -1,9 +1,9 @@
-/** moto behind a proxy, which records calls, gives the errors that moto never does, and makes EKS clusters real. */
+/** moto behind a proxy that records calls, adds errors that moto lacks, and points EKS at the data plane. */
 import { createHash, createHmac } from 'node:crypto';
 import http from 'node:http';
 import { buffer, text } from 'node:stream/consumers';
 import { startMoto, type Workspace } from 'pawl/testing';
-import { AwsLimits } from './aws-limits.ts';
+import { AwsLimits, type Answer, type AwsCall } from './aws-limits.ts';
 import type { DataPlane } from './data-plane.ts';
 import { serve } from './serve.ts';
 
@@ -15,24 +15,6 @@ const EKS_ACTIONS: [RegExp, string][] = [
   [/^DELETE .*\/node-groups\/[^/]+$/, 'DeleteNodegroup'],
 ];
 
-export interface Answer {
-  status: number;
-  headers: http.OutgoingHttpHeaders;
-  body: string;
-}
-
-export interface AwsCall {
-  action: string;
-  /** The path and the body, decoded. */
-  text: string;
-  /** The ARN of the role that made it, unless it was made with the default credentials. */
-  role?: string;
-  /** Has moto carry it out. */
-  send(): Promise<Answer>;
-  /** An error, in the service's own format. */
-  refusal(code: string, status?: number): Answer;
-}
-
 interface SimulatedAws {
   endpoint: string;
   /** moto itself. */
@@ -43,7 +25,7 @@ interface SimulatedAws {
   clusters: Set<string>;
   calls: AwsCall[];
   limits: AwsLimits;
-  /** The first that returns an answer decides. One that throws drops the connection. */
+  /** The first rule that returns an answer decides the call. A rule that throws drops the connection. */
   rules: Set<(call: AwsCall) => Answer | Promise<Answer> | undefined>;
   /** Every secret access key, session token and EKS token that was handed out or accepted. */
   secrets: Set<string>;

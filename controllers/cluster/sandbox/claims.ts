@@ -2,18 +2,22 @@
 import { randomUUID } from 'node:crypto';
 import { isDeleting } from 'pawl';
 import { DataClaims, DEFER_DELETING, replicaOf, STORE_ID, type DataClaim } from '../domain/claims.ts';
-import type { Component } from '../domain/resource.ts';
+import type { Component } from '../domain/schema.ts';
 import { provision } from './infrastructure.ts';
 import type { Simulation } from './simulation.ts';
 
-interface Wanted {
+/** What an operator has been asked to run of one component. */
+export interface Wanted {
   operator: 'v1' | 'v2';
   owner: string;
   namespace: string;
   component: Component;
+  version: string;
   replicas: number;
-  className?: string;
+  config: string;
   size?: string;
+  storageClassName?: string;
+  volumeAttributesClassName?: string;
 }
 
 export interface Member {
@@ -33,7 +37,7 @@ function stemOf({ operator, component }: Wanted, index: number): string {
 }
 
 async function create(simulation: Simulation, wanted: Wanted, index: number): Promise<Member> {
-  const { operator, owner, namespace, component, className, size } = wanted;
+  const { operator, owner, namespace, component, storageClassName, size } = wanted;
   const name = stemOf(wanted, index) + (operator === 'v1' ? '' : randomUUID().slice(0, 3));
   const id = String(++lastId);
   const labels = {
@@ -44,7 +48,7 @@ async function create(simulation: Simulation, wanted: Wanted, index: number): Pr
   };
   // Only operator v1 touches volumes. It labels them, and gives them the TidbCluster's `pvReclaimPolicy`.
   const volume = operator === 'v1' ? { labels, policy: 'Retain' } : {};
-  await provision(simulation, owner, { namespace, name, labels }, className, { size, volume });
+  await provision(simulation, owner, { namespace, name, labels }, storageClassName, { size, volume });
   return memberOf(name, id);
 }
 

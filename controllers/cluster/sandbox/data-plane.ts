@@ -25,14 +25,14 @@ export interface DataPlane {
   authority: Buffer;
   /** With a token that it accepts. */
   kubeconfig: string;
-  /** Each may accept a bearer token. */
+  /** A bearer token is accepted if any of these returns true. */
   logins: ((token: string) => boolean)[];
 }
 
 interface Options {
   /** Only Clusters whose `namespace/name` starts with this are simulated. */
   prefix?: string;
-  /** Hears of each request, as `METHOD url`. */
+  /** Called with `METHOD url` for each request. */
   onRequest?: (line: string) => void;
   /** Where requests are sent on to, and as whom, if not straight to the API server as its administrator. */
   upstream?: Access;
@@ -72,7 +72,7 @@ export async function startDataPlane(
       onward.on('error', reject);
       if (alreadyRead) onward.end(alreadyRead);
       else request.pipe(onward);
-      // A client that gives up is seen to, as it would be with no second address.
+      // When the client disconnects, end the forwarded request too.
       response.on('close', () => response.writableEnded || onward.destroy());
     });
   }
@@ -103,7 +103,7 @@ export async function startDataPlane(
   };
 }
 
-/** Starts one, and leaves its kubeconfig where `examples/cluster-kubernetes.yaml` expects it. */
+/** Starts a data plane, and stores its kubeconfig where `examples/cluster-kubernetes.yaml` expects it. */
 export async function offerDataPlane(api: ApiServer, signal: AbortSignal): Promise<void> {
   const { kubeconfig } = await startDataPlane(api, signal);
   const secret = { metadata: { namespace: 'default', name: 'data-plane' }, stringData: { kubeconfig } };

@@ -1,6 +1,7 @@
-import { colors } from 'pawl';
 import type { Stage } from 'pawl/testing';
-import { Clusters, Revisions } from '../domain/resource.ts';
+import { colors } from 'pawl';
+import { Revisions } from '../domain/references.ts';
+import { Clusters } from '../domain/resource.ts';
 import { SCRIPT } from './simulation.ts';
 
 const SHOP = { namespace: 'default', name: 'shop' };

@@ -17,7 +17,7 @@ interface SimulatedGoogle {
   env: NodeJS.ProcessEnv;
   /** The paths of the GKE clusters that exist, such as `projects/p/locations/l/clusters/c`. */
   clusters: Set<string>;
-  /** Those that it has handed out and still accepts. */
+  /** The tokens that it has handed out and still accepts. */
   tokens: Set<string>;
   published: { topic: string; data: string }[];
   /** Publishing fails for a message that contains any of these. */

@@ -16,7 +16,7 @@ import { DataClaims } from '../domain/claims.ts';
 import { loadBalancerAddress, NodePools, StorageClasses } from '../domain/kinds.ts';
 import type { Simulation } from './simulation.ts';
 
-/** Claims and volumes do not carry Pawl's marks, so they get one of the sandbox's. */
+/** Claims and volumes have no owner tags, so this annotation names their Cluster. */
 const MADE_FOR = 'sandbox.pawl.dev/made-for';
 
 export async function createIfAbsent(

@@ -1,12 +1,12 @@
 /**
- * Stands in for both versions of TiDB Operator. It starts no pods: it makes the volumes and PD's Service, reports
- * the status, and has the real operators' habits that Pawl must live with.
+ * Stands in for both versions of TiDB Operator. It starts no pods. It makes the volumes and PD's Service, reports the
+ * status, and copies those quirks of the real operators that affect Pawl.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Claims, isDeleting, type KubeObject } from 'pawl';
 import { parse, stringify } from 'smol-toml';
+import { Claims, isDeleting, type KubeObject } from 'pawl';
 import { CoreClusters, GROUPS, TidbClusters, type Group, type TidbCluster } from '../domain/kinds.ts';
-import { COMPONENTS, type Component } from '../domain/resource.ts';
+import { COMPONENTS, type Component } from '../domain/schema.ts';
 import { run, type Databases, type Progress } from './replicas.ts';
 import type { Simulation } from './simulation.ts';
 
@@ -35,7 +35,7 @@ class Operator {
 
   constructor(private readonly simulation: Simulation) {}
 
-  /** Like the real one, it writes the status into the object itself, and TiDB's configuration in its own words. */
+  /** Like the real operator, it has no status subresource, and it rewrites TiDB's configuration. */
   async v1(cluster: WholeTidbCluster, owner: string): Promise<void> {
     if (!(await this.#takeUp(cluster, owner))) return;
     const scripted = this.#scripted(owner);
@@ -100,50 +100,39 @@ class Operator {
     const { replicas, template } = group.spec;
     const { version, config, volumes } = template.spec;
     const disk: (Disk & { storage?: string }) | undefined = volumes?.[0];
-    const wanted = {
-      ...disk,
-      operator: 'v2',
-      owner,
-      namespace,
-      component,
-      version,
-      replicas,
-      config,
-    } as const;
-    const progress = await run(this.simulation, this.databases, { ...wanted, size: disk?.storage });
+    const wanted = { operator: 'v2', owner, namespace, component, version, replicas, config } as const;
+    const progress = await run(this.simulation, this.databases, { ...disk, ...wanted, size: disk?.storage });
     const { ready, updated, started, complete } = progress;
 
     const own = {
       features: ['FeatureModification'],
       ...(component === 'pd' && started && { bootstrapped: true }),
     };
-    const seen = await kube.patch(GROUPS[component], group.metadata, {
+    const patched = await kube.patch(GROUPS[component], group.metadata, {
       metadata: { resourceVersion },
       spec: own,
     });
     const condition = { status: statusOf(complete), message: '', lastTransitionTime: creationTimestamp };
-    await kube.patchStatus(GROUPS[component], seen, {
+    await kube.patchStatus(GROUPS[component], patched, {
       replicas,
       currentReplicas: replicas,
       readyReplicas: ready,
       updatedReplicas: updated,
       selector: '',
-      observedGeneration: seen.metadata.generation,
-      // As soon as every instance has been told it, whether or not any has started.
+      observedGeneration: patched.metadata.generation,
+      // Set as soon as every instance has been given the version, whether or not any has started.
       version: updated === replicas ? version : started,
       conditions: ['Ready', 'Synced'].map((type) => ({ type, reason: type, ...condition })),
     });
-    this.#finish(seen, scripted);
+    this.#finish(patched, scripted);
   }
 
   #scripted(owner: string): string {
-    return [
-      this.simulation.script(owner, 'missingVersion'),
-      this.simulation.script(owner, 'tidbReady'),
-    ].join();
+    const { simulation } = this;
+    return [simulation.script(owner, 'missingVersion'), simulation.script(owner, 'tidbReady')].join();
   }
 
-  /** Whether there is anything new, once the operator has taken its time over it. */
+  /** Resolves with false if the object is handled already, and otherwise with true after the scripted delay. */
   async #takeUp({ metadata: { uid, generation = 0 } }: KubeObject, owner: string): Promise<boolean> {
     if (this.simulation.handled.get(uid) === `${generation} ${this.#scripted(owner)}`) return false;
     const { signal } = this.simulation;

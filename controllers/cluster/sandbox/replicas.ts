@@ -1,9 +1,10 @@
 /** What becomes of a component's replicas under either operator. */
-import { Claims, hasCode, parseQuantity, resourceType, Services, type ResourceType } from 'pawl';
 import { parse } from 'smol-toml';
-import { isInUse, type SizedClaim } from '../domain/growth.ts';
-import type { Component, PerComponent } from '../domain/resource.ts';
-import { keepClaims, type Member } from './claims.ts';
+import { Claims, hasCode, parseQuantity, resourceType, Services } from 'pawl';
+import { DataClaims } from '../domain/claims.ts';
+import { isInUse } from '../domain/growth.ts';
+import type { PerComponent } from '../domain/schema.ts';
+import { keepClaims, type Member, type Wanted } from './claims.ts';
 import { createIfAbsent } from './infrastructure.ts';
 import { firstConfig, type PdConfig } from './pd-config.ts';
 import type { Simulation } from './simulation.ts';
@@ -23,21 +24,8 @@ export interface Progress {
 
 type Database = { owner: string; config?: PdConfig } & Partial<PerComponent<Progress>>;
 
-/** What runs in each namespace, for PD to tell. */
+/** What runs in each namespace. The simulated PD reports it. */
 export type Databases = Map<string, Database>;
-
-interface Wanted {
-  operator: 'v1' | 'v2';
-  owner: string;
-  namespace: string;
-  component: Component;
-  version: string;
-  replicas: number;
-  config: string;
-  size?: string;
-  storageClassName?: string;
-  volumeAttributesClassName?: string;
-}
 
 /**
  * The API server refuses a larger request unless the class can expand, and both operators only log that. A claim
@@ -46,20 +34,17 @@ interface Wanted {
 async function modifyClaims({ kube }: Simulation, wanted: Wanted): Promise<void> {
   const { namespace, component, size: storage, volumeAttributesClassName: attributes } = wanted;
   const labelSelector = `app.kubernetes.io/component=${component}`;
-  const claims = await kube.list(Claims as ResourceType<SizedClaim>, { namespace, labelSelector });
+  const claims = await kube.list(DataClaims, { namespace, labelSelector });
   for (const { metadata, spec, status } of claims.filter(isInUse)) {
+    const report = (fields: object): Promise<unknown> =>
+      kube.patch(Claims, metadata, { status: fields }, 'status');
     if (attributes && status?.currentVolumeAttributesClassName !== attributes)
-      await kube.patch(
-        Claims,
-        metadata,
-        { status: { currentVolumeAttributesClassName: attributes } },
-        'status',
-      );
+      await report({ currentVolumeAttributesClassName: attributes });
     if ((parseQuantity(status?.capacity?.storage) ?? 0n) >= (parseQuantity(storage) ?? 0n)) continue;
     try {
       if (spec.storageClassName)
         await kube.patch(Claims, metadata, { spec: { resources: { requests: { storage } } } });
-      await kube.patch(Claims, metadata, { status: { capacity: { storage } } }, 'status');
+      await report({ capacity: { storage } });
     } catch (error) {
       if (!hasCode(error, 403)) throw error;
     }
@@ -90,11 +75,11 @@ function countsOf(
 }
 
 export async function run(simulation: Simulation, databases: Databases, wanted: Wanted): Promise<Progress> {
-  const { owner, namespace, component, version, storageClassName: className } = wanted;
+  const { owner, namespace, component, version } = wanted;
   const database = databases.get(namespace) ?? { owner };
   databases.set(namespace, database);
   if (component === 'pd' && !database.pd) await createPdService(simulation, wanted);
-  const members = await keepClaims(simulation, { ...wanted, className });
+  const members = await keepClaims(simulation, wanted);
   if (component !== 'tidb') await modifyClaims(simulation, wanted);
   const progress = { ...countsOf(simulation, wanted, database[component]?.started), members, asked: version };
   // A later file changes none of what PD has stored.

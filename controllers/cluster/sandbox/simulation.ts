@@ -1,7 +1,8 @@
 /** What the simulated parts of a data plane share. */
-import { keyText, persist, unlessAbsent, type Kube, type KubeObject, type ResourceType } from 'pawl';
 import { react } from 'pawl/testing';
-import { Clusters, OWNER } from '../domain/resource.ts';
+import { keyText, persist, unlessAbsent, type Kube, type KubeObject, type ResourceType } from 'pawl';
+import { OWNER } from '../domain/names.ts';
+import { Clusters } from '../domain/resource.ts';
 
 /** Annotations on a Cluster that script what its simulated parts do. */
 export const SCRIPT = {
@@ -16,7 +17,9 @@ export const SCRIPT = {
 };
 
 export class Simulation {
-  /** By uid, what each object's status was last written for. A restore of etcd undoes that, so a list empties it. */
+  /**
+   * By uid, the generation and script that each status was written for. A new list clears it, as etcd may be restored.
+   */
   readonly handled = new Map<string, string>();
   readonly #scripts = new Map<string, Record<string, string> | undefined>();
   readonly #onScript: ((owner: string) => void)[] = [];

@@ -1,16 +1,18 @@
 // The rules that come before the tasks.
 import { existsSync } from 'node:fs';
-import { Accounts, Networks, Revisions } from '../../../controllers/cluster/domain/resource.ts';
-import { Namespaces, Pods, Secrets } from '../../../domain/kubernetes.ts';
+import { Accounts, Networks, Revisions } from '../../../controllers/cluster/domain/references.ts';
 import { startDataPlane } from '../../../controllers/cluster/sandbox/data-plane.ts';
+import { Namespaces, Pods, Secrets } from '../../../domain/kubernetes.ts';
 import { inlineKubeconfig } from '../../../sandbox/control-plane.ts';
 import { on, PD } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { apiProxy } from '../../support/proxies.ts';
 import { kube, sandbox, unique, workspace } from '../../support/stack.ts';
-import { aws, Shop, site } from './site.ts';
+import { aws, Shop, sideBySide, site } from './site.ts';
 
-test.concurrent(
+const scenario = sideBySide();
+
+scenario(
   'deleting its whole namespace leaks nothing, and takes the password neither from a protected database nor from retained data',
   async () => {
     const shop = await (await Shop.prepare(site, 'kubernetes', '')).create({ deletionProtection: true });
@@ -33,39 +35,36 @@ test.concurrent(
   },
 );
 
-test.concurrent(
-  'a paused Cluster gets no write, even when deleted, and a protected one loses nothing',
-  async () => {
-    const shop = await Shop.running(site, 'kubernetes', { deletionProtection: true });
-    const before = shop.writes();
-    await shop.edit({ paused: true, tidb: { replicas: 2 } });
-    expect(await shop.pass()).toMatchObject({ state: 'Waiting', cause: 'Paused' });
-    await shop.delete();
-    await shop.pass();
-    expect(shop.writes()).toEqual(before);
+scenario('a paused Cluster gets no write, even when deleted, and a protected one loses nothing', async () => {
+  const shop = await Shop.running(site, 'kubernetes', { deletionProtection: true });
+  const before = shop.writes();
+  await shop.edit({ paused: true, tidb: { replicas: 2 } });
+  expect(await shop.pass()).toMatchObject({ state: 'Waiting', cause: 'Paused' });
+  await shop.delete();
+  await shop.pass();
+  expect(shop.writes()).toEqual(before);
 
-    await shop.edit({ paused: false });
-    expect(await shop.has('Synced=False/DeletionProtected')).toMatchObject({ phase: 'Running' });
-    expect([await shop.asked(), await shop.service()]).toMatchObject([{ tidb: 1 }, {}]);
+  await shop.edit({ paused: false });
+  expect(await shop.has('Synced=False/DeletionProtected')).toMatchObject({ phase: 'Running' });
+  expect([await shop.asked(), await shop.service()]).toMatchObject([{ tidb: 1 }, {}]);
 
-    // Deletion needs neither PD nor a revision, and the retention that it began with stands.
-    await shop.annotate({ [PD]: 'unreachable' });
-    const labels = { 'app.kubernetes.io/instance': 'db' };
-    const spec = { schedulingGates: [{ name: 'never' }], containers: [{ name: 'tikv', image: 'tikv' }] };
-    const pod = await kube.create(Pods, {
-      metadata: { namespace: shop.home, name: 'db-tikv-0', labels },
-      spec,
-    });
-    await shop.edit({ deletionProtection: false, configRevisionRef: null });
-    await shop.has('Synced=False/Deleting', /^database: waiting for Pod .*db-tikv-0/);
-    await shop.edit({ dataRetention: 'Delete' });
-    await kube.delete(Pods, pod.metadata);
-    await shop.dismantled();
-    expect(await shop.volumes()).toHaveLength(4);
-  },
-);
+  // Deletion needs neither PD nor a revision, and the retention that it began with stands.
+  await shop.annotate({ [PD]: 'unreachable' });
+  const labels = { 'app.kubernetes.io/instance': 'db' };
+  const spec = { schedulingGates: [{ name: 'never' }], containers: [{ name: 'tikv', image: 'tikv' }] };
+  const pod = await kube.create(Pods, {
+    metadata: { namespace: shop.home, name: 'db-tikv-0', labels },
+    spec,
+  });
+  await shop.edit({ deletionProtection: false, configRevisionRef: null });
+  await shop.has('Synced=False/Deleting', /^database: waiting for Pod .*db-tikv-0/);
+  await shop.edit({ dataRetention: 'Delete' });
+  await kube.delete(Pods, pod.metadata);
+  await shop.dismantled();
+  expect(await shop.volumes()).toHaveLength(4);
+});
 
-test.concurrent('a missing revision shows in the status and an Event, until it is created', async () => {
+scenario('a missing revision shows in the status and an Event, until it is created', async () => {
   const name = unique('later');
   const shop = await (await Shop.prepare(site)).create({ configRevisionRef: { name } });
   expect(await shop.has('Synced=False/ConfigRevisionMissing', new RegExp(name))).toMatchObject({
@@ -81,7 +80,7 @@ test.concurrent('a missing revision shows in the status and an Event, until it i
   await shop.synced();
 });
 
-test.concurrent('a hibernated Network is woken, for a creation and for a deletion', async () => {
+scenario('a hibernated Network is woken, for a creation and for a deletion', async () => {
   const shop = await (await Shop.prepare(site, 'kubernetes', 'Hibernated')).create();
   async function expectWoken() {
     await shop.has('Synced=False/NetworkNotReady', /WakeUp/);
@@ -102,7 +101,7 @@ test.concurrent('a hibernated Network is woken, for a creation and for a deletio
   await shop.until(async () => expect(await shop.service()).toBeUndefined());
 });
 
-test.concurrent(
+scenario(
   'a kubeconfig that runs a command or reads a file is refused, as is Pawl’s own cluster',
   async () => {
     const marker = workspace.path('ran');
@@ -130,7 +129,7 @@ test.concurrent(
   },
 );
 
-test.concurrent('a copy of a Cluster can neither change nor destroy what is the original’s', async () => {
+scenario('a copy of a Cluster can neither change nor destroy what is the original’s', async () => {
   const shop = await Shop.running(site);
   const copy = await (
     await Shop.prepare(site)
@@ -144,7 +143,7 @@ test.concurrent('a copy of a Cluster can neither change nor destroy what is the 
   await odd.has('Synced=False/Invalid', /cloud\.pawl\.dev\/id must be 8 hex digits/);
 });
 
-test.concurrent('nothing is made on a data plane until it has the operator', async () => {
+scenario('nothing is made on a data plane until it has the operator', async () => {
   const api = await apiProxy();
   const install = api.intercept(/^GET \/apis\/pingcap\.com\/v1alpha1$/, ({ refuse }) =>
     refuse(404, 'not found'),
@@ -172,7 +171,7 @@ test.concurrent('nothing is made on a data plane until it has the operator', asy
   await shop.synced();
 });
 
-test.concurrent('a namespace cannot use an Account until that lists it', async () => {
+scenario('a namespace cannot use an Account until that lists it', async () => {
   const shop = await Shop.prepare(site, 'eks');
   const list = (allowedNamespaces) =>
     kube.patch(Accounts, { name: shop.namespace }, { spec: { allowedNamespaces } });
@@ -184,7 +183,7 @@ test.concurrent('a namespace cannot use an Account until that lists it', async (
   await shop.synced();
 });
 
-test.concurrent(
+scenario(
   'what a Cluster refers to and is not there is named, and no default is guessed without it',
   async () => {
     const unconnected = await (

@@ -2,34 +2,30 @@
 import { NodePools } from '../../../controllers/cluster/domain/kinds.ts';
 import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';
-import { aws, Shop, site } from './site.ts';
+import { aws, Shop, sideBySide, site } from './site.ts';
 
+const scenario = sideBySide();
 const POOLED = { tikv: { machineType: 'large' } };
 
-test.concurrent(
-  'a degraded node group holds back only the replicas that need it, and is resized',
-  async () => {
-    const shop = await Shop.running(site, 'eks', POOLED);
-    const name = `${shop.base}-tikv-0`;
-    aws.limits.noCapacity.add(name);
-    aws.limits.degrade(name);
-    await shop.edit({ tikv: { replicas: 6 }, tidb: { replicas: 2 } });
-    await shop.until(async () => {
-      expect(await shop.asked()).toMatchObject({ tikv: 3, tidb: 2 });
-      expect((await shop.inAws()).pools.map(({ scalingConfig }) => scalingConfig.desiredSize)).toEqual([
-        3, 3,
-      ]);
-    });
-    await shop.has('Synced=False/NodePoolFailed', /DEGRADED: AsgInstanceLaunchFailures/);
+scenario('a degraded node group holds back only the replicas that need it, and is resized', async () => {
+  const shop = await Shop.running(site, 'eks', POOLED);
+  const name = `${shop.base}-tikv-0`;
+  aws.limits.noCapacity.add(name);
+  aws.limits.degrade(name);
+  await shop.edit({ tikv: { replicas: 6 }, tidb: { replicas: 2 } });
+  await shop.until(async () => {
+    expect(await shop.asked()).toMatchObject({ tikv: 3, tidb: 2 });
+    expect((await shop.inAws()).pools.map(({ scalingConfig }) => scalingConfig.desiredSize)).toEqual([3, 3]);
+  });
+  await shop.has('Synced=False/NodePoolFailed', /DEGRADED: AsgInstanceLaunchFailures/);
 
-    aws.limits.noCapacity.delete(name);
-    await shop.edit({ tikv: { replicas: 8 } });
-    await shop.synced();
-    expect(await shop.asked()).toMatchObject({ tikv: 8 });
-  },
-);
+  aws.limits.noCapacity.delete(name);
+  await shop.edit({ tikv: { replicas: 8 } });
+  await shop.synced();
+  expect(await shop.asked()).toMatchObject({ tikv: 8 });
+});
 
-test.concurrent('a node group that could not be created is replaced, and says why', async () => {
+scenario('a node group that could not be created is replaced, and says why', async () => {
   const shop = await Shop.prepare(site, 'eks');
   const stop = shop.intercept('CreateNodegroup', () => void aws.limits.noCapacity.add(`${shop.base}-tikv-1`));
   await shop.create({ tikv: { machineType: 'r7g.large' } });
@@ -49,7 +45,7 @@ test.concurrent('a node group that could not be created is replaced, and says wh
   expect(deletions.filter(({ text }) => !text.includes('tikv-1'))).toEqual([]);
 });
 
-test.concurrent('a GKE pool in ERROR is replaced only while no database runs on it', async () => {
+scenario('a GKE pool in ERROR is replaced only while no database runs on it', async () => {
   const shop = await Shop.prepare(site, 'gke');
   // The flag without a key keeps the database from being created.
   await shop.create(POOLED, { 'feature.cloud.pawl.dev/cmek': 'true' });
@@ -74,7 +70,7 @@ test.concurrent('a GKE pool in ERROR is replaced only while no database runs on 
   expect(await (await fail(running))()).toBe(false);
 });
 
-test.concurrent('31 allowed ranges are swapped for 31 others within EC2’s quota of 60 rules', async () => {
+scenario('31 allowed ranges are swapped for 31 others within EC2’s quota of 60 rules', async () => {
   const ranges = (net) => Array.from({ length: 31 }, (_, index) => `10.${net}.${index}.0/24`);
   const shop = await Shop.running(site, 'eks', { service: { type: 'Internal', allowedCIDRs: ranges(1) } });
   await shop.edit({ service: { allowedCIDRs: ranges(2) } });

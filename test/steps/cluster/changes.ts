@@ -1,16 +1,17 @@
 // Changes to a running Cluster.
 import { NodePools, StorageClasses, TidbClusters } from '../../../controllers/cluster/domain/kinds.ts';
+import { Revisions } from '../../../controllers/cluster/domain/references.ts';
 import { Services } from '../../../domain/kubernetes.ts';
-import { Revisions } from '../../../controllers/cluster/domain/resource.ts';
 import { ConfigMaps, Secrets } from '../../../domain/kubernetes.ts';
 import { REVISION } from '../../support/cluster-site.ts';
 import { flag, on, PD } from '../../support/cluster.ts';
 import { kube } from '../../support/stack.ts';
-import { Shop, site } from './site.ts';
+import { Shop, sideBySide, site } from './site.ts';
 
+const scenario = sideBySide();
 const poolsOf = (shop) => kube.list(NodePools, { labelSelector: `cloud.pawl.dev/id=${shop.id}` });
 
-test.concurrent(
+scenario(
   'TiKV shrinks only when that is safe, its pools only after it, and its class can change',
   async () => {
     const shop = await Shop.running(
@@ -52,27 +53,24 @@ test.concurrent(
   },
 );
 
-test.concurrent(
-  'an upgrade waits for a healthy PD and a slow operator, and a downgrade is refused',
-  async () => {
-    const shop = await Shop.running(site);
-    await shop.annotate({ [PD]: 'leaderless', 'sandbox.pawl.dev/operator-ms': '500' });
-    await shop.has('Ready=False/PDUnhealthy');
-    await shop.edit({ version: 'v8.5.3' });
-    await shop.has('Synced=False/UpgradeBlocked', /PD has no leader/);
-    expect((await shop.asked()).version).toBe('v8.5.2');
+scenario('an upgrade waits for a healthy PD and a slow operator, and a downgrade is refused', async () => {
+  const shop = await Shop.running(site);
+  await shop.annotate({ [PD]: 'leaderless', 'sandbox.pawl.dev/operator-ms': '500' });
+  await shop.has('Ready=False/PDUnhealthy');
+  await shop.edit({ version: 'v8.5.3' });
+  await shop.has('Synced=False/UpgradeBlocked', /PD has no leader/);
+  expect((await shop.asked()).version).toBe('v8.5.2');
 
-    await shop.annotate({ [PD]: null });
-    await shop.synced();
-    expect((await shop.onPlane(TidbClusters, 'db')).status.tikv.image).toBe('pingcap/tikv:v8.5.3');
+  await shop.annotate({ [PD]: null });
+  await shop.synced();
+  expect((await shop.onPlane(TidbClusters, 'db')).status.tikv.image).toBe('pingcap/tikv:v8.5.3');
 
-    await shop.edit({ version: 'v8.5.2', tidb: { replicas: 2 } });
-    await shop.has('Synced=False/DowngradeRefused', /spec\.version/);
-    expect(await shop.asked()).toMatchObject({ version: 'v8.5.3', tidb: 2 });
-  },
-);
+  await shop.edit({ version: 'v8.5.2', tidb: { replicas: 2 } });
+  await shop.has('Synced=False/DowngradeRefused', /spec\.version/);
+  expect(await shop.asked()).toMatchObject({ version: 'v8.5.3', tidb: 2 });
+});
 
-test.concurrent('flags take effect and can be undone, but a frozen one only warns, once', async () => {
+scenario('flags take effect and can be undone, but a frozen one only warns, once', async () => {
   const shop = await Shop.running(site, 'kubernetes', {}, { 'cloud.pawl.dev/audit-sidecar-tag': 'v1' });
   const tidb = async () => (await shop.onPlane(TidbClusters, 'db')).spec.tidb;
   expect(await tidb()).toMatchObject({
@@ -99,7 +97,7 @@ test.concurrent('flags take effect and can be undone, but a frozen one only warn
   expect((await shop.status()).frozenFeatures['operator-v2']).toBe(false);
 });
 
-test.concurrent(
+scenario(
   'deleting the signing key rotates it, drift is repaired, and a lost root password stays lost',
   async () => {
     const shop = await Shop.running(site, 'kubernetes', { tokenAuth: true });

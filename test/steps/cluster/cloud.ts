@@ -1,9 +1,11 @@
 // Clouds that fail.
 import { ENCRYPTED, EVERYTHING, on } from '../../support/cluster.ts';
-import { aws, google, Shop, site } from './site.ts';
+import { aws, google, Shop, sideBySide, site } from './site.ts';
 
-test.concurrent(
-  'a key whose reply is lost is awaited, a twin is deleted, and a disabled key is never replaced',
+const scenario = sideBySide();
+
+scenario(
+  'a key whose reply is lost is awaited, a duplicate is deleted, and a disabled key is never replaced',
   async () => {
     const shop = await Shop.prepare(site, 'eks');
     shop.intercept('CreateKey', (call) => call.send().then(() => Promise.reject(new Error('lost'))));
@@ -31,43 +33,40 @@ test.concurrent(
   },
 );
 
-test.concurrent(
-  'a refused task stops only those that need it, and carries on once it is allowed',
-  async () => {
-    const shop = await Shop.prepare(site, 'eks');
-    const allow = shop.intercept('CreateKey', (call) => call.refusal('AccessDeniedException'));
-    const throttled = shop.intercept(
-      'CreateNodegroup',
-      (call) => (throttled(), call.refusal('ThrottlingException', 429)),
-    );
-    await shop.create(EVERYTHING, ENCRYPTED);
-    await shop.has('Synced=False/Refused', /^kms-key: cannot create a key: AccessDenied/);
-    await shop.shows('Stalled=True/Refused');
-    await shop.until(async () =>
-      expect(
-        Object.fromEntries((await shop.status()).tasks.map(({ name, state }) => [name, state])),
-      ).toMatchObject({
-        'kms-key': 'Failed',
-        storage: 'Waiting',
-        database: 'Waiting',
-        'node-pools': 'Ready',
-        'security-group': 'Ready',
-        service: 'Ready',
-      }),
-    );
-    const tokens = aws.calls
-      .filter(({ action, text }) => action === 'CreateNodegroup' && text.includes(shop.namespace))
-      .map(({ text }) => /"clientRequestToken":"(.*?)"/.exec(text)[1]);
-    expect([tokens.length, new Set(tokens).size]).toEqual([3, 2]);
-    expect(await shop.events('ReconcileFail')).toHaveLength(1);
+scenario('a refused task stops only those that need it, and carries on once it is allowed', async () => {
+  const shop = await Shop.prepare(site, 'eks');
+  const allow = shop.intercept('CreateKey', (call) => call.refusal('AccessDeniedException'));
+  const throttled = shop.intercept(
+    'CreateNodegroup',
+    (call) => (throttled(), call.refusal('ThrottlingException', 429)),
+  );
+  await shop.create(EVERYTHING, ENCRYPTED);
+  await shop.has('Synced=False/Refused', /^kms-key: cannot create a key: AccessDenied/);
+  await shop.shows('Stalled=True/Refused');
+  await shop.until(async () =>
+    expect(
+      Object.fromEntries((await shop.status()).tasks.map(({ name, state }) => [name, state])),
+    ).toMatchObject({
+      'kms-key': 'Failed',
+      storage: 'Waiting',
+      database: 'Waiting',
+      'node-pools': 'Ready',
+      'security-group': 'Ready',
+      service: 'Ready',
+    }),
+  );
+  const tokens = aws.calls
+    .filter(({ action, text }) => action === 'CreateNodegroup' && text.includes(shop.namespace))
+    .map(({ text }) => /"clientRequestToken":"(.*?)"/.exec(text)[1]);
+  expect([tokens.length, new Set(tokens).size]).toEqual([3, 2]);
+  expect(await shop.events('ReconcileFail')).toHaveLength(1);
 
-    allow();
-    await shop.synced();
-    expect(await shop.events('ReconcileSuccess')).toHaveLength(1);
-  },
-);
+  allow();
+  await shop.synced();
+  expect(await shop.events('ReconcileSuccess')).toHaveLength(1);
+});
 
-test.concurrent(
+scenario(
   'nothing is destroyed past a lookup that fails, or a security group that is still in use',
   async () => {
     const shop = await Shop.running(site, 'eks', EVERYTHING, ENCRYPTED);
@@ -115,7 +114,7 @@ test.concurrent(
   },
 );
 
-test.concurrent(
+scenario(
   'an unreachable data plane holds a deletion, and one that EKS says is gone keeps the key',
   async () => {
     const shop = await Shop.running(site, 'eks', { ...EVERYTHING, tikv: {} }, ENCRYPTED);
@@ -135,7 +134,7 @@ test.concurrent(
   },
 );
 
-test.concurrent(
+scenario(
   'a node group that is degraded or will not go is reported with its cause, and a customer’s key is never deleted',
   async () => {
     const shop = await Shop.prepare(site, 'eks');

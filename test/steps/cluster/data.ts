@@ -5,8 +5,9 @@ import { Claims, Namespaces, Volumes } from '../../../domain/kubernetes.ts';
 import { ENCRYPTED, on } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';
-import { Shop, site } from './site.ts';
+import { Shop, sideBySide, site } from './site.ts';
 
+const scenario = sideBySide();
 const volumeNames = async (shop) => (await shop.volumes()).map(({ metadata }) => metadata.name).sort();
 const claimsOf = (shop) => kube.list(Claims, { namespace: shop.home });
 
@@ -19,7 +20,7 @@ async function lost(shop, why: RegExp) {
   return { [name]: code };
 }
 
-test.concurrent(
+scenario(
   'a deleted namespace gets no empty database until a person decides, and its volumes stay',
   async () => {
     const shop = await Shop.running(site, 'kubernetes', { dataRetention: 'Delete' });
@@ -44,7 +45,7 @@ test.concurrent(
   },
 );
 
-test.concurrent(
+scenario(
   'a database is made again on its own claims, or on claims that are bound to its volumes',
   async () => {
     const shop = await Shop.running(site);
@@ -70,71 +71,66 @@ test.concurrent(
   },
 );
 
-test.concurrent(
-  'operator v2 takes the claims with its Cluster, and each such loss needs a decision',
-  async () => {
-    const shop = await Shop.running(site, 'gke', {}, on('operator-v2'));
-    async function lose() {
-      await kube.delete(CoreClusters, (await shop.onPlane(CoreClusters, 'db')).metadata);
-      await eventually(async () => expect(await shop.onPlane(CoreClusters, 'db')).toBeUndefined());
-      return lost(shop, /the data is gone/);
-    }
-    const first = await lose();
-    await shop.annotate(first);
-    await shop.synced();
-    await shop.pass();
-    expect(await lose()).not.toEqual(first);
-    expect(await shop.asked()).toBeUndefined();
-  },
-);
-
-test.concurrent(
-  'what a Cluster retained survives the deletion of one made from its saved manifest',
-  async () => {
-    const shop = await Shop.running(site, 'eks', {}, ENCRYPTED);
-    const { metadata, spec } = await shop.get();
-    const [retained, [password]] = [await volumeNames(shop), Object.values(await shop.passwords())];
-    await shop.remove();
-
-    const { labels, annotations } = metadata;
-    await kube.create(Clusters, {
-      metadata: { ...shop.key('shop'), labels, annotations },
-      spec: { ...spec, dataRetention: 'Delete' },
-    });
-    const { unusedVolumes } = await shop.synced();
-    expect(await shop.volumes()).toHaveLength(8);
-    await shop.delete();
-    await shop.dismantled();
-    expect(await volumeNames(shop)).toEqual(retained);
-    expect(unusedVolumes).toEqual(retained);
-    expect(await shop.inAws()).toMatchObject({ keys: [{ KeyState: 'Enabled' }], aliases: [{}] });
-    expect(await shop.passwords()).toMatchObject({ [`${shop.namespace}/shop-root-${shop.id}`]: password });
-  },
-);
-
-test.concurrent.each([
-  ['v1', {}],
-  ['v2', on('operator-v2')],
-])('the volumes that a scale-in leaves under operator %s are listed, or deleted', async (_, flags) => {
-  const sized = (pd, tikv) => ({ pd: { replicas: pd }, tikv: { replicas: tikv } });
-  const shop = await Shop.running(site, 'gke', sized(1, 3), flags);
-  const needed = await volumeNames(shop);
-  for (const size of [sized(3, 4), sized(1, 3)]) {
-    await shop.edit(size);
-    await shop.synced();
+scenario('operator v2 takes the claims with its Cluster, and each such loss needs a decision', async () => {
+  const shop = await Shop.running(site, 'gke', {}, on('operator-v2'));
+  async function lose() {
+    await kube.delete(CoreClusters, (await shop.onPlane(CoreClusters, 'db')).metadata);
+    await eventually(async () => expect(await shop.onPlane(CoreClusters, 'db')).toBeUndefined());
+    return lost(shop, /the data is gone/);
   }
-  const left = (await volumeNames(shop)).filter((name) => !needed.includes(name));
-  expect([left.length, (await shop.status()).unusedVolumes]).toEqual([3, left]);
-  expect(await shop.events('VolumesUnused')).not.toEqual([]);
-
-  // The store's successor has the same name under operator v1.
-  await shop.edit(sized(1, 4));
+  const first = await lose();
+  await shop.annotate(first);
   await shop.synced();
-  await shop.edit({ dataRetention: 'Delete' });
-  expect((await shop.synced()).unusedVolumes).toEqual([]);
-  expect(await shop.volumes()).toHaveLength(5);
-
-  await shop.edit(sized(1, 3));
-  await shop.synced();
-  expect([await volumeNames(shop), (await claimsOf(shop)).length]).toEqual([needed, 4]);
+  await shop.pass();
+  expect(await lose()).not.toEqual(first);
+  expect(await shop.asked()).toBeUndefined();
 });
+
+scenario('what a Cluster retained survives the deletion of one made from its saved manifest', async () => {
+  const shop = await Shop.running(site, 'eks', {}, ENCRYPTED);
+  const { metadata, spec } = await shop.get();
+  const [retained, [password]] = [await volumeNames(shop), Object.values(await shop.passwords())];
+  await shop.remove();
+
+  const { labels, annotations } = metadata;
+  await kube.create(Clusters, {
+    metadata: { ...shop.key('shop'), labels, annotations },
+    spec: { ...spec, dataRetention: 'Delete' },
+  });
+  const { unusedVolumes } = await shop.synced();
+  expect(await shop.volumes()).toHaveLength(8);
+  await shop.delete();
+  await shop.dismantled();
+  expect(await volumeNames(shop)).toEqual(retained);
+  expect(unusedVolumes).toEqual(retained);
+  expect(await shop.inAws()).toMatchObject({ keys: [{ KeyState: 'Enabled' }], aliases: [{}] });
+  expect(await shop.passwords()).toMatchObject({ [`${shop.namespace}/shop-root-${shop.id}`]: password });
+});
+
+for (const [operator, flags] of Object.entries({ v1: {}, v2: on('operator-v2') }))
+  scenario(
+    `the volumes that a scale-in leaves under operator ${operator} are listed, or deleted`,
+    async () => {
+      const sized = (pd, tikv) => ({ pd: { replicas: pd }, tikv: { replicas: tikv } });
+      const shop = await Shop.running(site, 'gke', sized(1, 3), flags);
+      const needed = await volumeNames(shop);
+      for (const size of [sized(3, 4), sized(1, 3)]) {
+        await shop.edit(size);
+        await shop.synced();
+      }
+      const left = (await volumeNames(shop)).filter((name) => !needed.includes(name));
+      expect([left.length, (await shop.status()).unusedVolumes]).toEqual([3, left]);
+      expect(await shop.events('VolumesUnused')).not.toEqual([]);
+
+      // The store's successor has the same name under operator v1.
+      await shop.edit(sized(1, 4));
+      await shop.synced();
+      await shop.edit({ dataRetention: 'Delete' });
+      expect((await shop.synced()).unusedVolumes).toEqual([]);
+      expect(await shop.volumes()).toHaveLength(5);
+
+      await shop.edit(sized(1, 3));
+      await shop.synced();
+      expect([await volumeNames(shop), (await claimsOf(shop)).length]).toEqual([needed, 4]);
+    },
+  );

@@ -1,15 +1,18 @@
 // Deletions that find less on record than they should.
 import { CoreClusters } from '../../../controllers/cluster/domain/kinds.ts';
-import { Accounts, Clusters } from '../../../controllers/cluster/domain/resource.ts';
-import { Namespaces, Secrets, Volumes } from '../../../domain/kubernetes.ts';
+import { Accounts } from '../../../controllers/cluster/domain/references.ts';
+import { Clusters } from '../../../controllers/cluster/domain/resource.ts';
 import { startDataPlane } from '../../../controllers/cluster/sandbox/data-plane.ts';
+import { Namespaces, Secrets, Volumes } from '../../../domain/kubernetes.ts';
 import { on } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { apiProxy } from '../../support/proxies.ts';
 import { kube, sandbox, transport, unique, workspace } from '../../support/stack.ts';
-import { Shop, site } from './site.ts';
+import { Shop, sideBySide, site } from './site.ts';
 
-test.concurrent('a restored Cluster that is deleted before it was ever checked leaks nothing', async () => {
+const scenario = sideBySide();
+
+scenario('a restored Cluster that is deleted before it was ever checked leaks nothing', async () => {
   const shop = await Shop.running(site);
   await shop.edit({ paused: true });
   const { metadata, spec } = await shop.get();
@@ -33,7 +36,7 @@ test.concurrent('a restored Cluster that is deleted before it was ever checked l
   );
 });
 
-test.concurrent(
+scenario(
   'data is retained even if its namespace and its root have lost Pawl’s owner tags, and it is deleted in the foreground',
   async () => {
     const shop = await Shop.running(site, 'kubernetes', {}, on('operator-v2'));
@@ -64,8 +67,8 @@ test.concurrent(
   },
 );
 
-test.concurrent(
-  'a kubeconfig that leads to another cluster gets no twin, and holds a deletion until it is put back',
+scenario(
+  'a kubeconfig that leads to another cluster gets no second database, and holds a deletion until it is put back',
   async () => {
     const shop = await Shop.running(site);
     const api = await apiProxy();
@@ -88,7 +91,7 @@ test.concurrent(
   },
 );
 
-test.concurrent(
+scenario(
   'an Account made anew for another project holds a deletion, instead of showing everything gone',
   async () => {
     const shop = await Shop.running(site, 'gke');
@@ -109,15 +112,12 @@ test.concurrent(
   },
 );
 
-test.concurrent(
-  'a password that an earlier Cluster of this name left is kept, whatever the retention',
-  async () => {
-    const shop = await Shop.running(site, 'kubernetes', { dataRetention: 'Delete' });
-    const [password] = Object.values(await shop.passwords());
-    await kube.patch(Secrets, shop.key('shop-root'), {
-      metadata: { labels: { 'cloud.pawl.dev/id': 'earlier' } },
-    });
-    await shop.remove();
-    expect(await shop.passwords()).toEqual({ [`${shop.namespace}/shop-root-${shop.id}`]: password });
-  },
-);
+scenario('a password that an earlier Cluster of this name left is kept, whatever the retention', async () => {
+  const shop = await Shop.running(site, 'kubernetes', { dataRetention: 'Delete' });
+  const [password] = Object.values(await shop.passwords());
+  await kube.patch(Secrets, shop.key('shop-root'), {
+    metadata: { labels: { 'cloud.pawl.dev/id': 'earlier' } },
+  });
+  await shop.remove();
+  expect(await shop.passwords()).toEqual({ [`${shop.namespace}/shop-root-${shop.id}`]: password });
+});

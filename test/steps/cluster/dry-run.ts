@@ -1,16 +1,16 @@
 // What a dry run finds in AWS. test/controllers/cluster.test.ts runs the command itself.
 import { tryDry } from '../../../controllers/cluster/activities/dry-run.ts';
 import { DataPlanes } from '../../../controllers/cluster/clients/data-planes.ts';
+import { Accounts } from '../../../controllers/cluster/domain/references.ts';
 import { settings } from '../../../controllers/cluster/domain/settings.ts';
 import { defaultsOf } from '../../../domain/settings.ts';
 import { Services } from '../../../domain/kubernetes.ts';
-import { Accounts } from '../../../controllers/cluster/domain/resource.ts';
 import { ROLE } from '../../support/cluster-site.ts';
 import { ENCRYPTED, EVERYTHING, isAwsWrite } from '../../support/cluster.ts';
 import { kube, workspace } from '../../support/stack.ts';
 import { aws, Shop, site } from './site.ts';
 
-test.concurrent('a dry run reports each write that a release would make, and makes none', async () => {
+test('a dry run reports each write that a release would make, and makes none', async () => {
   const [same, drifted, roleless, paused] = await Promise.all(
     [{}, EVERYTHING, {}, { paused: true }].map(async (spec) => {
       const shop = await (await Shop.prepare(site, 'eks')).create(spec, ENCRYPTED);

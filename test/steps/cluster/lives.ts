@@ -12,13 +12,14 @@ import { ROLE, TOPIC } from '../../support/cluster-site.ts';
 import { on } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';
-import { Shop, siteWith } from './site.ts';
+import { Shop, sideBySide, siteWith } from './site.ts';
 
-const site = await siteWith({
+const SETTINGS = {
   tidbTaskTopic: TOPIC,
   tidbAuditTag: 'v1',
   tidbGates: 'SetPriorityClass=all,UseTiDBOperatorV2=tenant:v2,UseVolumeAttributesClass=all',
-});
+};
+const site = await siteWith(SETTINGS);
 
 const ours = async (type, shop) => kube.list(type, { labelSelector: `cloud.pawl.dev/id=${shop.id}` });
 
@@ -176,16 +177,13 @@ const LIVES = [
   ['kubernetes', 'v2', 'Retain'],
 ];
 
-// All at once, which is more than Jest would run side by side: each mostly waits.
-let lives;
-test.each(LIVES.map((life, index) => [...life, index]))(
-  'on %s with operator %s, it is created, scaled, upgraded and deleted with %s, and tells no secret',
-  async (...args) => {
-    lives ??= Promise.allSettled(LIVES.map((life) => live(...life)));
-    const { reason } = (await lives)[args[3]];
-    if (reason) throw reason;
-  },
-);
+const scenario = sideBySide();
+for (const [provider, operator, retention] of LIVES) {
+  scenario(
+    `on ${provider} with operator ${operator}, it is created, scaled, upgraded and deleted with ${retention}, and tells no secret`,
+    () => live(provider, operator, retention),
+  );
+}
 
 test('each task that a new Cluster passes is timed once', async () => {
   const text = await site.worker.metrics.metrics();
@@ -195,7 +193,7 @@ test('each task that a new Cluster passes is timed once', async () => {
 
 // Not beside the others, so that every request is this Cluster's. How often it polls varies, so checks are left out.
 test('each task is one step, and a resync and a change of size cost a fixed amount', async () => {
-  const recorded = await siteWith({}, { recorded: true });
+  const recorded = await siteWith(SETTINGS, { recorded: true });
   const spec = {
     tikv: { machineType: 'large' },
     service: { type: 'Internal', allowedCIDRs: ['10.0.0.0/8'] },

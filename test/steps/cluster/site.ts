@@ -2,6 +2,7 @@
 import { inProcess } from '../../support/in-process.ts';
 import { cluster } from '../../../controllers/cluster/controller.ts';
 import { Clusters } from '../../../controllers/cluster/domain/resource.ts';
+import { Volumes } from '../../../domain/kubernetes.ts';
 import { writeKubeconfig } from '../../../sandbox/control-plane.ts';
 import { grant } from '../../../sandbox/rbac.ts';
 import { NO_CLOUD } from '../../../sandbox/sandbox.ts';
@@ -86,4 +87,35 @@ export class Shop extends AnyShop {
   writes() {
     return [...this.driver.writes, ...super.writes()];
   }
+}
+
+/** Every check lists all PersistentVolumes, so those of finished tests would slow the others down. */
+async function dropVolumes() {
+  const volumes = await kube.list(Volumes);
+  const ours = volumes.filter(({ metadata }) =>
+    metadata.annotations?.['sandbox.pawl.dev/made-for']?.startsWith(world.name),
+  );
+  await Promise.allSettled(
+    ours.map(async ({ metadata }) => {
+      await kube.delete(Volumes, metadata);
+      await kube.patch(Volumes, metadata, { metadata: { finalizers: null } });
+    }),
+  );
+}
+
+/**
+ * Returns a `test` whose tests all run during the first of them. `test.concurrent` would not do: as soon as one such
+ * test ends, Jest refuses the `import()` with which the others load a cloud's SDK.
+ */
+export function sideBySide() {
+  const bodies = [];
+  let results;
+  return (name: string, body: () => Promise<void>) => {
+    const index = bodies.push(body) - 1;
+    test(name, async () => {
+      results ??= Promise.allSettled(bodies.map((each) => each())).finally(dropVolumes);
+      const result = (await results)[index];
+      if (result.status === 'rejected') throw result.reason;
+    });
+  };
 }

@@ -1,5 +1,5 @@
-/** Reaches the data plane, finds TiDB Operator on it, and records where that is before anything is made there. */
-import { crdName, Crds } from 'pawl';
+/** Connects to the data plane, checks for TiDB Operator, and records the place before anything is made there. */
+import { apiGroup, Crds } from 'pawl';
 import { annotationOf, wantsAttributesClass } from '../../domain/features.ts';
 import { failure, READY, waitFor } from '../../domain/graph.ts';
 import { unrecorded } from '../../domain/place.ts';
@@ -11,12 +11,12 @@ import { servedAttributesClasses } from './storage.ts';
 
 /** This flag's default depends on the data plane, so it is stored here, before any task that would use it. */
 async function shouldEnableAttributes(survey: Survey): Promise<boolean> {
-  const { cluster, target, revision, operator, means } = survey;
-  if (!wantsAttributesClass(cluster, target.provider, revision.diskType, means.settings.tidbGates))
+  const { cluster, planeSpec, revision, operator, means } = survey;
+  if (!wantsAttributesClass(cluster, planeSpec.provider, revision.diskType, means.settings.tidbGates))
     return false;
   if (!(await servedAttributesClasses(survey))) return false;
   const { type, path } = operator.attributesField;
-  const crd = await survey.plane.get(Crds, { name: crdName(type) });
+  const crd = await survey.plane.get(Crds, { name: `${type.plural}.${apiGroup(type)}` });
   return crd !== undefined && storesField(crd, type, path);
 }
 
@@ -38,9 +38,9 @@ export const access = defineTask({
     return added ? [store] : [];
   },
 
-  ready({ served }, { planeIsGone, target, operator }) {
-    if (planeIsGone && target.provider !== 'kubernetes') {
-      const message = `${target.provider.toUpperCase()} has no cluster ${target.name} in ${target.region}`;
+  ready({ served }, { planeIsGone, planeSpec, operator }) {
+    if (planeIsGone && planeSpec.provider !== 'kubernetes') {
+      const message = `${planeSpec.provider.toUpperCase()} has no cluster ${planeSpec.name} in ${planeSpec.region}`;
       return failure('DataPlaneMissing', message, false);
     }
     return served

@@ -1,7 +1,8 @@
-/** The root password and the token-signing key. They are made here, stay on the control plane, and never leave this file. */
+/** The root password and the token-signing key. They stay on the control plane, and no other file handles them. */
 import { generateKeyPair, randomBytes } from 'node:crypto';
 import { promisify } from 'node:util';
 import {
+  applyObject,
   ConfigMaps,
   hasCode,
   hasFinalizer,
@@ -15,13 +16,22 @@ import {
   type ResourceType,
   type Secret,
 } from 'pawl';
-import { inNamespace, marked } from '../../domain/compare.ts';
+import { inNamespace, withOwnerTags } from '../../domain/compare.ts';
 import { BOOTSTRAP_CONFIG, bootstrapConfigOf, JWKS_SECRET, jwksSecretOf } from '../../domain/credentials.ts';
 import { READY } from '../../domain/graph.ts';
-import { assertOurs, freshId, holdOf, isOurs, tagsOf } from '../../domain/names.ts';
+import {
+  assertOurs,
+  freshId,
+  holdOf,
+  ID,
+  isOurs,
+  OWNER,
+  tagsOf,
+  TOKEN_AUTH_LABELS,
+} from '../../domain/names.ts';
 import { Refusal } from '../../domain/refusal.ts';
-import { Clusters, ID, OWNER, TOKEN_AUTH_LABELS } from '../../domain/resource.ts';
-import { applyDiffering, applying } from '../objects.ts';
+import { Clusters } from '../../domain/resource.ts';
+import { applyDiffering } from '../objects.ts';
 import type { Survey } from '../survey.ts';
 import { defineTask, later, write, type Write } from '../task.ts';
 import { leavesData } from '../volumes.ts';
@@ -30,7 +40,7 @@ interface Credential {
   suffix: string;
   field: string;
   labels?: Record<string, string>;
-  /** No other can take its place, so a finalizer keeps it for as long as the database. */
+  /** A new value would not work, so a finalizer keeps the Secret for as long as the database exists. */
   irreplaceable?: true;
   generate: () => Promise<string>;
 }
@@ -92,25 +102,20 @@ function holding({ cluster, means }: Survey, secret: Secret, held: boolean): Wri
   );
 }
 
-/** A create, never an apply: of two attempts one fails, so the data plane only hears of the value that was stored. */
+/** Uses a create, not an apply. Of two attempts one fails, so the data plane gets only the stored value. */
 function generating(survey: Survey, credential: Credential, publicPart: (value: Buffer) => Desired): Write {
   const { cluster, names, means, plane } = survey;
   const { name, uid } = cluster.metadata;
-  const ownerReferences = [
-    { apiVersion: Clusters.apiVersion, kind: Clusters.kind, name, uid, controller: true },
-  ];
-  const metadata = marked(names, {
-    ...keyOf(survey, credential),
-    labels: credential.labels,
-    ownerReferences,
-  });
+  const owner = { apiVersion: Clusters.apiVersion, kind: Clusters.kind, name, uid, controller: true };
+  const { labels } = credential;
+  const metadata = withOwnerTags(names, { ...keyOf(survey, credential), labels, ownerReferences: [owner] });
   return write(`create ${objectName(Secrets, metadata)}`, async () => {
     const value = await credential.generate();
     const secret = { metadata, stringData: { [credential.field]: value } };
     const created = await means.control.create(Secrets, secret);
-    // Apart, because a create that lands after the Cluster has gone must leave a Secret that can go too.
+    // A separate write: if the create lands after the Cluster has gone, no finalizer must block its Secret.
     if (credential.irreplaceable) await holding(survey, created, true).run();
-    await applying(plane, { desired: publicPart(Buffer.from(value)) }).run();
+    await applyObject(plane, publicPart(Buffer.from(value)));
   });
 }
 
@@ -124,16 +129,14 @@ async function planRoot(survey: Survey): Promise<Write[]> {
   const loose =
     secret && isOurs(names, tagsOf(secret)) && !isDeleting(secret) && !hasFinalizer(secret, holdOf(cluster));
   const hold = loose ? [holding(survey, secret, true)] : [];
-  // TiDB runs the statement on its first boot only, so from then on a new password would be a false one.
+  // TiDB sets the password on its first boot only, so a password that is generated later would not work.
   const booted = objects.some(Boolean);
   if (booted && live) return hold;
   const password = valueOf(survey, ROOT, secret);
   if (!password && !booted) return [generating(survey, ROOT, (value) => bootstrapConfigOf(names, value))];
-  // Pods mount it even so. With the password lost, it gets one that nobody knows rather than none.
-  return [
-    ...hold,
-    ...applyDiffering(plane, [{ desired: bootstrapConfigOf(names, password ?? newPassword()), live }]),
-  ];
+  // Pods still mount the ConfigMap. If the password is lost, use an unknown one rather than leave root open.
+  const desired = bootstrapConfigOf(names, password ?? newPassword());
+  return [...hold, ...applyDiffering(plane, [{ desired, live }])];
 }
 
 async function planSigningKey(survey: Survey): Promise<Write[]> {
@@ -147,33 +150,29 @@ async function planSigningKey(survey: Survey): Promise<Write[]> {
       return jwksSecretOf(survey.names, value);
     } catch {
       const name = objectName(Secrets, keyOf(survey, SIGNING_KEY));
-      throw new Refusal(
-        'Invalid',
-        `${SIGNING_KEY.field} in ${name} is not an RSA key: delete the Secret for a new one`,
-      );
+      const problem = `${SIGNING_KEY.field} in ${name} is not an RSA key`;
+      throw new Refusal('Invalid', `${problem}: delete the Secret for a new one`);
     }
   }
   if (!privateKey) return [generating(survey, SIGNING_KEY, publicPart)];
   return applyDiffering(survey.plane, [{ desired: publicPart(privateKey), live }]);
 }
 
-/** A copy that nothing owns, under a name that the next Cluster of this name will not want. */
+/** Copies the password to a Secret with no owner, under a name that a later Cluster of this name does not use. */
 function retaining({ cluster, names, means }: Survey, { metadata, data }: Secret): Write {
   const name = `${metadata.name}-${freshId(cluster)}`;
   async function copyTo(namespace: string | undefined): Promise<void> {
-    const copy = { metadata: marked(names, { namespace, name }), data };
+    const copy = { metadata: withOwnerTags(names, { namespace, name }), data };
     await means.control.create(Secrets, copy).catch((error: unknown) => {
       if (!hasCode(error, 409)) throw error;
     });
-    await means.announce(
-      'PasswordRetained',
-      `Kept the root password in ${objectName(Secrets, copy.metadata)}`,
-    );
+    const kept = objectName(Secrets, copy.metadata);
+    await means.announce('PasswordRetained', `Kept the root password in ${kept}`);
   }
   return write(`keep the root password as ${name}`, () =>
     copyTo(metadata.namespace).catch((error: unknown) => {
       if (!hasCode(error, 403) || !error.message.includes('is being terminated')) throw error;
-      // The one namespace that cannot be deleted, and that only administrators read.
+      // kube-system cannot be deleted, and only administrators read it.
       return copyTo('kube-system');
     }),
   );
@@ -189,7 +188,7 @@ export const credentials = defineTask({
     const secret = await readSecret(survey, ROOT);
     if (!secret || !hasFinalizer(secret, holdOf(survey.cluster))) return [];
     const release = later(holding(survey, secret, false));
-    // One that an earlier Cluster of this name left may still open that one's database.
+    // Keep a password that an earlier Cluster of this name left. That Cluster's data may still need it.
     const keep = !isOurs(survey.names, tagsOf(secret)) || (await leavesData(survey));
     return keep ? [retaining(survey, secret), release] : [release];
   },

@@ -1,7 +1,8 @@
 /** TiDB Operator's objects. */
-import { Claims, objectName, Pods, selectorText, some, type ResourceType } from 'pawl';
+import { objectName, Pods, selectorText, some } from 'pawl';
+import { DataClaims } from '../../domain/claims.ts';
 import { READY, waitFor, type Failure, type Wait } from '../../domain/graph.ts';
-import { isInUse, largestSize, whyNotModified, type SizedClaim } from '../../domain/growth.ts';
+import { isInUse, largestSize, whyNotModified } from '../../domain/growth.ts';
 import {
   concernsPd,
   decideSize,
@@ -13,8 +14,8 @@ import {
   type Size,
 } from '../../domain/holds.ts';
 import { assertOurs, tagsOf } from '../../domain/names.ts';
-import { COMPONENTS, GROUP, perComponent } from '../../domain/resource.ts';
 import { notRestarted, templateAfter, templateHash } from '../../domain/restarts.ts';
+import { COMPONENTS, GROUP, perComponent } from '../../domain/schema.ts';
 import { attributesClassName } from '../../domain/storage.ts';
 import { historyOf } from '../../domain/versions.ts';
 import { poolsLacking } from '../capacity.ts';
@@ -34,10 +35,10 @@ import type { Survey } from '../survey.ts';
 import { defineTask, later } from '../task.ts';
 import { ourVolumes, settingPolicy } from '../volumes.ts';
 
-/** Sent with the change itself, so that no crash can separate the two. */
+/** Sent in the same write as the change, so a crash cannot separate the two. */
 const APPLIED_AT = `${GROUP}/applied-at`;
 
-/** Beside the operator's own annotation, so that Pawl never takes away one that a person has set. */
+/** Shows that Pawl set the operator's force annotation, so that Pawl never removes one that a person set. */
 const FORCED = `${GROUP}/forced`;
 
 function stamped({ desired, live }: Pair, forcing: Record<string, string> | undefined): Pair {
@@ -52,7 +53,7 @@ function stamped({ desired, live }: Pair, forcing: Record<string, string> | unde
 interface Decision {
   size: Size & { holds: (Wait | Failure)[] };
   startedVersion?: string;
-  /** Why the database is not to be made yet. */
+  /** Why the database cannot be created yet. */
   unmade?: Wait | Failure;
 }
 
@@ -69,7 +70,7 @@ async function decide(survey: Survey, live: LiveDatabase): Promise<Decision> {
   // Pods that start before every zone has nodes would crowd into the other zones, and their volumes keep them there.
   const [noNodes] = COMPONENTS.flatMap((component) => (live[component] ? [] : (lacking[component] ?? [])));
   const isNew = !asked && !history.started;
-  // Never from the operator's counts, since a record cannot be taken back.
+  // Ignore the operator's counts here. They can be briefly wrong, and a recorded version is permanent.
   const { started: startedVersion } = historyOf(asked, { recorded, served: [], pods, pd });
   return { size, startedVersion, unmade: isNew ? (size.holds[0] ?? noNodes) : undefined };
 }
@@ -84,23 +85,16 @@ export const database = defineTask({
     const pairs = operator
       .render(survey, decision.size, live)
       .map((desired, index) => ({ desired, live: objects[index] }));
-    const found = await survey.byComponent(Claims as ResourceType<SizedClaim>);
+    const found = await survey.byComponent(DataClaims);
     const claims = perComponent((component) => found[component].filter(isInUse));
     const forcing = cluster.status?.db?.version ? undefined : operator.forcing?.(objects);
-    const times = objects.flatMap((object) => object?.metadata.annotations?.[APPLIED_AT] ?? []);
+    const appliedAt = objects
+      .flatMap((each) => each?.metadata.annotations?.[APPLIED_AT] ?? [])
+      .sort()
+      .at(-1);
     const pods = await survey.pods();
     const hashes = perComponent((component) => templateHash(survey, component));
-    return {
-      ...decision,
-      objects,
-      live,
-      pairs,
-      claims,
-      pods,
-      hashes,
-      forcing,
-      appliedAt: times.sort().at(-1),
-    };
+    return { ...decision, objects, live, pairs, claims, pods, hashes, forcing, appliedAt };
   },
 
   facts({ live, claims, pods, hashes, startedVersion, appliedAt }, { cluster }) {
@@ -118,13 +112,13 @@ export const database = defineTask({
   },
 
   ensure({ pairs, forcing, unmade }, { plane }) {
-    // While someone is deleting the root, the operator removes whatever would be made again.
+    // While the root object is being deleted, the operator would remove anything that is created again.
     if (unmade || allPresent(pairs) !== READY) return [];
     return pairs.flatMap((each, index) => {
       const apply = applying(plane, stamped(each, forcing));
-      // Left there, it would have the operator restart a PD that has lost its quorum without any care.
+      // Remove the force annotation, or the operator would restart a PD that has lost its quorum without checks.
       const stillForced = !forcing && each.live?.metadata.annotations?.[FORCED] !== undefined;
-      // The root's feature gates come before the groups that rely on them.
+      // The root object comes first, because the groups rely on its feature gates.
       return differs(each) || stillForced ? [index === 0 ? apply : later(apply)] : [];
     });
   },
@@ -140,15 +134,13 @@ export const database = defineTask({
       notRestarted(cluster.status?.db?.templates?.[each], hashes[each], pods[each]),
     );
     if (old.length > 0) return waitFor('DatabaseNotReady', `the operator has not restarted ${some(old)} yet`);
-    const [unmodified] = COMPONENTS.flatMap((component) => {
+    for (const component of COMPONENTS) {
       const { storage } = cluster.spec[component];
-      return (
-        (storage &&
-          whyNotModified(claims[component], storage.size, attributesClassName(survey, component))) ??
-        []
-      );
-    });
-    return unmodified ? waitFor('VolumesNotModified', unmodified) : READY;
+      const attributesClass = attributesClassName(survey, component);
+      const unmodified = storage && whyNotModified(claims[component], storage.size, attributesClass);
+      if (unmodified) return waitFor('VolumesNotModified', unmodified);
+    }
+    return READY;
   },
 
   destroy: onPlane(async (survey) => {
@@ -159,13 +151,13 @@ export const database = defineTask({
     if (left.length > 0) {
       const [root] = objects;
       const ownRoot = left.filter(({ object }) => object === root);
-      // Our groups cannot go while another's root stays, and to wait for them would hide why.
+      // Our groups cannot go while someone else's root object exists. Report that, rather than wait for them.
       if (root && ownRoot.length === 0)
         assertOurs(names, objectName(operator.objects[0].type, root.metadata), tagsOf(root));
-      // Groups are deleted only if they have lost their root, and so the operator that would do it in order.
+      // The operator deletes the groups in a safe order. Pawl deletes them itself only if the root is gone.
       const deletions = deleting(plane, root ? ownRoot : left);
-      // Operator v2 deletes claims with their pods, which under another policy would take the data too. That is
-      // so whoever began the deletion, and whatever marks the namespace has.
+      // Set Retain first: operator v2 deletes claims with their pods, which under Delete would destroy the data. That
+      // holds whoever began the deletion, and whoever owns the namespace.
       const writes = [...settingPolicy(survey, await ourVolumes(survey), 'Retain'), ...deletions.map(later)];
       return writes.length > 0 ? writes : awaitAbsence(left);
     }

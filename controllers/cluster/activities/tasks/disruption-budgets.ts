@@ -2,11 +2,11 @@ import { isFinished } from 'pawl';
 import { budgetOf, isCovered } from '../../domain/budgets.ts';
 import { Budgets } from '../../domain/kinds.ts';
 import { isOurs, tagsOf } from '../../domain/names.ts';
-import { COMPONENTS } from '../../domain/resource.ts';
+import { COMPONENTS } from '../../domain/schema.ts';
 import { allPresent, applyDiffering, deleting, ours, pair } from '../objects.ts';
 import { defineTask } from '../task.ts';
 
-/** It destroys nothing: budgets hinder no deletion of a pod, and go with the namespace. */
+/** It has no `destroy`: a budget does not block the deletion of a pod, and goes with the namespace. */
 export const disruptionBudgets = defineTask({
   async observe(survey) {
     const { cluster, names, operator, plane } = survey;
@@ -22,7 +22,7 @@ export const disruptionBudgets = defineTask({
       const desired = budgetOf(names, component, labels, count);
       const live = budgets.find(({ metadata }) => metadata.name === desired.metadata.name);
       const covered = isCovered(others, [labels, ...running.map(({ metadata }) => metadata.labels ?? {})]);
-      // Another's budget of this name may select by labels that only the pods, once they exist, will show.
+      // Give way to someone else's budget of this name too. It may select labels of pods that do not exist yet.
       const taken = covered || others.some((other) => other === live);
       return taken
         ? { surplus: ours(names, [{ type: Budgets, object: live }]) }

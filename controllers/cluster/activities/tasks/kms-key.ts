@@ -1,4 +1,4 @@
-/** The key that encrypts the volumes: the customer's, which is only looked at, or one of the Cluster's own. */
+/** The key that encrypts the volumes: either the customer's, which Pawl only reads, or the Cluster's own. */
 import { allOf, Namespaces } from 'pawl';
 import { CloudError, isCode } from '../../clients/cloud-error.ts';
 import { Keys } from '../../clients/kms.ts';
@@ -23,7 +23,7 @@ import { ourVolumes } from '../volumes.ts';
 
 const UNSEEN = waitFor('KeyRequested', 'a key was requested less than 5 minutes ago and does not show yet');
 
-/** Volumes may be encrypted with it, so no other key can take its place. */
+/** Volumes may be encrypted with the key, so Pawl never replaces it. */
 function assertEnabled<K extends { state: string }>(id: string, key: K | undefined): asserts key is K {
   if (key?.state === 'Enabled') return;
   throw new Refusal(
@@ -39,7 +39,7 @@ async function customerKey(survey: Survey): Promise<string> {
       'Invalid',
       'the cmek flag needs spec.encryption.keyId: create the Cluster again with one',
     );
-  if (survey.target.provider !== 'eks') return id;
+  if (survey.planeSpec.provider !== 'eks') return id;
   // By ARN once that is known, since an alias can be pointed at another key.
   const key = await new Keys(survey.aws).describe(survey.cluster.status?.kms?.arn ?? id);
   assertEnabled(id, key);
@@ -62,17 +62,17 @@ async function search({ aws, cluster, names }: Survey): Promise<KeySearch> {
 function creating({ aws, cluster, names, means: { control } }: Survey): Write {
   return write(`create a key and ${aliasOf(names)}`, async () => {
     const keys = new Keys(aws);
-    // This succeeds only on the version of the Cluster that the search was made for, so of any number of
-    // attempts, however they overlap, one goes on.
-    const marked = await control.patchStatus(Clusters, cluster, {
+    // The patch succeeds only on the version of the Cluster for which the search was made. So however many attempts
+    // overlap, only one creates a key.
+    const requested = await control.patchStatus(Clusters, cluster, {
       kms: { requestedAt: new Date().toISOString() },
     });
     const arn = await keys
       .create(`Volumes of TiDB Cluster ${names.owner}`, names.tags)
       .catch(async (error: unknown) => {
-        // A plain refusal made no key, so there is none to wait for.
+        // AWS refused the request, so there is no key to wait for.
         if ((error instanceof CloudError && error.permanent) || isCode(error, 'ThrottlingException')) {
-          await control.patchStatus(Clusters, marked, { kms: { requestedAt: null } });
+          await control.patchStatus(Clusters, requested, { kms: { requestedAt: null } });
         }
         throw error;
       });
@@ -84,7 +84,7 @@ function scheduling({ aws }: Survey, arn: string): Write {
   return write(`schedule the deletion of key ${arn}`, () => new Keys(aws).scheduleDeletion(arn));
 }
 
-/** `arn` is known once nothing can change which key it is. */
+/** `arn` is returned only once the choice of key is final. */
 async function planOwnKey(survey: Survey): Promise<{ arn?: string; writes: Write[] }> {
   const { names } = survey;
   const { arn: recordedArn, requestedAt } = survey.cluster.status?.kms ?? {};
@@ -101,7 +101,7 @@ async function planOwnKey(survey: Survey): Promise<{ arn?: string; writes: Write
   };
 }
 
-/** Asked once the Cluster's own volumes are disposed of. Any disk that is left may be encrypted with the key. */
+/** Called after the Cluster's volumes are disposed of. Any disk that is left may be encrypted with the key. */
 async function mustKeep(survey: Survey, key: KmsKey | undefined): Promise<boolean> {
   const { cluster, names } = survey;
   if (cluster.status?.dataRetention !== 'Delete' || survey.planeIsGone) return true;

@@ -4,13 +4,7 @@ import { allOf, isDeleting, some } from 'pawl';
 import { failure, READY, waitFor, type Verdict, type Wait } from '../../domain/graph.ts';
 import { NodePools } from '../../domain/kinds.ts';
 import { isOurs } from '../../domain/names.ts';
-import {
-  canResize,
-  describeGroup,
-  gkeStatus,
-  hasFailed,
-  whyNodePoolUnready,
-} from '../../domain/pool-health.ts';
+import { canResize, describeGroup, hasFailed, whyNodePoolUnready } from '../../domain/pool-health.ts';
 import { poolsOf, scalingChange, type Pool } from '../../domain/pools.ts';
 import { Refusal } from '../../domain/refusal.ts';
 import { nodeGroups, readGroup, readNodePool } from '../capacity.ts';
@@ -27,13 +21,13 @@ function describe(found: Found[]): string {
   return some(found.map(({ pool, group }) => describeGroup(pool, group)));
 }
 
-/** A later pass makes it again, so a pool that keeps failing is tried no more often than the Cluster is polled. */
+/** Deletes a failed pool. A later pass creates it again, so it is tried no more often than the Cluster is polled. */
 function replacing({ means }: Survey, name: string, problem: string, discard: () => Promise<unknown>): Write {
   const message = `${problem}; replacing it`;
   return {
     what: `replace ${name}`,
     async run(): Promise<Wait> {
-      // First, because the cause goes with the pool.
+      // The Event comes first, because the cloud forgets the cause when the pool is deleted.
       await means.announce('NodePoolReplaced', message);
       await discard();
       return waitFor('NodePoolsNotReady', message);
@@ -43,12 +37,9 @@ function replacing({ means }: Survey, name: string, problem: string, discard: ()
 
 function ensureGroup({ pool, group }: Found, survey: Survey): Write[] {
   const groups = nodeGroups(survey);
+  const discard = (): Promise<boolean> => groups.delete(pool.name);
   if (hasFailed(group))
-    return [
-      replacing(survey, `node group ${pool.name}`, describeGroup(pool, group), () =>
-        groups.delete(pool.name),
-      ),
-    ];
+    return [replacing(survey, `node group ${pool.name}`, describeGroup(pool, group), discard)];
   const scaling = scalingChange(pool.nodes, group?.scalingConfig);
   if (!scaling) return [];
   if (group) {
@@ -93,7 +84,7 @@ const onEks = defineTask({
     const writes = left
       .filter(({ group }) => group?.status !== 'DELETING')
       .map(({ pool, group }) =>
-        // One whose deletion has failed is tried again, and meanwhile says why it failed.
+        // If an earlier deletion failed, try again and report why it failed.
         writeOrWait(
           `delete node group ${pool.name}`,
           async () => (await groups.delete(pool.name)) && group?.status !== 'DELETE_FAILED',
@@ -107,17 +98,16 @@ const onEks = defineTask({
 const onGke = defineTask({
   async observe(survey) {
     if (!(await survey.means.control.serves(NodePools))) {
-      throw new Refusal(
-        'CrossplaneMissing',
-        'machineType on GKE needs Crossplane’s NodePool CRD on the control plane',
-      );
+      const message = 'machineType on GKE needs Crossplane’s NodePool CRD on the control plane';
+      throw new Refusal('CrossplaneMissing', message);
     }
     return allOf(
       poolsOf(survey).map(async (pool) => {
         const found = await readNodePool(survey, pool);
         // GKE also says ERROR of a pool whose upgrade failed, and whose nodes still run the database.
         const failedUnused =
-          gkeStatus(found.live).status === 'ERROR' && !(await survey.liveDatabase())[pool.component];
+          found.live?.status?.atProvider?.status === 'ERROR' &&
+          !(await survey.liveDatabase())[pool.component];
         return { ...found, failedUnused };
       }),
     );
@@ -128,7 +118,7 @@ const onGke = defineTask({
       const { control } = survey.means;
       if (!live || !failedUnused || isDeleting(live)) return applyDiffering(control, [{ desired, live }]);
       const name = `NodePool ${live.metadata.name}`;
-      const problem = `${name} is in ERROR: ${gkeStatus(live).statusMessage ?? 'no reason given'}`;
+      const problem = `${name} is in ERROR: ${live.status?.atProvider?.statusMessage ?? 'no reason given'}`;
       return replacing(survey, name, problem, () => control.delete(NodePools, live.metadata));
     }),
 
@@ -149,7 +139,7 @@ const onGke = defineTask({
   },
 });
 
-const inCloud = ({ target }: Survey): Task => (target.provider === 'eks' ? onEks : onGke);
+const inCloud = ({ planeSpec }: Survey): Task => (planeSpec.provider === 'eks' ? onEks : onGke);
 
 export const nodePools: Task = {
   applies: (survey) => poolsOf(survey).length > 0,

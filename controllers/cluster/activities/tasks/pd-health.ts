@@ -2,7 +2,7 @@ import { isDeleting, isReady } from 'pawl';
 import { READY, waitFor, type Verdict } from '../../domain/graph.ts';
 import { healthOf, type ReplicaCounts } from '../../domain/health.ts';
 import { whyUnhealthy, type PdAnswer } from '../../domain/pd.ts';
-import { perComponent } from '../../domain/resource.ts';
+import { perComponent } from '../../domain/schema.ts';
 import { defineTask } from '../task.ts';
 
 function verdictOn(answer: PdAnswer, { pd, tikv }: ReplicaCounts): Verdict {
@@ -13,7 +13,7 @@ function verdictOn(answer: PdAnswer, { pd, tikv }: ReplicaCounts): Verdict {
 
 export const pdHealth = defineTask({
   async observe(survey) {
-    // The counts that the operator was given, which are not the spec's while a change is held.
+    // Use the counts that the operator was given. They differ from the spec's while a change is held back.
     const live = await survey.liveDatabase();
     if (!live.pd || !live.tikv) return undefined;
     const pods = await survey.pods();
@@ -34,7 +34,7 @@ export const pdHealth = defineTask({
     const health = healthOf(found.counts, found.answer);
     const verdict = verdictOn(found.answer, found.counts);
     const problem = health.outage ?? health.faults.find(({ reason }) => reason === 'TiDBDegraded');
-    // Waiting has the Cluster checked often, so that its recovery shows soon.
+    // A waiting Cluster is polled, so its recovery shows soon.
     return {
       ...(verdict === READY && problem ? waitFor('DatabaseNotReady', problem.message) : verdict),
       health,

@@ -8,7 +8,7 @@ import { parseConfig } from '../../domain/pods.ts';
 import { Refusal } from '../../domain/refusal.ts';
 import { defineTask, write } from '../task.ts';
 
-/** PD checks each setting against the others as they are, so one that it refuses is tried again after the rest. */
+/** PD validates each setting against the others' present values, so a refused one is tried again after the rest. */
 async function setEach(pd: PdApi, changes: PdSettings): Promise<void> {
   const refused: PdSettings = {};
   const reasons: string[] = [];
@@ -51,11 +51,11 @@ export const pdSettings = defineTask({
       revision: done ? current : applied,
       names: [...named, ...dropped.filter((name) => name in changes)].sort(),
     };
-    // A new store is labelled a moment after it joins, which is no news.
+    // Warn only for a Synced Cluster, because a new store gets its labels a moment after it joins.
     if (done && status?.syncedGeneration === metadata.generation)
       survey.warnings.push(...unlabelledStores(report));
 
-    // Someone has raised it in PD. Only a new revision says that those copies are to go.
+    // Someone has raised max-replicas in PD. Lowering it deletes copies, so only a new revision may do that.
     const { [COPIES]: copies, ...harmless } = changes;
     const keepsCopies = Number(copies) < report.maxReplicas && applied === current;
     const surplus = keepsCopies ? `PD keeps ${report.maxReplicas} copies, not ${String(copies)}` : undefined;

@@ -1,7 +1,7 @@
 import { owned } from '../../domain/compare.ts';
 import { isOn } from '../../domain/features.ts';
 import { PriorityClasses } from '../../domain/kinds.ts';
-import { allPresent, applyDiffering, onPlane, ours, readPairs, remove } from '../objects.ts';
+import { allPresent, applyDiffering, onPlane, readPairs, removeIfOurs } from '../objects.ts';
 import { defineTask } from '../task.ts';
 
 const PRIORITY = { value: 1_000_000, preemptionPolicy: 'Never' };
@@ -12,8 +12,5 @@ export const priorityClass = defineTask({
     readPairs(plane, names, [owned(names, PriorityClasses, { name: names.base }, PRIORITY)]),
   ensure: (pairs, { plane }) => applyDiffering(plane, pairs),
   ready: allPresent,
-  destroy: onPlane(async ({ plane, names }) => {
-    const object = await plane.get(PriorityClasses, { name: names.base });
-    return remove(plane, ours(names, [{ type: PriorityClasses, object }]));
-  }),
+  destroy: onPlane((survey) => removeIfOurs(survey, PriorityClasses, { name: survey.names.base })),
 });

@@ -2,8 +2,8 @@
 import { allOf, type Desired, type Live, type ResourceType } from 'pawl';
 import { annotationOf, isOn } from '../../domain/features.ts';
 import { attributesClasses, StorageClasses } from '../../domain/kinds.ts';
+import { ID } from '../../domain/names.ts';
 import { Refusal } from '../../domain/refusal.ts';
-import { ID } from '../../domain/resource.ts';
 import { attributesClassesOf, needsAttributesClasses, storageClassOf } from '../../domain/storage.ts';
 import { allPresent, applyDiffering, deleting, onPlane, ours, readPairs } from '../objects.ts';
 import type { Survey } from '../survey.ts';
@@ -37,8 +37,8 @@ async function attributes(survey: Survey): Promise<Desired[]> {
 
 /** By label, which also finds the attributes classes of earlier specs. */
 async function ourClasses(survey: Survey): Promise<Live[]> {
-  const { plane, names, target } = survey;
-  if (target.provider === 'kubernetes') return [];
+  const { plane, names, planeSpec } = survey;
+  if (planeSpec.provider === 'kubernetes') return [];
   const types = [StorageClasses, await firstServed(survey, ['v1', 'v1beta1'])].filter(
     (type) => type !== undefined,
   );
@@ -49,8 +49,8 @@ async function ourClasses(survey: Survey): Promise<Live[]> {
 }
 
 export const storage = defineTask({
-  // Even with no class to make, so that the database still waits for the key through it.
-  applies: ({ target }) => target.provider !== 'kubernetes',
+  // It applies even with no class to make, because the database waits for the key through this task.
+  applies: ({ planeSpec }) => planeSpec.provider !== 'kubernetes',
   async observe(survey) {
     const own = [storageClassOf(survey)].filter((each) => each !== undefined);
     return readPairs(survey.plane, survey.names, [...own, ...(await attributes(survey))]);

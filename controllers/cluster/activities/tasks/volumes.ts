@@ -11,7 +11,7 @@ import { ourVolumes, settingPolicy } from '../volumes.ts';
 async function takeInventory(survey: Survey): Promise<Inventory> {
   const { cluster, names, plane } = survey;
   const { namespace } = names;
-  // Before the claims, or a volume made in between would seem to have lost its claim.
+  // Read the volumes before the claims, or a volume that is made in between would seem to have no claim.
   const volumes = await ourVolumes(survey);
   const [claims, pods, live, answer] = await Promise.all([
     plane.list(DataClaims, { namespace }),
@@ -35,7 +35,7 @@ export const volumes = defineTask({
   async observe(survey) {
     const inventory = await takeInventory(survey);
     const fates = inventory.volumes.map((volume) => ({ volume, ...fateOf(volume, inventory) }));
-    // The PD of an empty database knows none of the lost one's stores, which would make them all look removed.
+    // A new, empty PD lists none of a lost database's stores, so they would all look removed. Delete nothing.
     const deletes = fates.some(({ action }) => action === 'release' || action === 'reclaim');
     if (deletes && (await assertDataIntact(survey)).abandoned)
       return fates.filter(({ action }) => action === 'list');

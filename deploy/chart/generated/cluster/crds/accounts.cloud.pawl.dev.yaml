@@ -44,76 +44,6 @@ spec:
               type: object
             spec:
               type: object
-              properties:
-                aws:
-                  type: object
-                  properties:
-                    accountId:
-                      type: string
-                      minLength: 1
-                      maxLength: 12
-                      pattern: ^[0-9]{12}$
-                    partition:
-                      type: string
-                      minLength: 1
-                      maxLength: 20
-                      pattern: ^aws[-a-z]*$
-                      default: aws
-                    roleName:
-                      type: string
-                      description: The role that workers assume.
-                      minLength: 1
-                      maxLength: 253
-                      pattern: ^[\w+=,.@/-]+$
-                    readOnlyRoleName:
-                      type: string
-                      description: The role that "pawl dry-run" assumes.
-                      minLength: 1
-                      maxLength: 253
-                      pattern: ^[\w+=,.@/-]+$
-                    externalId:
-                      type: string
-                      minLength: 2
-                      maxLength: 1224
-                      pattern: ^[\w+=,.@:/-]+$
-                    nodeRoleArn:
-                      type: string
-                      description: The role of the nodes in node groups.
-                      minLength: 1
-                      maxLength: 2048
-                      pattern: "^arn:"
-                  required:
-                    - accountId
-                    - roleName
-                gcp:
-                  type: object
-                  properties:
-                    projectId:
-                      type: string
-                      minLength: 1
-                      maxLength: 100
-                      pattern: ^[a-z0-9][-a-z0-9.:]*[a-z0-9]$
-                    providerConfigName:
-                      type: string
-                      description: Crossplane’s ProviderConfig. The default is "default".
-                      minLength: 1
-                      maxLength: 253
-                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                    nodeServiceAccount:
-                      type: string
-                      description: The service account of the nodes in new node pools.
-                      minLength: 1
-                      maxLength: 253
-                  required:
-                    - projectId
-                allowedNamespaces:
-                  type: array
-                  description: The namespaces whose Clusters may use this Account.
-                  items:
-                    type: string
-                    minLength: 1
-                    maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
               required:
                 - allowedNamespaces
               x-kubernetes-validations:
@@ -128,5 +58,75 @@ spec:
                 - rule: "(has(self.gcp) && has(self.gcp.projectId)) ? (has(oldSelf.gcp) && has(oldSelf.gcp.projectId)) && self.gcp.projectId == oldSelf.gcp.projectId : !(has(oldSelf.gcp) && has(oldSelf.gcp.projectId))"
                   message: cannot be changed
                   fieldPath: .gcp.projectId
+              properties:
+                aws:
+                  type: object
+                  required:
+                    - accountId
+                    - roleName
+                  properties:
+                    accountId:
+                      type: string
+                      minLength: 1
+                      maxLength: 12
+                      pattern: ^[0-9]{12}$
+                    partition:
+                      default: aws
+                      type: string
+                      minLength: 1
+                      maxLength: 20
+                      pattern: ^aws[-a-z]*$
+                    roleName:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[\w+=,.@/-]+$
+                      description: The role that workers assume.
+                    readOnlyRoleName:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[\w+=,.@/-]+$
+                      description: The role that "pawl dry-run" assumes.
+                    externalId:
+                      type: string
+                      minLength: 2
+                      maxLength: 1224
+                      pattern: ^[\w+=,.@:/-]+$
+                    nodeRoleArn:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                      pattern: "^arn:"
+                      description: The role of the nodes in node groups.
+                gcp:
+                  type: object
+                  required:
+                    - projectId
+                  properties:
+                    projectId:
+                      type: string
+                      minLength: 1
+                      maxLength: 100
+                      pattern: ^[a-z0-9][-a-z0-9.:]*[a-z0-9]$
+                    providerConfigName:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: Crossplane’s ProviderConfig. The default is "default".
+                    nodeServiceAccount:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      description: The service account of the nodes in new node pools.
+                allowedNamespaces:
+                  type: array
+                  items:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: The namespaces whose Clusters may use this Account.
           required:
             - spec

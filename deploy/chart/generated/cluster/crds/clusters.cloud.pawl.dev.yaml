@@ -64,97 +64,30 @@ spec:
               type: object
               properties:
                 paused:
-                  type: boolean
+                  default: false
                   description: Nothing is written while this is true, even during deletion.
-                  default: false
-                deletionProtection:
                   type: boolean
-                  description: A deleted Cluster loses nothing while this is true.
+                deletionProtection:
                   default: false
+                  description: A deleted Cluster loses nothing while this is true.
+                  type: boolean
                 configRevisionRef:
                   type: object
                   properties:
                     name:
                       type: string
-                      description: A ConfigRevision.
                       minLength: 1
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: A ConfigRevision.
                 networkName:
                   type: string
-                  description: A Network in this namespace, which names the data plane.
                   minLength: 1
                   maxLength: 253
                   pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: A Network in this namespace, which names the data plane.
                 kubernetes:
                   type: object
-                  properties:
-                    provider:
-                      type: string
-                      enum:
-                        - eks
-                        - gke
-                        - kubernetes
-                    name:
-                      type: string
-                      description: The EKS or GKE cluster.
-                      minLength: 1
-                      maxLength: 100
-                      pattern: ^[0-9A-Za-z][-\w]*$
-                    region:
-                      type: string
-                      description: Its region, or on GKE its location.
-                      minLength: 1
-                      maxLength: 63
-                      pattern: ^[a-z][-a-z0-9]*[a-z0-9]$
-                    accountRef:
-                      type: object
-                      properties:
-                        name:
-                          type: string
-                          minLength: 1
-                          maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                      required:
-                        - name
-                    zones:
-                      type: array
-                      description: Each gets a node pool for each component that has a machineType.
-                      minItems: 1
-                      maxItems: 8
-                      items:
-                        type: object
-                        properties:
-                          name:
-                            type: string
-                            minLength: 1
-                            maxLength: 63
-                          subnetId:
-                            type: string
-                            description: For EKS.
-                            minLength: 1
-                            maxLength: 63
-                        required:
-                          - name
-                      x-kubernetes-validations:
-                        - rule: self.all(a, self.exists_one(b, a.name == b.name))
-                          message: must not name a zone twice
-                    kubeconfigSecretRef:
-                      type: object
-                      properties:
-                        name:
-                          type: string
-                          minLength: 1
-                          maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                        key:
-                          type: string
-                          minLength: 1
-                          maxLength: 253
-                      required:
-                        - name
-                        - key
-                      description: "For provider kubernetes: a Secret in this namespace. Without it, the cluster that Pawl runs in."
                   required:
                     - provider
                   description: The data plane, for a Cluster with no Network.
@@ -177,18 +110,94 @@ spec:
                     - rule: self.provider == 'kubernetes' || !has(self.kubeconfigSecretRef)
                       message: is only for provider kubernetes
                       fieldPath: .kubeconfigSecretRef
+                  properties:
+                    provider:
+                      type: string
+                      enum:
+                        - eks
+                        - gke
+                        - kubernetes
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 100
+                      pattern: ^[0-9A-Za-z][-\w]*$
+                      description: The EKS or GKE cluster.
+                    region:
+                      type: string
+                      minLength: 1
+                      maxLength: 63
+                      pattern: ^[a-z][-a-z0-9]*[a-z0-9]$
+                      description: Its region, or on GKE its location.
+                    accountRef:
+                      type: object
+                      required:
+                        - name
+                      properties:
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    zones:
+                      minItems: 1
+                      maxItems: 8
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - name
+                        properties:
+                          name:
+                            type: string
+                            minLength: 1
+                            maxLength: 63
+                          subnetId:
+                            type: string
+                            minLength: 1
+                            maxLength: 63
+                            description: For EKS.
+                      description: Each gets a node pool for each component that has a machineType.
+                      x-kubernetes-validations:
+                        - rule: self.all(a, self.exists_one(b, a.name == b.name))
+                          message: must not name a zone twice
+                    kubeconfigSecretRef:
+                      type: object
+                      required:
+                        - name
+                        - key
+                      description: "For provider kubernetes: a Secret in this namespace. Without it, the cluster that Pawl runs in."
+                      properties:
+                        name:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        key:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
                 version:
                   type: string
-                  description: Of TiDB, such as v8.5.2.
                   minLength: 1
                   maxLength: 16
                   pattern: ^v(0|[1-9][0-9]*)(\.(0|[1-9][0-9]*)){2}$
+                  description: Of TiDB, such as v8.5.2.
                   x-kubernetes-validations:
                     - rule: "!self.matches('^v([0-5][.]|6[.][0-4][.]|6[.]5[.]0$)') || (oldSelf.hasValue() && oldSelf.value() == self)"
                       optionalOldSelf: true
                       message: must be v6.5.1 or later, since earlier versions leave root with no password
                 pd:
                   type: object
+                  required:
+                    - replicas
+                    - cpu
+                    - memory
+                    - storage
+                  x-kubernetes-validations:
+                    - rule: "(has(self.machineType)) ? (has(oldSelf.machineType)) && self.machineType == oldSelf.machineType : !(has(oldSelf.machineType))"
+                      message: cannot be changed
+                      fieldPath: .machineType
                   properties:
                     replicas:
                       type: integer
@@ -198,123 +207,58 @@ spec:
                         - 5
                         - 7
                     cpu:
-                      description: Each pod’s request and limit, such as 4 or 500m.
-                      x-kubernetes-int-or-string: true
+                      minimum: 1
+                      maxLength: 10
+                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
                       anyOf:
                         - type: integer
                         - type: string
-                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
-                      maxLength: 10
-                      minimum: 1
+                      description: Each pod’s request and limit, such as 4 or 500m.
+                      x-kubernetes-int-or-string: true
                     memory:
                       type: string
-                      description: Each pod’s request and limit, such as 8Gi.
                       minLength: 1
                       maxLength: 16
                       pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                      description: Each pod’s request and limit, such as 8Gi.
                     machineType:
                       type: string
-                      description: Gives the component node pools of its own, of this type.
                       minLength: 1
                       maxLength: 63
+                      description: Gives the component node pools of its own, of this type.
                     storage:
                       type: object
-                      properties:
-                        size:
-                          type: string
-                          description: Of each volume, such as 100Gi.
-                          minLength: 1
-                          maxLength: 16
-                          pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
-                        className:
-                          type: string
-                          description: An existing StorageClass, instead of one of the Cluster’s own.
-                          minLength: 1
-                          maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                        iops:
-                          type: integer
-                          description: Needs the volume-attributes-class flag.
-                          minimum: 1
-                          maximum: 1000000
-                        throughputMiB:
-                          type: integer
-                          description: Needs the volume-attributes-class flag.
-                          minimum: 1
-                          maximum: 1000000
                       required:
                         - size
                       x-kubernetes-validations:
                         - rule: "(has(self.className)) ? (has(oldSelf.className)) && self.className == oldSelf.className : !(has(oldSelf.className))"
                           message: cannot be changed
                           fieldPath: .className
-                  required:
-                    - replicas
-                    - cpu
-                    - memory
-                    - storage
-                  x-kubernetes-validations:
-                    - rule: "(has(self.machineType)) ? (has(oldSelf.machineType)) && self.machineType == oldSelf.machineType : !(has(oldSelf.machineType))"
-                      message: cannot be changed
-                      fieldPath: .machineType
+                      properties:
+                        size:
+                          type: string
+                          minLength: 1
+                          maxLength: 16
+                          pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                          description: Of each volume, such as 100Gi.
+                        className:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          description: An existing StorageClass, instead of one of the Cluster’s own.
+                        iops:
+                          type: integer
+                          minimum: 1
+                          maximum: 1000000
+                          description: Needs the volume-attributes-class flag.
+                        throughputMiB:
+                          type: integer
+                          minimum: 1
+                          maximum: 1000000
+                          description: Needs the volume-attributes-class flag.
                 tikv:
                   type: object
-                  properties:
-                    replicas:
-                      type: integer
-                      minimum: 1
-                      maximum: 1000
-                    cpu:
-                      description: Each pod’s request and limit, such as 4 or 500m.
-                      x-kubernetes-int-or-string: true
-                      anyOf:
-                        - type: integer
-                        - type: string
-                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
-                      maxLength: 10
-                      minimum: 1
-                    memory:
-                      type: string
-                      description: Each pod’s request and limit, such as 8Gi.
-                      minLength: 1
-                      maxLength: 16
-                      pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
-                    machineType:
-                      type: string
-                      description: Gives the component node pools of its own, of this type.
-                      minLength: 1
-                      maxLength: 63
-                    storage:
-                      type: object
-                      properties:
-                        size:
-                          type: string
-                          description: Of each volume, such as 100Gi.
-                          minLength: 1
-                          maxLength: 16
-                          pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
-                        className:
-                          type: string
-                          description: An existing StorageClass, instead of one of the Cluster’s own.
-                          minLength: 1
-                          maxLength: 253
-                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                        iops:
-                          type: integer
-                          description: Needs the volume-attributes-class flag.
-                          minimum: 1
-                          maximum: 1000000
-                        throughputMiB:
-                          type: integer
-                          description: Needs the volume-attributes-class flag.
-                          minimum: 1
-                          maximum: 1000000
-                      required:
-                        - size
-                      x-kubernetes-validations:
-                        - rule: "(has(self.className)) ? (has(oldSelf.className)) && self.className == oldSelf.className : !(has(oldSelf.className))"
-                          message: cannot be changed
-                          fieldPath: .className
                   required:
                     - replicas
                     - cpu
@@ -324,33 +268,64 @@ spec:
                     - rule: "(has(self.machineType)) ? (has(oldSelf.machineType)) && self.machineType == oldSelf.machineType : !(has(oldSelf.machineType))"
                       message: cannot be changed
                       fieldPath: .machineType
-                tidb:
-                  type: object
                   properties:
                     replicas:
                       type: integer
                       minimum: 1
                       maximum: 1000
                     cpu:
-                      description: Each pod’s request and limit, such as 4 or 500m.
-                      x-kubernetes-int-or-string: true
+                      minimum: 1
+                      maxLength: 10
+                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
                       anyOf:
                         - type: integer
                         - type: string
-                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
-                      maxLength: 10
-                      minimum: 1
+                      description: Each pod’s request and limit, such as 4 or 500m.
+                      x-kubernetes-int-or-string: true
                     memory:
                       type: string
-                      description: Each pod’s request and limit, such as 8Gi.
                       minLength: 1
                       maxLength: 16
                       pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                      description: Each pod’s request and limit, such as 8Gi.
                     machineType:
                       type: string
-                      description: Gives the component node pools of its own, of this type.
                       minLength: 1
                       maxLength: 63
+                      description: Gives the component node pools of its own, of this type.
+                    storage:
+                      type: object
+                      required:
+                        - size
+                      x-kubernetes-validations:
+                        - rule: "(has(self.className)) ? (has(oldSelf.className)) && self.className == oldSelf.className : !(has(oldSelf.className))"
+                          message: cannot be changed
+                          fieldPath: .className
+                      properties:
+                        size:
+                          type: string
+                          minLength: 1
+                          maxLength: 16
+                          pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                          description: Of each volume, such as 100Gi.
+                        className:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          description: An existing StorageClass, instead of one of the Cluster’s own.
+                        iops:
+                          type: integer
+                          minimum: 1
+                          maximum: 1000000
+                          description: Needs the volume-attributes-class flag.
+                        throughputMiB:
+                          type: integer
+                          minimum: 1
+                          maximum: 1000000
+                          description: Needs the volume-attributes-class flag.
+                tidb:
+                  type: object
                   required:
                     - replicas
                     - cpu
@@ -359,30 +334,64 @@ spec:
                     - rule: "(has(self.machineType)) ? (has(oldSelf.machineType)) && self.machineType == oldSelf.machineType : !(has(oldSelf.machineType))"
                       message: cannot be changed
                       fieldPath: .machineType
+                  properties:
+                    replicas:
+                      type: integer
+                      minimum: 1
+                      maximum: 1000
+                    cpu:
+                      minimum: 1
+                      maxLength: 10
+                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
+                      anyOf:
+                        - type: integer
+                        - type: string
+                      description: Each pod’s request and limit, such as 4 or 500m.
+                      x-kubernetes-int-or-string: true
+                    memory:
+                      type: string
+                      minLength: 1
+                      maxLength: 16
+                      pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                      description: Each pod’s request and limit, such as 8Gi.
+                    machineType:
+                      type: string
+                      minLength: 1
+                      maxLength: 63
+                      description: Gives the component node pools of its own, of this type.
                 encryption:
                   type: object
                   properties:
                     keyId:
                       type: string
-                      description: The customer’s key, for the cmek flag.
                       minLength: 1
                       maxLength: 2048
+                      description: The customer’s key, for the cmek flag.
                 service:
+                  default:
+                    type: ClusterIP
                   type: object
+                  x-kubernetes-validations:
+                    - rule: "(has(self.type)) ? (has(oldSelf.type)) && self.type == oldSelf.type : !(has(oldSelf.type))"
+                      message: cannot be changed
+                      fieldPath: .type
+                    - rule: self.type == 'ClusterIP' || (has(self.allowedCIDRs) && size(self.allowedCIDRs) > 0)
+                      message: must list who may reach the load balancer
+                      fieldPath: .allowedCIDRs
                   properties:
                     type:
-                      type: string
+                      default: ClusterIP
                       description: Internal and Public are load balancers.
+                      type: string
                       enum:
                         - ClusterIP
                         - Internal
                         - Public
-                      default: ClusterIP
                     allowedCIDRs:
-                      type: array
                       description: The IPv4 ranges that may reach the load balancer.
-                      maxItems: 60
                       x-kubernetes-list-type: set
+                      maxItems: 60
+                      type: array
                       items:
                         type: string
                         minLength: 1
@@ -391,26 +400,17 @@ spec:
                         x-kubernetes-validations:
                           - rule: isCIDR(self) && cidr(self) == cidr(self).masked()
                             message: must be a range with no host bits, such as 10.0.0.0/8
-                  default:
-                    type: ClusterIP
-                  x-kubernetes-validations:
-                    - rule: "(has(self.type)) ? (has(oldSelf.type)) && self.type == oldSelf.type : !(has(oldSelf.type))"
-                      message: cannot be changed
-                      fieldPath: .type
-                    - rule: self.type == 'ClusterIP' || (has(self.allowedCIDRs) && size(self.allowedCIDRs) > 0)
-                      message: must list who may reach the load balancer
-                      fieldPath: .allowedCIDRs
                 tokenAuth:
-                  type: boolean
-                  description: Lets users log in with tokens signed by a key of the Cluster’s own.
                   default: false
+                  description: Lets users log in with tokens signed by a key of the Cluster’s own.
+                  type: boolean
                 dataRetention:
-                  type: string
+                  default: Retain
                   description: Whether volumes and the key outlive the Cluster.
+                  type: string
                   enum:
                     - Retain
                     - Delete
-                  default: Retain
               required:
                 - version
                 - pd
@@ -455,10 +455,10 @@ spec:
                   description: Something may exist on the data plane or in the cloud.
                 dataRetention:
                   type: string
-                  description: As it was when deletion began.
                   enum:
                     - Retain
                     - Delete
+                  description: As it was when deletion began.
                 endpoint:
                   type: string
                 securityGroupId:

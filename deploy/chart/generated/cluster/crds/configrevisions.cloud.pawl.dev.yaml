@@ -41,60 +41,55 @@ spec:
               type: object
             spec:
               type: object
+              x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: "cannot be changed: create another ConfigRevision"
               properties:
                 images:
                   type: object
                   properties:
                     pd:
                       type: string
-                      description: Without a tag. The default is pingcap/pd.
                       minLength: 1
                       maxLength: 253
-                      pattern: ^([\w.-]+(:[0-9]+)?/)?[\w.-]+(/[\w.-]+)*$
+                      pattern: ^([\w.-]+(:[0-9]+)?\/)?[\w.-]+(\/[\w.-]+)*$
+                      description: Without a tag. The default is pingcap/pd.
                     tikv:
                       type: string
-                      description: Without a tag. The default is pingcap/tikv.
                       minLength: 1
                       maxLength: 253
-                      pattern: ^([\w.-]+(:[0-9]+)?/)?[\w.-]+(/[\w.-]+)*$
+                      pattern: ^([\w.-]+(:[0-9]+)?\/)?[\w.-]+(\/[\w.-]+)*$
+                      description: Without a tag. The default is pingcap/tikv.
                     tidb:
                       type: string
-                      description: Without a tag. The default is pingcap/tidb.
                       minLength: 1
                       maxLength: 253
-                      pattern: ^([\w.-]+(:[0-9]+)?/)?[\w.-]+(/[\w.-]+)*$
+                      pattern: ^([\w.-]+(:[0-9]+)?\/)?[\w.-]+(\/[\w.-]+)*$
+                      description: Without a tag. The default is pingcap/tidb.
                 config:
                   type: object
                   properties:
                     pd:
                       type: string
-                      description: TOML.
-                      minLength: 0
                       maxLength: 65536
+                      description: TOML.
                     tikv:
                       type: string
-                      description: TOML.
-                      minLength: 0
                       maxLength: 65536
+                      description: TOML.
                     tidb:
                       type: string
-                      description: TOML.
-                      minLength: 0
                       maxLength: 65536
+                      description: TOML.
                 auditImage:
                   type: string
-                  description: The audit sidecar, without a tag.
                   minLength: 1
                   maxLength: 253
-                  pattern: ^([\w.-]+(:[0-9]+)?/)?[\w.-]+(/[\w.-]+)*$
+                  pattern: ^([\w.-]+(:[0-9]+)?\/)?[\w.-]+(\/[\w.-]+)*$
+                  description: The audit sidecar, without a tag.
                 diskType:
                   type: string
-                  description: The default is gp3 on EKS and pd-ssd on GKE.
                   minLength: 1
                   maxLength: 63
+                  description: The default is gp3 on EKS and pd-ssd on GKE.
               default: {}
-              x-kubernetes-validations:
-                - rule: self == oldSelf
-                  message: "cannot be changed: create another ConfigRevision"
-          required:
-            - spec

@@ -49,73 +49,6 @@ spec:
               type: object
             spec:
               type: object
-              properties:
-                provider:
-                  type: string
-                  enum:
-                    - eks
-                    - gke
-                    - kubernetes
-                name:
-                  type: string
-                  description: The EKS or GKE cluster.
-                  minLength: 1
-                  maxLength: 100
-                  pattern: ^[0-9A-Za-z][-\w]*$
-                region:
-                  type: string
-                  description: Its region, or on GKE its location.
-                  minLength: 1
-                  maxLength: 63
-                  pattern: ^[a-z][-a-z0-9]*[a-z0-9]$
-                accountRef:
-                  type: object
-                  properties:
-                    name:
-                      type: string
-                      minLength: 1
-                      maxLength: 253
-                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                  required:
-                    - name
-                zones:
-                  type: array
-                  description: Each gets a node pool for each component that has a machineType.
-                  minItems: 1
-                  maxItems: 8
-                  items:
-                    type: object
-                    properties:
-                      name:
-                        type: string
-                        minLength: 1
-                        maxLength: 63
-                      subnetId:
-                        type: string
-                        description: For EKS.
-                        minLength: 1
-                        maxLength: 63
-                    required:
-                      - name
-                  x-kubernetes-validations:
-                    - rule: self.all(a, self.exists_one(b, a.name == b.name))
-                      message: must not name a zone twice
-                kubeconfigSecretRef:
-                  type: object
-                  properties:
-                    name:
-                      type: string
-                      minLength: 1
-                      maxLength: 253
-                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
-                    key:
-                      type: string
-                      minLength: 1
-                      maxLength: 253
-                  required:
-                    - name
-                    - key
-                  description: "For provider kubernetes: a Secret in this namespace. Without it, the cluster that Pawl runs in."
               required:
                 - provider
               description: The Kubernetes cluster that runs TiDB.
@@ -140,12 +73,78 @@ spec:
                   fieldPath: .kubeconfigSecretRef
                 - rule: self == oldSelf
                   message: cannot be changed
+              properties:
+                provider:
+                  type: string
+                  enum:
+                    - eks
+                    - gke
+                    - kubernetes
+                name:
+                  type: string
+                  minLength: 1
+                  maxLength: 100
+                  pattern: ^[0-9A-Za-z][-\w]*$
+                  description: The EKS or GKE cluster.
+                region:
+                  type: string
+                  minLength: 1
+                  maxLength: 63
+                  pattern: ^[a-z][-a-z0-9]*[a-z0-9]$
+                  description: Its region, or on GKE its location.
+                accountRef:
+                  type: object
+                  required:
+                    - name
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                zones:
+                  minItems: 1
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                      subnetId:
+                        type: string
+                        minLength: 1
+                        maxLength: 63
+                        description: For EKS.
+                  description: Each gets a node pool for each component that has a machineType.
+                  x-kubernetes-validations:
+                    - rule: self.all(a, self.exists_one(b, a.name == b.name))
+                      message: must not name a zone twice
+                kubeconfigSecretRef:
+                  type: object
+                  required:
+                    - name
+                    - key
+                  description: "For provider kubernetes: a Secret in this namespace. Without it, the cluster that Pawl runs in."
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    key:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
             status:
               type: object
               properties:
                 phase:
                   type: string
-                  description: Set by whoever owns the infrastructure. Empty is Normal.
                   enum:
                     - ""
                     - Creating
@@ -154,5 +153,6 @@ spec:
                     - Hibernated
                     - WakeUp
                     - PendingDelete
+                  description: Set by whoever owns the infrastructure. Empty is Normal.
           required:
             - spec
