@@ -88,7 +88,7 @@ async function idleAndRestart(rig, keys) {
   await rig.quiet();
   await rig.running.stop();
 
-  // From the end of the list, which a restart comes to last.
+  // These are from the end of the list, so the restart's backlog reaches them last.
   const [missed, ...late] = keys.slice(-CHANGES - 1).reverse();
   const caughtUp = await replaced(rig.kube, missed, () => setImage(rig.kube, missed, 'app:v2'));
   const restart = await rig.metered(async () => {

@@ -94,7 +94,7 @@ export const klusterlets = {
   async run(rig) {
     const install = await installer(rig);
     await rig.start();
-    // The first also creates the agents' CRDs, which no later one has to.
+    // The first install is not reported, because it also creates the agents' CRDs.
     await rig.metered(() => install('first'));
     await rig.running.stop();
     await rig.start();

@@ -1,4 +1,4 @@
-// `npm run bench`: each scenario on a fresh sandbox, as a Markdown table for docs/performance.md.
+// `npm run bench`: runs each scenario on a fresh sandbox, and prints the figures for docs/performance.md.
 import { availableParallelism, cpus } from 'node:os';
 import { Argument, program } from 'commander';
 import { onInterrupt } from '../dist/cli/interrupt.js';

@@ -57,7 +57,7 @@ function allRun({ kube }, { namespace }, image) {
 const roll = (rig, key, image) =>
   timed(() => setImage(rig.kube, key, image).then(() => allRun(rig, key, image)));
 
-/** Spread out, so that they meet several rounds of retries. */
+/** The rollouts are 5 s apart, so that they overlap several rounds of the other resources' retries. */
 async function rollSeveralTimes(rig, key, tag) {
   const times = [];
   for (const index of range(ROLLOUTS)) {
@@ -95,7 +95,7 @@ export const refused = {
   },
 };
 
-/** Lets a process run for a tenth of the time, in the periods that a container's CPU limit has. */
+/** Lets a process run for a tenth of the time, in periods of 100 ms, as a container's CPU limit does. */
 async function starve(pid, signal) {
   while (!signal.aborted) {
     process.kill(pid, 'SIGSTOP');

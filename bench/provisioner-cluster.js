@@ -8,7 +8,7 @@ const LONG_AGO = '2025-01-01T00:00:00Z';
 const REQUIRED = 'requiredDuringSchedulingIgnoredDuringExecution';
 const [HOST, ZONE] = ['kubernetes.io/hostname', 'topology.kubernetes.io/zone'];
 
-/** What real objects carry and Pawl must parse and drop: it brings a pod to about 5 KB. */
+/** Fields that real objects have and that Pawl must parse and drop. They bring a pod to about 5 KB. */
 const fields = (count, value) =>
   Object.fromEntries(Array.from({ length: count }, (_, n) => [`f:aFieldOfThePodsSpecOrStatus${n}`, value]));
 const managedFields = ['kube-controller-manager', 'kubelet'].map((manager) => ({
@@ -108,7 +108,7 @@ function collections(nodes, packed) {
         status: { providerID: `id-${n}`, conditions: [holds('Initialized')] },
       }),
     ],
-    // The second has no nodes. Its workflow is the other work that an evaluation must not starve.
+    // The second pool has no nodes. Its workflow shows whether an evaluation delays other work.
     nodepools: [2, (n) => ({ metadata: meta(n ? 'other' : 'default'), spec: {} })],
     poddisruptionbudgets: [
       workloads,

@@ -57,7 +57,7 @@ async function measure(workspace, temporal, address, cluster, run) {
     }
   }
 
-  // The watcher is there only to start the workflows. All but the first evaluation that it asks for are waited out.
+  // The watcher only starts the workflows. Its first evaluation is measured, and any later ones are left to finish.
   const worker = await start('worker');
   const [idleMiB, before] = [peakMiB(worker.pid), cpuSeconds(worker.pid)];
   await fetch(`${worker.url}/metrics`);

@@ -9,7 +9,7 @@ import { inParallel, median, range, until } from './support/rig.js';
 
 const namespace = 'rollouts';
 
-/** Rolls each set once. It watches the pods itself, and returns when they became ready and were deleted. */
+/** Rolls each set once. Returns the times at which its own watch saw pods become ready and get deleted. */
 async function roll(rig, { sets, replicas, maxUnavailable, startMs }) {
   const { kube, workspace } = rig;
   await kube.create(Namespaces, { metadata: { name: namespace } });

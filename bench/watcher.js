@@ -1,11 +1,11 @@
-// What the watcher keeps of each pod, and how long a process takes to be ready.
+// How much memory the watcher needs for each pod, and how long a process takes to be ready.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Namespaces, Pods, ServiceAccounts } from '../dist/domain/kubernetes.js';
 import { inParallel, median, range } from './support/rig.js';
 
 const namespace = 'pods';
 
-/** About 2 KiB as JSON, and of the kind that the watcher keeps: one that a StatefulSet owns. */
+/** A pod of about 2 KiB as JSON. A StatefulSet owns it, so the watcher caches it. */
 function podOf(index) {
   const set = `set-${Math.floor(index / 10)}`;
   const owner = {
@@ -38,7 +38,7 @@ export const pods = {
       );
       created = count;
       const { watcher, ...spent } = await rig.metered(async () => ({ watcher: await rig.start('watcher') }));
-      // Long enough for Node to hand back what the list left behind.
+      // Long enough for Node to free the memory that the list used.
       await sleep(20_000);
       const held = watcher.nowMiB();
       const note =

@@ -3,7 +3,7 @@
 groups:
   - name: pawl
     rules:
-      # The watcher exports this, so it fires with no worker running.
+      # The watcher exports this metric, so the alert fires even with no worker running.
       - alert: PawlResourceStuck
         expr: max without (instance, pod) (pawl_resource_stuck) == 1
         for: 5m
@@ -38,7 +38,7 @@ groups:
           description: Changes in Kubernetes go unnoticed until one starts.
           runbook_url: docs/runbook.md#no-worker-or-no-watcher
 
-      # If one Prometheus serves several clusters, repeat this with each cluster_name.
+      # If one Prometheus serves several clusters, repeat this rule for each cluster_name.
       - alert: PawlDown
         expr: absent(pawl_running)
         for: 5m

@@ -59,7 +59,7 @@ export class Rig {
       ...{ apiVersion: 'audit.k8s.io/v1', kind: 'Policy', omitStages: ['RequestReceived'] },
       rules: [{ level: 'Metadata', users: [USER] }],
     };
-    // An administrator with a name of its own, by which the audit log tells the controller from the benchmark.
+    // An administrator with its own name, so that the audit log separates the controller from the benchmark.
     const token = randomUUID();
     const options = {
       temporal: { metricsPort: rig.metricsPort },
@@ -101,7 +101,7 @@ export class Rig {
     this.env.KUBECONFIG = await writeKubeconfig(this.workspace.path(user), { ...this.access, as: user });
   }
 
-  /** Starts the controller under test, and waits until it is ready. Another command is ready once it watches. */
+  /** Starts the controller under test, and waits until it is ready. A --command counts as ready once it opens a watch. */
   async start(role = 'run') {
     await this.#readAudit();
     const [watches, started] = [this.#watches, performance.now()];
@@ -128,7 +128,7 @@ export class Rig {
     return this.running;
   }
 
-  /** Waits until the controller has made no request for a while, and returns the time of its last. */
+  /** Waits until the controller has made no request for a while, and returns the time of its last request. */
   async quiet(forMs = 3_000) {
     const since = Date.now();
     const last = () => Math.max(since, this.requests.at(-1)?.at ?? 0);
@@ -136,7 +136,7 @@ export class Rig {
     return last();
   }
 
-  /** Waits until the programs have worked off what the last measurement left, so that the next does not pay for it. */
+  /** Waits until the servers have finished the last measurement's work, so that it does not slow the next one. */
   async rested() {
     const spent = () => [...this.#cpu().values()].reduce((sum, seconds) => sum + seconds, 0);
     await until(async () => {
@@ -165,7 +165,7 @@ export class Rig {
     };
   }
 
-  /** Seconds of CPU so far, for each running program. Linux counts them in hundredths. */
+  /** Seconds of CPU so far, for each running program. Linux counts in hundredths of a second. */
   #cpu() {
     const seconds = ({ pid }) => {
       const [user, system] = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11);

@@ -13,9 +13,9 @@ temporal:
     secretName: ''
     key: apiKey
   tls:
-    # Implied by any of the three below.
+    # Setting any of the three values below also switches TLS on.
     enabled: false
-    # A Secret with ca.crt. Without it, public authorities are trusted.
+    # A Secret with ca.crt. By default, the public certificate authorities are trusted.
     caSecretName: ''
     # A Secret with tls.crt and tls.key, for mutual TLS.
     clientSecretName: ''
@@ -24,7 +24,7 @@ temporal:
 # Settings for every process, such as clusterName, selector or logLevel.
 settings: {}
 
-# None runs until it is enabled here. For example:
+# No controller runs until it is enabled here. For example:
 #
 #   klusterlet:
 #     enabled: true
@@ -47,7 +47,7 @@ worker:
   # Also: env, envFrom, volumes, volumeMounts, podAnnotations, podLabels, nodeSelector, tolerations, affinity
   # and priorityClassName, as in a pod.
 
-# One Deployment for all enabled controllers, which can only read. It takes the same keys as "worker".
+# One Deployment that watches for all enabled controllers, with read-only permissions. It takes the same keys as "worker".
 watcher:
   replicas: 1
   resources:
@@ -55,7 +55,7 @@ watcher:
   serviceAccountAnnotations: {}
   terminationGracePeriodSeconds: 30
 
-# On OpenShift, which picks the ids itself, set the three of them to null.
+# OpenShift picks the ids itself, so there set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 1000
@@ -63,11 +63,11 @@ podSecurityContext:
   fsGroup: 1000
   seccompProfile: { type: RuntimeDefault }
 
-# Lets a drain take one pod of each Deployment at a time.
+# Lets a node drain evict one pod of each Deployment at a time.
 disruptionBudget:
   enabled: true
 
-# Both need the Prometheus Operator's CRDs.
+# serviceMonitor and alertRules need the Prometheus Operator's CRDs.
 serviceMonitor:
   enabled: false
   labels: {}

@@ -23,7 +23,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- range include "pawl.enabled" . | fromJson }}{{ if dig "installCrds" true . }}yes{{ end }}{{ end }}
 {{- end }}
 
-{{/* What a controller declares for each role under its settings, as JSON. Takes the root, the name and the settings. */}}
+{{/* The permissions that each role of a controller needs with the given settings, as JSON. Takes the root, the name and the settings. */}}
 {{- define "pawl.permissions" -}}
 {{- $declared := .root.Files.Get (printf "generated/%s/permissions.yaml" .name) | fromYaml }}
 {{- if and .root.Values.settings.namespace (not $declared.namespaced) }}

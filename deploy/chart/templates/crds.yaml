@@ -1,4 +1,4 @@
-{{- /* Templates rather than crds/, so that an upgrade updates them. Deleting a CRD would delete every resource of its kind. */}}
+{{- /* The CRDs are templates, because Helm never updates files in crds/. They are kept on uninstall, because deleting a CRD deletes all of its resources. */}}
 {{- range $name, $values := include "pawl.enabled" . | fromJson }}
 {{- if dig "installCrds" true $values }}
 {{- range $path, $_ := $.Files.Glob (printf "generated/%s/crds/*.yaml" $name) }}
@@ -7,7 +7,7 @@
 {{- end }}
 {{- end }}
 {{- end }}
-{{- /* Every release in a cluster shares this CRD. Helm refuses an object that another release or kubectl made, so such a one is left alone. */}}
+{{- /* Every release in a cluster shares this CRD. Helm refuses an object that another release or kubectl created, so the CRD is left out in that case. */}}
 {{- if include "pawl.installsCrds" . }}
 {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" "suspensions.pawl.dev" }}
 {{- $marks := dig "metadata" "annotations" dict $live }}

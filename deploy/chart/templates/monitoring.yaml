@@ -8,7 +8,7 @@ metadata:
   labels: {{- include "pawl.labels" . | nindent 4 }}
 spec:
   clusterIP: None
-  {{- /* An unready pod's metrics are the ones that say why. */}}
+  {{- /* Scrape unready pods too, because their metrics say why they are unready. */}}
   publishNotReadyAddresses: true
   selector: {{- include "pawl.selector" . | nindent 4 }}
   ports:
@@ -24,7 +24,7 @@ spec:
   selector:
     matchLabels: {{- include "pawl.selector" . | nindent 6 }}
   endpoints:
-    {{- /* Some gauges have a namespace label of their own, which the pod's would displace. */}}
+    {{- /* Some gauges have a namespace label of their own, which the pod's namespace label would otherwise replace. */}}
     - { port: http, honorLabels: true }
 {{- end }}
 {{- if .Values.alertRules.enabled }}
