@@ -1,9 +1,10 @@
 /**
- * The workflow knows only the names in its validated command. Verdicts and placements would make its payloads grow
- * with the cluster, so they are worked out here, from a fresh read and by the same functions.
+ * `pawl consolidation`. The workflow stores only the node names of its command, so that its payloads do not grow with
+ * the cluster. This file works out verdicts and placements from a fresh read, with the worker's own functions.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf, oneLine, printAs, remark, spanText, UsageError, type Invocation, type Kube } from 'pawl';
+import { messageOf, oneLine, printAs, remark, spanText, UsageError } from 'pawl';
+import type { Invocation, Kube, Values } from 'pawl';
 import { compute } from './activities/compute.ts';
 import { readCluster, readPools } from './activities/read.ts';
 import { assess, type Assessment } from './domain/assessment.ts';
@@ -11,16 +12,13 @@ import { commandText, type Memory } from './domain/command.ts';
 import { checkCommand, place, plan, type Validation } from './domain/methods.ts';
 import { Consolidations } from './domain/resource.ts';
 import { report } from './domain/report.ts';
-import { rulesOf, type ConsolidationSettings } from './domain/settings.ts';
+import { rulesOf, type commandSettings } from './domain/settings.ts';
 import { reportLines, type Shown } from './command-table.ts';
 
-type ConsolidationOptions = Pick<
-  ConsolidationSettings,
-  'consolidationBarePods' | 'consolidationPreferences' | 'consolidationValidation' | 'consolidationDeadline'
->;
+type ConsolidationOptions = Values<typeof commandSettings>;
 
 const HINT = 'to evaluate without one, add --standalone';
-/** A silence longer than this looks like a hang. */
+/** After this long the command says what it is doing, so that it does not seem to hang. */
 const SLOW_MS = 3_000;
 
 async function look(
@@ -73,7 +71,7 @@ async function fromWorkflow(kube: Kube, invocation: Invocation<ConsolidationOpti
     holding ? command?.nodes : [],
   );
   let validation: Validation = { moves: [] };
-  // A drain under way uses up PDBs and restarts quiet times itself, and is not called off by that.
+  // A drain itself uses up PDBs and restarts quiet times, so only its placements are checked.
   if (command && holding) validation = { command, moves: (await compute(place(assessment, command))).moves };
   else if (command) validation = await compute(checkCommand(assessment, command));
   const workflow = {
@@ -88,7 +86,7 @@ async function fromWorkflow(kube: Kube, invocation: Invocation<ConsolidationOpti
 export async function showConsolidation(invocation: Invocation<ConsolidationOptions>): Promise<void> {
   const { settings, flags, output } = invocation;
   const kube = await invocation.kube();
-  // With no pool there is no workflow, and none is needed to say that every node stays.
+  // With no pool there is no workflow to ask, and every node stays.
   const alone =
     flags.standalone ?? (await readPools(kube, localMemory(settings).rules, undefined)).length === 0;
   const shown = await (alone ? standalone(kube, settings) : fromWorkflow(kube, invocation));

@@ -8,7 +8,7 @@ export interface Shown extends Report {
 }
 
 const BAR_WIDTH = 8;
-/** Of placements and of problems, unless all are asked for. */
+/** How many placements, and how many problems, are listed without `-o wide`. */
 const MAX_LISTED = 10;
 
 function bar(share: number): string {

@@ -1,5 +1,5 @@
-import { defineController, defineReconciler, Events, Nodes, Pods, standInCrd, type Permission } from 'pawl';
-import { consolidationSteps, poolSteps } from './activities/steps.ts';
+import { defineController, defineReconciler, Events, Nodes, Pods, SINGLETON, standInCrd } from 'pawl';
+import type { Conclusion, KubeObject, Permission, Step } from 'pawl';
 import { consolidation } from './commands.ts';
 import { KINDS } from './domain/facts.ts';
 import { Consolidations, GENERATIONS, TAINT_KEY } from './domain/resource.ts';
@@ -13,11 +13,16 @@ export const provisioner = defineController({
       defineReconciler({
         resource: pools,
         readOnly: true,
-        steps: () => poolSteps,
+        reconcile: requestEvaluation,
         watch: (watches) => watchPools(watches, pools),
       }),
     ),
-    defineReconciler({ resource: Consolidations, steps: consolidationSteps, watch: watchCluster }),
+    defineReconciler({
+      resource: Consolidations,
+      steps: async (given: ConsolidationSettings, tools) =>
+        (await import('./activities/steps.ts')).consolidationSteps(given, tools),
+      watch: watchCluster,
+    }),
   ],
   workflows: new URL('./workflow.js', import.meta.url),
   settings,
@@ -39,6 +44,15 @@ export const provisioner = defineController({
     [pools, claims].map((type) => standInCrd(type, { status: true })),
   ),
 });
+
+async function requestEvaluation(step: Step<KubeObject>): Promise<Conclusion> {
+  await step.wake(Consolidations, SINGLETON);
+  return step.conclude({
+    state: 'Settled',
+    cause: 'Requested',
+    reason: 'Asked for an evaluation of the cluster',
+  });
+}
 
 function permissions({ consolidationMode }: ConsolidationSettings): Permission[] {
   const reading = [

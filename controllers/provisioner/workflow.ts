@@ -1,6 +1,6 @@
 import { lifecycle, type Conclusion, type Pass as AnyPass } from 'pawl/workflow';
 import type { Waits } from './activities/planning.ts';
-import type { ConsolidationSteps, PoolSteps } from './activities/steps.ts';
+import type { ConsolidationSteps } from './activities/steps.ts';
 import { commandText, setBack, withUnmovable, type Command, type Memory } from './domain/command.ts';
 
 type Pass = AnyPass<ConsolidationSteps, Memory>;
@@ -9,14 +9,11 @@ type Pass = AnyPass<ConsolidationSteps, Memory>;
 const SLOW = { timeoutMs: 900_000 };
 const NO_COMMAND = { holding: undefined, command: undefined };
 
-export const Provisioner = lifecycle<PoolSteps>((pass) => pass.look('mark the cluster').markCluster());
-export const NodePool = Provisioner;
-
-/** A mark is a `reconcile` signal. The loop clears it before a pass reads anything, so none is lost. */
+/** A change to the cluster arrives as a `reconcile` signal. A signal during a pass causes another pass. */
 export const Consolidation = lifecycle<ConsolidationSteps, Memory>(consolidate, { onSuspend: release });
 
 async function consolidate(pass: Pass): Promise<Conclusion> {
-  // No command outlives its pass, so a taint found now belongs to none.
+  // A command ends with its pass, so any taint found at the start of a pass is left over.
   if (!pass.memory || pass.memory.holding) await release(pass);
   await pass.sleep('let changes gather', (pass.memory?.nextAt ?? 0) - Date.now());
 
@@ -37,7 +34,7 @@ async function consolidate(pass: Pass): Promise<Conclusion> {
     return await remove(pass, valid, waits);
   } catch (error) {
     const setback = setBack(pass.memory, waits.intervalMs, Date.now());
-    // If this fails too, or the pass was cancelled, the next pass begins with it.
+    // If this release fails too, or the pass was cancelled, the next pass begins with a release.
     await release(pass).then(
       () => remember(pass, setback),
       () => undefined,

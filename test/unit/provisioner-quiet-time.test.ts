@@ -1,4 +1,4 @@
-import { podFacts, stirredNode } from '../../controllers/provisioner/domain/pod.ts';
+import { nodesWithPodEvents, podFacts } from '../../controllers/provisioner/domain/pod.ts';
 import { DO_NOT_CONSOLIDATE, V1, V1ALPHA5 } from '../../controllers/provisioner/domain/resource.ts';
 import { ago, container, NOW, ownedBy, World } from '../support/karpenter-objects.ts';
 
@@ -69,15 +69,19 @@ describe('quiet time', () => {
     const pod = (nodeName, metadata = {}, status = {}) =>
       podFacts({ metadata, spec: { nodeName, containers: [container({})] }, status });
     const [running, leaving] = [pod('a'), pod('a', { deletionTimestamp: ago(0) })];
-    const stirs = [
+    const events = [
       [pod(), running],
       [running, leaving],
       [running, pod('a', {}, { phase: 'Failed' })],
       [running],
+      [running, pod('a', { uid: 'recreated under the same name' })],
     ];
     const calm = [[running, running], [leaving], [undefined, pod('a', DAEMON)], [pod()]];
-    expect(stirs.map((change) => stirredNode(...change))).toEqual(stirs.map(() => 'a'));
-    expect(calm.map((change) => stirredNode(...change))).toEqual(calm.map(() => undefined));
+    const nodesOf = ([before, after]) => [
+      ...new Set(nodesWithPodEvents(before ? [before] : [], after ? [after] : [])),
+    ];
+    expect(events.map(nodesOf)).toEqual(events.map(() => ['a']));
+    expect(calm.map(nodesOf)).toEqual(calm.map(() => []));
   });
 });
 

@@ -1,27 +1,27 @@
 /**
- * Checks a tainted command against the API server. Listing every pod would take as long as a worker's start, so only
- * those that the verdict rests on are: the pending ones, and those of each node that goes or is to take pods.
+ * Checks a command against the API server once its nodes are tainted. Listing every pod is too slow, so only the pods
+ * that decide the verdict are listed: pending pods, and the pods of each node that is removed or receives pods.
  */
-import { eachOf, keyText, some } from 'pawl';
+import { eachOf, keyText, some, type Key } from 'pawl';
 import type { Assessment } from '../domain/assessment.ts';
 import type { Work } from '../domain/cluster.ts';
-import { type Command, type Memory, type Underway } from '../domain/command.ts';
+import type { Command, Memory, Underway } from '../domain/command.ts';
 import { tracking } from '../domain/replacements.ts';
-import { claimTitle, KINDS, type Kind, type Listed, type Snapshot } from '../domain/facts.ts';
+import { claimsIn, claimTitle, KINDS, type Kind, type Listed, type Snapshot } from '../domain/facts.ts';
 import { handovers } from '../domain/handover.ts';
 import { checkCommand, type Validation } from '../domain/methods.ts';
 import { outlook, type Outlook } from '../domain/outlook.ts';
 import type { PodFacts } from '../domain/pod.ts';
 import type { Move } from '../domain/simulation.ts';
 import { compute } from './compute.ts';
-import type { Context, Step } from './context.ts';
+import { assessNow, type Context } from './context.ts';
 import { readKind, readKinds, readPodsOn } from './read.ts';
 
-/** By node name, or by none for the pods that are on no node. */
+/** Pods by node name. The key `undefined` holds the pods that have no node. */
 type LivePods = Map<string | undefined, PodFacts[]>;
 
-/** What a drain does not list again for each round: these seldom change, and a volume that is unknown fits nowhere. */
-const SETTLED: Kind<unknown>[] = [
+/** A drain reads these kinds from the cache. They seldom change, and a pod with an unknown volume fits nowhere. */
+const CACHED_IN_DRAIN: Kind<Key>[] = [
   KINDS.daemonSets,
   KINDS.volumes,
   KINDS.csiNodes,
@@ -29,7 +29,7 @@ const SETTLED: Kind<unknown>[] = [
   KINDS.volumeClaims,
 ];
 
-/** A pod that was bound or recreated between two reads is in both, and the later read counts. */
+/** Replaces cached pods with live pods. If a pod was bound or recreated between two reads, the later read counts. */
 function overlay(cached: PodFacts[], live: LivePods): PodFacts[] {
   const latest = new Map<string, PodFacts>();
   for (const pod of [...cached.filter(({ node }) => !live.has(node)), ...[...live.values()].flat()]) {
@@ -41,35 +41,33 @@ function overlay(cached: PodFacts[], live: LivePods): PodFacts[] {
 
 async function readLive(
   context: Context,
-  step: Step,
-  cachedKinds: Kind<unknown>[],
+  cachedKinds: Kind<Key>[],
 ): Promise<Listed & Pick<Snapshot, 'pools'>> {
-  const { mirror } = context;
-  // First, because in a worker that has no cache yet it is slow, and the rest would grow old meanwhile.
-  const pods = await mirror.readKind(step, KINDS.pods);
+  const { step, cache } = context;
+  // Cached pods come first: filling a new worker's cache is slow, and the live reads would grow old meanwhile.
+  const pods = await cache.readKind(step, KINDS.pods);
   const [pools, listed] = await Promise.all([
-    context.pools(step),
+    context.pools(),
     readKinds((kind) => {
       if (kind === KINDS.pods) return Promise.resolve(pods);
-      return cachedKinds.includes(kind) ? mirror.readKind(step, kind) : readKind(step.kube, kind);
+      return cachedKinds.includes(kind) ? cache.readKind(step, kind) : readKind(step.kube, kind);
     }),
   ]);
   return { ...listed, pools };
 }
 
-/** Repeats `check` until every node that its moves rest on has had its pods read. */
-async function settle<T extends { moves: Move[] }>(
+/** Repeats `check` until the pods of every node that its moves depend on have been read live. */
+async function checkWithLivePods<T extends { moves: Move[] }>(
   context: Context,
-  step: Step,
   found: Omit<Snapshot, 'now'>,
   { nodes }: Command,
   check: (assessment: Assessment) => Work<T>,
 ): Promise<[T, Assessment]> {
   const live: LivePods = new Map();
   for (let unread = [undefined, ...nodes]; ;) {
-    await eachOf(unread, async (node) => live.set(node, await readPodsOn(step.kube, node)));
-    const assessment = await context.assess(step, { ...found, pods: overlay(found.pods, live) }, nodes);
-    const verdict = await compute(check(assessment), step.signal);
+    await eachOf(unread, async (node) => live.set(node, await readPodsOn(context.step.kube, node)));
+    const assessment = await assessNow(context, { ...found, pods: overlay(found.pods, live) }, nodes);
+    const verdict = await compute(check(assessment), context.step.signal);
     const involved = [
       ...verdict.moves.map(({ to }) => to),
       ...assessment.cluster.nodes.filter(({ deleting }) => deleting),
@@ -79,43 +77,38 @@ async function settle<T extends { moves: Move[] }>(
   }
 }
 
-/** The whole validation, before the first eviction. */
+/** Repeats the whole validation, before the first eviction. */
 export async function checkLive(
   context: Context,
-  step: Step,
   command: Command,
   memory: Memory,
-): Promise<Validation & { tracked?: ReturnType<typeof tracking> }> {
-  const listed = await readLive(context, step, []);
-  const claims = [...listed.nodeClaims, ...listed.machines];
-  const { pending } = handovers(
-    listed.nodes,
-    claims,
-    memory.handedOver,
-    context.rules.deadlineMs,
-    Date.now(),
-  );
+): Promise<Validation & { tracked?: Partial<Underway> }> {
+  const listed = await readLive(context, []);
+  const { deadlineMs } = context.rules;
+  const { pending } = handovers(listed.nodes, claimsIn(listed), memory.handedOver, deadlineMs, Date.now());
   if (pending.length > 0)
     return { moves: [], failure: `Karpenter is still removing ${some(pending.map(claimTitle))}` };
 
-  // The worker that validated the command vouches for the time before this one began to watch.
-  const seen = { ...context.mirror.seen(memory.seen), since: memory.seen.since };
-  const [validation, { cluster }] = await settle(context, step, { ...listed, seen }, command, (assessment) =>
-    checkCommand(assessment, command),
+  // Keep the earlier start of watching: the worker that validated the command watched until this worker took over.
+  const seen = { ...context.cache.observations(memory.seen), since: memory.seen.since };
+  const [validation, { cluster }] = await checkWithLivePods(
+    context,
+    { ...listed, seen },
+    command,
+    (assessment) => checkCommand(assessment, command),
   );
   const pods = cluster.nodes.flatMap(({ name, pods }) => (command.nodes.includes(name) ? pods : []));
   return { ...validation, tracked: tracking(pods, cluster.snapshot.pods) };
 }
 
-/** Room and budget, before each round of evictions and before the handover. */
+/** Checks room and budget, before each round of evictions and before the handover. */
 export async function checkUnderway(
   context: Context,
-  step: Step,
   underway: Underway,
 ): Promise<{ ahead: Outlook; listed: Listed }> {
-  const listed = await readLive(context, step, SETTLED);
-  const found = { ...listed, seen: context.mirror.seen(undefined) };
-  const [ahead] = await settle(context, step, found, underway.command, (assessment) =>
+  const listed = await readLive(context, CACHED_IN_DRAIN);
+  const found = { ...listed, seen: context.cache.observations() };
+  const [ahead] = await checkWithLivePods(context, found, underway.command, (assessment) =>
     outlook(assessment, underway),
   );
   return { ahead, listed };

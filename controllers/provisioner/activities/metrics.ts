@@ -1,18 +1,18 @@
 /** Karpenter's metrics under Pawl's prefix, so that a dashboard never counts the two together. */
 import { Counter, Gauge, type Registry } from 'prom-client';
 import type { Assessment } from '../domain/assessment.ts';
-import { reasonOf, type Command, type Method } from '../domain/command.ts';
+import { reasonOf, type Command } from '../domain/command.ts';
 import { REASONS, V1 } from '../domain/resource.ts';
 
-/** Longer than the cluster goes unexamined, so past it another worker has the current figures. */
+/** Longer than the gap between two evaluations. After this long, another worker has the current values. */
 const GAUGE_LIFETIME_MS = 360_000;
 
 export class Metrics {
   readonly #eligible: Gauge;
   readonly #allowed: Gauge;
   readonly #decisions: Counter;
-  readonly #failedValidations: Counter;
-  readonly #timeouts: Counter;
+  readonly failedValidations: Counter;
+  readonly timeouts: Counter;
   #assessedAt = 0;
 
   constructor(registry: Registry) {
@@ -39,12 +39,12 @@ export class Metrics {
       'Commands carried out, and new recommendations.',
       ['decision', 'reason', 'consolidation_type'],
     );
-    this.#failedValidations = counter(
+    this.failedValidations = counter(
       'pawl_voluntary_disruption_failed_validations_total',
       'Commands that no longer held when checked again.',
       ['consolidation_type'],
     );
-    this.#timeouts = counter(
+    this.timeouts = counter(
       'pawl_voluntary_disruption_consolidation_timeouts_total',
       'Searches that ran out of time.',
       ['consolidation_type'],
@@ -66,13 +66,5 @@ export class Metrics {
     this.#decisions
       .labels(command.reportOnly ? 'report' : 'delete', reasonOf(command).toLowerCase(), command.method)
       .inc();
-  }
-
-  failedValidation({ method }: Command): void {
-    this.#failedValidations.labels(method).inc();
-  }
-
-  timedOut(method: Method): void {
-    this.#timeouts.labels(method).inc();
   }
 }

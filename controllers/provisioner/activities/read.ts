@@ -1,5 +1,5 @@
 /** Reads what consolidation needs from the API server, keeping only the facts of each page. */
-import { allOf, unlessAbsent, type Kube, type Selection } from 'pawl';
+import { allOf, unlessAbsent, type Key, type Kube, type Selection } from 'pawl';
 import { KINDS, type ClaimFacts, type Kind, type Listed } from '../domain/facts.ts';
 import type { PodFacts } from '../domain/pod.ts';
 import { readPool, type Pool, type Rules } from '../domain/pool.ts';
@@ -12,7 +12,7 @@ export async function readKind<F>(kube: Kube, kind: Kind<F>, selection: Selectio
   return facts;
 }
 
-export async function readKinds(read: (kind: Kind<unknown>) => Promise<unknown[]>): Promise<Listed> {
+export async function readKinds(read: (kind: Kind<Key>) => Promise<unknown[]>): Promise<Listed> {
   const lists = await allOf(Object.entries(KINDS).map(async ([name, kind]) => [name, await read(kind)]));
   return Object.fromEntries(lists) as Listed;
 }
@@ -21,7 +21,7 @@ export function readCluster(kube: Kube): Promise<Listed> {
   return readKinds((kind) => readKind(kube, kind));
 }
 
-/** With no name, those that are on no node. */
+/** With no node name, lists the pods that have no node. */
 export function readPodsOn(kube: Kube, node = ''): Promise<PodFacts[]> {
   return readKind(kube, KINDS.pods, { fieldSelector: `spec.nodeName=${node}` });
 }

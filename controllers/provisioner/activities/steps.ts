@@ -1,55 +1,22 @@
-import { SINGLETON, type Conclusion, type Tools } from 'pawl';
-import { Consolidations } from '../domain/resource.ts';
-import type { ConsolidationSettings } from '../domain/settings.ts';
-import type { Context, Step } from './context.ts';
-import type * as Planning from './planning.ts';
-import type * as Removal from './removal.ts';
+import { stepsWith, type KubeObject, type Step, type Steps, type Tools } from 'pawl';
+import { rulesOf, type ConsolidationSettings } from '../domain/settings.ts';
+import { ClusterCache } from './cluster-cache.ts';
+import type { Context } from './context.ts';
+import { Metrics } from './metrics.ts';
+import { evaluate, release, validate } from './planning.ts';
+import { readPools } from './read.ts';
+import { abort, drain, handOver, recheck, taint } from './removal.ts';
 
-export const poolSteps = {
-  async markCluster(step: Step): Promise<Conclusion> {
-    if (step.resource.metadata.deletionTimestamp)
-      return step.conclude({
-        state: 'Settled',
-        cause: 'Deleting',
-        reason: 'It is being deleted, so its nodes are left alone',
-      });
-    await step.wake(Consolidations, SINGLETON);
-    return step.conclude({
-      state: 'Settled',
-      cause: 'Marked',
-      reason: 'Marked the cluster for consolidation',
-    });
-  },
-};
+const STEPS = { release, evaluate, validate, taint, recheck, drain, handOver, abort };
 
-export type PoolSteps = typeof poolSteps;
+export type ConsolidationSteps = typeof STEPS;
 
-type Implementation = typeof Planning & typeof Removal;
-
-const NAMES = ['release', 'evaluate', 'validate', 'taint', 'recheck', 'drain', 'handOver', 'abort'] as const;
-
-export type ConsolidationSteps = {
-  [Name in (typeof NAMES)[number]]: Implementation[Name] extends (
-    context: Context,
-    ...args: infer Args
-  ) => infer Result
-    ? (...args: Args) => Result
-    : never;
-};
-
-/** Their code is loaded with the first step, so that neither a command nor a cluster without Karpenter pays for it. */
-export function consolidationSteps(settings: ConsolidationSettings, tools: Tools): ConsolidationSteps {
-  let context: Context | undefined;
-  async function run(name: (typeof NAMES)[number], args: never[]): Promise<unknown> {
-    const code = {
-      ...(await import('./context.ts')),
-      ...(await import('./planning.ts')),
-      ...(await import('./removal.ts')),
-    };
-    context ??= new code.Context(settings, tools);
-    const step: (context: Context, ...args: never[]) => Promise<unknown> = code[name];
-    return step(context, ...args);
-  }
-  const steps = NAMES.map((name) => [name, (...args: never[]) => run(name, args)]);
-  return Object.fromEntries(steps) as ConsolidationSteps;
+export function consolidationSteps(settings: ConsolidationSettings, tools: Tools): Steps<KubeObject> {
+  const rules = rulesOf(settings);
+  const cache = new ClusterCache(tools, settings.consolidationInterval);
+  const metrics = new Metrics(tools.metrics);
+  return stepsWith((step: Step<KubeObject>): Context => {
+    const pools: Context['pools'] = () => readPools(step.kube, rules, tools.scope.selector);
+    return { step, settings, rules, cache, metrics, pools };
+  }, STEPS);
 }

@@ -5,10 +5,10 @@ import { strandedNodes } from '../domain/handover.ts';
 import { OUR_TAINT, TAINT_KEY } from '../domain/resource.ts';
 import { readClaims, readKind } from './read.ts';
 
-/** A kubelet's own updates cause conflicts that are not worth a step's attempt. */
+/** A kubelet's updates cause conflicts. Retrying here saves the step's own attempts. */
 const WRITE_ATTEMPTS = 5;
 
-/** The list of taints is replaced whole, so the write carries the revision that it was read at. */
+/** A patch replaces the whole list of taints, so it carries the resourceVersion that was read. */
 export async function setTaint(kube: Kube, name: string, present: boolean): Promise<void> {
   for (let attempt = 1; ; attempt++) {
     const node = await kube.get(KINDS.nodes.type, { name });
@@ -26,7 +26,7 @@ export async function setTaint(kube: Kube, name: string, present: boolean): Prom
   }
 }
 
-/** Frees each chosen node that is tainted and has not been handed to Karpenter, and returns their names. */
+/** Removes Pawl's taint from each chosen node that has not been handed to Karpenter. Returns their names. */
 export async function releaseNodes(kube: Kube, chosen: (node: NodeFacts) => boolean): Promise<string[]> {
   const held = (await readKind(kube, KINDS.nodes)).filter((node) => node.held && chosen(node));
   const stranded = held.length === 0 ? [] : strandedNodes(held, await readClaims(kube));

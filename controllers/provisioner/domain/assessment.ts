@@ -4,7 +4,7 @@ import { budgetChanges, leastAllowance, type Allowance, type PoolSize } from './
 import { isEvictable, judge, type Candidate, type Hold } from './candidates.ts';
 import { byName, joinCluster, type Cluster, type Work } from './cluster.ts';
 import type { Snapshot } from './facts.ts';
-import { memo } from './pod-index.ts';
+import { addCount, memo } from './pod-index.ts';
 import type { Pool, Rules } from './pool.ts';
 import type { Reason } from './resource.ts';
 import { Simulation } from './simulation.ts';
@@ -14,15 +14,15 @@ export interface Assessment {
   simulation: Simulation;
   /** Cheapest first. */
   candidates: Candidate[];
-  /** For every other managed node, by name. */
+  /** Why each other managed node stays, by node name. */
   holds: Map<string, Hold>;
-  /** The least over the next `aheadMs`, which by default is as long as the pool's drains may take. */
+  /** The lowest allowance in the next `aheadMs`. The default is the time that the pool's longest drain may take. */
   allowance(pool: Pool, reason: Reason, aheadMs?: number): Allowance;
   /** When time alone will next change any of this. */
   changesAt: number;
 }
 
-/** How long its pods may take to stop. Critical ones begin once the others have. */
+/** How long a candidate's pods may take to stop. Critical pods are evicted after the others have stopped. */
 function drainMs({ node, pool }: Candidate): number {
   const pods = pool.reportOnly ? [] : node.movable.filter(isEvictable);
   const longest = (critical: boolean): number =>
@@ -30,7 +30,7 @@ function drainMs({ node, pool }: Candidate): number {
   return longest(false) + longest(true);
 }
 
-/** `ours` are the nodes of the command being checked, on which our own taint is disregarded. */
+/** `ours` are the nodes of the command being checked. Pawl's taint is ignored on those nodes. */
 export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): Work<Assessment> {
   const { now, pools } = snapshot;
   const cluster = yield* joinCluster(snapshot, ours);
@@ -38,19 +38,19 @@ export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): 
 
   const candidates: Candidate[] = [];
   const holds = new Map<string, Hold>();
-  const sizes = new Map<Pool, PoolSize>(
-    pools.map((pool) => [pool, { total: 0, disrupted: 0, expiries: [] }]),
-  );
+  const sizes = new Map<Pool, PoolSize>();
+  const sizeOf = (pool: Pool): PoolSize =>
+    memo(sizes, pool, () => ({ total: 0, disrupted: 0, expiries: [] }));
   const changes = pools.flatMap(({ budgets }) => budgetChanges(budgets, now));
   for (const node of cluster.nodes) {
     if (!node.generation) continue;
     const verdict = judge(cluster, node, simulation.nominees.get(node.name), rules);
     if ('rule' in verdict) holds.set(node.name, verdict);
     else candidates.push(verdict);
-    // A node that stays for good still opens up as a destination when its quiet time ends.
+    // Even a node that cannot be removed becomes a destination when its quiet time ends.
     changes.push(node.quietAt, holds.get(node.name)?.until ?? 0);
 
-    const size = node.pool && sizes.get(node.pool);
+    const size = node.pool && sizeOf(node.pool);
     if (size && node.initialized && !node.claims.some(({ instanceTerminating }) => instanceTerminating)) {
       size.total++;
       if (node.deleting ?? !node.ready) size.disrupted++;
@@ -71,13 +71,7 @@ export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): 
     holds,
     allowance: (pool, reason, aheadMs = reason === 'Empty' ? 0 : (drains.get(pool) ?? 0)) =>
       memo(allowances, `${reason} ${aheadMs} ${pool.title}`, () =>
-        leastAllowance(
-          pool.budgets,
-          reason,
-          sizes.get(pool) ?? { total: 0, disrupted: 0, expiries: [] },
-          now,
-          aheadMs,
-        ),
+        leastAllowance(pool.budgets, reason, sizeOf(pool), now, aheadMs),
       ),
     changesAt: nextTime(changes, now) ?? Infinity,
   };
@@ -86,11 +80,7 @@ export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): 
 /** Keeps, in order, the candidates that their pools' budgets can afford together. */
 export function affordable(assessment: Assessment, candidates: Candidate[], reason: Reason): Candidate[] {
   const spent = new Map<Pool, number>();
-  return candidates.filter(({ pool }) => {
-    const nodes = (spent.get(pool) ?? 0) + 1;
-    spent.set(pool, nodes);
-    return nodes <= assessment.allowance(pool, reason).nodes;
-  });
+  return candidates.filter(({ pool }) => addCount(spent, pool) <= assessment.allowance(pool, reason).nodes);
 }
 
 export function budgetHold(assessment: Assessment, pool: Pool, reason: Reason): Hold {

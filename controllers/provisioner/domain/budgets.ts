@@ -3,10 +3,10 @@ import { Cron } from 'croner';
 import { parseDuration } from 'pawl';
 import * as z from 'zod';
 import type { Reason } from './resource.ts';
-import { Unparsable } from './units.ts';
+import { tryParse, unparsable } from './units.ts';
 
 export interface Budget {
-  /** As people wrote it, for the report. */
+  /** The budget as it was written, for the report. */
   text: string;
   amount: number;
   percent: boolean;
@@ -25,7 +25,7 @@ const DAYS = ['sun', 'mon', 'tue', 'wed', 'thu', 'fri', 'sat'];
 const VALUE = String.raw`(\d{1,2}|[a-z]{3})`;
 const ITEM = new RegExp(String.raw`^([*?]|${VALUE}(-${VALUE})?)(/\d{1,2})?$`);
 
-/** Croner reads more than Karpenter does: seconds, `L`, `#`, and Sunday as 7. Karpenter's verdict must be ours. */
+/** Refuses what Croner accepts and Karpenter does not: seconds, `L`, `#`, and Sunday as 7. */
 function toPattern(schedule: string): string | undefined {
   if (NICKNAME.test(schedule)) return schedule;
   const fields = schedule.trim().toLowerCase().split(/\s+/);
@@ -35,7 +35,7 @@ function toPattern(schedule: string): string | undefined {
     .replace(/[a-z]{3}/g, (day) => String(DAYS.includes(day) ? DAYS.indexOf(day) : 7))
     .replace(/(?<![\d-])\d+(?=\/)/g, '$&-6');
   if (/(?<![\d/])0?7/.test(weekdays)) return undefined;
-  // Either spelling leaves a field unrestricted, which decides how the two day fields combine.
+  // `?` and `*/1` mean unrestricted, like `*`. That decides how the two day fields combine.
   return [...fields, weekdays].map((field) => field.replaceAll('?', '*').replace(/^\*\/1$/, '*')).join(' ');
 }
 
@@ -46,7 +46,7 @@ function parseSchedule(field: string, schedule: unknown): Cron {
   } catch {
     // Reported below, in the same words as any other bad schedule.
   }
-  throw new Unparsable(field, schedule, 'a five-field cron schedule such as "0 9 * * mon-fri"');
+  throw unparsable(field, schedule, 'a five-field cron schedule such as "0 9 * * mon-fri"');
 }
 
 const budgetShape = z.object({
@@ -59,32 +59,27 @@ const budgetShape = z.object({
 function parseBudget(given: unknown, index: number): Budget {
   const field = `spec.disruption.budgets[${index}]`;
   const { data } = budgetShape.safeParse(given);
-  if (!data) throw new Unparsable(field, given, 'a budget such as {nodes: "10%"}');
+  if (!data) throw unparsable(field, given, 'a budget such as {nodes: "10%"}');
   const { nodes, reasons, schedule, duration } = data;
   if (!/^((100|\d{1,2})%|\d{1,15})$/.test(nodes))
-    throw new Unparsable(`${field}.nodes`, nodes, 'a count or a percentage');
+    throw unparsable(`${field}.nodes`, nodes, 'a count or a percentage');
   const budget = { text: `"${nodes}"`, amount: parseInt(nodes), percent: nodes.endsWith('%'), reasons };
   if (schedule === undefined && duration === undefined) return budget;
 
   const cron = parseSchedule(`${field}.schedule`, schedule);
   const durationMs = parseDuration(duration);
-  if (durationMs === undefined) throw new Unparsable(`${field}.duration`, duration, 'a duration such as 8h');
+  if (durationMs === undefined) throw unparsable(`${field}.duration`, duration, 'a duration such as 8h');
   const text = `${budget.text} (for ${String(duration)} from "${String(schedule)}")`;
   return { ...budget, text, window: { cron, durationMs } };
 }
 
-/** The budgets, or what is wrong with the first that cannot be read. */
+/** The budgets, or the error of the first budget that cannot be read. */
 export function parseBudgets(given: unknown = [{ nodes: '10%' }]): Budget[] | string {
-  try {
-    if (!Array.isArray(given)) throw new Unparsable('spec.disruption.budgets', given, 'a list');
-    return given.map(parseBudget);
-  } catch (error) {
-    if (error instanceof Unparsable) return error.message;
-    throw error;
-  }
+  if (!Array.isArray(given)) return unparsable('spec.disruption.budgets', given, 'a list').message;
+  return tryParse(() => given.map(parseBudget));
 }
 
-/** The first hit whose window has not closed. The budget is active if that is not in the future. */
+/** When the first window that has not closed begins. The budget is active if that time is not in the future. */
 function firstOpenHit({ cron, durationMs }: NonNullable<Budget['window']>, now: number): number {
   return cron.nextRun(new Date(Math.max(0, now - durationMs)))?.getTime() ?? Infinity;
 }
@@ -98,7 +93,7 @@ export function budgetChanges(budgets: Budget[] | string, now: number): number[]
   });
 }
 
-/** `total` counts a pool's initialized nodes, and `disrupted` those of them that are deleting or not Ready. */
+/** `total` counts a pool's initialized nodes. `disrupted` counts those that are being deleted or are not Ready. */
 function allowanceOf(
   budgets: Budget[] | string,
   reason: Reason,
@@ -129,7 +124,7 @@ export interface PoolSize {
   expiries: number[];
 }
 
-/** The least that is allowed in the next `aheadMs`, in which a window may open or a node expire. */
+/** The lowest allowance in the next `aheadMs`, during which a window may open or a node may expire. */
 export function leastAllowance(
   budgets: Budget[] | string,
   reason: Reason,

@@ -8,10 +8,12 @@ import type { Policy, Pool, Rules } from './pool.ts';
 import { DO_NOT_CONSOLIDATE, KARPENTER_TAINT, OUR_TAINT, type Reason } from './resource.ts';
 import { tolerates } from './selectors.ts';
 
-/** Karpenter may have promised a new node to pending pods, which it records only in its memory. */
+/**
+ * A node is kept for this long after it is initialized. Karpenter may have promised it to pending pods, in memory only.
+ */
 const NEW_NODE_MS = 20_000;
 
-/** A pod with more of its grace period left than this is waited for before a command, and not during one. */
+/** No command begins on a node while a terminating pod has more than this left of its grace period. */
 const LONG_GRACE_MS = 60_000;
 
 /** Why a node stays. */
@@ -33,7 +35,7 @@ export interface Hold {
     | 'Receiving'
     | 'Next';
   reason: string;
-  /** When it ends by itself. */
+  /** When the hold ends by itself. */
   until?: number;
 }
 
@@ -46,12 +48,12 @@ export interface Candidate {
 
 const untilText = (time: number): string => toSecond(iso(Math.ceil(time / 1000) * 1000));
 
-/** Whether Pawl itself evicts it. One that tolerates the taint could come straight back. */
+/** Whether Pawl evicts the pod. A pod that tolerates the taint is not evicted, since it could come straight back. */
 export function isEvictable(pod: PodFacts): boolean {
   return isActive(pod) && !staysWithNode(pod) && !tolerates(pod.needs.tolerations, OUR_TAINT);
 }
 
-/** What people have asked to keep, or what would not come back. It applies until the very handover. */
+/** Finds an opt-out, or a pod that no controller would recreate. Both are checked until the handover. */
 export function protection(
   node: NodeFacts,
   pods: PodFacts[],
@@ -75,7 +77,10 @@ export function protection(
   return bare && { rule: 'BarePod', reason: `pod ${keyText(bare)} has no controller to recreate it` };
 }
 
-/** A pod that Pawl does not evict may end with its node, whatever its PDB says. It can also land past the taint. */
+/**
+ * Finds a pod with a PDB that tolerates the taint. Pawl does not evict such a pod, so it would end with its node
+ * despite the PDB. It can also arrive after the taint.
+ */
 export function undrainable(pods: PodFacts[], pdbsOf: (pod: PodFacts) => PdbFacts[]): Hold | undefined {
   for (const pod of pods.filter((each) => isActive(each) && !staysWithNode(each) && !isEvictable(each))) {
     const [pdb] = pdbsOf(pod);
@@ -103,7 +108,7 @@ function pdbHold({ pdbs }: Cluster, node: NodeState, pool: Pool): Hold | undefin
   return pool.reportOnly ? undefined : undrainable(node.pods, (pod) => pdbs.get(pod) ?? []);
 }
 
-/** Pods that a drain would evict for nothing. */
+/** Finds a pod that would make a drain fail, so that the node's other pods are not evicted for nothing. */
 function futileHold({ snapshot }: Cluster, { pods }: NodeState, { deadlineMs }: Rules): Hold | undefined {
   const slow = pods.find((pod) => isEvictable(pod) && pod.graceMs > Math.max(deadlineMs, DEFAULT_GRACE_MS));
   if (slow) {
@@ -138,7 +143,7 @@ function passingHold(node: NodeState, nominee: Mover | undefined, now: number): 
   return undefined;
 }
 
-/** A drain would have to wait for it, and no other command could run meanwhile. */
+/** Finds a pod that terminates slowly. A drain would have to wait for it, and would block all other commands. */
 function graceHold({ pods }: NodeState, pool: Pool, now: number): Hold | undefined {
   if (pool.reportOnly) return undefined;
   const pod = pods.find((each) => !staysWithNode(each) && (each.deletionAt ?? 0) > now + LONG_GRACE_MS);
@@ -156,7 +161,7 @@ function costOf({ movable, claims, createdAt }: NodeState, pool: Pool, now: numb
   return movable.reduce((sum, { cost }) => sum + cost, 0) * left;
 }
 
-/** Judges one managed node. Of several holds, it gives the one that waiting will not end. */
+/** Judges one managed node. If several holds apply, a permanent hold is returned before a temporary hold. */
 export function judge(
   cluster: Cluster,
   node: NodeState,

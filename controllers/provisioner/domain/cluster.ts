@@ -1,6 +1,13 @@
 /** Joins a snapshot's objects into one state for each node. */
 import { keyText } from 'pawl';
-import { claimTitle, type ClaimFacts, type NodeFacts, type PdbFacts, type Snapshot } from './facts.ts';
+import {
+  claimsIn,
+  claimTitle,
+  type ClaimFacts,
+  type NodeFacts,
+  type PdbFacts,
+  type Snapshot,
+} from './facts.ts';
 import { append, PodIndex } from './pod-index.ts';
 import { isActive, isMovable, needsRoom, type PodFacts } from './pod.ts';
 import type { Pool } from './pool.ts';
@@ -8,7 +15,7 @@ import { KARPENTER_TAINT, V1 } from './resource.ts';
 import { requirementsOf } from './selectors.ts';
 import { add, type Resources } from './units.ts';
 
-/** A long computation. It yields often and for no value, so that its caller can let other work run. */
+/** A long computation. It yields often, so that its caller can let other work run. */
 export type Work<T> = Generator<void, T, void>;
 
 const PODS_A_TURN = 1_000;
@@ -16,15 +23,15 @@ const PODS_A_TURN = 1_000;
 export interface NodeState extends NodeFacts {
   pool?: Pool;
   claims: ClaimFacts[];
-  /** Those that hold resources: bound and unfinished. */
+  /** The pods that hold resources: bound and unfinished. */
   pods: PodFacts[];
   movable: PodFacts[];
   requested: Resources;
-  /** Why it counts as going already. */
+  /** Why the node counts as already being removed. */
   deleting?: string;
-  /** When its pool's quiet time ends, or ended. */
+  /** When the node's quiet time ends, or ended. */
   quietAt: number;
-  /** When Karpenter will begin to remove it for its age. Infinite if never. */
+  /** When Karpenter will begin to remove the node for its age. Infinity if never. */
   expiresAt: number;
 }
 
@@ -32,7 +39,10 @@ export interface Cluster {
   snapshot: Snapshot;
   /** By name. */
   nodes: NodeState[];
-  /** Pods that wait for a node, tried by a scheduler or not. A DaemonSet's are left out: room is reserved for those. */
+  /**
+   * Pods that wait for a node, tried by a scheduler or not. DaemonSet pods are left out, since `Room` reserves for
+   * them.
+   */
   pending: PodFacts[];
   index: PodIndex;
   pdbs: Map<PodFacts, PdbFacts[]>;
@@ -51,7 +61,7 @@ export function claimLookup(claims: ClaimFacts[]): (node: NodeFacts) => ClaimFac
   return ({ providerId }) => groups.get(providerId) ?? [];
 }
 
-/** Why a node is past saving, if it is. */
+/** Says which of a node and its claims is being deleted, if any. */
 export function whyDoomed(node: NodeFacts, claims: ClaimFacts[]): string | undefined {
   const claim = claims.find(({ deletedAt, instanceTerminating }) => deletedAt ?? instanceTerminating);
   if (claim) return `${claimTitle(claim)} is being deleted`;
@@ -59,32 +69,32 @@ export function whyDoomed(node: NodeFacts, claims: ClaimFacts[]): string | undef
 }
 
 function whyDeleting(node: NodeFacts, claims: ClaimFacts[], held: boolean): string | undefined {
-  const fenced = node.taints.some(({ key }) => key === KARPENTER_TAINT.key);
+  const disrupted = node.taints.some(({ key }) => key === KARPENTER_TAINT.key);
   return (
     whyDoomed(node, claims) ??
-    (fenced ? 'Karpenter is disrupting it' : held ? 'Pawl is draining it' : undefined)
+    (disrupted ? 'Karpenter is disrupting it' : held ? 'Pawl is draining it' : undefined)
   );
 }
 
-/** The latest of Karpenter's record, the pods' own times, and what Pawl saw. */
+/** When a node's quiet time began: the later of Karpenter's record and the pods' own timestamps. */
 function quietSince(
   node: NodeFacts,
   claim: ClaimFacts | undefined,
   bound: PodFacts[],
   since: number,
 ): number {
-  // A Machine says nothing until Karpenter finds it empty, so only the time that Pawl has watched is known quiet.
+  // A Machine records no time until Karpenter finds it empty. Until then, count from when Pawl began to watch.
   const recorded =
-    claim?.stirredAt ?? (node.generation === V1 ? (claim?.initializedAt ?? node.createdAt) : since);
+    claim?.podEventAt ?? (node.generation === V1 ? (claim?.initializedAt ?? node.createdAt) : since);
   return bound.reduce(
-    (at, pod) => (pod.owner?.kind === 'DaemonSet' ? at : Math.max(at, pod.stirredAt)),
+    (at, pod) => (pod.owner?.kind === 'DaemonSet' ? at : Math.max(at, pod.podEventAt)),
     recorded,
   );
 }
 
-/** `ours` are the nodes of the command being checked, on which our own taint is disregarded. */
+/** `ours` are the nodes of the command being checked. Pawl's taint is ignored on those nodes. */
 export function* joinCluster(snapshot: Snapshot, ours: string[] = []): Work<Cluster> {
-  const claims = [...snapshot.nodeClaims, ...snapshot.machines];
+  const claims = claimsIn(snapshot);
   const problems = [
     ...snapshot.pools.flatMap(({ title, problems }) => problems.map((problem) => `${title}: ${problem}`)),
     ...claims.flatMap((claim) => (claim.problem ? `${claimTitle(claim)}: ${claim.problem}` : [])),
@@ -125,21 +135,22 @@ export function* joinCluster(snapshot: Snapshot, ours: string[] = []): Work<Clus
 
   const claimsOf = claimLookup(claims);
   const pools = new Map(snapshot.pools.map((pool) => [pool.title, pool]));
-  const stirred = new Map(snapshot.seen.stirred.toSorted(([, a], [, b]) => a - b));
+  const podEvents = new Map(snapshot.seen.stirred.toSorted(([, a], [, b]) => a - b));
   const disregarded = new Set(ours);
   for (const node of snapshot.nodes.toSorted(byName)) {
-    const [own, bound, pool] = [
-      claimsOf(node),
-      podsByNode.get(node.name) ?? [],
-      pools.get(node.poolTitle ?? ''),
-    ];
+    const own = claimsOf(node);
+    const bound = podsByNode.get(node.name) ?? [];
+    const pool = pools.get(node.poolTitle ?? '');
     const pods = bound.filter(({ finished }) => !finished);
     const unreadable = pods.find(({ needs }) => needs.unreadable);
     const quietMs = typeof pool?.policy === 'object' ? pool.policy.quietMs : 0;
-    const since = Math.max(quietSince(node, own[0], bound, snapshot.seen.since), stirred.get(node.name) ?? 0);
+    const since = Math.max(
+      quietSince(node, own[0], bound, snapshot.seen.since),
+      podEvents.get(node.name) ?? 0,
+    );
     cluster.nodes.push({
       pool,
-      // Not first: V8 would give each such copy a shape of its own, which slows every read in a simulation.
+      // The spread must not come first: V8 would give each copy its own hidden class, which slows the simulation.
       ...node,
       unreadable:
         node.unreadable ?? (unreadable && `pod ${keyText(unreadable)}: ${unreadable.needs.unreadable ?? ''}`),
@@ -148,7 +159,7 @@ export function* joinCluster(snapshot: Snapshot, ours: string[] = []): Work<Clus
       movable: pods.filter((pod) => isMovable(pod, node.generation)),
       requested: pods.reduce<Resources>((total, { needs }) => add(total, needs.requests), new Map()),
       deleting: whyDeleting(node, own, node.held && !disregarded.has(node.name)),
-      // With no quiet time, a timestamp from a clock that runs ahead must not make one.
+      // With no quiet time, a timestamp from a clock that runs ahead must not delay the node.
       quietAt: quietMs > 0 ? since + quietMs : 0,
       expiresAt: pool?.lifetimeMs
         ? node.createdAt + pool.lifetimeMs

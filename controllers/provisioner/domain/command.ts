@@ -1,43 +1,43 @@
-/** What the consolidation workflow carries. It is stored in Temporal, so it is bounded and names no list of pods. */
+/** What the consolidation workflow stores in Temporal. Every field is bounded, and none lists a node's pods. */
 import { count, some } from 'pawl/workflow';
-import type { Seen } from './facts.ts';
+import type { Observations } from './facts.ts';
 import type { Rules } from './pool.ts';
 import type { Reason } from './resource.ts';
 
 export type Method = 'empty' | 'multi' | 'single';
 
-/** Names alone: each step finds out for itself what they stand for now. */
+/** A set of nodes to remove. It holds only their names, so each step reads their current state. */
 export interface Command {
   method: Method;
   nodes: string[];
-  /** Why it is only a recommendation. Absent if Pawl is to carry it out. */
+  /** Why the command is only a recommendation. Absent if Pawl is to carry it out. */
   reportOnly?: string;
 }
 
 /** A command whose nodes are tainted. */
 export interface Underway {
   command: Command;
-  /** When a drain that stands still is aborted. The first round of evictions sets it. */
+  /** When the drain is aborted unless a pod leaves. The first round of evictions sets this. */
   deadlineAt?: number;
-  /** When a step last confirmed that it may go on. */
+  /** When a step last confirmed that the command may go on. */
   checkedAt: number;
-  /** Who controls the pods to move, by the ends of their uids. A pending pod of theirs replaces an evicted one. */
+  /** The uid suffixes of the controllers of the pods to move. Their new pending pods replace evicted pods. */
   owners?: string[];
-  /** When the newest pod that they had before the drain was created, by the API server's clock. */
+  /** When the newest pod of `owners` before the drain was created, by the API server's clock. */
   newestAt?: number;
-  /** The same, of their pods that were pending already, and so replace none. */
+  /** Like `newestAt`, for their pods that were pending before the drain and so replace no evicted pod. */
   pendingAt?: number;
   /** How many of the pods to move the last round found. */
   remaining?: number;
-  /** Since when a replacement has been refused by the scheduler, with no pod left to make way for it. */
+  /** Since when the scheduler has refused a replacement while no pod was stopping. */
   refusedSince?: number;
 }
 
 export interface Memory {
-  /** The worker's, so that `pawl consolidation` judges as it does. */
+  /** The worker's settings, so that `pawl consolidation` judges by the same rules. */
   rules: Rules;
-  seen: Seen;
-  /** The last one validated, until it is carried out or no longer holds. */
+  seen: Observations;
+  /** The last validated command, until it is carried out or no longer holds. */
   command?: Command;
   /** The uids of claims that Pawl deleted and has not seen go. */
   handedOver: string[];
@@ -45,7 +45,7 @@ export interface Memory {
   last?: string;
   /** No evaluation begins before this. */
   nextAt?: number;
-  /** Set while nodes may have our taint. */
+  /** Set while nodes may have Pawl's taint. */
   holding?: true;
   /** Nodes whose removal failed or ran out of time, the latest last. */
   undrained?: string[];
@@ -55,8 +55,8 @@ const MAX_UNDRAINED = 200;
 const PAUSE_INTERVALS = 30;
 
 /**
- * Sends the nodes of the current command to the back of the queue. After a second failure the next evaluation waits:
- * removing the taint marks the cluster, which would end any backoff of the loop's.
+ * Sends the current command's nodes to the back of the queue. After a node's second failure, it also delays the next
+ * evaluation. The loop's backoff cannot do that, because removing the taint signals the workflow.
  */
 export function setBack(
   { undrained = [], command }: Memory,
@@ -71,7 +71,7 @@ export function setBack(
   };
 }
 
-export function withUnmovable(seen: Seen, uid: string): Seen {
+export function withUnmovable(seen: Observations, uid: string): Observations {
   return { ...seen, unmovable: [...(seen.unmovable ?? []), uid].slice(-MAX_UNDRAINED) };
 }
 

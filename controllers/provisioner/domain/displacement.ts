@@ -1,19 +1,19 @@
-/** Which pods of the nodes that are going already will leave them, and so need room. */
+/** Which pods will leave the nodes that are already being removed, and so need room. */
 import type { Cluster, NodeState } from './cluster.ts';
 import type { PdbFacts } from './facts.ts';
 import { isActive, needsRoom, type PodFacts } from './pod.ts';
 import { CORDON_TAINT, DO_NOT_DISRUPT, KARPENTER_TAINT, V1 } from './resource.ts';
 import { tolerates } from './selectors.ts';
 
-/** Whether PDBs refuse its eviction however long one waits. The API server evicts no pod under two. */
+/** Whether PDBs will always refuse the pod's eviction. The API server evicts no pod that two PDBs select. */
 function isBlocked(pod: PodFacts, [pdb, second]: PdbFacts[]): boolean {
   if (second) return true;
   return !!pdb?.neverAllows && !(pdb.freesUnready && pod.unready);
 }
 
 /**
- * When Karpenter's drain of a node that is going can make each of its pods leave: `now`, later or never (infinite).
- * A pod is held by its own opt-out or PDB, or waits for one that is.
+ * When each pod can leave a node that Karpenter drains: now, later or never (Infinity). A pod is held by its own
+ * opt-out or PDB, or waits for another pod that is held.
  */
 function departures({ pdbs, snapshot: { now } }: Cluster, node: NodeState): Map<PodFacts, number> {
   const [claim] = node.claims;
@@ -23,7 +23,7 @@ function departures({ pdbs, snapshot: { now } }: Cluster, node: NodeState): Map<
   function heldUntil(pod: PodFacts): number {
     if (!claim || claim.instanceTerminating || !isActive(pod) || !isDrained(pod)) return now;
     if (isBlocked(pod, pdbs.get(pod) ?? [])) return Infinity;
-    // The drain of a Machine heeds no opt-out, and that of a NodeClaim only this one.
+    // The drain of a Machine ignores opt-outs. The drain of a NodeClaim honours only `do-not-disrupt`.
     return v1 && pod.optOut?.key === DO_NOT_DISRUPT ? Math.max(now, pod.optOut.until) : now;
   }
   const latest = (pods: PodFacts[]): number => Math.max(now, ...pods.map(heldUntil));
@@ -40,13 +40,13 @@ function departures({ pdbs, snapshot: { now } }: Cluster, node: NodeState): Map<
   return new Map(node.pods.map((pod) => [pod, leavesAt(pod)]));
 }
 
-/** A pod that leaves later than this holds up a removal only if that would take its room. */
+/** A pod that leaves later than this blocks a removal only if the removal would take the pod's room. */
 const DISTANT_MS = 3_600_000;
 
 interface Displacement {
-  /** Every pod that is about to leave its node, whether or not it needs another. */
+  /** Every pod that is about to leave its node, whether or not it needs another node. */
   leaving: PodFacts[];
-  /** Those that stay for now, and will need room one day. */
+  /** The pods that stay for now, and will need room later. */
   distant: PodFacts[];
 }
 

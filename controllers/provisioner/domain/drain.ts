@@ -2,7 +2,7 @@
 import { keyText, some } from 'pawl';
 import { isEvictable, protection, undrainable } from './candidates.ts';
 import { whyDoomed } from './cluster.ts';
-import { type Command, type Underway } from './command.ts';
+import type { Command, Underway } from './command.ts';
 import { isTracked } from './replacements.ts';
 import type { ClaimFacts, NodeFacts, PdbFacts } from './facts.ts';
 import type { Outlook } from './outlook.ts';
@@ -11,19 +11,19 @@ import type { Pool, Rules } from './pool.ts';
 import { meetsAll, requirementsOf } from './selectors.ts';
 import { nextWave } from './waves.ts';
 
-/** How long past its deletion timestamp a pod is waited for. Its kubelet may be dead. */
+/** How long to wait for a pod after its deletion timestamp. Its kubelet may be dead. */
 const LINGER_MS = 60_000;
 /** After a longer gap between two steps, as when no worker ran, the simulation is too old to act on. */
 const MAX_GAP_MS = 60_000;
 /** How long the scheduler may refuse a replacement. It tries again within 10 s of a change that could help. */
 const REFUSAL_MS = 30_000;
 
-/** One of the command's nodes as it is now. A node that has gone has none. */
+/** The current state of one of the command's nodes. A node that has gone is left out. */
 export interface Draining {
   node: NodeFacts;
   pods: PodFacts[];
   claims: ClaimFacts[];
-  /** All of the cluster's. */
+  /** Every PDB in the cluster. */
   pdbs: PdbFacts[];
   pool?: Pool;
 }
@@ -31,7 +31,7 @@ export interface Draining {
 export interface Abort {
   why: string;
   overdue?: true;
-  /** The uid of a pod that is to keep its node from now on. */
+  /** The uid of a pod that could not be moved. Its node is not tried again while the pod exists. */
   unmovable?: string;
 }
 
@@ -41,7 +41,7 @@ export type DrainStep =
   | ({ type: 'abort' } & Abort)
   /** `underway` is for the next round. */
   | { type: 'evict'; pods: PodFacts[]; remaining: PodFacts[]; underway: Timed }
-  /** `claims` are to be deleted, and `deleted` have been. */
+  /** `claims` must be deleted now. `deleted` are the claims that were deleted already. */
   | { type: 'handOver'; claims: ClaimFacts[]; deleted: ClaimFacts[] };
 
 function selects({ namespace, selector }: PdbFacts, pod: PodFacts): boolean {
@@ -74,7 +74,7 @@ function whyAbort(
   return arrival && `pod ${keyText(arrival)} has arrived`;
 }
 
-/** The deadline is for a drain that stands still. To abort one that is moving would waste its evictions. */
+/** Restarts the deadline while pods are leaving, since aborting such a drain would waste its evictions. */
 function advance(
   underway: Underway,
   remaining: PodFacts[],
@@ -105,7 +105,7 @@ export function nextDrainStep(
   rules: Rules,
   now: number,
 ): DrainStep {
-  // The others were handed over by an earlier attempt, or removed by someone else.
+  // Skip the nodes that an earlier attempt handed over, or that someone else deleted.
   const ours = nodes.filter(({ node, claims }) => !whyDoomed(node, claims));
   const deleted = nodes.flatMap(({ claims }) => claims.filter(({ deletedAt }) => deletedAt));
   if (ours.length === 0) return { type: 'handOver', claims: [], deleted };
@@ -124,7 +124,7 @@ export function nextDrainStep(
   if (remaining.length === 0 && !refused)
     return { type: 'handOver', claims: ours.flatMap(({ claims }) => claims), deleted };
 
-  // Its template names the node, so no taint keeps it away.
+  // A replacement can land on a tainted node if its template names the node.
   const returned = remaining.find(
     (pod) => isActive(pod) && pod.createdAt > (given.newestAt ?? Infinity) && isTracked(given, pod),
   );

@@ -1,4 +1,4 @@
-/** What consolidation keeps of each kind other than pools and Pods, and the snapshot that holds them all. */
+/** The fields that consolidation uses of each kind other than pools and Pods, and the snapshot of all kinds. */
 import {
   Claims,
   isTrue,
@@ -15,7 +15,7 @@ import {
   type ResourceType,
 } from 'pawl';
 import { needsOf, type Needs, type PodSpec } from './needs.ts';
-import { podFacts, type PodFacts, type PodObject } from './pod.ts';
+import { podFacts } from './pod.ts';
 import type { Pool } from './pool.ts';
 import {
   DO_NOT_CONSOLIDATE,
@@ -30,10 +30,9 @@ import {
   type Generation,
 } from './resource.ts';
 import type { Taint } from './selectors.ts';
-import { parseResources, parseTime, rounded, Unparsable } from './units.ts';
+import { ignored, parseResources, parseTime, rounded, tryParse } from './units.ts';
 import type { ResourceList, Resources } from './units.ts';
 import { volumeClaimFacts, volumeFacts } from './volumes.ts';
-import type { VolumeClaimFacts, VolumeClaimObject, VolumeFacts, VolumeObject } from './volumes.ts';
 
 interface NodeObject extends KubeObject {
   spec?: { providerID?: string; unschedulable?: boolean; taints?: Taint[] };
@@ -53,7 +52,7 @@ export interface NodeFacts {
   ready: boolean;
   cordoned: boolean;
   deleted: boolean;
-  /** Whether it has our taint, which is not among `taints`. */
+  /** Whether the node has Pawl's taint, which `taints` leaves out. */
   held: boolean;
   taints: Taint[];
   optOuts: string[];
@@ -69,7 +68,8 @@ export function nodeFacts({ metadata, spec = {}, status = {} }: NodeObject): Nod
   const { name, uid, labels = {}, annotations = {} } = metadata;
   const { taints = [] } = spec;
   const generation = GENERATIONS.find(({ poolLabel }) => labels[poolLabel]);
-  const facts: NodeFacts = {
+  const allocatable = tryParse(() => rounded(parseResources('allocatable', status.allocatable)));
+  return {
     name,
     uid,
     createdAt: parseTime(metadata.creationTimestamp) ?? 0,
@@ -84,18 +84,12 @@ export function nodeFacts({ metadata, spec = {}, status = {} }: NodeObject): Nod
     held: taints.some(({ key }) => key === TAINT_KEY),
     taints: taints.filter(({ key }) => key !== TAINT_KEY),
     optOuts: OPT_OUTS.filter((key) => annotations[key] === 'true'),
-    allocatable: new Map(),
-    problems: OPT_OUTS.filter((key) => !['true', 'false'].includes(annotations[key] ?? 'false')).map(
-      (key) => `${new Unparsable(key, annotations[key], '"true" or "false"').message}, so it is ignored`,
+    allocatable: typeof allocatable === 'string' ? new Map<string, bigint>() : allocatable,
+    unreadable: typeof allocatable === 'string' ? allocatable : undefined,
+    problems: OPT_OUTS.filter((key) => !['true', 'false'].includes(annotations[key] ?? 'false')).map((key) =>
+      ignored(key, annotations[key], '"true" or "false"'),
     ),
   };
-  try {
-    facts.allocatable = rounded(parseResources('allocatable', status.allocatable));
-  } catch (error) {
-    if (!(error instanceof Unparsable)) throw error;
-    facts.unreadable = error.message;
-  }
-  return facts;
 }
 
 export interface ClaimFacts {
@@ -108,9 +102,9 @@ export interface ClaimFacts {
   instanceTerminating: boolean;
   initializedAt?: number;
   /** Karpenter's own record of when the quiet time began. */
-  stirredAt?: number;
+  podEventAt?: number;
   lifetimeMs?: number;
-  /** How long after its deletion Karpenter overrides opt-outs and PDBs, and when, once it has fixed the time. */
+  /** How long after the claim's deletion Karpenter overrides opt-outs and PDBs. Karpenter then sets `terminatesAt`. */
   terminationMs?: number;
   terminatesAt?: number;
   problem?: string;
@@ -132,13 +126,13 @@ function claimFacts(generation: Generation, { metadata, spec, status }: ClaimObj
     deletedAt: parseTime(metadata.deletionTimestamp),
     instanceTerminating: holding('InstanceTerminating') !== undefined,
     initializedAt: parseTime(holding(v1 ? 'Initialized' : 'MachineInitialized')?.lastTransitionTime),
-    stirredAt: parseTime(v1 ? status?.lastPodEventTime : holding('MachineEmpty')?.lastTransitionTime),
+    podEventAt: parseTime(v1 ? status?.lastPodEventTime : holding('MachineEmpty')?.lastTransitionTime),
     lifetimeMs,
     terminationMs: parseDuration(spec?.terminationGracePeriod),
     terminatesAt: parseTime(metadata.annotations?.['karpenter.sh/nodeclaim-termination-timestamp']),
     problem:
       lifetimeMs === undefined && expireAfter !== 'Never'
-        ? `${new Unparsable('spec.expireAfter', expireAfter, 'a duration or Never').message}, so it is ignored`
+        ? ignored('spec.expireAfter', expireAfter, 'a duration or Never')
         : undefined,
   };
 }
@@ -162,7 +156,7 @@ export interface PdbFacts {
   name: string;
   selector?: LabelSelector;
   exhausted: boolean;
-  /** It would allow no disruption even if all of its pods were healthy. */
+  /** The PDB would allow no disruption even if all of its pods were healthy. */
   neverAllows: boolean;
   freesUnready: boolean;
 }
@@ -191,7 +185,7 @@ export interface DaemonSetFacts {
   needs: Needs;
 }
 
-/** One kind, and how to reduce its objects. */
+/** One kind, and how to reduce its objects to the fields that consolidation uses. */
 export interface Kind<F, T extends KubeObject = KubeObject> {
   type: ResourceType<T>;
   /** Its CRD may be absent. */
@@ -209,7 +203,7 @@ function claimKind(generation: Generation): Kind<ClaimFacts, ClaimObject> {
 
 export const KINDS = {
   nodes: kind(Nodes, nodeFacts),
-  pods: kind<PodObject, PodFacts>(Pods, podFacts),
+  pods: kind(Pods, podFacts),
   nodeClaims: claimKind(V1),
   machines: claimKind(V1ALPHA5),
   pdbs: kind(resourceType('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets'), pdbFacts),
@@ -222,8 +216,8 @@ export const KINDS = {
       needs: needsOf(name, spec.template.spec),
     }),
   ),
-  volumeClaims: kind<VolumeClaimObject, VolumeClaimFacts>(Claims, volumeClaimFacts),
-  volumes: kind<VolumeObject, VolumeFacts>(Volumes, volumeFacts),
+  volumeClaims: kind(Claims, volumeClaimFacts),
+  volumes: kind(Volumes, volumeFacts),
   csiNodes: kind(
     resourceType('storage.k8s.io/v1', 'CSINode', 'csinodes', 'Cluster'),
     (
@@ -238,18 +232,22 @@ export const KINDS = {
 
 export type Listed = { [Name in keyof typeof KINDS]: ReturnType<(typeof KINDS)[Name]['facts']>[] };
 
-/** What no object records: the comings and goings of pods that Pawl has seen for itself. */
-export interface Seen {
-  /** Since when it has been watching. */
+export function claimsIn({ nodeClaims, machines }: Listed): ClaimFacts[] {
+  return [...nodeClaims, ...machines];
+}
+
+/** What Pawl has seen for itself, and no object records. The workflow stores it, so the field names are fixed. */
+export interface Observations {
+  /** When the worker began to watch the cluster. */
   since: number;
   /** By node, when a pod last arrived, finished or began to leave. */
   stirred: [node: string, at: number][];
-  /** The uids of pods that replaced an evicted one and found no other node, whatever the simulation says. */
+  /** The uids of replacement pods that found no other node, although the simulation said that they would. */
   unmovable?: string[];
 }
 
 export interface Snapshot extends Listed {
   pools: Pool[];
-  seen: Seen;
+  seen: Observations;
   now: number;
 }

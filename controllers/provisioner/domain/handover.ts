@@ -1,22 +1,25 @@
-/** What is left of earlier commands. Our taint tells, so none of this depends on the workflow's memory. */
+/** Finds what earlier commands left behind. Pawl's taint shows it, so this works without the workflow's memory. */
 import { claimLookup, whyDoomed } from './cluster.ts';
 import type { ClaimFacts, NodeFacts } from './facts.ts';
 
-/** Tainted nodes that are not on their way out. One that is keeps the taint, or pods could land on it. */
+/** The tainted nodes that are not being deleted. A node that is being deleted keeps the taint, to keep pods away. */
 export function strandedNodes(nodes: NodeFacts[], claims: ClaimFacts[]): string[] {
   const claimsOf = claimLookup(claims);
   return nodes.filter((node) => node.held && !whyDoomed(node, claimsOf(node))).map(({ name }) => name);
 }
 
 export interface Handovers {
-  /** These hold up the next command. */
+  /** Claims within their deadline. The next command waits for them. */
   pending: ClaimFacts[];
   stuck: ClaimFacts[];
-  /** When the first that is pending will count as stuck. */
+  /** When the first pending claim will count as stuck. */
   stuckAt: number;
 }
 
-/** The claims that Pawl has deleted and Karpenter has not let go. `remembered` finds those whose Node has gone. */
+/**
+ * The claims that Pawl deleted and Karpenter has not yet removed. `remembered` has the uids of such claims, to find a
+ * claim whose Node has gone.
+ */
 export function handovers(
   nodes: NodeFacts[],
   claims: ClaimFacts[],

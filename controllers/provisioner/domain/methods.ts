@@ -7,7 +7,7 @@ import { reasonOf, type Command, type Method } from './command.ts';
 import type { Move } from './simulation.ts';
 
 const MAX_MULTI_NODES = 100;
-/** A command's names go through Temporal. Any further empty nodes go in the next. */
+/** Bounds a command's payload in Temporal. Further empty nodes go in the next command. */
 const MAX_EMPTY_NODES = 500;
 const TIME_LIMIT_MS = { multi: 60_000, single: 180_000 };
 
@@ -91,8 +91,9 @@ function toCommand(method: Method, chosen: Candidate[]): Command | undefined {
 }
 
 /**
- * What would be chosen again and again comes after the rest, or it would starve them: nodes that would not go,
- * which take turns one at a time, and then recommendations, which nobody may ever follow.
+ * Searches three groups in order, so that nodes which are chosen repeatedly cannot starve the rest. First come the
+ * nodes that Pawl may remove. Next come nodes whose removal failed before, one at a time. Last come the nodes that Pawl
+ * only reports on, since nobody may ever remove them.
  */
 export function* plan(assessment: Assessment, clock: Clock, undrained: string[] = []): Work<Plan> {
   const search = new Search(assessment, clock);
@@ -116,7 +117,7 @@ export interface Validation {
   failure?: string;
 }
 
-/** A command for empty nodes drops those that fail. Any other stands or falls whole. */
+/** A command for empty nodes drops the nodes that fail. Any other command fails as a whole. */
 export function* checkCommand(assessment: Assessment, command: Command): Work<Validation> {
   const reason = reasonOf(command);
   const candidates = new Map(assessment.candidates.map((each) => [each.node.name, each]));
@@ -143,7 +144,7 @@ export function* checkCommand(assessment: Assessment, command: Command): Work<Va
   return failure ? { moves: [], failure } : yield* place(assessment, command);
 }
 
-/** Only the simulation: whether the pods that are on a command's nodes fit elsewhere, and where. */
+/** Runs only the simulation: whether the pods on a command's nodes fit elsewhere, and where. */
 export function* place({ cluster, simulation }: Assessment, command: Command): Work<Validation> {
   const going = new Set(command.nodes);
   const { moves, misfit } = yield* simulation.without(

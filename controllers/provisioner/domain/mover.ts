@@ -1,10 +1,10 @@
-/** A pod that needs a node, with what is worth working out only once. */
+/** A pod that needs a node, with values that are computed once for all trials. */
 import type { NodeState } from './cluster.ts';
 import type { PodFacts } from './pod.ts';
 import type { Shortlist } from './shortlist.ts';
 import type { VolumeFacts, VolumeLookup } from './volumes.ts';
 
-/** The scheduler tries an unschedulable pod again every 5 minutes at least, so in this time it has tried every node. */
+/** The scheduler retries an unschedulable pod at least every 5 minutes, so by this age it has tried every node. */
 const TRIED_MS = 600_000;
 
 export interface Mover {
@@ -29,13 +29,15 @@ export function moverOf(pod: PodFacts, volumesOf: VolumeLookup): Mover {
   };
 }
 
-/** A pending pod that the scheduler has long refused. That settles what the simulation cannot judge. */
+/** Whether the simulation cannot judge a pending pod, but the scheduler has refused the pod for `TRIED_MS`. */
 export function isHopeless({ pod, unjudgeable }: Mover, volumesOf: VolumeLookup, now: number): boolean {
   if (!unjudgeable || !pod.unschedulable || now - pod.createdAt < TRIED_MS) return false;
   return !pod.needs.queued || volumesOf(pod).missing;
 }
 
-/** Whether it may yet take a hopeless pod: it may have been launched for one, and its drivers may be starting. */
+/**
+ * Whether a node is new enough to take a hopeless pod: it may have been launched for the pod, and still be starting.
+ */
 export function isUntried({ claims, createdAt }: NodeState, now: number): boolean {
   return now - (claims[0]?.initializedAt ?? createdAt) < TRIED_MS;
 }
@@ -46,7 +48,7 @@ export function largestFirst(a: Mover, b: Mover): number {
   return a.pod.createdAt - b.pod.createdAt || (a.pod.uid < b.pod.uid ? -1 : 1);
 }
 
-/** Only these can come to fit because another pod was placed. */
+/** Whether placing another pod can make this pod fit. */
 export function dependsOnOthers({ pod: { needs }, unjudgeable }: Mover): boolean {
   const { affinity, spread, preferred } = needs;
   return (

@@ -2,15 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Labels, LabelSelector } from 'pawl';
 import { requirementsOf, type NodeTerm, type Toleration } from './selectors.ts';
-import {
-  add,
-  parseResources,
-  raise,
-  rounded,
-  Unparsable,
-  type ResourceList,
-  type Resources,
-} from './units.ts';
+import { add, parseResources, raise, rounded, tryParse, type ResourceList, type Resources } from './units.ts';
 
 export interface Port {
   hostPort?: number;
@@ -88,7 +80,7 @@ export interface Needs {
   unreadable?: string;
   /** A constraint that the simulation cannot judge. */
   unjudgeable?: string;
-  /** Another scheduler or a group places it, so it may be waiting in a queue for nodes that would do. */
+  /** Another scheduler or a group places the pod, so it may be waiting in a queue although nodes have room. */
   queued: boolean;
   tolerations: Toleration[];
   /** The node must meet one term of each list. */
@@ -116,7 +108,7 @@ interface Asks {
 
 interface Ask {
   sidecar: boolean;
-  /** The container holds the largest of these: while it is resized in place, what it had and what it wants. */
+  /** The largest of these counts. During an in-place resize they are the old and the new requests. */
   lists: (ResourceList | undefined)[];
 }
 
@@ -184,7 +176,7 @@ function preferredOf({ affinity = {}, topologySpreadConstraints = [] }: PodSpec)
 
 const known = new LRUCache<string, Needs>({ maxSize: 2 ** 22, sizeCalculation: (_, key) => key.length });
 
-/** Replicas get the very same object, so what follows from it is stored and worked out once. Never change it. */
+/** Replicas share one `Needs` object, so what is derived from it is computed once. Never modify the result. */
 export function needsOf(podName: string, spec: PodSpec, statuses: ContainerStatus[] = []): Needs {
   const { nodeAffinity, podAffinity, podAntiAffinity } = spec.affinity ?? {};
   const selected = requirementsOf({ matchLabels: spec.nodeSelector });
@@ -217,11 +209,8 @@ export function needsOf(podName: string, spec: PodSpec, statuses: ContainerStatu
   if (same) return same;
 
   known.set(key, needs);
-  try {
-    needs.requests = requestsOf(asks);
-  } catch (error) {
-    if (!(error instanceof Unparsable)) throw error;
-    needs.unreadable = error.message;
-  }
+  const requests = tryParse(() => requestsOf(asks));
+  if (typeof requests === 'string') needs.unreadable = requests;
+  else needs.requests = requests;
   return needs;
 }

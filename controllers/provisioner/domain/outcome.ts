@@ -2,29 +2,29 @@
 import { count, some, spanText, type Outcome } from 'pawl';
 import type { Assessment } from './assessment.ts';
 import { commandText, type Command } from './command.ts';
-import { claimTitle, type Seen } from './facts.ts';
+import { claimTitle, type Observations } from './facts.ts';
 import type { Handovers } from './handover.ts';
 import type { Report } from './report.ts';
 import { TAINT_KEY } from './resource.ts';
 
-/** The longest that the cluster goes unexamined. */
+/** The longest gap between two evaluations. */
 const RESYNC_MS = 300_000;
-/** Pods' comings and goings are remembered for this many nodes. The worker that saw them knows them all. */
-const MAX_STIRRED = 200;
-/** Of each sort of line in the details. */
+/** The workflow remembers pod events for this many nodes. The worker that saw the events keeps them all. */
+const MAX_POD_EVENTS = 200;
+/** The details list at most this many pools, this many problems and this many nodes. */
 export const MAX_LINES = 20;
 
 export interface Standing {
   assessment: Assessment;
   handovers: Handovers;
   deadlineMs: number;
-  /** Nodes with our taint, which report mode leaves as they are. */
+  /** Nodes with Pawl's taint, which report mode leaves as they are. */
   held: string[];
 }
 
 export function terminating(claims: string[]): Outcome {
   const reason = `Waiting for Karpenter to remove ${some(claims)}`;
-  // No deadline: being stuck is judged claim by claim, from deletion timestamps, which outlast the workflow.
+  // No deadline here: `handovers` judges each claim by its deletion timestamp, which outlasts the workflow.
   return { state: 'Waiting', cause: 'Terminating', reason };
 }
 
@@ -69,12 +69,12 @@ export function restingOutcome(
   return { ...stateOf(standing, command), details, recheckMs: Math.max(1, Math.ceil(wakeAt - now)) };
 }
 
-/** The sightings that still keep a node waiting, latest first. */
-export function worthRemembering({ cluster: { nodes, snapshot } }: Assessment): Seen {
+/** The pod events whose quiet time is still running, latest first. */
+export function worthRemembering({ cluster: { nodes, snapshot } }: Assessment): Observations {
   const waiting = new Set(nodes.flatMap(({ name, quietAt }) => (quietAt > snapshot.now ? name : [])));
   const latest = new Map(
     snapshot.seen.stirred.filter(([node]) => waiting.has(node)).sort(([, a], [, b]) => a - b),
   );
-  const stirred = [...latest].sort(([, a], [, b]) => b - a).slice(0, MAX_STIRRED);
+  const stirred = [...latest].sort(([, a], [, b]) => b - a).slice(0, MAX_POD_EVENTS);
   return { ...snapshot.seen, stirred };
 }

@@ -14,7 +14,7 @@ export interface Outlook {
   failure?: string;
   /** An evicted pod's replacement that has room in the simulation, and that the scheduler has found no node for. */
   refused?: PodFacts;
-  /** The order in which pods must go, if it matters. */
+  /** Groups of pods in the order in which to evict them. Absent if the order does not matter. */
   turns?: PodFacts[][];
 }
 
@@ -26,7 +26,10 @@ function budgetFailure(assessment: Assessment, nodes: NodeState[], underway: Und
   return undefined;
 }
 
-/** Once the scheduler has placed some of a workload's pods its own way, the plan for the rest is no measure. */
+/**
+ * The pods whose workload has begun to move. Their preferences are ignored, since the scheduler may have placed their
+ * peers differently from the plan.
+ */
 function scatteredPods(all: PodFacts[], residents: PodFacts[], { newestAt = 0 }: Underway): PodFacts[] {
   const here = new Set(residents);
   const moved = all.filter((pod) => (here.has(pod) ? pod.deletionAt : pod.createdAt > newestAt));
@@ -42,7 +45,8 @@ export function* outlook(assessment: Assessment, underway: Underway): Work<Outlo
   const overBudget = budgetFailure(assessment, nodes, underway);
   if (overBudget) return { moves: [], failure: overBudget };
 
-  // A drained node has room that would attract any pod in a simulation, so there only a promise counts.
+  // Any simulated pod would be drawn to a drained node's free room. So in a drain, only a pod that the scheduler has
+  // promised the node counts.
   const [wanted] =
     command.method === 'empty'
       ? nodes.flatMap((to) => {

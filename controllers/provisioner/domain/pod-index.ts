@@ -8,6 +8,14 @@ export function append<K, V>(groups: Map<K, V[]>, key: K, value: V): void {
   else groups.set(key, [value]);
 }
 
+/** Adds `amount` to a count, and returns the total. A count of zero has no entry. */
+export function addCount<K>(counts: Map<K, number>, key: K, amount = 1): number {
+  const total = (counts.get(key) ?? 0) + amount;
+  if (total === 0) counts.delete(key);
+  else counts.set(key, total);
+  return total;
+}
+
 export function memo<K, V>(known: Map<K, V>, key: K, compute: () => V): V {
   let value = known.get(key);
   if (value === undefined) known.set(key, (value = compute()));
@@ -23,7 +31,7 @@ export class PodIndex {
     append(this.#byNamespace, pod.namespace, pod);
   }
 
-  /** Call it only once every pod is added. */
+  /** Call this only after every pod has been added. */
   select(namespace: string, requirements: Requirement[]): PodFacts[] {
     const all = this.#byNamespace.get(namespace) ?? [];
     let fewest = [all];

@@ -1,8 +1,8 @@
-/** What consolidation keeps of a Pod, and the kinds of pod that it tells apart. */
+/** The fields of a Pod that consolidation uses, and the classes of pod that it tells apart. */
 import { controllerOf, isFinished, parseDuration, type Condition, type KubeObject, type Labels } from 'pawl';
 import { needsOf, type ContainerStatus, type Needs, type PodSpec } from './needs.ts';
 import { DO_NOT_DISRUPT, DO_NOT_EVICT, V1ALPHA5, type Generation } from './resource.ts';
-import { parseTime, Unparsable } from './units.ts';
+import { ignored, parseTime } from './units.ts';
 
 export interface PodObject extends KubeObject {
   metadata: KubeObject['metadata'] & { deletionGracePeriodSeconds?: number };
@@ -23,18 +23,18 @@ export interface PodObject extends KubeObject {
   };
 }
 
-/** The part whose change makes the cluster worth examining again. */
+/** The fields whose change triggers an evaluation. */
 export interface PodLife {
   namespace: string;
   name: string;
   uid: string;
   node?: string;
   nominatedNode?: string;
-  /** It has no node, and no gate keeps it from a scheduler. */
+  /** The pod has no node and no scheduling gate. */
   pending: boolean;
   unschedulable: boolean;
   finished: boolean;
-  /** Set while it is terminating: when its grace period ends. */
+  /** When the grace period ends, if the pod is terminating. */
   deletionAt?: number;
   /** `until` is infinite unless the annotation is a duration and the pod has started. */
   optOut?: { key: string; until: number };
@@ -43,13 +43,13 @@ export interface PodLife {
 export interface PodFacts extends PodLife {
   labels: Labels;
   createdAt: number;
-  /** When it was bound, finished or began terminating, whichever was last. */
-  stirredAt: number;
-  /** What controls it. A DaemonSet or a Node counts even if it is a mere owner. */
+  /** When the pod was bound, finished or began terminating, whichever was last. */
+  podEventAt: number;
+  /** The pod's controller. A DaemonSet or a Node counts even if it is an owner and not the controller. */
   owner?: { kind: string; uid: string };
   unready: boolean;
   critical: boolean;
-  /** How long it may take to stop. */
+  /** The termination grace period. */
   graceMs: number;
   cost: number;
   needs: Needs;
@@ -57,7 +57,7 @@ export interface PodFacts extends PodLife {
   problems?: string[];
 }
 
-/** Kubernetes' own. */
+/** Kubernetes' default termination grace period. */
 export const DEFAULT_GRACE_MS = 30_000;
 
 const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
@@ -92,7 +92,7 @@ export function podLife(pod: PodObject): PodLife {
   };
 }
 
-function stirredAt(pod: PodObject, { finished, deletionAt = 0 }: PodLife): number {
+function podEventAt(pod: PodObject, { finished, deletionAt = 0 }: PodLife): number {
   const ends = finished ? (pod.status?.containerStatuses ?? []) : [];
   return Math.max(
     parseTime(conditionOf(pod, 'PodScheduled')?.lastTransitionTime ?? pod.metadata.creationTimestamp) ?? 0,
@@ -112,7 +112,7 @@ export function podFacts(pod: PodObject): PodFacts {
   const facts: PodFacts = Object.assign(life, {
     labels: metadata.labels ?? {},
     createdAt: parseTime(metadata.creationTimestamp) ?? 0,
-    stirredAt: stirredAt(pod, life),
+    podEventAt: podEventAt(pod, life),
     owner: owner && { kind: owner.kind, uid: owner.uid },
     unready: conditionOf(pod, 'Ready')?.status === 'False',
     critical: CRITICAL_CLASSES.includes(spec.priorityClassName ?? ''),
@@ -121,8 +121,8 @@ export function podFacts(pod: PodObject): PodFacts {
     needs: needsOf(metadata.name, spec, statuses),
   });
 
-  const ignore = (...what: ConstructorParameters<typeof Unparsable>): void =>
-    void (facts.problems ??= []).push(`${new Unparsable(...what).message}, so it is ignored`);
+  const ignore = (...what: Parameters<typeof ignored>): void =>
+    void (facts.problems ??= []).push(ignored(...what));
   if (deletionCost === undefined) ignore(DELETION_COST, costText, 'a number');
   if (!life.optOut && optOutText !== 'false')
     ignore(DO_NOT_DISRUPT, optOutText, '"true" or a positive duration such as 30m');
@@ -136,25 +136,33 @@ export function isActive({ finished, deletionAt }: PodLife): boolean {
   return !finished && deletionAt === undefined;
 }
 
-/** DaemonSet pods and static pods, which end with their node and need no other. */
+/** DaemonSet pods and static pods end with their node, and need no other node. */
 export function staysWithNode({ owner }: PodFacts): boolean {
   return STAYS_WITH_NODE.includes(owner?.kind ?? '');
 }
 
-/** Whether it needs room elsewhere if its node goes. A StatefulSet replaces a pod only once it has gone. */
+/**
+ * Whether the pod needs room elsewhere if its node goes. A terminating StatefulSet pod does, since its replacement does
+ * not exist yet.
+ */
 export function needsRoom(pod: PodFacts): boolean {
   if (isActive(pod)) return !staysWithNode(pod);
   return !pod.finished && pod.owner?.kind === 'StatefulSet';
 }
 
-/** Whether its node is not empty. For a Machine, Karpenter counts no terminating pod. */
+/** Whether the pod keeps its node from counting as empty. For a Machine, Karpenter counts no terminating pod. */
 export function isMovable(pod: PodFacts, generation: Generation | undefined): boolean {
   return needsRoom(pod) && (isActive(pod) || generation !== V1ALPHA5);
 }
 
-/** The node whose quiet time a change to a pod restarts: it was bound, finished or began to leave. */
-export function stirredNode(before: PodFacts | undefined, after: PodFacts | undefined): string | undefined {
-  const runsOn = (pod: PodFacts | undefined): string | undefined =>
-    pod && isActive(pod) && pod.owner?.kind !== 'DaemonSet' ? pod.node : undefined;
-  return runsOn(before) === runsOn(after) ? undefined : (runsOn(before) ?? runsOn(after));
+/** The nodes on which a pod was bound, finished or began to leave. Such a pod event restarts the quiet time. */
+export function nodesWithPodEvents(before: PodFacts[], after: PodFacts[]): string[] {
+  const running = (pods: PodFacts[]): Map<string, string | undefined> =>
+    new Map(
+      pods
+        .filter((pod) => isActive(pod) && pod.owner?.kind !== 'DaemonSet')
+        .map(({ uid, node }) => [uid, node]),
+    );
+  const [was, is] = [running(before), running(after)];
+  return [...was, ...is].flatMap(([uid, node]) => (node && was.get(uid) !== is.get(uid) ? node : []));
 }

@@ -4,7 +4,7 @@ import * as z from 'zod';
 import { parseBudgets, type Budget } from './budgets.ts';
 import { ACT_ANNOTATION, POLICY_ANNOTATION, poolTitle, QUIET_ANNOTATION, V1 } from './resource.ts';
 import type { Generation, PoolObject } from './resource.ts';
-import { Unparsable } from './units.ts';
+import { Unparsable, unparsable } from './units.ts';
 
 /** The settings that decisions depend on. */
 export interface Rules {
@@ -19,7 +19,10 @@ export interface Policy {
   /** Whether nodes with pods to move may go too. */
   underutilized: boolean;
   quietMs: number;
-  /** It is `ttlSecondsAfterEmpty`, which `do-not-consolidate` does not block and which fences no destination. */
+  /**
+   * The policy is from `ttlSecondsAfterEmpty`. That ignores `do-not-consolidate`, and its quiet time closes no
+   * destination.
+   */
   emptyTtl?: boolean;
   note?: string;
 }
@@ -28,11 +31,11 @@ export interface Pool {
   name: string;
   title: string;
   generation: Generation;
-  /** How its nodes may go, or why none may. */
+  /** Which nodes may be removed and when, or why none may. */
   policy: Policy | string;
-  /** Why Pawl only reports on it. Absent if Pawl acts. */
+  /** Why Pawl only reports on the pool. Absent if Pawl acts. */
   reportOnly?: string;
-  /** What the switch-over means for Karpenter's replacement of nodes by cheaper ones. */
+  /** A warning that switching to Pawl ends Karpenter's replacement of nodes with cheaper nodes. */
   replacement?: string;
   budgets: Budget[] | string;
   lifetimeMs?: number;
@@ -61,20 +64,18 @@ const nodePoolSpec = z.object({
     .nullish(),
 });
 
-class InvalidSpec extends Error {}
-
 function parseSpec<T>(schema: z.ZodType<T>, spec: unknown): T {
   const { data, error } = schema.safeParse(spec ?? {});
   if (!error) return data;
   const [issue] = error.issues;
-  throw new InvalidSpec(
+  throw new Unparsable(
     `${['spec', ...(issue?.path ?? [])].join('.')} is not valid (${issue?.message ?? ''})`,
   );
 }
 
 function quietTime(field: string, value: unknown): number {
   const quietMs = parseDuration(value);
-  if (quietMs === undefined) throw new Unparsable(field, value, 'a duration such as 30s or 1h30m');
+  if (quietMs === undefined) throw unparsable(field, value, 'a duration such as 30s or 1h30m');
   return quietMs;
 }
 
@@ -91,9 +92,7 @@ function readProvisioner(given: unknown): Own {
   if (typeof ttl !== 'number')
     return { ...rest, policy: consolidation?.enabled ? { underutilized: true, quietMs: 0 } : 'off' };
   if (consolidation?.enabled)
-    throw new InvalidSpec(
-      'spec.consolidation.enabled and spec.ttlSecondsAfterEmpty are both set; remove one',
-    );
+    throw new Unparsable('spec.consolidation.enabled and spec.ttlSecondsAfterEmpty are both set; remove one');
   return {
     ...rest,
     policy: { underutilized: false, quietMs: Math.min(ttl * 1000, MAX_DURATION_MS), emptyTtl: true },
@@ -119,7 +118,7 @@ function standIn(annotations: Record<string, string>): Policy | undefined {
   const { [QUIET_ANNOTATION]: after, [POLICY_ANNOTATION]: policy = 'WhenEmptyOrUnderutilized' } = annotations;
   if (after === undefined || after === 'Never') return undefined;
   if (policy !== 'WhenEmpty' && policy !== 'WhenEmptyOrUnderutilized')
-    throw new Unparsable(POLICY_ANNOTATION, policy, 'WhenEmpty or WhenEmptyOrUnderutilized');
+    throw unparsable(POLICY_ANNOTATION, policy, 'WhenEmpty or WhenEmptyOrUnderutilized');
   return { underutilized: policy !== 'WhenEmpty', quietMs: quietTime(QUIET_ANNOTATION, after) };
 }
 
@@ -156,12 +155,12 @@ export function readPool(generation: Generation, object: PoolObject, rules: Rule
     const { [ACT_ANNOTATION]: act = 'false' } = annotations;
     const problems = typeof own.budgets === 'string' ? [own.budgets] : [];
     if (act !== 'true' && act !== 'false')
-      problems.push(new Unparsable(ACT_ANNOTATION, act, '"true" or "false"').message);
+      problems.push(unparsable(ACT_ANNOTATION, act, '"true" or "false"').message);
     const reportOnly = whyReportOnly(act === 'true', own.policy, rules);
     const replacement = replacementOf(own.policy);
     return { ...identity, ...own, policy: policyOf(object, own.policy), reportOnly, replacement, problems };
   } catch (error) {
-    if (!(error instanceof Unparsable || error instanceof InvalidSpec)) throw error;
+    if (!(error instanceof Unparsable)) throw error;
     const policy = `cannot be read: ${error.message}`;
     return { ...identity, policy, reportOnly: `it ${policy}`, budgets: [], problems: [error.message] };
   }

@@ -1,11 +1,11 @@
-/** A move may leave no preference worse met than it is. One that a pod's own node does not meet holds nothing. */
+/** A move must leave no preference worse met than before. A preference that is not met now blocks nothing. */
 import { labelOf } from 'pawl';
 import type { NodeState } from './cluster.ts';
 import type { PodFacts } from './pod.ts';
 import { meetsAnyTerm, tolerates } from './selectors.ts';
 import { spreadCheck, type Check, type Topology } from './topology.ts';
 
-/** Gives the checks for a pod that is on no node. They hold until the next move. */
+/** Returns the checks for a pod that is on no node. They are valid until the next move. */
 export type Preferences = () => Check[];
 
 function nodeChecks({ needs }: PodFacts, from: NodeState): Check[] {
@@ -23,7 +23,7 @@ function nodeChecks({ needs }: PodFacts, from: NodeState): Check[] {
   ];
 }
 
-/** Call it while the pod and its company are still in place. */
+/** Call this while the pod and the pods that it prefers are still on their nodes. */
 function affinityChecks(topology: Topology, pod: PodFacts, from: NodeState): Check[] {
   return pod.needs.preferred.affinity.flatMap((term): Check[] => {
     const tally = topology.tally(pod, term);
@@ -36,7 +36,7 @@ function affinityChecks(topology: Topology, pod: PodFacts, from: NodeState): Che
   });
 }
 
-/** Call it once the pod is off its node: it may have as much unwanted company as it left there. */
+/** Call this once the pod is off its node. The new node may have as many unwanted pods nearby as the old node had. */
 function distanceChecks(topology: Topology, pod: PodFacts, from: NodeState): Preferences | undefined {
   const { antiAffinity, spread } = pod.needs.preferred;
   if (antiAffinity.length + spread.length + topology.shunning(pod).length === 0) return undefined;
@@ -62,8 +62,8 @@ function distanceChecks(topology: Topology, pod: PodFacts, from: NodeState): Pre
 }
 
 /**
- * Takes pods off their nodes, and returns what each has to keep. `pods` are in the order in which they will be placed.
- * They are taken off in the opposite one, so that pods which share a node can share another.
+ * Takes pods off their nodes, and returns each pod's preferences. `pods` are in the order in which they will be placed.
+ * They are taken off in reverse order, so that pods which share a node can share another node.
  */
 export function lift(topology: Topology, pods: PodFacts[]): Map<PodFacts, Preferences> {
   const near = new Map<PodFacts, Check[]>();

@@ -1,4 +1,4 @@
-/** Tells the pods that replace evicted ones from the cluster's other pods. */
+/** Recognises the pods that replace evicted pods. */
 import type { Underway } from './command.ts';
 import { staysWithNode, type PodFacts } from './pod.ts';
 
@@ -7,7 +7,7 @@ const ownerTag = ({ owner }: PodFacts): string | undefined => owner?.uid.slice(-
 
 const newest = (pods: PodFacts[]): number => pods.reduce((at, { createdAt }) => Math.max(at, createdAt), 0);
 
-/** What tells the replacements of `pods` from the other pods among `all` of the cluster's. */
+/** What `isTracked` needs to recognise the replacements of `pods`. `all` is every pod in the cluster. */
 export function tracking(
   pods: PodFacts[],
   all: PodFacts[],

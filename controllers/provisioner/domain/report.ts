@@ -5,6 +5,7 @@ import type { Candidate, Hold } from './candidates.ts';
 import type { NodeState, Work } from './cluster.ts';
 import { reasonOf } from './command.ts';
 import type { Validation } from './methods.ts';
+import { addCount } from './pod-index.ts';
 import type { Pool } from './pool.ts';
 import { V1, type Reason } from './resource.ts';
 
@@ -20,11 +21,11 @@ export interface NodeReport {
   /** Requests as a share of what is allocatable. */
   cpu: number;
   memory: number;
-  /** Those that would have to move. */
+  /** How many pods would have to move. */
   pods: number;
   verdict: Hold['rule'] | 'Remove';
   reason: string;
-  /** Its pods fit nowhere else, and would fit on an instance of half its size. */
+  /** The node's pods fit nowhere else, but would fit on an instance of half the size. */
   replaceable: boolean;
 }
 
@@ -60,7 +61,7 @@ function poolSummary(assessment: Assessment, pool: Pool): string {
     .join('; ');
 }
 
-/** It describes at most `maxNodes` nodes, since each may take a simulation. */
+/** Describes at most `maxNodes` nodes, since each may need a trial of the simulation. */
 export function* report(
   assessment: Assessment,
   { command, moves }: Validation,
@@ -70,10 +71,9 @@ export function* report(
   const going = new Set(command?.nodes);
   const candidates = new Map(assessment.candidates.map((each) => [each.node, each]));
   const spent = new Map<Pool | undefined, number>();
-  for (const { name, pool } of cluster.nodes)
-    if (going.has(name)) spent.set(pool, (spent.get(pool) ?? 0) + 1);
+  for (const { name, pool } of cluster.nodes) if (going.has(name)) addCount(spent, pool);
   const arrivals = new Map<NodeState, number>();
-  for (const { to } of moves) arrivals.set(to, (arrivals.get(to) ?? 0) + 1);
+  for (const { to } of moves) addCount(arrivals, to);
 
   function* isReplaceable(node: NodeState): Work<boolean> {
     if (share(node, 'cpu') > 0.5 || share(node, 'memory') > 0.5) return false;

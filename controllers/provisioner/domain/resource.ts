@@ -2,7 +2,7 @@
 import { resourceType, virtualKind, type Condition, type KubeObject, type ResourceType } from 'pawl';
 import type { Taint } from './selectors.ts';
 
-/** Its spec is read through a schema, since a cluster's CRD may not have checked it. */
+/** `readPool` validates the spec, since the installed CRD may not. */
 export interface PoolObject extends KubeObject {
   spec?: unknown;
 }
@@ -43,10 +43,10 @@ export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
 export const DO_NOT_EVICT = 'karpenter.sh/do-not-evict';
 export const DO_NOT_CONSOLIDATE = 'karpenter.sh/do-not-consolidate';
 export const KARPENTER_TAINT: Taint = { key: 'karpenter.sh/disrupted', effect: 'NoSchedule' };
-/** How the scheduler sees a cordon, which is what Karpenter fences a Machine with. */
+/** The taint of a cordoned node. Karpenter cordons a Machine's node before it drains the node. */
 export const CORDON_TAINT: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
 
-/** Not Karpenter's own, which it strips from every node that it is not itself disrupting. */
+/** Pawl cannot use Karpenter's taint: Karpenter removes that from every node that it is not disrupting. */
 export const TAINT_KEY = 'pawl.dev/consolidating';
 export const OUR_TAINT: Taint = { key: TAINT_KEY, effect: 'NoSchedule' };
 
@@ -57,7 +57,7 @@ export const QUIET_ANNOTATION = 'pawl.dev/consolidate-after';
 export const REASONS = ['Empty', 'Underutilized'] as const;
 export type Reason = (typeof REASONS)[number];
 
-/** "NodePool default": how a pool is named to people, and told from the other generation's. */
+/** Such as "NodePool default". The kind tells apart two pools of the same name in different generations. */
 export function poolTitle({ pools }: Generation, name: string): string {
   return `${pools.kind} ${name}`;
 }

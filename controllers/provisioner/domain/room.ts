@@ -2,7 +2,7 @@
 import type { NodeState } from './cluster.ts';
 import type { DaemonSetFacts } from './facts.ts';
 import type { Needs, Port } from './needs.ts';
-import { memo } from './pod-index.ts';
+import { addCount, memo } from './pod-index.ts';
 import { meetsAnyTerm, untolerated } from './selectors.ts';
 import { add, lacking, subtract, type Resources } from './units.ts';
 import type { VolumeFacts, VolumeLookup } from './volumes.ts';
@@ -30,9 +30,12 @@ function clash(a: Port, b: Port): boolean {
 }
 
 export class Room {
-  /** What was free before any simulation. A simulation only ever takes from it. */
+  /** What was free before any trial. A trial only reduces free room, so this is an upper bound. */
   readonly spare: Resources;
-  /** `spare` as doubles. Rounding keeps order, so these can rule a node out, though never in. */
+  /**
+   * `spare` as floating-point numbers. They are rounded, so they can show that a pod does not fit, but not that it
+   * fits.
+   */
   readonly cpu: number;
   readonly memory: number;
   readonly #free: Resources;
@@ -89,9 +92,7 @@ export class Room {
     for (const volume of volumes) {
       if (!volume.driver) continue;
       const attached = memo(this.#attached, volume.driver, () => new Map<VolumeFacts, number>());
-      const total = (attached.get(volume) ?? 0) + users;
-      if (total === 0) attached.delete(volume);
-      else attached.set(volume, total);
+      addCount(attached, volume, users);
     }
   }
 }

@@ -77,7 +77,7 @@ export function tolerates(tolerations: Toleration[], taint: Taint): boolean {
   );
 }
 
-/** The first taint that keeps such a pod off a node. */
+/** The first taint that keeps a pod with these tolerations off a node. */
 export function untolerated(tolerations: Toleration[], taints: Taint[]): Taint | undefined {
   return taints.find((taint) => taint.effect !== 'PreferNoSchedule' && !tolerates(tolerations, taint));
 }

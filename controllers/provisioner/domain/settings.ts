@@ -30,17 +30,18 @@ export const settings = {
   ),
 };
 
+/** The settings that `pawl consolidation` takes. When a worker answers, the worker's values are used instead. */
+export const commandSettings = {
+  consolidationBarePods: settings.consolidationBarePods,
+  consolidationPreferences: settings.consolidationPreferences,
+  consolidationValidation: settings.consolidationValidation,
+  consolidationDeadline: settings.consolidationDeadline,
+};
+
 export type ConsolidationSettings = Values<typeof settings>;
 
 export function rulesOf(
-  given: Pick<
-    ConsolidationSettings,
-    | 'consolidationMode'
-    | 'consolidationExclusive'
-    | 'consolidationBarePods'
-    | 'consolidationPreferences'
-    | 'consolidationDeadline'
-  >,
+  given: Omit<ConsolidationSettings, 'consolidationInterval' | 'consolidationTaintWait'>,
 ): Rules {
   return {
     mode: given.consolidationMode,

@@ -1,11 +1,11 @@
 /**
- * The nodes that a pod could go to if nothing else moved. Pods that ask for the same share a list, and a list grows
- * only as far as it is read, so trying each node in turn does not cost a scan of the cluster for each pod.
+ * The nodes that a pod could go to if nothing else moved. Pods with the same needs share a list, and a list is filled
+ * only as far as it is read. That avoids a scan of the cluster for each pod.
  */
 import { keyText } from 'pawl';
 import type { Cluster, NodeState, Work } from './cluster.ts';
 import type { Needs } from './needs.ts';
-import { memo } from './pod-index.ts';
+import { addCount, memo } from './pod-index.ts';
 import { awaitedSets, Room } from './room.ts';
 import { meetsAnyTerm, untolerated } from './selectors.ts';
 import { lacking, type Resources } from './units.ts';
@@ -13,10 +13,6 @@ import type { VolumeFacts, VolumeLookup } from './volumes.ts';
 
 /** How many nodes were ruled out for each reason. */
 export type Refusals = Map<string, number>;
-
-export function note(refusals: Refusals, why: string, nodes = 1): void {
-  refusals.set(why, (refusals.get(why) ?? 0) + nodes);
-}
 
 function whyClosed(node: NodeState): string | undefined {
   if (node.deleting) return 'being removed';
@@ -57,7 +53,7 @@ export class Shortlist {
     this.#memory = Number(requests.get('memory') ?? 0);
   }
 
-  /** In the order of the nodes' names. Ask for each position in turn. */
+  /** Nodes are in name order. Ask for positions in sequence, from 0. */
   at(position: number): Room | undefined {
     if (position < this.#rooms.length) return this.#rooms[position];
     const { rooms } = this.suitable;
@@ -68,24 +64,24 @@ export class Shortlist {
       else if (room.memory < this.#memory) shortOfMemory++;
       else {
         const resource = lacking(room.spare, this.requests);
-        if (resource) note(this.#refusals, `too little ${resource}`);
+        if (resource) addCount(this.#refusals, `too little ${resource}`);
         else this.#rooms.push(room);
       }
     }
-    note(this.#refusals, 'too little cpu', shortOfCpu);
-    note(this.#refusals, 'too little memory', shortOfMemory);
+    addCount(this.#refusals, 'too little cpu', shortOfCpu);
+    addCount(this.#refusals, 'too little memory', shortOfMemory);
     return this.#rooms[position];
   }
 
-  /** Once it is read to its end: why nodes other than `except` are not on it. */
+  /** Why nodes other than `except` are not on the list. Read the list to its end first. */
   refusals(except: Room[]): Refusals {
     const refusals = new Map(this.suitable.refusals);
-    for (const [why, nodes] of this.#refusals) note(refusals, why, nodes);
+    for (const [why, nodes] of this.#refusals) addCount(refusals, why, nodes);
     for (const { node, cpu, memory, spare } of except) {
       const short =
         cpu < this.#cpu ? 'cpu' : memory < this.#memory ? 'memory' : lacking(spare, this.requests);
       const why = this.suitable.whyNot(node) ?? (short && `too little ${short}`);
-      if (why) note(refusals, why, -1);
+      if (why) addCount(refusals, why, -1);
     }
     return refusals;
   }
@@ -130,7 +126,7 @@ export class Shortlists {
       const found: Suitable = { rooms: [], refusals: new Map(), whyNot, byRequests: new Map() };
       for (const [node, room] of this.rooms) {
         const why = whyNot(node);
-        if (why) note(found.refusals, why);
+        if (why) addCount(found.refusals, why);
         else found.rooms.push(room);
       }
       return found;

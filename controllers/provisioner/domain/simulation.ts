@@ -3,12 +3,12 @@ import { count, keyText } from 'pawl';
 import type { Cluster, NodeState, Work } from './cluster.ts';
 import { displacement } from './displacement.ts';
 import { dependsOnOthers, isHopeless, isUntried, largestFirst, moverOf, type Mover } from './mover.ts';
-import { memo } from './pod-index.ts';
+import { addCount, memo } from './pod-index.ts';
 import { needsRoom, type PodFacts } from './pod.ts';
 import type { Rules } from './pool.ts';
 import { lift, type Preferences } from './preferences.ts';
 import type { Room } from './room.ts';
-import { note, Shortlists, type Refusals, type Shortlist } from './shortlist.ts';
+import { Shortlists, type Refusals, type Shortlist } from './shortlist.ts';
 import { Topology, type Check } from './topology.ts';
 import { volumeLookup, type VolumeLookup } from './volumes.ts';
 
@@ -17,7 +17,7 @@ export interface Move {
   to: NodeState;
 }
 
-/** `moves` are in the order in which they were made. `stuck` must move and cannot, and `misfit` says why. */
+/** `moves` are in the order of placement. `stuck` is a pod that must move and cannot, and `misfit` says why. */
 interface Trial {
   moves: Move[];
   misfit?: string;
@@ -27,29 +27,29 @@ interface Trial {
 interface Terms {
   /** Whether a destination's quiet time and coming expiry are disregarded. */
   anyTime?: boolean;
-  /** In mid-drain: the pending pods that stand in for evicted ones, and the pods whose peers have begun to move. */
+  /** During a drain: the pending pods that replace evicted pods, and the pods whose peers have begun to move. */
   underway?: { replacements: Set<PodFacts>; scattered: Set<PodFacts> };
 }
 
-interface Setting extends Terms {
+interface TrialState extends Terms {
   leaving: Map<string, NodeState>;
   preferences: Map<PodFacts, Preferences>;
 }
 
 export class Simulation {
-  /** Pending pods that the scheduler has chosen a node for. Their room is taken for good. */
+  /** Pending pods that the scheduler has chosen a node for. Their room is taken in every trial. */
   readonly promised: Move[] = [];
   /** By node name, a pod that is or may be about to use the node. */
   readonly nominees = new Map<string, Mover>();
   readonly #movers = new Map<PodFacts, Mover>();
-  /** Those that need a node whatever is removed: from nodes that are going already, and pending ones. */
-  #always: Mover[] = [];
+  /** The pods that need a node in every trial: pending pods, and the pods of nodes that are already being removed. */
+  #unplaced: Mover[] = [];
   /** Pending pods that are given no room. */
   readonly #hopeless: Mover[] = [];
   readonly #distant: Set<PodFacts>;
   readonly #displacedPreferences: Map<PodFacts, Preferences>;
-  /** Those of `#always` that have room if no node is removed. */
-  readonly #housed = new Set<PodFacts>();
+  /** The pods of `#unplaced` that have room if no node is removed. */
+  readonly #placeable = new Set<PodFacts>();
 
   private constructor(
     private readonly cluster: Cluster,
@@ -69,7 +69,7 @@ export class Simulation {
         this.#put(mover, room);
         this.promised.push({ pod, to: room.node });
       } else if (isHopeless(mover, volumesOf, cluster.snapshot.now)) this.#hopeless.push(mover);
-      else this.#always.push(mover);
+      else this.#unplaced.push(mover);
     }
   }
 
@@ -83,19 +83,19 @@ export class Simulation {
   }
 
   /**
-   * Finds the nodes that pending pods would get if none were removed, and the empty ones that displaced pods would. Such
-   * a one may be Karpenter's replacement, and the removal of empty nodes runs no simulation that would notice.
-   * A pod that cannot be judged may get any node that nothing rules out.
+   * Finds the nodes that pending pods would get if no node were removed, and the empty nodes that displaced pods would
+   * get. Such an empty node may be Karpenter's replacement node, and the removal of empty nodes runs no simulation that
+   * would notice. A pod that cannot be judged may get any node that nothing rules out.
    */
   *#nominate(): Work<void> {
     const nominate = (mover: Mover, node: NodeState): void => {
       if (!mover.pod.node || node.movable.length === 0) this.nominees.set(node.name, mover);
     };
     for (const { pod, to } of (yield* this.#try([], {}, () => false)).moves) {
-      this.#housed.add(pod);
+      this.#placeable.add(pod);
       nominate(this.#mover(pod), to);
     }
-    this.#always = this.#always.filter(({ pod }) => !this.#distant.has(pod) || this.#housed.has(pod));
+    this.#unplaced = this.#unplaced.filter(({ pod }) => !this.#distant.has(pod) || this.#placeable.has(pod));
 
     for (const [shortlist, mover] of new Map(this.#hopeless.map((each) => [this.#shortlist(each), each]))) {
       for (let position = 0, room; (room = shortlist.at(position)); position++)
@@ -104,7 +104,7 @@ export class Simulation {
     }
 
     const swept = { pending: new Set<Shortlist>(), displaced: new Set<Shortlist>() };
-    for (const mover of this.#always) {
+    for (const mover of this.#unplaced) {
       const { pod, unjudgeable } = mover;
       const selected = pod.node ? [] : this.volumesOf(pod).selected;
       if (!unjudgeable && selected.length === 0) continue;
@@ -118,26 +118,26 @@ export class Simulation {
     for (const { pod, to } of this.promised) nominate({ ...this.#mover(pod), unjudgeable: undefined }, to);
   }
 
-  /** Leaves the simulation as it found it. Trials must not overlap. */
+  /** Runs one trial with `nodes` removed, and restores the simulation afterwards. Trials must not overlap. */
   without(nodes: NodeState[], terms: Terms = {}): Work<Trial> {
     const { underway } = terms;
     const names = new Set(nodes.map(({ name }) => name));
     return this.#try(nodes, terms, (pod) => {
-      if (!pod.node) return (underway?.replacements ?? this.#housed).has(pod);
-      // Calling a drain off is no help to a pod that has no room either way.
-      return !underway || names.has(pod.node) || this.#housed.has(pod);
+      if (!pod.node) return (underway?.replacements ?? this.#placeable).has(pod);
+      // Aborting a drain would not help a pod that has no room either way.
+      return !underway || names.has(pod.node) || this.#placeable.has(pod);
     });
   }
 
   *#try(nodes: NodeState[], terms: Terms, mustFit: (pod: PodFacts) => boolean): Work<Trial> {
     const residents = nodes.flatMap(({ pods }) => pods);
     const leaving = new Map(nodes.map((node) => [node.name, node]));
-    const setting: Setting = { ...terms, leaving, preferences: this.#lift(residents) };
-    for (const pod of terms.underway?.scattered ?? []) setting.preferences.delete(pod);
+    const trial: TrialState = { ...terms, leaving, preferences: this.#lift(residents) };
+    for (const pod of terms.underway?.scattered ?? []) trial.preferences.delete(pod);
     const own = residents.filter(needsRoom).map((pod) => this.#mover(pod));
 
     const placed: [Mover, Room][] = [];
-    let queue = [...this.#always, ...own].sort(largestFirst);
+    let queue = [...this.#unplaced, ...own].sort(largestFirst);
     let stuck: Mover | undefined;
     while (queue.length > 0 && !stuck) {
       const [later, before]: [Mover[], number] = [[], placed.length];
@@ -145,8 +145,8 @@ export class Simulation {
         // A displaced pod has to move, so it does without its preferences if it must.
         const wanted = this.#displacedPreferences.get(mover.pod);
         const room =
-          (wanted && this.#find(mover, setting, wanted)) ??
-          this.#find(mover, setting, setting.preferences.get(mover.pod));
+          (wanted && this.#find(mover, trial, wanted)) ??
+          this.#find(mover, trial, trial.preferences.get(mover.pod));
         if (room) {
           this.#put(mover, room);
           placed.push([mover, room]);
@@ -162,7 +162,7 @@ export class Simulation {
       queue = placed.length > before ? later : [];
     }
 
-    const misfit = stuck && this.#explain(stuck, setting);
+    const misfit = stuck && this.#explain(stuck, trial);
     for (const [{ pod, volumes }, room] of placed.toReversed()) {
       room.giveBack(pod.needs, volumes);
       if (!this.#distant.has(pod)) this.topology.move(pod, undefined);
@@ -172,7 +172,7 @@ export class Simulation {
   }
 
   #lift(pods: PodFacts[]): Map<PodFacts, Preferences> {
-    // A pod that is ending is no lasting company, but a DaemonSet's is.
+    // A terminating pod does not count for other pods' preferences. A DaemonSet's pod does.
     for (const pod of pods) if (pod.deletionAt && !needsRoom(pod)) this.topology.move(pod, undefined);
     const movers = this.rules.ignorePreferences ? [] : pods.filter(needsRoom).map((pod) => this.#mover(pod));
     const inTurn = movers.sort(largestFirst).map(({ pod }) => pod);
@@ -181,7 +181,9 @@ export class Simulation {
     return preferences;
   }
 
-  /** A pod that leaves only later takes room, and for other pods' constraints stays where it is. */
+  /**
+   * A pod that leaves much later takes room on its new node, but counts on its old node for other pods' constraints.
+   */
   #put({ pod, volumes }: Mover, room: Room): void {
     room.take(pod.needs, volumes);
     if (!this.#distant.has(pod)) this.topology.move(pod, room.node);
@@ -195,28 +197,30 @@ export class Simulation {
     return (mover.shortlist ??= this.shortlists.for(mover.pod.needs, mover.volumes));
   }
 
-  /** Doubt counts against removal: a pod that cannot be judged fits nowhere if it must move now, and else takes room. */
+  /**
+   * A pod that cannot be judged counts against removal: it fits nowhere if it must move now, and otherwise takes room.
+   */
   #isUnplaceable({ pod, unjudgeable }: Mover): boolean {
     return unjudgeable !== undefined && pod.node !== undefined && !this.#distant.has(pod);
   }
 
-  #find(mover: Mover, setting: Setting, preferences?: Preferences, refusals?: Refusals): Room | undefined {
+  #find(mover: Mover, trial: TrialState, preferences?: Preferences, refusals?: Refusals): Room | undefined {
     if (this.#isUnplaceable(mover)) return undefined;
     const { pod, volumes } = mover;
-    const { leaving, anyTime } = setting;
+    const { leaving, anyTime } = trial;
     const shortlist = this.#shortlist(mover);
-    const choosy = !anyTime && leaving.has(pod.node ?? '');
+    const heedsTime = !anyTime && leaving.has(pod.node ?? '');
     let checks: Check[] | undefined = this.#distant.has(pod) ? [] : undefined;
     for (let position = 0, room; (room = shortlist.at(position)); position++) {
       const { node } = room;
       if (leaving.has(node.name)) continue;
-      let why = (choosy ? this.#whyNotNow(node) : undefined) ?? room.refusal(pod.needs, volumes);
+      let why = (heedsTime ? this.#whyNotNow(node) : undefined) ?? room.refusal(pod.needs, volumes);
       if (!why) {
         checks ??= [...this.topology.checks(pod), ...(preferences?.() ?? [])];
         for (const check of checks) why ??= check(node);
       }
       if (!why) return room;
-      if (refusals) note(refusals, why);
+      if (refusals) addCount(refusals, why);
     }
     return undefined;
   }
@@ -228,9 +232,9 @@ export class Simulation {
     return expiresAt < now + this.rules.deadlineMs ? 'about to expire' : undefined;
   }
 
-  #explain(mover: Mover, setting: Setting): string {
+  #explain(mover: Mover, trial: TrialState): string {
     const { pod, unjudgeable = '' } = mover;
-    const { leaving, preferences } = setting;
+    const { leaving, preferences } = trial;
     const title = !pod.node
       ? `pending pod ${keyText(pod)}`
       : `pod ${keyText(pod)}${leaving.has(pod.node) ? '' : `, which must leave ${pod.node},`}`;
@@ -238,7 +242,7 @@ export class Simulation {
     const refusals = this.#shortlist(mover).refusals(
       [...leaving.values()].flatMap((node) => this.shortlists.rooms.get(node) ?? []),
     );
-    this.#find(mover, setting, preferences.get(pod), refusals);
+    this.#find(mover, trial, preferences.get(pod), refusals);
     const commonest = [...refusals].filter(([, nodes]) => nodes > 0).sort(([, a], [, b]) => b - a);
     const reasons = commonest.slice(0, 4).map(([why, nodes]) => `${why} (${count(nodes, 'node')})`);
     return `${title} fits on no other node: ${reasons.join(', ') || 'there is none'}`;

@@ -2,14 +2,14 @@
 import { labelOf } from 'pawl';
 import type { Cluster, NodeState, Work } from './cluster.ts';
 import type { Needs, PodTerm, Spread } from './needs.ts';
-import { memo } from './pod-index.ts';
+import { addCount, memo } from './pod-index.ts';
 import type { PodFacts } from './pod.ts';
 import { meetsAll, meetsAnyTerm, requirementsOf, untolerated, type Requirement } from './selectors.ts';
 
-/** Says why a node will not do, if it will not. */
+/** Returns why a node is unsuitable, or undefined. */
 export type Check = (node: NodeState) => string | undefined;
 
-/** How many of some pods are in each domain of one topology key. A domain with none has no entry. */
+/** Counts a set of pods in each domain of one topology key. A domain with no such pod has no entry. */
 class Tally {
   readonly counts = new Map<string, number>();
 
@@ -20,13 +20,10 @@ class Tally {
 
   add(node: NodeState | undefined, amount: number): void {
     const domain = node && (this.within?.has(node) ?? true) ? labelOf(node.labels, this.key) : undefined;
-    if (domain === undefined) return;
-    const total = (this.counts.get(domain) ?? 0) + amount;
-    if (total === 0) this.counts.delete(domain);
-    else this.counts.set(domain, total);
+    if (domain !== undefined) addCount(this.counts, domain, amount);
   }
 
-  /** Nothing if the node is in no domain. */
+  /** Undefined if the node is in no domain. */
   at(node: NodeState): number | undefined {
     const domain = labelOf(node.labels, this.key);
     return domain === undefined ? undefined : (this.counts.get(domain) ?? 0);
@@ -36,13 +33,13 @@ class Tally {
 interface Tracked {
   at: NodeState | undefined;
   countedIn: Tally[];
-  /** Where the pods are whose anti-affinity selects it. */
+  /** Tallies of the pods whose required anti-affinity selects this pod. */
   repelledBy: Tally[];
-  /** The same, for anti-affinity that is only preferred. */
+  /** Tallies of the pods whose preferred anti-affinity selects this pod. */
   shunnedBy: Tally[];
 }
 
-/** What a pod's own constraints count. Its replicas share them. */
+/** The tallies for a pod's own constraints. Its replicas share them. */
 interface Counted {
   avoided: Tally[];
   sought: Tally[];
@@ -64,7 +61,7 @@ export function spreadCheck(pod: PodFacts, { constraint, requirements, tally, do
   return (node) => ((tally.at(node) ?? Infinity) + self - least <= maxSkew ? undefined : 'topology spread');
 }
 
-/** Knows where each pod is. Tallies are made once, when first needed, and then follow every move. */
+/** Tracks the node of each pod. A tally is made when first needed, and every move updates it. */
 export class Topology {
   readonly #nodes: Map<string | undefined, NodeState>;
   readonly #pods = new Map<PodFacts, Tracked>();
@@ -118,7 +115,7 @@ export class Topology {
     return this.#track(pod).at;
   }
 
-  /** Where the pods are that prefer to be away from this one. */
+  /** Tallies of the pods that prefer to be away from `pod`. */
   shunning(pod: PodFacts): Tally[] {
     return this.#track(pod).shunnedBy;
   }
@@ -132,7 +129,7 @@ export class Topology {
     }));
   }
 
-  /** For a pod that is on no node. They hold until the next move. */
+  /** The checks for a pod that is on no node. They are valid until the next move. */
   checks(pod: PodFacts): Check[] {
     const { avoided, sought, spread } = this.#countedBy(pod);
     const repelling = avoided.concat(this.#track(pod).repelledBy);
@@ -169,7 +166,9 @@ export class Topology {
       tallies.every((tally) => (tally.at(node) ?? -1) >= (first ? 0 : 1)) ? undefined : 'pod affinity';
   }
 
-  /** `peers` are the pod's constraints of the same strength. A node counts only if it has the keys of them all. */
+  /**
+   * `peers` are the pod's constraints with the same `whenUnsatisfiable`. A node counts only if it has all their keys.
+   */
   spreading(pod: PodFacts, constraint: Spread, peers: Spread[]): Spreading {
     const { topologyKey, labelSelector, matchLabelKeys = [] } = constraint;
     const sameAsPod = matchLabelKeys.flatMap((key): Requirement[] => {
@@ -179,7 +178,7 @@ export class Topology {
     const requirements = labelSelector ? [...requirementsOf(labelSelector), ...sameAsPod] : [];
     const { id, nodes, domains } = this.#eligibleNodes(pod, constraint, peers);
     const tally = memo(this.#tallies, JSON.stringify([id, pod.namespace, requirements]), () => {
-      // Here, unlike elsewhere, an empty selector counts nothing.
+      // In a spread constraint, unlike in affinity, an empty selector matches no pod.
       const pods = requirements.length > 0 ? this.cluster.index.select(pod.namespace, requirements) : [];
       return this.#count(
         new Tally(topologyKey, nodes),
@@ -190,8 +189,8 @@ export class Topology {
   }
 
   /**
-   * A node that is being removed stays among them, with no pods: the scheduler still counts its domain while it
-   * drains, and would leave the replacements Pending.
+   * The nodes that count for a spread constraint. A node that is being removed still counts, with no pods: the
+   * scheduler counts its domain during the drain, and would leave the replacements Pending.
    */
   #eligibleNodes(
     { needs }: PodFacts,

@@ -1,15 +1,31 @@
-/** Sums of resources, and text that cannot be read. */
+/** Sums of resource quantities, and the error for a field that cannot be parsed. */
 import { divideUp, parseQuantity } from 'pawl';
 
 /** CPU in thousandths, and everything else in whole units, as the scheduler counts them. */
 export type Resources = Map<string, bigint>;
 export type ResourceList = Record<string, string | number>;
 
-/** Text that is not what its field must hold. It blocks the object that it is on, and nothing else. */
-export class Unparsable extends Error {
-  constructor(field: string, value: unknown, expected: string) {
-    super(`${field} is ${JSON.stringify(value ?? null).slice(0, 60)}, which is not ${expected}`);
+/** A field with an invalid value. It affects only the object that has the field. */
+export class Unparsable extends Error {}
+
+export function unparsable(field: string, value: unknown, expected: string): Unparsable {
+  return new Unparsable(
+    `${field} is ${JSON.stringify(value ?? null).slice(0, 60)}, which is not ${expected}`,
+  );
+}
+
+/** The result of `parse`, or the message of the `Unparsable` that it throws. */
+export function tryParse<T extends object>(parse: () => T): T | string {
+  try {
+    return parse();
+  } catch (error) {
+    if (error instanceof Unparsable) return error.message;
+    throw error;
   }
+}
+
+export function ignored(field: string, value: unknown, expected: string): string {
+  return `${unparsable(field, value, expected).message}, so it is ignored`;
 }
 
 /** In billionths, so that a sum is rounded once, by `rounded`. */
@@ -17,8 +33,7 @@ export function parseResources(what: string, list: ResourceList = {}): Resources
   const amounts: Resources = new Map();
   for (const [name, quantity] of Object.entries(list)) {
     const amount = parseQuantity(quantity);
-    if (amount === undefined)
-      throw new Unparsable(`${what} ${name}`, quantity, 'a quantity such as 500m or 2Gi');
+    if (amount === undefined) throw unparsable(`${what} ${name}`, quantity, 'a quantity such as 500m or 2Gi');
     amounts.set(name, amount);
   }
   return amounts;
@@ -53,7 +68,7 @@ export function lacking(free: Resources, requests: Resources): string | undefine
   return undefined;
 }
 
-/** A timestamp in milliseconds, or nothing if it is absent or not one. */
+/** A timestamp in milliseconds, or undefined if the text is absent or invalid. */
 export function parseTime(text: string | undefined): number | undefined {
   return (text && Date.parse(text)) || undefined;
 }

@@ -1,4 +1,4 @@
-/** What consolidation keeps of volumes and their claims, and what they mean for a pod. */
+/** The fields of volumes and volume claims that consolidation uses, and what they mean for a pod. */
 import { keyText, ZONE_LABEL, type KubeObject } from 'pawl';
 import type { PodFacts } from './pod.ts';
 import type { NodeTerm } from './selectors.ts';
@@ -58,13 +58,13 @@ export function volumeClaimFacts({ metadata, spec }: VolumeClaimObject): VolumeC
 
 interface PodVolumes {
   volumes: VolumeFacts[];
-  /** The first of its claims that is bound to none. */
+  /** The name of the pod's first unbound claim. */
   unbound?: string;
-  /** Whether one of its claims does not exist. */
+  /** Whether one of the pod's claims does not exist. */
   missing: boolean;
-  /** The nodes that any of its volumes were asked for on. */
+  /** The `selectedNode` of each of the pod's claims. */
   selected: string[];
-  /** The node that a volume is still being made for. The scheduler will take no other. */
+  /** The node that a volume is still being provisioned for. The scheduler will choose no other node. */
   provisioningOn?: string;
 }
 

@@ -1,6 +1,6 @@
 /**
- * The scheduler knows nothing of a plan. Where room is tight it may put a small pod where a large one was to go, so
- * unlike pods are evicted in turn, and the rest are simulated again once it has chosen.
+ * The scheduler does not know Pawl's plan. Where room is tight, it may put a small pod where a large pod was to go. So
+ * pods with different needs are evicted in waves, and the rest are simulated again after each wave.
  */
 import type { Needs } from './needs.ts';
 import { append } from './pod-index.ts';
@@ -8,10 +8,10 @@ import type { PodFacts } from './pod.ts';
 import type { Move } from './simulation.ts';
 import { add, lacking, subtract, type Resources } from './units.ts';
 
-/** A wave takes one in this many of the groups that are left, so a large drain needs few. */
+/** A wave takes a quarter of the remaining groups, so that a large drain needs few waves. */
 const WAVE_SHARE = 4;
 
-/** Groups of like pods in the order of the plan, or nothing if they can all go at once. */
+/** Groups of pods with the same needs, in the plan's order. Undefined if all the pods can be evicted at once. */
 export function turnsOf(moves: Move[]): PodFacts[][] | undefined {
   // Room is tight unless each destination could also take the pods that are planned for the others.
   const all = moves.reduce<Resources>((sum, { pod }) => add(sum, pod.needs.requests), new Map());
@@ -23,7 +23,7 @@ export function turnsOf(moves: Move[]): PodFacts[][] | undefined {
   return tight ? [...groups.values()] : undefined;
 }
 
-/** Those of `due` whose turn it is. A group keeps its turn while a pod of it is `stopping` or has no node yet. */
+/** The pods of `due` to evict now. A group keeps its turn while any of its pods is stopping or has no node yet. */
 export function nextWave(due: PodFacts[], stopping: PodFacts[], turns: PodFacts[][] | undefined): PodFacts[] {
   if (!turns) return due;
   const open = new Set([...due, ...stopping].map(({ uid }) => uid));

@@ -1,14 +1,7 @@
 /** Stands in for Karpenter: it makes pools and nodes on request, and carries out its termination finalizer. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  persist,
-  timeText,
-  unlessAbsent,
-  type Kube,
-  type KubeObject,
-  type Labels,
-  type ResourceType,
-} from 'pawl';
+import { persist, setFinalizer, timeText, unlessAbsent } from 'pawl';
+import type { Kube, KubeObject, Labels, ResourceType } from 'pawl';
 import { react } from 'pawl/testing';
 import { KINDS } from '../domain/facts.ts';
 import { isActive, podFacts, staysWithNode, type PodFacts } from '../domain/pod.ts';
@@ -80,15 +73,16 @@ export async function launchNode(
   await kube.create(Nodes, node);
 }
 
-async function letGo(kube: Kube, type: ResourceType, { metadata: { name, uid } }: KubeObject): Promise<void> {
+async function removeFinalizer(
+  kube: Kube,
+  type: ResourceType,
+  { metadata: { name, uid } }: KubeObject,
+): Promise<void> {
   const live = await kube.get(type, { name });
-  if (live?.metadata.uid !== uid) return;
-  const { resourceVersion, finalizers = [] } = live.metadata;
-  const metadata = { resourceVersion, finalizers: finalizers.filter((each) => each !== FINALIZER) };
-  await kube.patch(type, { name }, { metadata }).catch(unlessAbsent);
+  if (live?.metadata.uid === uid) await setFinalizer(kube, type, live, FINALIZER, false).catch(unlessAbsent);
 }
 
-/** Fences the Node, evicts what is left on it, and lets it go with whatever pods remain. */
+/** Taints or cordons the Node, evicts its pods, deletes the pods that stay, and removes the Node's finalizer. */
 async function terminateNode(
   kube: Kube,
   { metadata: { name, uid } }: KubeObject,
@@ -115,7 +109,7 @@ async function terminateNode(
     );
     if (leaving.length === 0) {
       await Promise.all(pods.map((pod) => kube.delete(Pods, pod, 0)));
-      return letGo(kube, Nodes, node);
+      return removeFinalizer(kube, Nodes, node);
     }
     // A NodeClaim's drain waits for a pod that has opted out, and critical pods wait for the others.
     const isKept = ({ optOut }: PodFacts): boolean =>
@@ -142,7 +136,7 @@ async function terminateClaim(
     while ((await kube.get(Nodes, node.metadata))?.metadata.uid === node.metadata.uid)
       await sleep(100, undefined, { signal });
   }
-  await letGo(kube, claims, claim);
+  await removeFinalizer(kube, claims, claim);
 }
 
 /** Runs until `signal` aborts. It touches only objects that have Karpenter's finalizer. */
