@@ -1,139 +1,223 @@
+// One installation's life, with real processes, scheduler and PDBs. test/steps/provisioner.test.ts has the rest.
 // One consolidation workflow serves a whole cluster, so these tests take turns.
 import { follow } from '../../clients/kubernetes/follow.ts';
-import { Events, isReady, Nodes, Pods } from '../../domain/kubernetes.ts';
-import { KINDS } from '../../controllers/provisioner/domain/facts.ts';
+import { setTaint } from '../../controllers/provisioner/activities/taint.ts';
+import { V1, V1ALPHA5 } from '../../controllers/provisioner/domain/resource.ts';
+import { isReady, Pods } from '../../domain/kubernetes.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { eventually } from '../support/eventually.ts';
-import { admin, BOTH, Fleet, install, kube, OPT_OUT } from '../support/karpenter.ts';
-import { reportMode } from './provisioner/report-mode.ts';
+import { api, asAdmin, pawl, report, show, workflow } from '../support/karpenter-stack.ts';
+import { BOTH, EVICTION, Fleet, HANDOVER, kube, OPT_OUT, serve } from '../support/karpenter.ts';
+import { Workflow } from '../support/workflow.ts';
 
-const INTERVAL_MS = 300;
-const [reporting, acting] = await Promise.all([install('report', INTERVAL_MS), install('act')]);
-const [reporter] = await Promise.all([reporting.pawl.start('run'), acting.pawl.start('run')]);
+const running = await pawl.start('run');
 
-describe('report mode', () => reportMode(reporting, reporter, acting, INTERVAL_MS));
+/** Pool specs that turn Karpenter's own consolidation on and off, by generation. */
+const ON = {
+  v1: {
+    disruption: {
+      consolidationPolicy: 'WhenEmptyOrUnderutilized',
+      consolidateAfter: '0s',
+      budgets: [{ nodes: '100%' }],
+    },
+  },
+  v1alpha5: { consolidation: { enabled: true } },
+};
+const OFF = {
+  v1: { disruption: { consolidateAfter: 'Never' } },
+  v1alpha5: { consolidation: { enabled: false } },
+};
+
+/** A pool that Pawl only reports on. Nodes `a` and `b` have one pod, and `c` has two. */
+async function abc(generation, spec) {
+  const fleet = new Fleet(generation, pawl.labels);
+  await Promise.all(['a', 'b', 'c'].map((node) => fleet.addNode(node)));
+  await Promise.all(['a1', 'b1', 'c1', 'c2'].map((pod) => fleet.place(pod, pod[0])));
+  await fleet.open({}, spec);
+  return fleet;
+}
+const recommends = (fleet, ...nodes) =>
+  workflow.reaches('Settled', RegExp(`^Would remove .*\\(${nodes.map(fleet.of).join(', ')}\\)`));
+const annotate = (name, annotations) =>
+  kube.patch(Pods, { namespace: 'default', name }, { metadata: { annotations } });
+
+test('without Karpenter it says what it is waiting for, and watches nothing else', async () => {
+  expect(await running.get('/readyz')).toEqual({
+    status: 200,
+    text: expect.stringMatching(/waiting for the NodePool CRD/),
+  });
+  expect(api.seen(/\/(pods|nodes)\b/)).toEqual([]);
+  await serve(V1);
+});
+
+describe('a NodePool with the default budget', () => {
+  let fleet;
+
+  test('could lose one node of three, and `pawl consolidation` says what keeps the others', async () => {
+    fleet = await abc(V1, { disruption: { consolidateAfter: '0s' } });
+    const [a, b, c] = ['a', 'b', 'c'].map(fleet.of);
+    await recommends(fleet, 'a');
+    await serve(V1ALPHA5);
+    await fleet.protect('a1', { minAvailable: 1 }, 0);
+    await recommends(fleet, 'b');
+
+    const [table, alone, withoutWorkflow] = await Promise.all([
+      show(),
+      report(' --standalone --consolidation-validation=1ms'),
+      show(' --cluster-name=other'),
+    ]);
+    expect(table.stdout).toMatch(RegExp(`${c} +${fleet.name} +████░░░░ +50% +░{8} +0% +2 +Budget`));
+    expect(table.stdout).toContain(`Would remove ${b} (Underutilized)\n  default/${b}1: ${b} → ${a}`);
+    expect(alone).toMatchObject({
+      command: {
+        nodes: [b],
+        reason: 'Underutilized',
+        placements: [{ pod: `default/${b}1`, from: b, to: a }],
+      },
+      blocked: [
+        { node: a, reason: `PDB default/${a}1 allows no disruption of pod default/${a}1` },
+        { node: c, reason: expect.stringContaining('budget "10%" allows 1 of 3') },
+      ],
+    });
+    expect(withoutWorkflow).toMatchObject({
+      code: 1,
+      stdout: '',
+      stderr: expect.stringMatching(/cannot find .* add --standalone/),
+    });
+  });
+
+  test('has a change cost one signal and one step', async () => {
+    const counts = async () => [(await workflow.signals()).length, (await workflow.activities()).length];
+    // A signal for an earlier change may still be on its way, and can only add to the counts.
+    let attempts = 0;
+    await eventually(async () => {
+      await workflow.idle();
+      const [signals, steps] = await counts();
+      await annotate(fleet.of('a1'), { 'karpenter.sh/do-not-disrupt': ++attempts % 2 ? '1h' : null });
+      await eventually(async () => expect((await counts())[0]).toBeGreaterThan(signals));
+      await workflow.idle();
+      expect(await counts()).toEqual([signals + 1, steps + 1]);
+    });
+  });
+
+  test('takes the workflow with it when it is deleted, having written nothing', async () => {
+    await fleet.close();
+    await workflow.ended();
+    expect(api.seen(/^(?!GET )/)).toEqual([]);
+  });
+
+  test('has a leftover taint removed even then', async () => {
+    await setTaint(kube, fleet.of('a'), true);
+    await eventually(async () => expect(await fleet.isTainted('a')).toBe(false));
+    await workflow.ended();
+  });
+});
 
 test.each(BOTH)(
-  'act mode drains a %s’s node within its PDB, and hands the claim to Karpenter',
+  'each change to a %s that matters causes an evaluation, even during one',
   async (_, generation) => {
-    const { pawl, api, workflow } = acting;
-    const fleet = new Fleet(pawl, generation);
-    const pods = await fleet.pair(3, { annotations: { [SIMULATE.startMs]: '100' } });
-    await fleet.protect('web', { maxUnavailable: 1 }, 1);
+    const { version, pools } = generation;
+    const fleet = await abc(generation, ON[version]);
+    await recommends(fleet, 'a', 'b');
+    const pool = new Workflow(pawl.temporal, `${pawl.name}/${pools.kind.toLowerCase()}/${fleet.name}`);
+    const poolPasses = async () => (await pool.idle(), (await pool.activities()).length);
+    const before = await poolPasses();
 
-    // Counts the ready pods at every change, apart from Pawl and the PDB's own status.
-    const ready = new Set(pods.map(({ metadata }) => metadata.uid));
-    let fewest = ready.size;
-    function change(pod, deleted = false) {
-      ready[isReady(pod) && !deleted && !pod.metadata.deletionTimestamp ? 'add' : 'delete'](pod.metadata.uid);
-      fewest = Math.min(fewest, ready.size);
-    }
-    const watching = new AbortController();
-    const options = {
-      labelSelector: `app=${fleet.of('web')}`,
-      watchTimeoutMs: 60_000,
-      signal: watching.signal,
-    };
-    void follow(kube, Pods, options, { relist: () => ({ add: change, commit() {} }), change });
+    // Of these three changes, only the last matters.
+    await fleet.edit({ metadata: { labels: { team: 'db' }, annotations: { note: 'x' } } });
+    await kube.patch(pools, fleet, { status: { resources: { cpu: '12' } } }, 'status');
+    await fleet.edit({ spec: { weight: 10 } });
+    await eventually(async () => expect(await poolPasses()).toBeGreaterThan(before));
 
-    const [start, { metadata: claim }] = [api.seen(/./).length, await fleet.claim('a')];
-    await fleet.open();
-    await fleet.gone('a');
-    await fleet.runsOn('web', 'b', 3);
-    watching.abort();
-    expect(fewest).toBe(2);
-
-    const writes = api
-      .seen(/./)
-      .slice(start)
-      .filter(({ method, url }) => method !== 'GET' && !url.endsWith('/events'));
-    const [taint, handover] = [writes.shift(), writes.pop()];
-    expect([taint.url, JSON.parse(taint.body)]).toEqual([
-      `/api/v1/nodes/${fleet.of('a')}`,
-      {
-        metadata: { resourceVersion: expect.any(String) },
-        spec: { taints: [{ key: 'pawl.dev/consolidating', effect: 'NoSchedule' }] },
-      },
-    ]);
-    expect(
-      new Set(writes.map(({ url, body }) => `${url} ${JSON.parse(body).deleteOptions.preconditions.uid}`)),
-    ).toEqual(
-      new Set(
-        pods.map(
-          ({ metadata }) => `/api/v1/namespaces/default/pods/${metadata.name}/eviction ${metadata.uid}`,
-        ),
-      ),
-    );
-    expect([handover.method, handover.url, JSON.parse(handover.body)]).toEqual([
-      'DELETE',
-      `/apis/${generation.claims.apiVersion}/${generation.claims.plural}/${claim.name}`,
-      { preconditions: { uid: claim.uid } },
-    ]);
-
+    // The pool changes during an evaluation that has read it already.
+    await workflow.idle();
+    const held = api.hold(RegExp(`${pools.plural}\\?(?!.*fieldSelector).*limit`));
+    await workflow.handle.signal('reconcile');
+    const request = await held;
+    const stale = await request.send();
+    await fleet.edit({ spec: OFF[version] });
+    await eventually(async () => expect((await workflow.handle.query('status')).requested).toBe(true));
+    stale.pipe(request.response);
     await workflow.reaches('Settled', /^Nothing to remove/);
-    // However large the cluster is, a command lists only the pods of the nodes that it concerns.
-    const activities = await workflow.activities();
-    const steps = activities.slice(
-      activities.lastIndexOf('validate'),
-      activities.lastIndexOf('handOver') + 1,
-    );
-    expect([...new Set(steps)]).toEqual(['validate', 'taint', 'recheck', 'drain', 'handOver']);
-    const lists = api
-      .seen(/./)
-      .slice(api.seen(/./).indexOf(taint))
-      .filter(({ url }) => /^\/api\/v1\/pods\?.*limit/.test(url));
-    expect(
-      new Set(lists.map(({ url }) => new URL(url, api.server).searchParams.get('fieldSelector'))),
-    ).toEqual(new Set(['', fleet.of('a'), fleet.of('b')].map((node) => `spec.nodeName=${node}`)));
 
-    const events = await kube.list(Events, {
-      fieldSelector: `involvedObject.name=${fleet.of('a')},source=pawl`,
-    });
-    expect(events.map(({ reason }) => reason).sort()).toEqual([
-      'ConsolidationHandedOver',
-      'ConsolidationStarted',
-    ]);
-    expect(await kube.get(KINDS.nodes.type, { name: fleet.of('b') })).toBeDefined();
+    await fleet.edit({ metadata: { annotations: { 'pawl.dev/consolidate-after': '0s' } } });
+    await recommends(fleet, 'a', 'b');
+    expect(await poolPasses()).toBe(before + 3);
+    await annotate(fleet.of('a1'), OPT_OUT);
+    await recommends(fleet, 'b', 'c');
+    await fleet.edit({ metadata: { annotations: { 'pawl.dev/suspended': 'true' } } });
+    await Promise.all([workflow.reaches('Settled', /^Nothing to remove/), pool.reaches('Suspended')]);
+
     await fleet.close();
+    await Promise.all([pool.ended(), workflow.ended()]);
   },
 );
 
-test('the removal of an empty node costs a fixed amount', async () => {
-  const { pawl, api, workflow } = acting;
-  const fleet = new Fleet(pawl);
-  await Promise.all([fleet.addNode('a', OPT_OUT), fleet.open()]);
-  await workflow.reaches('Settled', /^Nothing to remove/);
-  await workflow.reconciled();
-  const [writes, steps] = [api.seen(/^(?!GET)/).length, (await workflow.activities()).length];
-  await kube.patch(Nodes, { name: fleet.of('a') }, { metadata: { annotations: null } });
+test('a NodePool’s node is drained within its PDB, and Karpenter removes it', async () => {
+  const fleet = new Fleet(V1, pawl.labels);
+  const pods = await fleet.pair(3, { annotations: { [SIMULATE.startMs]: '100' } });
+  await fleet.protect('web', { maxUnavailable: 1 }, 1);
+
+  // Counts the ready pods at every change, apart from Pawl and the PDB's own status.
+  const ready = new Set(pods.map(({ metadata }) => metadata.uid));
+  let fewest = ready.size;
+  function change(pod, deleted = false) {
+    ready[isReady(pod) && !deleted && !pod.metadata.deletionTimestamp ? 'add' : 'delete'](pod.metadata.uid);
+    fewest = Math.min(fewest, ready.size);
+  }
+  const watching = new AbortController();
+  const options = {
+    labelSelector: `app=${fleet.of('web')}`,
+    watchTimeoutMs: 60_000,
+    signal: watching.signal,
+  };
+  await new Promise(
+    (commit) => void follow(kube, Pods, options, { relist: () => ({ add: change, commit }), change }),
+  );
+
+  await fleet.open();
   await fleet.gone('a');
+  await fleet.runsOn('web', 'b', 3);
+  watching.abort();
+  expect(fewest).toBe(2);
   await workflow.reaches('Settled', /^Nothing to remove/);
-  // How many evaluations follow depends on how Karpenter's changes fall together.
-  const taken = (await workflow.activities()).slice(steps).filter((name) => name !== 'evaluate');
-  expect(taken).toEqual(['validate', 'taint', 'recheck', 'handOver']);
-  expect(
-    api
-      .seen(/^(?!GET)/)
-      .slice(writes)
-      .map(({ method }) => method),
-  ).toEqual(['PATCH', 'POST', 'DELETE', 'POST']);
+  expect(await fleet.node('b')).toBeDefined();
   await fleet.close();
 });
 
-test('a suspension outlasts the workflow’s termination and cancellation, and no claim is deleted until resumed', async () => {
-  const { pawl, api, workflow } = acting;
-  const cli = (line) => pawl.cli(line, { KUBECONFIG: admin });
-  const fleet = new Fleet(pawl);
-  await Promise.all([fleet.addNode('a', OPT_OUT), fleet.open()]);
-  await workflow.reaches('Settled', /^Nothing to remove/);
-  expect(await cli('suspend consolidation')).toEqual({
+test('a Machine’s drain stops for a suspension, which outlasts the workflow, and ends once resumed', async () => {
+  const fleet = new Fleet(V1ALPHA5, pawl.labels);
+  const [pod] = await fleet.pair();
+  const handovers = api.seen(HANDOVER).length;
+  const allow = api.intercept(EVICTION, (request) => request.refuse(429, 'not now'));
+  async function draining() {
+    const before = api.seen(EVICTION).length;
+    await eventually(() => expect(api.seen(EVICTION).length).toBeGreaterThan(before));
+    expect(await fleet.isTainted('a')).toBe(true);
+  }
+  await fleet.open();
+  await draining();
+  expect((await report()).command).toEqual({
+    nodes: [fleet.of('a')],
+    reason: 'Underutilized',
+    placements: [{ pod: `default/${pod.metadata.name}`, from: fleet.of('a'), to: fleet.of('b') }],
+  });
+
+  await workflow.handle.signal('suspend');
+  await workflow.reaches('Suspended');
+  expect(await fleet.isTainted('a')).toBe(false);
+  await workflow.handle.signal('resume');
+  await draining();
+
+  expect(await asAdmin('suspend consolidation')).toEqual({
     code: 0,
     stdout: 'Suspended Consolidation\n',
     stderr: '',
   });
+  await workflow.reaches('Suspended');
+  await workflow.idle();
+  allow();
   const writes = api.seen(/^(?!GET)/).length;
-  await kube.patch(Nodes, { name: fleet.of('a') }, { metadata: { annotations: null } });
-
   for (const end of ['terminate', 'cancel']) {
     const { runId } = await workflow.handle.describe();
     await workflow.handle[end]();
@@ -141,10 +225,10 @@ test('a suspension outlasts the workflow’s termination and cancellation, and n
     await workflow.reaches('Suspended');
     expect((await workflow.reconciled()).state).toBe('Suspended');
   }
-  expect((await fleet.claim('a')).metadata.deletionTimestamp).toBeUndefined();
+  expect([await fleet.isTainted('a'), api.seen(HANDOVER).length]).toEqual([false, handovers]);
   expect(api.seen(/^(?!GET)/)).toHaveLength(writes);
 
-  expect((await cli('resume consolidation')).code).toBe(0);
+  expect((await asAdmin('resume consolidation')).code).toBe(0);
   await fleet.gone('a');
-  await fleet.close();
+  await fleet.runsOn('web', 'b');
 });

@@ -1,86 +1,44 @@
-// A control plane of a file's own, since consolidation sees every node and pod of a cluster.
-import { crdName } from '../../domain/crd.ts';
-import { Crds, isReady, Nodes, Pods, resourceType, ServiceAccounts } from '../../domain/kubernetes.ts';
+// An API server of a test file's own, since consolidation sees every node and pod of a cluster.
 import { KINDS } from '../../controllers/provisioner/domain/facts.ts';
 import { GENERATIONS, TAINT_KEY, V1 } from '../../controllers/provisioner/domain/resource.ts';
+import { createPool, launchNode } from '../../controllers/provisioner/sandbox/karpenter.ts';
+import {
+  apiGroup,
+  Crds,
+  isReady,
+  Nodes,
+  Pods,
+  resourceType,
+  ServiceAccounts,
+} from '../../domain/kubernetes.ts';
 import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
-import { startApiServer, startControllers, writeKubeconfig } from '../../sandbox/control-plane.ts';
-import { runKubelet } from '../../sandbox/kubelet.ts';
-import { createPool, launchNode, runKarpenter } from '../../controllers/provisioner/sandbox/karpenter.ts';
-import { grant } from '../../sandbox/rbac.ts';
+import { startApiServer } from '../../sandbox/control-plane.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
-import { declaredPermissions, policyRule } from '../../starters/permissions.ts';
-import { provisioner } from '../../controllers/provisioner/controller.ts';
-import { chartProxy } from './chart.ts';
 import { eventually } from './eventually.ts';
-import { Installation } from './pawl.ts';
 import { kube as shared, unique, workspace } from './stack.ts';
-import { Workflow } from './workflow.ts';
 
 const ReplicaSets = resourceType('apps/v1', 'ReplicaSet', 'replicasets');
 const namespace = 'default';
 export const BOTH = GENERATIONS.map((generation) => [generation.pools.kind, generation]);
 export const OPT_OUT = { 'karpenter.sh/do-not-disrupt': 'true' };
 export const ACTING = { 'pawl.dev/act': 'true', 'pawl.dev/consolidate-after': '0s' };
+/** Pawl's three writes, as "METHOD path". */
+export const TAINT = /^PATCH \/api\/v1\/nodes\//;
+export const EVICTION = /^POST .*\/eviction\b/;
+export const HANDOVER = /^DELETE \/apis\/karpenter/;
 
-const plane = await startApiServer(workspace);
+export const plane = await startApiServer(workspace);
 export const { kube } = plane;
 await kube.create(ServiceAccounts, { metadata: { namespace, name: 'default' } });
 await installCrds(kube, [SUSPENSION_CRD]);
-await startControllers(workspace, plane);
-void runKubelet(kube, workspace.signal);
-void runKarpenter(kube, workspace.signal);
-
-// Whoever runs `pawl consolidation` needs no more than report mode does.
-await grant(kube, 'reader', declaredPermissions(provisioner).map(policyRule));
-const reader = await writeKubeconfig(workspace.path('reader'), { ...plane.admin, as: 'reader' });
-export const admin = await writeKubeconfig(workspace.path('admin'), plane.admin);
 
 /** Whichever CRDs the shared sandbox has: the stand-ins, or Karpenter's own. */
 export async function serve({ pools, claims }) {
   const crds = [claims, pools].map(async (type) => {
-    const { metadata, spec } = await shared.get(Crds, { name: crdName(type) });
+    const { metadata, spec } = await shared.get(Crds, { name: `${type.plural}.${apiGroup(type)}` });
     return { metadata: { name: metadata.name }, spec };
   });
   await installCrds(kube, await Promise.all(crds));
-}
-
-/** Pawl in one mode, with short waits, behind a proxy and with only the permissions that the chart gives that mode. */
-export async function install(consolidationMode: string, intervalMs = 100) {
-  const api = await chartProxy('provisioner', { consolidationMode }, plane);
-  const flags = [
-    `interval=${intervalMs}ms`,
-    'validation=100ms',
-    'taint-wait=100ms',
-    `mode=${consolidationMode}`,
-  ];
-  const pawl = new Installation([...flags.map((flag) => `--consolidation-${flag}`), '--sweep-interval=1s'], {
-    KUBECONFIG: api.kubeconfig,
-  });
-  pawl.controller = 'provisioner';
-  const show = (flags = '') => pawl.cli(`consolidation${flags}`, { KUBECONFIG: reader });
-  const report = async (flags = '') => {
-    const { stdout, stderr } = await show(` -o json${flags}`);
-    return stdout ? JSON.parse(stdout) : stderr;
-  };
-  return { pawl, api, show, report, workflow: new Workflow(pawl.temporal, `${pawl.name}/consolidation`) };
-}
-
-/** Call it before the workers start. It returns what holds back their news of pods, until told to go on. */
-export function laggable(api) {
-  let lag;
-  api.intercept(/^GET \/api\/v1\/pods\?.*watch=/, async ({ response, send, pass }) => {
-    if (response.req.headers['user-agent'] !== 'pawl/worker') return pass();
-    const answer = await send();
-    response.writeHead(answer.statusCode).flushHeaders();
-    for await (const chunk of answer) response.write((await lag, chunk));
-    response.end();
-  });
-  return () => {
-    let catchUp;
-    lag = new Promise((resolve) => (catchUp = resolve));
-    return catchUp;
-  };
 }
 
 /** One pool, whose pods keep to its nodes. Nodes and workloads go by short names, which it makes unique. */
@@ -88,8 +46,8 @@ export class Fleet {
   name = unique('p');
 
   constructor(
-    public pawl,
     public generation = V1,
+    public labels = {},
   ) {}
 
   of = (short: string) => `${this.name}-${short}`;
@@ -101,12 +59,7 @@ export class Fleet {
       ? { disruption: { consolidateAfter: 'Never', budgets: [{ nodes: '100%' }] } }
       : {},
   ) {
-    return createPool(
-      kube,
-      this.generation,
-      { name: this.name, labels: this.pawl.labels, annotations },
-      spec,
-    );
+    return createPool(kube, this.generation, { name: this.name, labels: this.labels, annotations }, spec);
   }
 
   edit(patch) {
@@ -150,14 +103,14 @@ export class Fleet {
     });
   }
 
-  /** A pod bound straight to a node, past any taint. Its owner is of a kind that nothing here runs. */
-  place(app, node, options = {}) {
-    const { metadata, spec } = this.template(app, { nodeName: this.of(node), ...options });
+  /** A pod bound straight to a node, past any taint, or with no node pending. No controller here runs its owner. */
+  place(app, node, { name = app, ...options } = {}) {
+    const { metadata, spec } = this.template(app, { nodeName: node && this.of(node), ...options });
     const ownerReferences = [
       { apiVersion: 'example.com/v1', kind: 'App', name: app, uid: app, controller: true },
     ];
     return kube.create(Pods, {
-      metadata: { ...metadata, namespace, name: this.of(app), ownerReferences },
+      metadata: { ...metadata, namespace, name: this.of(name), ownerReferences },
       spec,
     });
   }
@@ -187,12 +140,6 @@ export class Fleet {
   gone(short) {
     return eventually(async () =>
       expect([await this.node(short), await this.claim(short)]).toEqual([undefined, undefined]),
-    );
-  }
-
-  pending(app) {
-    return eventually(async () =>
-      expect((await this.pods(app)).some(({ spec }) => !spec.nodeName)).toBe(true),
     );
   }
 
