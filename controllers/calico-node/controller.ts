@@ -4,20 +4,16 @@ import {
   Nodes,
   Pods,
   standInCrd,
+  stepsWith,
   type Permission,
-  type Scope,
 } from 'pawl';
-import { nodeSteps, sharedSteps } from './activities/steps.ts';
+import * as datastoreSteps from './activities/datastore-steps.ts';
+import * as nodeSteps from './activities/node-steps.ts';
+import { contextsOf } from './activities/worker.ts';
 import { MACHINE_KINDS } from './domain/machine.ts';
 import { CalicoDatastore, CalicoNodes, CRDS } from './domain/resource.ts';
 import { datastoreType, settings, type CalicoSettings } from './domain/settings.ts';
-import { watchNodes } from './watch.ts';
-import { watchDatastore } from './watch-datastore.ts';
-import { entranceOf } from './activities/worker.ts';
-
-function scoped(given: CalicoSettings, { scope }: { scope: Scope }): CalicoSettings {
-  return { ...given, selector: scope.selector };
-}
+import { watchDatastore, watchNodes } from './watch.ts';
 
 function permissions(given: CalicoSettings): Permission[] {
   const { block, handle, affinity, endpoint, pool, configuration, information, ipamConfiguration } = CRDS;
@@ -53,13 +49,13 @@ export const calicoNode = defineController({
   reconcilers: [
     defineReconciler({
       resource: CalicoNodes,
-      steps: (given: CalicoSettings, tools) => nodeSteps(entranceOf(scoped(given, tools), tools)),
-      watch: (watches, given) => watchNodes(watches, scoped(given, watches)),
+      steps: (given: CalicoSettings, tools) => stepsWith(contextsOf(given, tools), nodeSteps),
+      watch: watchNodes,
     }),
     defineReconciler({
       resource: CalicoDatastore,
-      steps: (given: CalicoSettings, tools) => sharedSteps(entranceOf(scoped(given, tools), tools)),
-      watch: (watches, given) => watchDatastore(watches, scoped(given, watches)),
+      steps: (given: CalicoSettings, tools) => stepsWith(contextsOf(given, tools), datastoreSteps),
+      watch: watchDatastore,
     }),
   ],
 });

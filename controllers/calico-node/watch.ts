@@ -1,20 +1,117 @@
-import { keyText, Nodes, Pods, type Digester, type Key, type Watches } from 'pawl';
-import { podsOf } from './domain/block.ts';
-import { isExpected, watchNode, type Digest, type Vigil } from './domain/digest.ts';
+/** What wakes the two kinds of workflow, whichever datastore holds Calico's data. */
+import { keyText, Namespaces, Nodes, Pods, SINGLETON } from 'pawl';
+import type { Cache, Digester, Interest, Key, Watches } from 'pawl';
+import { subset } from './activities/directory.ts';
+import { openEtcd } from './clients/connect.ts';
+import type { Datastore } from './clients/datastore.ts';
+import { resourceOf } from './clients/kubernetes-datastore.ts';
+import { podsOf, readBlock, type Block } from './domain/block.ts';
+import { readConfiguration } from './domain/configuration.ts';
+import { isStray, isUnclaimedWithWork } from './domain/datastore-plan.ts';
+import {
+  debounceMs,
+  isExpected,
+  trackDatastore,
+  trackNode,
+  type Digest,
+  type Tracked,
+} from './domain/digest.ts';
 import { readEndpoint } from './domain/endpoints.ts';
+import { readHandle } from './domain/handle.ts';
+import { fromKubernetes } from './domain/kubernetes-form.ts';
 import { aliasesOf, MACHINE_KINDS } from './domain/machine.ts';
 import { readNode } from './domain/node.ts';
+import { OURS, ownershipOf, readOwner } from './domain/ownership.ts';
 import { podKey, readPod } from './domain/pod.ts';
 import { readAffinity, readPool } from './domain/records.ts';
+import { blockName, DEFAULT, type Kind, type Stored } from './domain/resource.ts';
+import { readCooldownMs, readInformation, rulesOf, wantedEndpoints, type Rules } from './domain/rules.ts';
 import { datastoreType, type CalicoSettings } from './domain/settings.ts';
 import { blocksAround, type NodeState } from './domain/state.ts';
-import { candidates } from './domain/usage.ts';
-import { calicoWatch, keepBlock, watchRules } from './watch-sources.ts';
+import { affine, byNode, byPoolAndNode, candidates, GAUGES, poolSizes } from './domain/usage.ts';
+
+/** Limits how often the datastore's digest is computed. It visits every handle, and each pod's start or stop affects it. */
+const SCANS_PER_DEBOUNCE = 6;
+
+type Watch = <V extends Key>(kind: Kind, interest: Interest<Stored, V>) => Cache<V>;
+
+function calicoWatch(watches: Watches, settings: CalicoSettings): Watch {
+  if (datastoreType(settings) === 'etcdv3') {
+    // Opened only when a feed runs, because Pawl also calls this with no etcd settings, to work out permissions.
+    let store: Datastore | undefined;
+    const open = (): Datastore => (store ??= openEtcd(settings));
+    return (kind, interest) =>
+      watches.follow(`calico ${kind} in etcd`, async (...args) => open().follow(kind, ...args), interest);
+  }
+  return (kind, { keep, affects }) =>
+    watches.watch(resourceOf(kind), {
+      // Without the ClusterInformation CRD, Calico is not installed and no other watch opens.
+      optional: kind !== 'information',
+      keep: (object) => keep(fromKubernetes(kind, object, settings.calicoUsePodCidr)),
+      affects,
+    });
+}
+
+const parsedBlocks = new WeakMap<Stored, Block>();
+
+/** Both kinds of workflow watch blocks, which are the bulk of the data, so each block is parsed and kept once. */
+function keepBlock(object: Stored): Block {
+  const block = parsedBlocks.get(object) ?? readBlock(object);
+  parsedBlocks.set(object, block);
+  return block;
+}
+
+/** Call this before any other watch, so that the others open only once Calico is installed. */
+function watchRules(
+  watches: Watches,
+  watch: Watch,
+  given: CalicoSettings,
+  affects: () => Key[],
+): () => Rules {
+  const settings = { ...given, selector: watches.scope.selector };
+  const key = { name: DEFAULT };
+  const single = <V>(kind: Kind, read: (object: Stored) => V): (() => V | undefined) => {
+    const keep = (object: Stored): (Key & { value: V }) | undefined =>
+      object.metadata.name === DEFAULT ? { ...key, value: read(object) } : undefined;
+    const cache = watch(kind, { keep, affects });
+    return () => cache.get(key)?.value;
+  };
+  const information = single('information', readInformation);
+  const configuration = single('configuration', (object) => readConfiguration(object, settings));
+  const cooldownMs = single('ipamConfiguration', readCooldownMs);
+  const etcd = datastoreType(settings) === 'etcdv3';
+  const owner = etcd ? single('owner', readOwner) : undefined;
+  const system = etcd
+    ? watches.watch(Namespaces, {
+        name: 'kube-system',
+        keep: ({ metadata: { name, uid } }) => ({ name, uid }),
+        affects,
+      })
+    : undefined;
+
+  // The rules are cached, because every event needs them and making them compiles selectors and patterns.
+  let last: { inputs: readonly unknown[]; rules: Rules } | undefined;
+  return () => {
+    const inputs = [
+      configuration(),
+      information(),
+      cooldownMs(),
+      owner?.(),
+      system?.values()[0]?.uid,
+    ] as const;
+    if (last?.inputs.every((input, at) => input === inputs[at])) return last.rules;
+    const [read = readConfiguration(undefined, settings), ready, cooldown, recorded, clusterUid] = inputs;
+    const rules = rulesOf(read, ready, cooldown, etcd ? ownershipOf(recorded, clusterUid) : OURS);
+    last = { inputs, rules };
+    return rules;
+  };
+}
 
 const keysOf = (names: (string | undefined)[]): Key[] =>
   [...new Set(names)].flatMap((name) => (name ? [{ name }] : []));
+const nodesIn = (blocks: Block[]): Key[] => keysOf(blocks.flatMap(({ nodes }) => nodes));
 
-/** The nodes that could want an endpoint of this name: it begins with its node's. */
+/** The nodes that could want an endpoint of this name. An automatic endpoint's name begins with its node's name. */
 function possibleOwners(endpoint: string): string[] {
   return [...endpoint.matchAll(/-/g)].map(({ index }) => endpoint.slice(0, index));
 }
@@ -22,8 +119,8 @@ function possibleOwners(endpoint: string): string[] {
 export function watchNodes(watches: Watches, settings: CalicoSettings): Digester<Digest> {
   const type = datastoreType(settings);
   const watch = calicoWatch(watches, settings);
-  const vigils = new Map<string, Vigil>();
-  // With the nodes that exist only while Calico does, and so may have just ceased to.
+  const trackedNodes = new Map<string, Tracked>();
+  // A change of the rules affects every node, even one that `keys` no longer lists because Calico was uninstalled.
   const rules = watchRules(watches, watch, settings, () => [...keys(), ...nodes.values()]);
 
   const nodes = watch('node', { keep: readNode, affects: ({ name }) => [{ name }] });
@@ -39,26 +136,18 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
     blocksWith: blocks.index(({ handles }) => handles),
   };
   const blocksOfPod = blocks.index(({ allocations }) => allocations.flatMap(podsOf));
-  const pods = watches.watch(Pods, {
-    keep: readPod,
-    affects: (pod) => keysOf(blocksOfPod(keyText(pod)).flatMap((block) => block.nodes)),
-  });
+  const pods = watches.watch(Pods, { keep: readPod, affects: (pod) => nodesIn(blocksOfPod(keyText(pod))) });
   const blocksOfMachine = blocks.index(({ allocations }) =>
     allocations.flatMap(({ machine }) => machine ?? []),
   );
-  // A machine that cannot be watched looks deleted, so its workflow is reminded to ask for itself.
+  // A machine that cannot be watched looks deleted. Its node's workflow then gets reminders, and reads the machine live.
   const machinesCalled = MACHINE_KINDS.map((kind) =>
     watches
       .watch(kind, {
         optional: true,
         advisory: true,
         keep: ({ metadata: { namespace, name } }) => ({ namespace, name }),
-        affects: (machine) =>
-          keysOf(
-            aliasesOf(machine)
-              .flatMap(blocksOfMachine)
-              .flatMap((block) => block.nodes),
-          ),
+        affects: (machine) => nodesIn(aliasesOf(machine).flatMap(blocksOfMachine)),
       })
       .index(aliasesOf),
   );
@@ -70,7 +159,8 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
   const affinitiesOf = affinities.index(({ node }) => node);
   const endpoints = watch('endpoint', {
     keep: readEndpoint,
-    affects: ({ name, node }) => keysOf([node, ...possibleOwners(name).filter((each) => vigils.has(each))]),
+    affects: ({ name, node }) =>
+      keysOf([node, ...possibleOwners(name).filter((each) => trackedNodes.has(each))]),
   });
   const ownEndpointsOf = endpoints.index(({ node, ours }) => (ours ? node : undefined));
   const pools = watch('pool', { keep: readPool, affects: () => [] });
@@ -86,25 +176,19 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
   function stateOf({ name }: Key): NodeState {
     const node = nodes.get({ name });
     const claims = affinitiesOf(name);
-    const wanted = (node && rules().endpointRules?.wanted(node).keys()) ?? [];
+    const claimed = claims.flatMap(({ block }) => blocks.get({ name: block }) ?? []);
+    const named = wantedEndpoints(rules(), node).flatMap((each) => endpoints.get({ name: each }) ?? []);
     return {
-      ...{ name, node, rules: rules(), affinities: claims },
+      name,
+      node,
+      rules: rules(),
+      affinities: claims,
       kubernetesLabels:
         type === 'kubernetes'
           ? node?.labels
           : kubernetesNodes.get({ name: node?.kubernetesName ?? '' })?.labels,
-      blocks: [
-        ...new Set([
-          ...blocksAround(name, lookup),
-          ...claims.flatMap(({ block }) => blocks.get({ name: block }) ?? []),
-        ]),
-      ],
-      endpoints: [
-        ...new Set([
-          ...ownEndpointsOf(name),
-          ...[...wanted].flatMap((each) => endpoints.get({ name: each }) ?? []),
-        ]),
-      ],
+      blocks: [...new Set([...blocksAround(name, lookup), ...claimed])],
+      endpoints: [...new Set([...ownEndpointsOf(name), ...named])],
       pod: (key) => pods.get(podKey(key)),
       machine: (alias) => (machinesCalled.some((called) => called(alias).length > 0) ? 'exists' : 'absent'),
     };
@@ -124,15 +208,65 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
     exists({ name }) {
       const traces = [lookup.blocksOf, affinitiesOf, ownEndpointsOf];
       const exists = (rules().installed && !!nodes.get({ name })) || traces.some((of) => of(name).length > 0);
-      if (!exists) vigils.delete(name);
+      if (!exists) trackedNodes.delete(name);
       return exists;
     },
     digest(key) {
       const now = Date.now();
-      const vigil = watchNode(stateOf(key), vigils.get(key.name), now);
-      vigils.set(key.name, vigil);
-      if (vigil.recheckAt) watches.recheck(key, vigil.recheckAt - now);
-      return vigil.digest;
+      const tracked = trackNode(stateOf(key), trackedNodes.get(key.name), now);
+      trackedNodes.set(key.name, tracked);
+      if (tracked.recheckAt) watches.recheck(key, tracked.recheckAt - now);
+      return tracked.digest;
+    },
+  };
+}
+
+export function watchDatastore(watches: Watches, settings: CalicoSettings): Digester<Digest> {
+  const watch = calicoWatch(watches, settings);
+  const affects = (): Key[] => [SINGLETON];
+  const rules = watchRules(watches, watch, settings, affects);
+  const blocks = watch('block', { keep: keepBlock, affects });
+  const blocksWith = blocks.index(({ handles }) => handles);
+  const unclaimedBlocks = subset(blocks, isUnclaimedWithWork);
+  const handles = watch('handle', { keep: readHandle, affects });
+  const pools = watch('pool', { keep: readPool, affects });
+  const strays = watch('endpoint', { keep: (object) => [readEndpoint(object)].find(isStray), affects });
+  const nodes = watch('node', { keep: ({ metadata: { name } }) => ({ name }), affects: () => [] });
+
+  for (const [name, legacyName, help, counted] of GAUGES) {
+    const zeroed = (): string[] => (counted === affine ? [] : nodes.values().map((node) => node.name));
+    watches.gauge(name, help, ['ippool', 'node'], () =>
+      byPoolAndNode(counted, blocks.values(), pools.values(), zeroed()),
+    );
+    watches.gauge(legacyName, help, ['node'], () => byNode(counted, blocks.values()));
+  }
+  watches.gauge('ipam_ippool_size', 'Addresses in each pool.', ['ippool'], () => poolSizes(pools.values()));
+
+  let last: { tracked: Tracked; at: number; rules: unknown } | undefined;
+  return {
+    isExpected,
+    keys: () => (rules().installed ? [SINGLETON] : []),
+    exists: () => rules().installed,
+    digest() {
+      const now = Date.now();
+      const waitMs = last?.rules === rules() ? last.at + debounceMs(rules()) / SCANS_PER_DEBOUNCE - now : 0;
+      if (last && waitMs > 0) {
+        watches.recheck(SINGLETON, waitMs);
+        return last.tracked.digest;
+      }
+      const state = {
+        rules: rules(),
+        handles: handles.values(),
+        pools: pools.values(),
+        blocks: unclaimedBlocks(),
+        endpoints: strays.values(),
+        blockAt: (cidr: string) => blocks.get({ name: blockName(datastoreType(settings), cidr) }),
+        blocksWith,
+      };
+      const tracked = trackDatastore(state, last?.tracked, now);
+      last = { tracked, at: now, rules: state.rules };
+      if (tracked.recheckAt) watches.recheck(SINGLETON, tracked.recheckAt - now);
+      return tracked.digest;
     },
   };
 }

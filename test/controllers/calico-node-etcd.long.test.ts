@@ -22,12 +22,12 @@ const ipam = new Ipam(store);
 const cluster = new Cluster(kube, await createNamespace());
 await ipam.put('information', 'default', { datastoreReady: true });
 await ipam.put('configuration', 'default', {
-  controllers: { node: { leakGracePeriod: '1s', hostEndpoint: { autoCreate: 'Enabled' } } },
+  controllers: { node: { hostEndpoint: { autoCreate: 'Enabled' } } },
 });
 // As after an upgrade that left the roles as they were.
 await cluster.installKubeVirt();
 const permitMachines = api.intercept(/kubevirt\.io\/v1\/./, ({ refuse }) => refuse(403, 'forbidden'));
-const installation = new CalicoInstallation({ ...env, KUBECONFIG: api.kubeconfig, COMPACTION_PERIOD: '3s' });
+const installation = new CalicoInstallation({ ...env, KUBECONFIG: api.kubeconfig, COMPACTION_PERIOD: '2s' });
 const process = await installation.start('run');
 
 const created = [];
@@ -128,28 +128,11 @@ describe('with Calico’s data in etcd', () => {
     );
   });
 
-  test.concurrent(
-    'a leak is released under the node’s Kubernetes name, and a pod’s address is not',
-    async () => {
-      const cidr = '10.1.0.0/30';
-      await cluster.addPod('web', await addNode('leaky'));
-      await ipam.addBlock(cidr, 'leaky', [
-        owner('starting', 'leaky', 'web'),
-        owner('leaked', 'leaky', 'old'),
-      ]);
-      await eventually(async () => expect(await ipam.handle('leaked')).toBeUndefined());
-      await installation.node('leaky').reaches('Settled');
-      expect(await ipam.addresses(cidr)).toEqual(['10.1.0.0']);
-      expect(await raw.get('/calico/ipam/v2/assignment/ipv4/block/10.1.0.0-30').string()).toContain(
-        '"sequenceNumber":1766000000000000004,',
-      );
-    },
-  );
-
   test.concurrent('a node that leaves Kubernetes takes its own data with it, and nobody else’s', async () => {
     const [four, six] = ['10.2.0.0/29', 'fd00:2::/125'];
     const name = await addNode('doomed', {
-      ...{ bgp: { ipv4IPIPTunnelAddr: '10.2.0.0' }, ipv6VXLANTunnelAddr: 'fd00:2::' },
+      bgp: { ipv4IPIPTunnelAddr: '10.2.0.0' },
+      ipv6VXLANTunnelAddr: 'fd00:2::',
       wireguard: { interfaceIPv6Address: 'fd00:2::1' },
     });
     await cluster.addPod('borrower', await addNode('stays'), '10.2.0.2');
@@ -215,14 +198,14 @@ describe('with Calico’s data in etcd', () => {
   });
 
   test.concurrent('etcd’s history is compacted, as upstream’s process would', async () => {
-    const { header } = await raw.put('/calico/marker').value('');
-    await raw.put('/calico/marker').value('later');
+    const { header } = await raw.put('/calico/history').value('');
+    await raw.put('/calico/history').value('later');
     await eventually(() =>
-      expect(raw.get('/calico/marker').revision(header.revision).string()).rejects.toThrow(/compacted/),
+      expect(raw.get('/calico/history').revision(header.revision).string()).rejects.toThrow(/compacted/),
     );
     expect((await store.get('configuration', 'default')).status).toMatchObject({
-      environmentVars: { COMPACTION_PERIOD: '3s' },
-      runningConfig: { etcdV3CompactionPeriod: '3s', controllers: { node: { syncLabels: 'Enabled' } } },
+      environmentVars: { COMPACTION_PERIOD: '2s' },
+      runningConfig: { etcdV3CompactionPeriod: '2s', controllers: { node: { syncLabels: 'Enabled' } } },
     });
   });
 
@@ -231,6 +214,20 @@ describe('with Calico’s data in etcd', () => {
       DATASTORE_TYPE: 'etcdv3',
     });
     expect([code, stderr]).toEqual([2, expect.stringContaining('set ETCD_ENDPOINTS too')]);
+  });
+
+  test('a leak is released under the node’s Kubernetes name, and a pod’s address is not', async () => {
+    const cidr = '10.1.0.0/30';
+    await cluster.addPod('web', await addNode('leaky'));
+    await ipam.addBlock(cidr, 'leaky', [owner('starting', 'leaky', 'web'), owner('leaked', 'leaky', 'old')]);
+    // Only now that the block is complete is it safe to cut the grace period.
+    await ipam.put('configuration', 'default', { controllers: { node: { leakGracePeriod: '100ms' } } });
+    await eventually(async () => expect(await ipam.handle('leaked')).toBeUndefined());
+    await installation.node('leaky').reaches('Settled');
+    expect(await ipam.addresses(cidr)).toEqual(['10.1.0.0']);
+    expect(await raw.get('/calico/ipam/v2/assignment/ipv4/block/10.1.0.0-30').string()).toContain(
+      '"sequenceNumber":1766000000000000004,',
+    );
   });
 
   test('the password is in no log and no history', async () => {

@@ -1,8 +1,13 @@
-// What every datastore must do.
+// What every datastore must do, and what the etcd client must do besides.
+import { jest } from '@jest/globals';
+import { Position } from '../../clients/position.ts';
 import { Conflict } from '../../controllers/calico-node/clients/datastore.ts';
+import { Etcd } from '../../controllers/calico-node/clients/etcd.ts';
 import { withSpec } from '../../controllers/calico-node/domain/resource.ts';
 import { blockSpec, Ipam } from './calico.ts';
+import { PASSWORD } from './calico-etcd.ts';
 import { eventually } from './eventually.ts';
+import { tcpProxy } from './proxies.ts';
 import { workspace } from './stack.ts';
 
 export function datastoreSuite(store) {
@@ -69,5 +74,70 @@ export function datastoreSuite(store) {
     await eventually(() =>
       expect(seen).toEqual(['listed followed-1', 'complete', 'changed followed-2', 'deleted followed-2']),
     );
+  });
+}
+
+export function etcdSuite({ etcd, raw, options }) {
+  test.each([
+    ['password', { auth: { username: 'calico', password: 'guess' } }, /authentication failed/],
+    ['certificate', { credentials: { rootCertificate: options.credentials.rootCertificate } }, /UNAVAILABLE/],
+  ])('a client without the right %s is refused', (_, wrong, message) =>
+    expect(new Etcd({ ...options, ...wrong }).get('/calico/a')).rejects.toThrow(message),
+  );
+
+  /** Follows a prefix, and keeps what a follower would know. */
+  function follow(client, prefix, watchTimeoutMs = 120_000) {
+    const view = { keys: new Set(), lists: 0, contacts: 0 };
+    const relist = () => {
+      const keys = new Set();
+      return {
+        add: ({ key }) => keys.add(key),
+        commit: () => Object.assign(view, { keys, lists: view.lists + 1 }),
+      };
+    };
+    const change = ({ key }, deleted) => view.keys[deleted ? 'delete' : 'add'](key);
+    void client.follow(
+      prefix,
+      { relist, change, contact: () => view.contacts++ },
+      { signal: workspace.signal, watchTimeoutMs },
+    );
+    return view;
+  }
+
+  test('a list has more than one page, and a quiet watch needs no other after a compaction', async () => {
+    for (let from = 0; from < 600; from += 100) {
+      const puts = [...Array(100).keys()].map((n) => ({
+        request_put: { key: Buffer.from(`/calico/many/${from + n}`) },
+      }));
+      await raw.kv.txn({ success: puts });
+    }
+    const note = jest.spyOn(Position.prototype, 'note');
+    const view = follow(etcd, '/calico/many/', 800);
+    await eventually(() => expect(view.keys.size).toBe(600));
+    const position =
+      note.mock.contexts[note.mock.calls.findIndex(([key]) => key.startsWith('/calico/many/'))];
+    note.mockRestore();
+    await raw.put('/calico/other').value('');
+    const { header } = await raw.put('/calico/other').value('');
+    await eventually(() => expect(position.version).toBe(header.revision));
+    await raw.kv.compact({ revision: header.revision });
+    // One watch makes at most 9 contacts, so by then the watch has been opened again.
+    const reopened = view.contacts + 10;
+    await eventually(() => expect(view.contacts).toBeGreaterThan(reopened));
+    expect(view.lists).toBe(1);
+  });
+
+  test('a deletion that only a new list reveals is noticed, on a token that has lapsed', async () => {
+    await raw.put('/calico/few/a').value('');
+    const link = await tcpProxy(new URL(options.hosts[0]).host);
+    const view = follow(new Etcd({ ...options, hosts: [`https://${link.address}`] }), '/calico/few/');
+    await eventually(() => expect(view.contacts).toBeGreaterThan(0));
+    link.down();
+    await raw.delete().key('/calico/few/a');
+    const { header } = await raw.put('/calico/few/b').value('');
+    await raw.kv.compact({ revision: header.revision });
+    await raw.user('calico').setPassword(PASSWORD);
+    link.up();
+    await eventually(() => expect([view.lists, [...view.keys]]).toEqual([2, ['/calico/few/b']]));
   });
 }

@@ -1,5 +1,6 @@
 import { blockName } from '../../controllers/calico-node/domain/resource.ts';
-import { Ipam, passOver, podOwner } from './calico.ts';
+import { Ipam, podOwner } from './calico.ts';
+import { passOver, stepFor } from './calico-steps.ts';
 import { eventually } from './eventually.ts';
 import { unique } from './stack.ts';
 
@@ -17,21 +18,29 @@ export function scenes(base, cluster) {
     if (exists) await cluster.addNode(node, { labels });
     if (exists && base.store.type === 'etcdv3')
       await ipam.put('node', node, { orchRefs: [{ orchestrator: 'k8s', nodeName: node }] }, { labels });
-    const world = { ...base, time: Date.now(), now: () => world.time };
+    const context = { ...base, step: stepFor(node), time: Date.now(), now: () => context.time };
     const memory = { clocks: {} };
     return {
-      ...{ node, world, memory, prefix, cidr: `${prefix}.0/29`, other: `${prefix}.8/29` },
+      node,
+      context,
+      memory,
+      prefix,
+      cidr: `${prefix}.0/29`,
+      other: `${prefix}.8/29`,
       owner: (name) => podOwner(`${node}-${name}`, node, `${node}-${name}`),
       async addBlock(cidr, owners, changes, host = node) {
         await ipam.addBlock(cidr, host, owners, changes);
-        await eventually(() => expect(base.directory.block(blockName(base.store.type, cidr))).toBeDefined());
+        await eventually(() => {
+          expect(base.directory.blocks.get({ name: blockName(base.store.type, cidr) })).toBeDefined();
+          if (host) expect(base.directory.affinitiesOf(host).map((each) => each.cidr)).toContain(cidr);
+        });
       },
       /** Starts the clocks, and lets the grace period go by. */
       async wait() {
-        await passOver(world, node, memory);
-        world.time += GRACE_MS;
+        await passOver(context, node, memory);
+        context.time += GRACE_MS;
       },
-      pass: (through = world) => passOver(through, node, memory),
+      pass: (through = context) => passOver(through, node, memory),
     };
   };
 }

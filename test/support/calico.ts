@@ -1,8 +1,4 @@
-// Calico's data as tests write it, and the controller's steps run without Temporal.
-import { releaseAddresses } from '../../controllers/calico-node/activities/addresses.ts';
-import * as onNode from '../../controllers/calico-node/activities/node-steps.ts';
-import { recordOwner } from '../../controllers/calico-node/activities/ownership.ts';
-import * as shared from '../../controllers/calico-node/activities/shared-steps.ts';
+// Calico's data as tests write it.
 import { addressAt, parseNetwork } from '../../controllers/calico-node/domain/address.ts';
 import { affinityName, blockName, handleName } from '../../controllers/calico-node/domain/resource.ts';
 
@@ -35,7 +31,10 @@ export const machineOwner = (node, name, namespace = 'default') => ({
 export function blockSpec(cidr, node, owners = []) {
   const ordinals = [...Array(parseNetwork(cidr).size).keys()];
   return {
-    ...{ cidr, ...(node && { affinity: `host:${node}` }), strictAffinity: false, deleted: false },
+    cidr,
+    ...(node && { affinity: `host:${node}` }),
+    strictAffinity: false,
+    deleted: false,
     allocations: ordinals.map((ordinal) => (ordinal < owners.length ? ordinal : null)),
     unallocated: ordinals.slice(owners.length),
     attributes: owners,
@@ -102,36 +101,4 @@ export class Ipam {
     if (!found) return this.store.create(kind, { metadata: { name, ...metadata }, spec });
     return this.store.update(kind, { ...found, metadata: { ...found.metadata, ...metadata }, spec });
   }
-}
-
-/** One pass of a node's workflow. Returns its outcome, or nothing if the node has left no trace. */
-export async function passOver(world, node, memory = { clocks: {} }) {
-  let refused = [];
-  for (let round = 0; round < 8; round++) {
-    const found = await onNode.inspect(world, node, memory.clocks, refused);
-    memory.clocks = found?.clocks ?? {};
-    if (!found?.work) return found?.outcome;
-    for (const task of found.work.tasks) {
-      const step = { ...onNode, releaseAddresses }[task];
-      const claims = task === 'deleteNode' ? refused : found.work.claims;
-      refused = [...refused, ...((await step(world, node, memory.clocks, claims)) ?? [])];
-    }
-  }
-  throw new Error(`the pass over ${node} does not end`);
-}
-
-/** One pass of the datastore's workflow. */
-export async function sharedPass(world, memory = { clocks: {} }) {
-  for (let round = 0; round < 8; round++) {
-    const found = await shared.inspectShared(world, memory, round === 0);
-    memory.clocks = found.clocks;
-    if (!found.work) return found.outcome;
-    for (const task of found.work.tasks) {
-      if (task === 'deleteHandles') memory.clocks = await shared.deleteHandles(world, memory.clocks);
-      else if (task === 'recordOwner') await recordOwner(world, found.work.witness);
-      else if (task === 'compact') memory.compaction = await shared.compact(world, memory.compaction);
-      else await shared[task](world);
-    }
-  }
-  throw new Error('the pass does not end');
 }

@@ -2,8 +2,9 @@ import { Command } from 'commander';
 import { addSettings, readSettings } from '../../cli/settings.ts';
 import { etcdOptions } from '../../controllers/calico-node/clients/connect.ts';
 import { readConfiguration } from '../../controllers/calico-node/domain/configuration.ts';
-import { isExpected, watchNode } from '../../controllers/calico-node/domain/digest.ts';
+import { isExpected, trackNode } from '../../controllers/calico-node/domain/digest.ts';
 import { datastoreType, settings } from '../../controllers/calico-node/domain/settings.ts';
+import { messageOf } from '../../domain/errors.ts';
 import { parseDuration } from '../../domain/units.ts';
 import { podOwner } from '../support/calico.ts';
 import { block, GONE, pod, rules, state, stored } from '../support/calico-state.ts';
@@ -39,6 +40,11 @@ describe('upstream’s variables', () => {
   ])('%j are refused', (variables, message) =>
     expect(given(variables).then(etcdOptions)).rejects.toThrow(message),
   );
+
+  test('keep the password out of errors', async () => {
+    await given({ ...etcd, ETCD_USERNAME: 'calico', ETCD_PASSWORD: 'planted-password' });
+    expect(messageOf(new Error('planted-password was refused'))).toBe('*** was refused');
+  });
 
   test('override the configuration, and are published with it', async () => {
     const variables = {
@@ -100,12 +106,12 @@ describe('the watcher', () => {
   /** The seconds at which it signals, given the state from each second on. It looks only when it has asked to. */
   function signals(timeline, until) {
     const times = [];
-    let [vigil, current] = [watchNode(timeline[0], undefined, 0), timeline[0]];
+    let [tracked, current] = [trackNode(timeline[0], undefined, 0), timeline[0]];
     for (let second = 1; second <= until; second++) {
-      if (!timeline[second] && !(vigil.recheckAt <= second * 1000)) continue;
-      const next = watchNode((current = timeline[second] ?? current), vigil, second * 1000);
-      if (!isExpected(vigil.digest, next.digest)) times.push(second);
-      vigil = next;
+      if (!timeline[second] && !(tracked.recheckAt <= second * 1000)) continue;
+      const next = trackNode((current = timeline[second] ?? current), tracked, second * 1000);
+      if (!isExpected(tracked.digest, next.digest)) times.push(second);
+      tracked = next;
     }
     return times;
   }

@@ -3,9 +3,9 @@ import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { KubeError } from '../../clients/kubernetes/transport.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
-import { Ipam, machineOwner, passOver, podOwner, tunnelOwner } from '../support/calico.ts';
+import { Ipam, machineOwner, podOwner, tunnelOwner } from '../support/calico.ts';
 import { Simulation } from '../support/calico-simulation.ts';
-import { createWorld } from '../support/calico-world.ts';
+import { createContext, passOver } from '../support/calico-steps.ts';
 
 const [A, B] = ['10.0.0.0/29', '10.0.0.8/29'];
 const MINUTE = 60_000;
@@ -29,7 +29,7 @@ describe.each(['kubernetes', 'etcdv3'])('in %s', (type) => {
     if (!lost && type === 'etcdv3')
       await run(ipam.put('node', 'n1', { orchRefs: [{ orchestrator: 'k8s', nodeName: 'n1' }] }));
     await run(ipam.addBlock(A, 'n1', [tunnelOwner('n1'), ...owners]));
-    const world = await createWorld(store, kube, new AbortController().signal);
+    const context = await createContext(store, kube, new AbortController().signal);
     const memories = {};
     const key = (name) => ({ namespace: 'default', name });
     return {
@@ -41,8 +41,8 @@ describe.each(['kubernetes', 'etcdv3'])('in %s', (type) => {
       remove: (kind, name = 'vm') => run(kube.remove(kind, key(name))),
       /** A pass, this many minutes after the last. */
       pass(minutes = 0, name = 'n1') {
-        world.time += minutes * MINUTE;
-        return run(passOver(world, name, (memories[name] ??= { clocks: {} })));
+        context.time += minutes * MINUTE;
+        return run(passOver(context, name, (memories[name] ??= { clocks: {} })));
       },
       held: async () => (await run(ipam.addresses(A))).map((address) => Number(address.split('.')[3])),
     };

@@ -3,9 +3,9 @@ import fc from 'fast-check';
 import { addressAt, parseNetwork } from '../../controllers/calico-node/domain/address.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
 import { SimulatedIpam } from '../../controllers/calico-node/sandbox/ipam.ts';
-import { Ipam, passOver, sharedPass } from '../support/calico.ts';
+import { Ipam } from '../support/calico.ts';
 import { Simulation } from '../support/calico-simulation.ts';
-import { createWorld } from '../support/calico-world.ts';
+import { createContext, datastorePass, passOver } from '../support/calico-steps.ts';
 
 const GRACE_MS = 15 * 60_000;
 const NODES = ['n0', 'n1'];
@@ -159,20 +159,20 @@ async function play(type, rounds, choices) {
       ...[...cluster.live.keys()].filter((each) => !handles.includes(each)).map((each) => `deleted ${each}`),
     );
   };
-  const worlds = [];
+  const contexts = [];
   for (const flakiness of [40, 0]) {
     const { store, kube } = simulation.connect(type, flakiness);
-    worlds.push(
-      await createWorld(store, kube, new AbortController().signal, { calicoCompactionPeriod: '0' }),
+    contexts.push(
+      await createContext(store, kube, new AbortController().signal, { calicoCompactionPeriod: '0' }),
     );
   }
-  const [flaky, sound] = worlds;
+  const [flaky, sound] = contexts;
   const memories = Object.fromEntries([...NODES, 'shared'].map((name) => [name, { clocks: {} }]));
-  const passes = (world) => [
-    ...NODES.map((node) => passOver(world, node, memories[node])),
-    sharedPass(world, memories.shared),
+  const passes = (context) => [
+    ...NODES.map((node) => passOver(context, node, memories[node])),
+    datastorePass(context, memories.shared),
   ];
-  const wait = () => worlds.forEach((world) => (world.time += GRACE_MS));
+  const wait = () => contexts.forEach((context) => (context.time += GRACE_MS));
 
   for (const { pods, togglesNode } of rounds) {
     await run(

@@ -1,88 +1,64 @@
 /** The worker's index of Calico's data. */
-import { aborted, Cache, hasCode, messageOf, type Following, type Key } from 'pawl';
-import type { Directory } from './world.ts';
+import { allOf, WorkerCache, type Cache, type Key, type Tools } from 'pawl';
 import type { Datastore } from '../clients/datastore.ts';
-import { readBlock } from '../domain/block.ts';
-import { readEndpoint } from '../domain/endpoints.ts';
-import { readHandle } from '../domain/handle.ts';
-import { readAffinity, readDependant, readPool } from '../domain/records.ts';
+import { readBlock, type Block } from '../domain/block.ts';
+import { isStray, isUnclaimedWithWork } from '../domain/datastore-plan.ts';
+import { readEndpoint, type Endpoint } from '../domain/endpoints.ts';
+import { readHandle, type Handle } from '../domain/handle.ts';
+import { readAffinity, readDependant, readPool, type Pool } from '../domain/records.ts';
 import type { Kind, Stored } from '../domain/resource.ts';
-import { isStray, needsMinding } from '../domain/shared-plan.ts';
+import type { BlockLookup } from '../domain/state.ts';
 
-/** A lookup of the values that pass a test. */
+/**
+ * Calico's data cannot be searched by node, so each worker watches the data and indexes it. The index can lag, so it
+ * only says which objects to read. A step reads live whatever justifies a write.
+ */
+export interface Directory extends BlockLookup {
+  blocks: Cache<Block>;
+  handles: Cache<Handle>;
+  pools: Cache<Pool>;
+  unclaimedBlocks(): Block[];
+  strayEndpoints(): Endpoint[];
+  affinitiesOf(node: string): (Key & { cidr: string })[];
+  endpointsOf(node: string): Key[];
+  /** Only etcd has WorkloadEndpoints and BGPPeers to index. */
+  workloadsOf?(node: string): Key[];
+  peersOf?(node: string): Key[];
+  /** Opens the watches on its first call. Resolves once every list is complete, and rejects while a watch is down. */
+  ready(signal: AbortSignal): Promise<void>;
+}
+
+/** Returns a lookup of the cache's values that pass `test`. */
 export function subset<V extends Key>(cache: Cache<V>, test: (value: V) => boolean): () => V[] {
   const lookup = cache.index((value) => (test(value) ? '' : undefined));
   return () => lookup('');
 }
 
-export interface FollowedDirectory extends Directory {
-  /** Starts following on its first call. Resolves once every list is complete, and rejects while a watch is down. */
-  ready(signal: AbortSignal): Promise<void>;
-}
-
-export function followDirectory(store: Datastore, following: Following): FollowedDirectory {
-  const starts: (() => Promise<void>)[] = [];
-  const failures = new Map<Kind, unknown>();
-  let firstAnswers: Promise<unknown> | undefined;
-
-  function table<V extends Key>(kind: Kind, keep: (object: Stored) => V | undefined): Cache<V> {
-    const cache = new Cache<V>();
-    const start = (answered: () => void): Promise<void> =>
-      store.follow(
-        kind,
-        {
-          relist() {
-            const values: (V | undefined)[] = [];
-            return {
-              add: (object) => values.push(keep(object)),
-              commit: () => cache.replace(values.filter((value) => value !== undefined)),
-            };
-          },
-          change: (object, deleted) =>
-            cache.put({ name: object.metadata.name }, deleted ? undefined : keep(object)),
-          contact() {
-            failures.delete(kind);
-            answered();
-          },
-          failure(error) {
-            // A kind whose CRD is not installed has no objects.
-            if (hasCode(error, 404)) {
-              cache.replace([]);
-              failures.delete(kind);
-            } else failures.set(kind, error);
-            answered();
-          },
-        },
-        following,
-      );
-    starts.push(() => new Promise((resolve) => void start(resolve)));
+export function directoryOf(store: Datastore, tools: Tools): Directory {
+  const checks: ((signal: AbortSignal) => Promise<void>)[] = [];
+  function cacheOf<V extends Key>(kind: Kind, keep: (object: Stored) => V | undefined): Cache<V> {
+    const cache = new WorkerCache(kind, (...args) => store.follow(kind, ...args), keep, tools);
+    checks.push(async (signal) => {
+      const found = await cache.check(signal);
+      if (found.state === 'failing') throw new Error(`cannot follow Calico’s ${kind} data: ${found.problem}`);
+    });
     return cache;
   }
-
-  const blocks = table('block', readBlock);
-  const endpoints = table('endpoint', readEndpoint);
-  const [handles, pools] = [table('handle', readHandle), table('pool', readPool)];
-  const dependants = (kind: Kind): ((node: string) => ReturnType<typeof readDependant>[]) =>
-    store.type === 'etcdv3' ? table(kind, readDependant).index(({ node }) => node) : () => [];
-  const lookups = { workload: dependants('workload'), peer: dependants('peer') };
-
+  const nodeOf = ({ node }: { node?: string }): string | undefined => node;
+  const blocks = cacheOf('block', readBlock);
+  const endpoints = cacheOf('endpoint', readEndpoint);
   return {
-    block: (name) => blocks.get({ name }),
-    blocks: () => blocks.values(),
+    blocks,
+    handles: cacheOf('handle', readHandle),
+    pools: cacheOf('pool', readPool),
     blocksOf: blocks.index(({ nodes }) => nodes),
-    blocksWith: blocks.index((block) => block.handles),
-    blocksToMind: subset(blocks, needsMinding),
-    affinitiesOf: table('affinity', (object) => readAffinity(object, store.type)).index(({ node }) => node),
-    endpointsOf: endpoints.index(({ node }) => node),
+    blocksWith: blocks.index(({ handles }) => handles),
+    unclaimedBlocks: subset(blocks, isUnclaimedWithWork),
     strayEndpoints: subset(endpoints, isStray),
-    dependantsOf: (kind, node) => lookups[kind](node),
-    handles: () => handles.values(),
-    pools: () => pools.values(),
-    async ready(signal) {
-      await Promise.race([(firstAnswers ??= Promise.all(starts.map((start) => start()))), aborted(signal)]);
-      signal.throwIfAborted();
-      for (const [kind, error] of failures)
-        throw new Error(`cannot follow Calico’s ${kind} data: ${messageOf(error)}`);
-    },
+    affinitiesOf: cacheOf('affinity', (object) => readAffinity(object, store.type)).index(nodeOf),
+    endpointsOf: endpoints.index(nodeOf),
+    workloadsOf: store.type === 'etcdv3' ? cacheOf('workload', readDependant).index(nodeOf) : undefined,
+    peersOf: store.type === 'etcdv3' ? cacheOf('peer', readDependant).index(nodeOf) : undefined,
+    ready: async (signal) => void (await allOf(checks.map((check) => check(signal)))),
   };
 }

@@ -1,4 +1,4 @@
-/** Asks Kubernetes for the pods and virtual machines that addresses were given to. A failed read is doubt, and no error. */
+/** Reads the pods and virtual machines that own addresses. A failed read is returned, not thrown, and keeps the address. */
 import { eachOf, hasCode, keyText, messageOf, Pods, type Kube } from 'pawl';
 import { podsOf, type Allocation } from '../domain/block.ts';
 import { runningLauncher } from '../domain/verdict.ts';
@@ -8,7 +8,7 @@ import { presenceOf, type NodeState } from '../domain/state.ts';
 
 export const notLookedFor = (): Error => new Error('it was not looked for');
 
-/** One cached list vouches for the pods that use their addresses. Each of the others is asked for live. */
+/** One list from the API server's cache clears the pods that use their addresses. Every other pod is read live. */
 export async function readPods(
   kube: Kube,
   state: NodeState,
@@ -42,13 +42,13 @@ async function listAliases(kube: Kube): Promise<Set<string>> {
   return aliases;
 }
 
-/** Asks by name. A hash can only be compared with every machine's, so all are then listed, once. */
+/** Reads a machine by name. A hashed name must be compared with every machine's hash, so it costs one list of them all. */
 function machineReader(kube: Kube): (alias: string) => Promise<MachineFacts> {
   let served: Promise<boolean[]> | undefined;
   let listed: Promise<Set<string>> | undefined;
   return async (alias) => {
     try {
-      // Discovery needs no permission, so a cluster with no KubeVirt needs none either.
+      // Discovery needs no permission, so a cluster without KubeVirt needs no permission for its kinds.
       served ??= eachOf(MACHINE_KINDS, (kind) => kube.serves(kind));
       if (!(await served).includes(true)) return 'uninstalled';
       if (isHashed(alias)) return (await (listed ??= listAliases(kube))).has(alias) ? 'exists' : 'absent';
@@ -63,7 +63,7 @@ function machineReader(kube: Kube): (alias: string) => Promise<MachineFacts> {
   };
 }
 
-/** Only machines with no running pod are asked for, so `state` must have its pods. */
+/** Reads only the machines that have no running pod, so `state.pod` must be filled in first. */
 export async function readMachines(
   kube: Kube,
   state: NodeState,

@@ -1,17 +1,17 @@
-import type { Tools } from 'pawl';
+/** What lasts as long as a worker does: the connection, the index and the counter of released addresses. */
+import type { KubeObject, Step, Tools } from 'pawl';
 import { Counter } from 'prom-client';
-import type { Enter } from './steps.ts';
 import { openDatastore } from '../clients/connect.ts';
-import { keeperOf, type Allocation } from '../domain/block.ts';
+import { keeperOf } from '../domain/block.ts';
 import { poolOf } from '../domain/records.ts';
 import type { CalicoSettings } from '../domain/settings.ts';
 import { NO_POOL } from '../domain/usage.ts';
-import { followDirectory, type FollowedDirectory } from './directory.ts';
+import type { Context } from './context.ts';
+import { directoryOf, type Directory } from './directory.ts';
 
-function countReclamations(
-  directory: FollowedDirectory,
-  { metrics }: Tools,
-): (allocation: Allocation) => void {
+type Contexts = (step: Step<KubeObject>) => Promise<Context>;
+
+function countReclamations(directory: Directory, { metrics }: Tools): Context['reclaimed'] {
   const series = new Map<string, { ippool: string; node: string }>();
   const counter = new Counter({
     name: 'ipam_allocations_gc_reclamations',
@@ -19,7 +19,7 @@ function countReclamations(
     labelNames: ['ippool', 'node'],
     registers: [metrics],
     collect(): void {
-      const pools = [NO_POOL, ...directory.pools().map(({ name }) => name)];
+      const pools = [NO_POOL, ...directory.pools.values().map(({ name }) => name)];
       for (const [key, labels] of series) {
         if (pools.includes(labels.ippool) && directory.blocksOf(labels.node).length > 0) continue;
         counter.remove(labels);
@@ -28,26 +28,37 @@ function countReclamations(
     },
   });
   return (allocation) => {
-    const ippool = poolOf(directory.pools(), allocation.cidr)?.name ?? NO_POOL;
+    const ippool = poolOf(directory.pools.values(), allocation.cidr)?.name ?? NO_POOL;
     const labels = { ippool, node: keeperOf(allocation) ?? '' };
     series.set(JSON.stringify(labels), labels);
     counter.inc(labels);
   };
 }
 
-const entrances = new WeakMap<Tools, Enter>();
+const workers = new WeakMap<Tools, Contexts>();
 
-/** A worker's two kinds of workflow share one connection and one directory, both opened by the first step. */
-export function entranceOf(settings: CalicoSettings, tools: Tools): Enter {
-  const known = entrances.get(tools);
+/** A worker's two kinds of workflow share one connection and one index. The first step opens both. */
+export function contextsOf(given: CalicoSettings, tools: Tools): Contexts {
+  const known = workers.get(tools);
   if (known) return known;
+  const settings = { ...given, selector: tools.scope.selector };
   const store = openDatastore(settings, tools.kube);
-  const directory = followDirectory(store, { signal: tools.signal, watchTimeoutMs: tools.watchTimeoutMs });
+  const directory = directoryOf(store, tools);
   const reclaimed = countReclamations(directory, tools);
-  const enter: Enter = async ({ kube, log, signal }) => {
+  const contexts: Contexts = async (step) => {
+    const { kube, log, signal } = step;
     await directory.ready(signal);
-    return { settings, kube, log, directory, reclaimed, store: store.withSignal(signal), now: Date.now };
+    return {
+      step,
+      settings,
+      kube,
+      log,
+      directory,
+      reclaimed,
+      store: store.withSignal(signal),
+      now: Date.now,
+    };
   };
-  entrances.set(tools, enter);
-  return enter;
+  workers.set(tools, contexts);
+  return contexts;
 }

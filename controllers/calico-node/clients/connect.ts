@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
 import { messageOf, UsageError, type Kube } from 'pawl';
-import { datastoreType, settingsProblem, type CalicoSettings } from '../domain/settings.ts';
-import { Etcd, type EtcdOptions } from './etcd.ts';
+import { datastoreType, type CalicoSettings } from '../domain/settings.ts';
 import type { Datastore } from './datastore.ts';
+import type { EtcdOptions } from './etcd-connection.ts';
 import { EtcdDatastore } from './etcd-datastore.ts';
+import { Etcd } from './etcd.ts';
 import { KubernetesDatastore } from './kubernetes-datastore.ts';
 
 function readPem(variable: string, path: string | undefined): Buffer | undefined {
@@ -26,32 +27,29 @@ function credentialsOf(settings: CalicoSettings): EtcdOptions['credentials'] {
       `ETCD_CERT_FILE and ETCD_KEY_FILE must be a certificate and its key, in PEM: ${messageOf(error)}`,
     );
   }
-  // With no authority given, gRPC uses the system's.
+  // With no CA file, gRPC trusts the system's certificate authorities.
   return ca || cert ? { rootCertificate: ca as Buffer, certChain: cert, privateKey: key } : undefined;
 }
 
-/** Checks the settings and reads the certificates, but dials nothing. */
+/** Checks the settings and reads the certificates, but does not connect. */
 export function etcdOptions(settings: CalicoSettings): EtcdOptions {
-  const problem = settingsProblem(settings);
-  if (problem) throw new UsageError(problem);
-  const {
-    calicoEtcdEndpoints: hosts = [],
-    calicoEtcdUsername: username,
-    calicoEtcdPassword: password,
-  } = settings;
+  const { calicoEtcdEndpoints: hosts, calicoEtcdUsername: username, calicoEtcdPassword: password } = settings;
+  if (!hosts) throw new UsageError('Calico’s datastore is etcdv3, so set ETCD_ENDPOINTS too');
+  if (!username !== !password) throw new UsageError('set both ETCD_USERNAME and ETCD_PASSWORD, or neither');
+  if (!settings.calicoEtcdCertFile !== !settings.calicoEtcdKeyFile)
+    throw new UsageError('set both ETCD_CERT_FILE and ETCD_KEY_FILE, or neither');
   // Calico's manifests set the file variables whether or not etcd uses TLS.
   const readCredentials = (): EtcdOptions['credentials'] =>
     hosts[0]?.startsWith('http:') ? undefined : credentialsOf(settings);
-  return {
-    hosts,
-    credentials: readCredentials(),
-    readCredentials,
-    auth: username && password ? { username, password } : undefined,
-  };
+  const auth = username && password ? { username, password } : undefined;
+  return { hosts, auth, credentials: readCredentials(), readCredentials };
+}
+
+export function openEtcd(settings: CalicoSettings): Datastore {
+  return new EtcdDatastore(new Etcd(etcdOptions(settings)));
 }
 
 export function openDatastore(settings: CalicoSettings, kube: Kube): Datastore {
-  return datastoreType(settings) === 'kubernetes'
-    ? new KubernetesDatastore(kube, settings.calicoUsePodCidr)
-    : new EtcdDatastore(new Etcd(etcdOptions(settings)));
+  const etcd = datastoreType(settings) === 'etcdv3';
+  return etcd ? openEtcd(settings) : new KubernetesDatastore(kube, settings.calicoUsePodCidr);
 }

@@ -1,4 +1,4 @@
-/** The connection to Calico's etcd, which is made again when its certificates change or its token may be stale. */
+/** The connection to Calico's etcd, which is replaced when its certificates change or its token may be stale. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Etcd3, IOptions } from 'etcd3';
 import { messageOf } from 'pawl';
@@ -12,7 +12,7 @@ const RETIREMENT_MS = 60_000;
 
 export interface EtcdOptions extends Pick<IOptions, 'credentials' | 'auth'> {
   hosts: string[];
-  /** Reads the certificate files again. It throws if they cannot be used. */
+  /** Reads the certificate files again. Throws if they cannot be used. */
   readCredentials?: () => IOptions['credentials'];
 }
 
@@ -31,14 +31,15 @@ export class EtcdConnection {
     try {
       return await request(await client);
     } catch (error) {
-      // A restored etcd does not refuse a token from before the restore. It waits to catch up with it, maybe for days.
+      // An etcd restored from a backup does not refuse a newer token. It waits until its own history reaches the
+      // token's, which can take days, so a timeout calls for a new token.
       const late = /deadline.exceeded/i.test(messageOf(error));
       if (late && this.options.auth && client === this.#client) this.#retire();
       throw error;
     }
   }
 
-  /** The library takes a quarter of a second to load, so that waits for the first request. */
+  /** The library takes a quarter of a second to load, so it is imported at the first request. */
   async #create(): Promise<Etcd3> {
     return new (await import('etcd3')).Etcd3({
       hosts: this.options.hosts,
@@ -61,7 +62,7 @@ export class EtcdConnection {
     try {
       this.#credentials = readCredentials();
     } catch {
-      // A certificate and its key are often written one after the other. The old pair serves until both are there.
+      // A certificate and its key are often written one after the other. Use the old pair until both are written.
     }
     if (!isDeepStrictEqual(before, this.#credentials)) this.#retire();
   }

@@ -7,7 +7,7 @@ import { Conflict, converting, type Datastore } from './datastore.ts';
 
 interface Layout {
   prefix: string;
-  /** Set if the value is a whole object of this kind. Otherwise it is a bare spec. */
+  /** Set if each value is a whole object of this kind. Otherwise each value is only a spec. */
   whole?: string;
 }
 
@@ -16,7 +16,7 @@ const resource = ({ kind, plural }: { kind: string; plural: string }): Layout =>
   whole: kind,
 });
 
-/** An object's name is the rest of its key. A prefix with no final slash is the whole key of the default one. */
+/** An object's name is the rest of its key. A prefix with no final slash is the whole key of the object `default`. */
 const LAYOUTS: Record<Kind, Layout> = {
   block: { prefix: '/calico/ipam/v2/assignment/' },
   handle: { prefix: '/calico/ipam/v2/handle/' },
@@ -39,7 +39,7 @@ function keyOf(kind: Kind, name: string): string {
   return prefix + (!prefix.endsWith('/') && name === DEFAULT ? '' : name);
 }
 
-/** What the CRDs have in a spec, and etcd only in the key. */
+/** An affinity's node and CIDR. The CRD has them in its spec, but etcd has them only in the key. */
 function fieldsInKey(kind: Kind, name: string): object {
   const [, node, base, bits] =
     (kind === 'affinity' && /^([^/]+)\/ipv[46]\/block\/(.+)-(\d+)$/.exec(name)) || [];
@@ -53,9 +53,11 @@ function decode(kind: Kind, { key, value, revision }: Entry): Stored {
   const parsed = value === '' && kind === 'affinity' ? {} : parseJson(value, true);
   const sound = typeof parsed === 'object' && parsed !== null && !Array.isArray(parsed);
   const object = (sound && whole ? parsed : {}) as Partial<Stored>;
+  // The name includes any namespace. A deletion's event has only the key, so a cache must key the object by that alone.
+  const identity = { name, namespace: undefined, resourceVersion: revision };
   return {
     ...object,
-    metadata: { uid: '', creationTimestamp: '', ...object.metadata, name, resourceVersion: revision },
+    metadata: { uid: '', creationTimestamp: '', ...object.metadata, ...identity },
     ...(!whole &&
       (sound || kind === 'affinity') && { spec: { ...(sound && parsed), ...fieldsInKey(kind, name) } }),
     problem: sound ? undefined : 'it is not a JSON object',
@@ -66,12 +68,8 @@ function encode(kind: Kind, object: Stored): string {
   const { name, uid, creationTimestamp } = object.metadata;
   if (LAYOUTS[kind].whole) {
     const kept = { uid: uid || undefined, creationTimestamp: creationTimestamp || undefined };
-    const metadata = {
-      ...object.metadata,
-      ...kept,
-      name: name.split('/').at(-1),
-      resourceVersion: undefined,
-    };
+    const shortName = name.split('/').at(-1);
+    const metadata = { ...object.metadata, ...kept, name: shortName, resourceVersion: undefined };
     return jsonText({ ...object, metadata }, true);
   }
   const inKey = fieldsInKey(kind, name);

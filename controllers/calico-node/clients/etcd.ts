@@ -1,21 +1,11 @@
-/** etcd's v3 API: conditional writes, and a prefix followed through any failure. */
+/** etcd's v3 API: conditional writes, and a watch of a prefix that survives any failure. */
 import { createHash } from 'node:crypto';
 import { on, type EventEmitter } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Etcd3, IKeyValue, IRequestOp, IWatchResponse } from 'etcd3';
-import {
-  messageOf,
-  persist,
-  Position,
-  throughDoor,
-  untilAborted,
-  withDeadline,
-  type Follower,
-  type Following,
-} from 'pawl';
+import { messageOf, persist, Position, throughDoor, untilAborted, withDeadline } from 'pawl';
+import type { Follower, Following } from 'pawl';
 import { EtcdConnection, type EtcdOptions } from './etcd-connection.ts';
-
-export type { EtcdOptions };
 
 const PAGE_SIZE = 500;
 const MIN_WATCH_MS = 250;
@@ -25,7 +15,7 @@ const NO_SUCH_REVISION = /has been compacted|future revision/;
 export interface Entry {
   key: string;
   value: string;
-  /** Of the last write to it. */
+  /** The revision of the last write to the key. */
   revision: string;
 }
 
@@ -50,7 +40,7 @@ export class Etcd {
     private readonly connection = new EtcdConnection(options),
   ) {}
 
-  /** The same connection, on which no request begins once `signal` has aborted. */
+  /** Returns a client on the same connection, which begins no request once `signal` has aborted. */
   withSignal(signal: AbortSignal): Etcd {
     return new Etcd(this.options, signal, this.connection);
   }
@@ -60,7 +50,7 @@ export class Etcd {
     return kvs.map(entryOf)[0];
   }
 
-  /** Writes if the key is at `revision`, or with none, if it is absent. Returns the new revision if it did. */
+  /** Writes only if the key is at `revision`, or is absent when no revision is given. Returns the new revision if it wrote. */
   put(key: string, value: string, revision?: string): Promise<string | undefined> {
     return this.#ifAt(key, revision, { request_put: { key: Buffer.from(key), value: Buffer.from(value) } });
   }
@@ -71,13 +61,13 @@ export class Etcd {
     );
   }
 
-  /** The store's present revision. `key` is any that the user may read. */
+  /** The store's current revision. `key` can be any key that the user may read. */
   async revision(key: string): Promise<string> {
     const request = { key: Buffer.from(key), count_only: true };
     return (await this.#call(`get ${key}`, ({ kv }) => kv.range(request))).header.revision;
   }
 
-  /** Discards history before `revision`, unless someone has already or the store was restored to before it. */
+  /** Discards history before `revision`, unless that history is gone already or the store was restored to an earlier revision. */
   async compact(revision: string): Promise<void> {
     await this.#call('compact', ({ kv }) => throughDoor('compact', () => kv.compact({ revision }))).catch(
       (error: unknown) => {
@@ -86,7 +76,7 @@ export class Etcd {
     );
   }
 
-  /** Keeps a follower in step with a prefix until `signal` aborts. A member that is cut off still answers a watch. */
+  /** Keeps a follower in step with a prefix until `signal` aborts. */
   async follow(
     prefix: string,
     follower: Follower<Entry>,
@@ -97,7 +87,8 @@ export class Etcd {
 
     async function attempt(): Promise<void> {
       try {
-        // This also renews a token, which a watch alone would let expire.
+        // This read fails on a member that is cut off from its cluster, which would still answer a watch.
+        // It also renews the token, which a watch alone would let expire.
         const revision = await etcd.revision(prefix);
         if (position && !(await etcd.#canResume(prefix, position, revision))) position = undefined;
         position ??= await etcd.#list(prefix, follower, revision);
@@ -148,7 +139,7 @@ export class Etcd {
     }
   }
 
-  /** Moves `position` along. Returns false if the history from there is lost. */
+  /** Watches from `position` and advances it. Returns false if the history from that position was compacted. */
   async #watch(
     prefix: string,
     position: Position,
@@ -176,9 +167,8 @@ export class Etcd {
         stream.write({
           create_request: { ...rangeOf(prefix), start_revision: String(BigInt(position.version) + 1n) },
         });
-        for await (const [
-          { header, events, created, canceled, cancel_reason, compact_revision },
-        ] of replies) {
+        for await (const [reply] of replies) {
+          const { header, events, created, canceled, cancel_reason, compact_revision } = reply;
           if (compact_revision !== '0') return false;
           if (canceled) throw new Error(cancel_reason || 'the server ended the watch');
           follower.contact?.();
@@ -189,8 +179,8 @@ export class Etcd {
             advance(BigInt(entry.revision));
           }
           if (created || events.length > 0) continue;
-          // A quiet prefix must move on too, or each compaction would cost a list. But older servers can
-          // answer a heartbeat ahead of events that it covers, so an answer is believed only at the next.
+          // The position of a quiet prefix must advance too, or each compaction would force a new list. Older servers
+          // can answer a heartbeat before sending the events that it covers, so its revision counts one heartbeat later.
           advance(promised);
           promised = BigInt(header.revision);
           if (++heartbeats < HEARTBEATS_PER_WATCH) continue;
@@ -209,12 +199,12 @@ export class Etcd {
   }
 
   async #ifAt(key: string, revision: string | undefined, write: IRequestOp): Promise<string | undefined> {
-    const target =
+    const condition =
       revision === undefined
         ? ({ target: 'Version', version: 0 } as const)
         : ({ target: 'Mod', mod_revision: revision } as const);
     const request = {
-      compare: [{ key: Buffer.from(key), result: 'Equal' as const, ...target }],
+      compare: [{ key: Buffer.from(key), result: 'Equal' as const, ...condition }],
       success: [write],
     };
     const { succeeded, header } = await this.#call(`write ${key}`, ({ kv }) =>

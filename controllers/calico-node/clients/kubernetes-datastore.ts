@@ -1,18 +1,10 @@
-import {
-  follow,
-  hasCode,
-  Nodes,
-  unlessAbsent,
-  type Follower,
-  type Following,
-  type Kube,
-  type ResourceType,
-} from 'pawl';
+import { follow, hasCode, Nodes, unlessAbsent } from 'pawl';
+import type { Follower, Following, Kube, ResourceType } from 'pawl';
 import { fromKubernetes, toKubernetes } from '../domain/kubernetes-form.ts';
 import { CRDS, isFlagged, withSpec, type Draft, type Kind, type Stored } from '../domain/resource.ts';
 import { Conflict, converting, type Datastore } from './datastore.ts';
 
-/** Calico's own clients take the flag, not the deletion, as the moment when one of these ends. */
+/** Calico deletes these kinds in two writes: it sets `spec.deleted` to this value, and then deletes the object. */
 const FLAGS: Partial<Record<Kind, boolean | string>> = { block: true, handle: true, affinity: 'true' };
 
 export function resourceOf(kind: Kind): ResourceType<Stored> {
@@ -61,7 +53,7 @@ export class KubernetesDatastore implements Datastore {
     const last =
       deleted && !isFlagged(object) ? await this.update(kind, withSpec(object, { deleted })) : object;
     await this.kube.deleteUnchanged(resourceOf(kind), last).catch((error: unknown) => {
-      // Whoever reads a flagged object finishes deleting it, and may have made a new one since.
+      // Any client that reads a flagged object finishes deleting it, and may have created a new object since.
       if (hasCode(error, 404, 409) && deleted) return;
       throw hasCode(error, 404, 409) ? new Conflict(kind, object) : error;
     });

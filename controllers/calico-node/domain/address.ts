@@ -9,20 +9,15 @@ export interface Network {
   size: number;
 }
 
-/** The library would also take `10.1` and `0x7f.1`, which Calico does not. */
+/** The library also accepts `10.1` and `0x7f.1`, which Calico does not. */
 function parse(text: string): Address | undefined {
   const valid = ipaddr.IPv4.isValidFourPartDecimal(text) || ipaddr.IPv6.isValid(text);
   return valid ? ipaddr.parse(text) : undefined;
 }
 
-/** The one spelling of an address, without any mask, so that addresses compare as text. */
-function canonical(text: string): string | undefined {
-  return parse(text.replace(/\/\d+$/, ''))?.toString();
-}
-
-/** Each address that can be read, once. */
+/** The valid addresses, without duplicates. Each is in canonical form and has no mask, so that they compare as text. */
 export function addressesIn(texts: (string | null | undefined)[]): string[] {
-  return [...new Set(texts.flatMap((text) => canonical(text ?? '') ?? []))];
+  return [...new Set(texts.flatMap((text) => parse(text?.replace(/\/\d+$/, '') ?? '')?.toString() ?? []))];
 }
 
 export function parseNetwork(cidr: string): Network | undefined {

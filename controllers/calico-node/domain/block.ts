@@ -1,17 +1,16 @@
-/** An IPAM block: what it says, and how addresses leave it. */
-import { timeText } from 'pawl';
-import * as z from 'zod';
+/** Parses an IPAM block, and computes the block that is left when addresses are released. */
+import { timeText, z } from 'pawl';
 import { addressAt, parseNetwork, type Network } from './address.ts';
 import { machineOf, type MachineOwner } from './machine.ts';
 import { faultOf, field, isFlagged, textField, withSpec, type Stored } from './resource.ts';
 
-/** Upstream's name for no node. No real node can have it. */
+/** Upstream's name for no node. It is not a valid name for a real node. */
 export const UNKNOWN_NODE = 'unknown_node';
 
 const WINDOWS_HANDLE = 'windows-reserved-ipam-handle';
 const TUNNEL_TYPE = /^(ipip|vxlan|vxlanV6|wireguard|wireguardV6)TunnelAddress$/;
 
-/** A number that was rounded on its way here is not a safe integer, and so is refused. */
+/** A 64-bit number that JSON parsing has rounded is not a safe integer, so this schema refuses it. */
 const sequence = z.union([z.bigint().nonnegative(), z.int().nonnegative()]);
 const attribute = z.looseObject({
   handle_id: z.string().nullish(),
@@ -35,12 +34,12 @@ export interface Allocation extends Partial<MachineOwner> {
   cidr: string;
   ordinal: number;
   address: string;
-  /** Empty if it has none. */
+  /** Empty if the address has no handle. */
   handle: string;
   /** The block's sequence number when the address was given out, as text. */
   sequence: string;
   node?: string;
-  /** The node whose workflow looks after a stopped machine's address, which names none. */
+  /** The node whose workflow looks after a stopped machine's address, which names no node. */
   keeper?: string;
   kind: 'pod' | 'tunnel' | 'machine' | 'other';
   /** `namespace/name`. */
@@ -55,29 +54,29 @@ export interface Block {
   cidr: string;
   sequence: string;
   affine: boolean;
-  /** The node that it is affine to. */
+  /** The node that the block is affine to. */
   host?: string;
-  /** Without those that Windows reserves. */
+  /** Leaves out the addresses that Windows reserves. */
   allocations: Allocation[];
   /** How many addresses Windows reserves. A Windows node builds its network on such a block, even with no pod. */
   reserved: number;
   /** Addresses that were released and may not be given out again yet. */
   cooling: { ordinal: number; releasedAt: number }[];
-  /** Every node and handle that it mentions, as far as can be told even if it is corrupt. */
+  /** Every node and handle that the block mentions. A corrupt block gives as many as can be read. */
   nodes: string[];
   handles: string[];
   flagged: boolean;
   problem?: string;
 }
 
-/** Handles that were migrated from host-local IPAM have more after a carriage return. */
+/** Handles that were migrated from host-local IPAM have extra text after a carriage return. */
 function handleOf(each: unknown): string {
   return textField(each, 'handle_id')?.split('\r')[0] ?? '';
 }
 
 function hostOf(spec: unknown): string | undefined {
   const affinity = textField(spec, 'affinity');
-  // The oldest blocks in etcd have only the second field.
+  // The oldest blocks in etcd have only `hostAffinity`.
   return affinity ? /^host:(.+)$/s.exec(affinity)?.[1] : textField(spec, 'hostAffinity');
 }
 
@@ -97,7 +96,7 @@ function contradiction(
 type Owner = Omit<Allocation, 'cidr' | 'ordinal' | 'address' | 'handle' | 'sequence'>;
 
 function ownerOf(owner: Attribute, host: string | undefined): Owner {
-  // The second set is the other end of a virtual machine's migration.
+  // The alternate attributes describe the other end of a virtual machine's migration.
   const sets = [owner.secondary ?? {}, owner.alternateOwnerAttrs ?? {}].filter(
     (set) => Object.keys(set).length > 0,
   );
@@ -108,7 +107,7 @@ function ownerOf(owner: Attribute, host: string | undefined): Owner {
     return { ...where, ...machine, kind: 'machine', keeper: node ? undefined : (host ?? UNKNOWN_NODE) };
   if (sets.some((set) => 'vmi-name' in set)) return { ...where, kind: 'machine' };
   if (TUNNEL_TYPE.test(type)) return { ...where, kind: 'tunnel' };
-  // The CNI writes it as in "2026-03-02 10:00:00.5 +0000 UTC".
+  // The CNI writes the time as in "2026-03-02 10:00:00.5 +0000 UTC".
   const givenAt = Date.parse(`${timestamp.slice(0, 19).replace(' ', 'T')}Z`) || undefined;
   return namespace && pod
     ? { ...where, kind: 'pod', pod: `${namespace}/${pod}`, givenAt }
@@ -122,9 +121,15 @@ export function readBlock(stored: Stored): Block {
   const host = hostOf(stored.spec);
   const nodes = [host, ...attributes.map((each) => textField(field(each, 'secondary'), 'node'))];
   const block: Block = {
-    ...{ name: stored.metadata.name, cidr: textField(stored.spec, 'cidr') ?? '', sequence: '0', host },
+    name: stored.metadata.name,
+    cidr: textField(stored.spec, 'cidr') ?? '',
+    sequence: '0',
+    host,
     affine: Boolean(host ?? textField(stored.spec, 'affinity')),
-    ...{ allocations: [], reserved: 0, cooling: [], flagged: isFlagged(stored) },
+    allocations: [],
+    reserved: 0,
+    cooling: [],
+    flagged: isFlagged(stored),
     nodes: [...new Set(nodes.filter((node) => node !== undefined))],
     handles: [...new Set(attributes.map(handleOf).filter(Boolean))],
   };
@@ -148,7 +153,10 @@ export function readBlock(stored: Stored): Block {
     else if (handleOf(owner).toLowerCase() === WINDOWS_HANDLE) block.reserved++;
     else {
       block.allocations.push({
-        ...{ cidr: spec.cidr, ordinal, address: addressAt(network, ordinal), handle: handleOf(owner) },
+        cidr: spec.cidr,
+        ordinal,
+        address: addressAt(network, ordinal),
+        handle: handleOf(owner),
         sequence: String(spec.sequenceNumberForAllocation?.[ordinal] ?? 0),
         ...ownerOf(owner, host),
       });
@@ -171,12 +179,12 @@ export function isEmpty({ allocations, cooling, problem }: Block): boolean {
   return !problem && allocations.length === 0 && cooling.length === 0;
 }
 
-/** Tells one allocation from any earlier or later one of the same address. */
+/** Tells one allocation from any earlier or later allocation of the same address. */
 export function allocationId({ address, handle, sequence: number }: Allocation): string {
   return `${address} ${handle} ${number}`;
 }
 
-/** When each address that is cooling down may be freed. A stored time is rounded down to the second. */
+/** When each address that is cooling down may be freed. The stored time is rounded down, so a second is added. */
 export function cooledAt({ cooling }: Block, cooldownMs: number): number[] {
   return cooling.map(({ releasedAt }) => releasedAt + (cooldownMs && cooldownMs + 1000));
 }
@@ -186,7 +194,7 @@ function nextVersion(stored: Stored, changes: object): Stored {
   return withSpec(stored, { ...changes, sequenceNumber: BigInt(sequenceNumber ?? 0) + 1n });
 }
 
-/** The next version of a sound block: `ordinals` released, and whatever has cooled down freed. */
+/** The next version of a block that is not corrupt: `ordinals` released, and whatever has cooled down freed. */
 export function withReleased(stored: Stored, ordinals: number[], cooldownMs: number, now: number): Stored {
   const spec = stored.spec as Spec;
   const block = readBlock(stored);

@@ -1,27 +1,27 @@
-/** How long each suspect has been one. */
-import { shortHash, timeText } from 'pawl';
+/** Times the grace period of each suspect: an address, block or handle that looks leaked. */
+import { nextTime, shortHash, timeText } from 'pawl';
 
-/** They travel in workflow payloads. Suspects past this many wait their turn. */
+/** Clocks travel in workflow payloads, so their number is limited. Further suspects wait for a clock to come free. */
 const MAX_CLOCKS = 2_000;
 
-/** When each suspect was first seen, by a hash of its id. One that is missing starts now. */
+/** When each suspect was first seen, by a hash of its id. A suspect that has no entry starts its grace period now. */
 export type Clocks = Record<string, number>;
 
 export interface Suspect {
   /** Changes with anything that must restart the clock. */
   id: string;
-  /** What it is, and why it is suspected. */
+  /** Names the suspect, and says why it is suspected. */
   text: string;
-  /** It needs no grace period. */
+  /** The suspect needs no grace period. */
   atOnce?: boolean;
-  /** In place of the usual grace period. */
+  /** Replaces the usual grace period. */
   graceMs?: number;
 }
 
-/** `dueAt` is Infinity for one that waiting will not confirm. */
+/** `dueAt` is Infinity for a suspect that waiting will not confirm. */
 export type Timed<S extends Suspect> = S & { dueAt: number };
 
-/** Keeps the clocks of `suspects`, starts those that they lack, and drops all others. */
+/** Keeps the clocks of `suspects`, starts the missing clocks, and drops all other clocks. */
 export function timeSuspects<S extends Suspect>(
   suspects: S[],
   before: Clocks,
@@ -39,6 +39,12 @@ export function timeSuspects<S extends Suspect>(
     return { ...suspect, dueAt: suspect.atOnce ? 0 : waited };
   });
   return { clocks, timed };
+}
+
+/** When the next grace period ends. */
+export function nextDue(suspects: Timed<Suspect>[], now: number): number | undefined {
+  const times = suspects.map(({ dueAt }) => dueAt);
+  return nextTime(times, now);
 }
 
 /** A line for `pawl describe`. */

@@ -1,40 +1,43 @@
 /** KubeControllersConfiguration, merged with the settings that override it. */
 import { isDeepStrictEqual } from 'node:util';
-import { parseDuration } from 'pawl';
-import * as z from 'zod';
+import { parseDuration, z } from 'pawl';
 import type { EndpointPolicy } from './endpoints.ts';
 import { DEFAULT, faultOf, field, type Draft, type Stored } from './resource.ts';
-import { datastoreType, type CalicoSettings } from './settings.ts';
+import { datastoreType, durationText, type CalicoSettings } from './settings.ts';
 
 const GRACE = '15m0s';
 const COMPACTION = '10m0s';
 
-/** Upstream's process never writes this, and at once replaces a status that has it. So it tells who is running. */
+/** Shows that Pawl wrote the status. Upstream's process never writes this, and at once replaces a status that has it. */
 const SIGNATURE = { PAWL_CONTROLLERS: 'calico-node' };
 
 const period = { reconcilerPeriod: '5m0s' };
-/** With upstream's other controllers, which would be off if their sections were missing. */
+/** Includes the sections of upstream's other controllers, because a missing section turns its controller off. */
 export const DEFAULT_CONFIGURATION: Draft = {
   metadata: { name: DEFAULT },
   spec: {
-    ...{ logSeverityScreen: 'Info', healthChecks: 'Enabled' },
-    ...{ etcdV3CompactionPeriod: COMPACTION, prometheusMetricsPort: 9094 },
+    logSeverityScreen: 'Info',
+    healthChecks: 'Enabled',
+    etcdV3CompactionPeriod: COMPACTION,
+    prometheusMetricsPort: 9094,
     controllers: {
       node: {
-        ...{ ...period, syncLabels: 'Enabled', leakGracePeriod: GRACE },
+        ...period,
+        syncLabels: 'Enabled',
+        leakGracePeriod: GRACE,
         hostEndpoint: { autoCreate: 'Disabled', createDefaultHostEndpoint: 'Enabled' },
       },
-      ...{ policy: period, workloadEndpoint: period, serviceAccount: period, namespace: period },
+      policy: period,
+      workloadEndpoint: period,
+      serviceAccount: period,
+      namespace: period,
       loadBalancer: { assignIPs: 'AllServices' },
     },
   },
 };
 
 const toggle = z.enum(['Enabled', 'Disabled', '']).nullish();
-const duration = z
-  .string()
-  .refine((given) => parseDuration(given) !== undefined)
-  .nullish();
+const duration = durationText.nullish();
 const hostEndpoint = z
   .object({
     autoCreate: toggle,
@@ -45,16 +48,16 @@ const hostEndpoint = z
 
 export interface Configuration {
   etcd: boolean;
-  /** 0 if nothing is ever confirmed by waiting. */
+  /** `leakGracePeriod`. With 0, waiting never confirms a leak. */
   graceMs: number;
   syncLabels: boolean;
-  /** Nothing if it cannot be told which host endpoints are wanted, so that they are left as they are. */
+  /** Absent if the configuration does not say which host endpoints are wanted. They are then left as they are. */
   endpoints?: EndpointPolicy;
-  /** 0 if etcd is not ours to compact. */
+  /** 0 if Pawl must not compact etcd. */
   compactionMs: number;
   /** Why nothing at all may be written. */
   readOnly?: string;
-  /** The status to write, if it is ours to write and differs. */
+  /** The status to write. Absent if the stored status is up to date, or is upstream's. */
   status?: object;
   missing: boolean;
   problems: string[];
@@ -75,7 +78,7 @@ function overridesUsed(given: CalicoSettings): Record<string, string> {
   return Object.fromEntries(overrides.filter((entry): entry is [string, string] => entry[1] !== undefined));
 }
 
-/** Newer CRDs fill in defaults for the rest. */
+/** The fields of a status that Pawl writes. Newer CRDs fill in defaults for the other fields. */
 function ourPart(status: unknown): unknown[] {
   const running = field(status, 'runningConfig');
   const node = field(field(running, 'controllers'), 'node');
@@ -111,29 +114,28 @@ export function readConfiguration(stored: Stored | undefined, given: CalicoSetti
     : (read(node, 'hostEndpoint', hostEndpoint, 'host endpoints are left untouched') ?? undefined);
   const { autoCreate, createDefaultHostEndpoint, templates } = section === 'invalid' ? {} : (section ?? {});
   const [create, createDefault] = [autoCreate === 'Enabled', createDefaultHostEndpoint !== 'Disabled'];
-  // To remove the node section is one way to stop upstream's controller. It must not cost nodes their firewalls.
+  // People remove the node section to stop upstream's controller. That must not delete the nodes' host endpoints.
   const known = section !== 'invalid' && Boolean(override ?? (stored && node));
   const endpoints = { createDefault: create && createDefault, templates: create ? (templates ?? []) : [] };
 
+  const endpointsInUse = {
+    autoCreate: word(create),
+    createDefaultHostEndpoint: word(createDefault),
+    ...(templates?.length && { templates }),
+  };
   const status = {
     environmentVars: { ...overridesUsed(given), ...SIGNATURE },
     runningConfig: {
       etcdV3CompactionPeriod: etcd ? compaction : '0s',
       controllers: {
-        node: {
-          ...{ leakGracePeriod: grace, syncLabels: word(syncLabels) },
-          hostEndpoint: {
-            ...{ autoCreate: word(create), createDefaultHostEndpoint: word(createDefault) },
-            ...(templates?.length && { templates }),
-          },
-        },
+        node: { leakGracePeriod: grace, syncLabels: word(syncLabels), hostEndpoint: endpointsInUse },
       },
     },
   };
   const published = field(stored?.status, 'runningConfig');
   const running = Object(field(published, 'controllers')) as object;
   const signed = field(field(stored?.status, 'environmentVars'), 'PAWL_CONTROLLERS') !== undefined;
-  // Calico's tools give a new object an empty runningConfig, which shows nothing.
+  // Calico's tools give a new object an empty runningConfig, which does not mean that upstream is running.
   const upstreams = !signed && Boolean(field(published, 'logSeverityScreen') ?? Object.keys(running).length);
   const unreadable =
     stored?.problem && `KubeControllersConfiguration ${DEFAULT} is corrupt: ${stored.problem}`;
@@ -147,7 +149,11 @@ export function readConfiguration(stored: Stored | undefined, given: CalicoSetti
   const ours = !upstreams && !readOnly;
 
   return {
-    ...{ etcd, graceMs: parseDuration(grace) ?? 0, syncLabels, readOnly, missing: !stored },
+    etcd,
+    graceMs: parseDuration(grace) ?? 0,
+    syncLabels,
+    readOnly,
+    missing: !stored,
     endpoints: known ? endpoints : undefined,
     compactionMs: etcd && ours ? (parseDuration(compaction) ?? 0) : 0,
     status: ours && !isDeepStrictEqual(ourPart(stored?.status), ourPart(status)) ? status : undefined,

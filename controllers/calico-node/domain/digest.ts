@@ -1,43 +1,43 @@
-/** When the watcher wakes a workflow. Pods come and go all day, and each looks like a leak for a moment. */
+/** Decides when the watcher wakes a workflow. Every pod that stops looks like a leak for a moment, and must not wake it. */
 import { nextTime, shortHash } from 'pawl';
 import { allocationId } from './block.ts';
 import type { Clocks, Suspect, Timed } from './clocks.ts';
 import { planNode } from './plan.ts';
 import type { Rules } from './rules.ts';
-import { planShared, type SharedState } from './shared-plan.ts';
+import { planDatastore, type DatastoreState } from './datastore-plan.ts';
 import type { NodeState } from './state.ts';
 
-const PATIENCE_MS = 30_000;
+const DEBOUNCE_MS = 30_000;
 const FIRST_REMINDER_MS = 60_000;
 const LAST_REMINDER_MS = 300_000;
 
-/** How long a suspect must last before its workflow hears of it. */
-export function patienceMs({ graceMs }: Rules): number {
-  return Math.min(PATIENCE_MS, graceMs || PATIENCE_MS);
+/** How long a suspect must last before the watcher signals its workflow. */
+export function debounceMs({ graceMs }: Rules): number {
+  return Math.min(DEBOUNCE_MS, graceMs || DEBOUNCE_MS);
 }
 
 export interface Digest {
-  /** Work for now. The workflow is told of each new item, but not that one is done: it did that itself. */
-  chores: string[];
-  /** What the workflow shows or waits for. It is told of every change. */
+  /** What is due now. A new item wakes the workflow. A finished item does not, because the workflow finished it. */
+  work: string[];
+  /** A hash of what the workflow shows or waits for. Every change wakes the workflow. */
   standing: string;
-  /** Goes up while work stays undone, in case the worker's own watch had not caught up when it looked. */
+  /** Goes up while work stays undone, in case the worker's index was behind during the last pass. */
   reminders: number;
-  /** The workflow has been told to do the work that leaves nothing of its node. */
+  /** The node is lost and its cleanup is due, so the workflow will end by itself. */
   ending: boolean;
 }
 
 export function isExpected(before: Digest, after: Digest): boolean {
-  const known = new Set(before.chores);
+  const known = new Set(before.work);
   return (
     before.standing === after.standing &&
     after.reminders <= before.reminders &&
-    after.chores.every((chore) => known.has(chore))
+    after.work.every((item) => known.has(item))
   );
 }
 
 /** What the watcher remembers of one resource. */
-export interface Vigil {
+export interface Tracked {
   clocks: Clocks;
   digest: Digest;
   remindAt?: number;
@@ -45,56 +45,50 @@ export interface Vigil {
   recheckAt?: number;
 }
 
-interface Sighting {
+interface Observed {
   clocks: Clocks;
   suspects: Timed<Suspect>[];
-  chores: string[];
-  /** It needs a workflow's attention sooner or later. */
-  pending: boolean;
+  work: string[];
+  problems: string[];
   lost?: boolean;
   facts: unknown[];
   coolsAt?: number;
 }
 
-function vigilOf(rules: Rules, sighting: Sighting, before: Vigil | undefined, now: number): Vigil {
-  const { clocks, suspects, chores, coolsAt = Infinity } = sighting;
+function track(rules: Rules, observed: Observed, before: Tracked | undefined, now: number): Tracked {
+  const { clocks, suspects, work, coolsAt = Infinity } = observed;
   const lasting = suspects.filter(({ dueAt, atOnce }) => dueAt <= now && !atOnce).map(({ id }) => id);
-  // A workflow that may not write shows its chores instead, so it must also hear when someone else has done one.
-  const shown = rules.readOnly ? [...chores].sort() : [];
-  const facts = [rules.graceMs, rules.paused, rules.readOnly, lasting.sort(), shown, sighting.facts];
+  // A workflow that may not write shows its work instead, so it must also be woken when someone else finishes an item.
+  const shown = rules.readOnly ? [...work].sort() : [];
+  const facts = [rules.graceMs, rules.paused, rules.readOnly, lasting.sort(), shown, observed.facts];
 
-  const work = chores.length > 0 || lasting.length > 0;
-  const pending = !rules.readOnly && (work || sighting.pending);
-  const ending = !rules.readOnly && sighting.lost === true && chores.length > 0;
+  const hasWork = work.length > 0 || lasting.length > 0;
+  const pending = !rules.readOnly && (hasWork || observed.problems.length > 0);
+  const ending = !rules.readOnly && observed.lost === true && work.length > 0;
   const due = (before?.remindAt ?? Infinity) <= now;
   const reminders = pending ? (before?.digest.reminders ?? 0) + Number(due) : 0;
-  const gapMs = work ? Math.min(FIRST_REMINDER_MS * 2 ** reminders, LAST_REMINDER_MS) : LAST_REMINDER_MS;
+  const gapMs = hasWork ? Math.min(FIRST_REMINDER_MS * 2 ** reminders, LAST_REMINDER_MS) : LAST_REMINDER_MS;
   const remindAt = pending
     ? Math.min(now + gapMs, (due ? undefined : before?.remindAt) ?? Infinity)
     : undefined;
-  return {
-    ...{
-      clocks,
-      remindAt,
-      digest: { chores, standing: shortHash(JSON.stringify(facts)), reminders, ending },
-    },
-    recheckAt: nextTime([...suspects.map(({ dueAt }) => dueAt), coolsAt, remindAt ?? Infinity], now),
-  };
+  const digest = { work, standing: shortHash(JSON.stringify(facts)), reminders, ending };
+  const recheckAt = nextTime([...suspects.map(({ dueAt }) => dueAt), coolsAt, remindAt ?? Infinity], now);
+  return { clocks, digest, remindAt, recheckAt };
 }
 
-/** A busy block is tidied by the CNI's next write, so the watcher waits a little longer than the cooldown. */
-function patient(rules: Rules): Rules {
-  return { ...rules, cooldownMs: rules.cooldownMs + patienceMs(rules) };
+/** The CNI's next write to a busy block frees its cooled addresses, so the watcher waits a little longer than the cooldown. */
+function debounced(rules: Rules): Rules {
+  return { ...rules, cooldownMs: rules.cooldownMs + debounceMs(rules) };
 }
 
-export function watchNode(state: NodeState, before: Vigil | undefined, now: number): Vigil {
+export function trackNode(state: NodeState, before: Tracked | undefined, now: number): Tracked {
   const { rules } = state;
-  const plan = planNode({ ...state, rules: patient(rules) }, before?.clocks ?? {}, now, patienceMs(rules));
+  const plan = planNode({ ...state, rules: debounced(rules) }, before?.clocks ?? {}, now, debounceMs(rules));
   const lost = plan.presence !== 'present';
-  // What only seems due, because of the shorter wait, is no chore yet.
+  // This plan uses the debounce as its grace period, so a release that needs a grace period is not work yet.
   const waiting = plan.suspects.some(({ atOnce }) => !atOnce);
   const releases = [...plan.addresses.map(allocationId), ...plan.blocks].sort();
-  const chores = [
+  const work = [
     ...(lost && !waiting ? releases : []),
     ...plan.cooled.map(({ cidr }) => `cool ${cidr}`),
     ...(plan.deleteNode ? ['delete'] : []),
@@ -105,18 +99,23 @@ export function watchNode(state: NodeState, before: Vigil | undefined, now: numb
     waiting ? releases : [],
     ...[plan.problems, plan.holders, plan.lent].map((lines) => [...lines].sort()),
   ];
-  return vigilOf(rules, { ...plan, lost, chores, facts, pending: plan.problems.length > 0 }, before, now);
+  return track(rules, { ...plan, lost, work, facts }, before, now);
 }
 
-export function watchShared(state: SharedState, before: Vigil | undefined, now: number): Vigil {
+export function trackDatastore(state: DatastoreState, before: Tracked | undefined, now: number): Tracked {
   const { rules } = state;
-  const plan = planShared({ ...state, rules: patient(rules) }, before?.clocks ?? {}, now, patienceMs(rules));
-  const chores = [
+  const plan = planDatastore(
+    { ...state, rules: debounced(rules) },
+    before?.clocks ?? {},
+    now,
+    debounceMs(rules),
+  );
+  const work = [
     ...(rules.missing ? ['create'] : []),
     ...(rules.status ? [shortHash(JSON.stringify(rules.status))] : []),
     ...[...plan.cooled, ...state.blocks.filter(({ flagged }) => flagged)].map(({ name }) => `tidy ${name}`),
     ...plan.strays,
   ];
   const facts = [rules.compactionMs, rules.ownership, [...plan.problems].sort()];
-  return vigilOf(rules, { ...plan, chores, facts, pending: plan.problems.length > 0 }, before, now);
+  return track(rules, { ...plan, work, facts }, before, now);
 }

@@ -1,16 +1,15 @@
-/** Automatic host endpoints: which a node should have, and what differs. */
+/** Automatic host endpoints: which endpoints a node should have, and how the stored endpoints differ. */
 import { createHash } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf, type Labels } from 'pawl';
-import * as z from 'zod';
+import { messageOf, z, type Labels } from 'pawl';
 import { addressesIn, contains, parseNetwork } from './address.ts';
 import { labelsSchema, type CalicoNode } from './node.ts';
 import { faultOf, textField, type Stored } from './resource.ts';
 import { parseSelector } from './selector.ts';
 
 const OWNER = { 'projectcalico.org/created-by': 'calico-kube-controllers' };
-/** Lists the annotations that came from a template, so that one which leaves the template can be told from a person's. */
+/** Lists the annotations that came from a template, so that Pawl can remove those later and keep a person's. */
 const TEMPLATE_ANNOTATIONS = 'pawl.dev/template-annotations';
 const OWN_FIELDS = ['node', 'interfaceName', 'expectedIPs', 'profiles'];
 const MAX_NAME = 253;
@@ -30,16 +29,19 @@ export interface Endpoint extends Content {
 }
 
 export function readEndpoint({ metadata, spec, problem }: Stored): Endpoint {
-  const [labels, annotations] = [{ ...metadata.labels }, { ...metadata.annotations }];
+  const labels = { ...metadata.labels };
   return {
-    ...{ name: metadata.name, labels, annotations, spec: { ...(spec as object) } },
+    name: metadata.name,
+    labels,
+    annotations: { ...metadata.annotations },
+    spec: { ...(spec as object) },
     node: textField(spec, 'node'),
     ours: Object.entries(OWNER).every(([key, value]) => labels[key] === value),
     problem: problem && `host endpoint ${metadata.name} is left untouched: ${problem}`,
   };
 }
 
-/** An interface's name may hold characters that an object's may not. */
+/** An interface's name may hold characters that an object's name may not. */
 export function isValidName(name: string): boolean {
   return VALID_NAME.test(name);
 }
@@ -59,14 +61,14 @@ const templateSchema = z.object({
   annotations: labelsSchema.nullish(),
 });
 
-type Wish = [name: string, content: Content];
+type Wanted = [name: string, content: Content];
 
-function wish(
+function endpointOf(
   node: CalicoNode,
   name: string,
   { addresses, interfaceName }: { addresses: string[]; interfaceName?: string },
   template: z.infer<typeof templateSchema> = {},
-): Wish {
+): Wanted {
   const spec = {
     node: node.name,
     ...(interfaceName && { interfaceName }),
@@ -81,7 +83,7 @@ function without<V>(entries: Record<string, V>, keys: string[]): Record<string, 
   return Object.fromEntries(Object.entries(entries).filter(([key]) => !keys.includes(key)));
 }
 
-/** What to write: `wanted`, and whatever others have added, such as `ports`. Policies select by labels, so those are exact. */
+/** `wanted`, plus what others have added, such as `ports`. Added labels are dropped, because policies select by label. */
 function merged(wanted: Content, found: Content = { labels: {}, annotations: {}, spec: {} }): Content {
   const before = found.annotations[TEMPLATE_ANNOTATIONS]?.split(',') ?? [];
   const record = Object.keys(wanted.annotations).sort().join(',');
@@ -107,7 +109,7 @@ function parseField<T>(name: string, parse: () => T): T {
   }
 }
 
-function compileTemplate(written: unknown): (node: CalicoNode) => Wish[] {
+function compileTemplate(written: unknown): (node: CalicoNode) => Wanted[] {
   const { data: template, error } = templateSchema.safeParse(written);
   if (error) throw new Error(faultOf(error, 'it'));
   const { generateName, nodeSelector, interfaceCIDRs, interfacePattern } = template;
@@ -121,19 +123,19 @@ function compileTemplate(written: unknown): (node: CalicoNode) => Wish[] {
     if (!selects(node.labels)) return [];
     const addresses = node.addresses.filter((each) => networks.some((network) => contains(network, each)));
     const name = (suffix?: string): string => endpointName(node.name, generateName, suffix);
-    if (!pattern) return addresses.length > 0 ? [wish(node, name(), { addresses }, template)] : [];
+    if (!pattern) return addresses.length > 0 ? [endpointOf(node, name(), { addresses }, template)] : [];
     return node.interfaces
       .filter((each) => pattern.matcher(each.name).find())
       .map((each) => {
         const place = { interfaceName: each.name, addresses: addressesIn([...addresses, ...each.addresses]) };
-        return wish(node, name(each.name), place, template);
+        return endpointOf(node, name(each.name), place, template);
       });
   };
 }
 
 export interface EndpointPolicy {
   createDefault: boolean;
-  /** As written: each is judged alone. */
+  /** Unparsed, so that one invalid template does not affect the others. */
   templates: unknown[];
 }
 
@@ -160,9 +162,9 @@ export function compilePolicy(policy: EndpointPolicy): EndpointRules {
       return [];
     }
   });
-  const standard = (node: CalicoNode): Wish[] =>
+  const standard = (node: CalicoNode): Wanted[] =>
     policy.createDefault
-      ? [wish(node, endpointName(node.name), { addresses: node.addresses, interfaceName: '*' })]
+      ? [endpointOf(node, endpointName(node.name), { addresses: node.addresses, interfaceName: '*' })]
       : [];
   return {
     problems,

@@ -1,5 +1,5 @@
 /** An IPAM handle: how many addresses one owner has in each block. */
-import * as z from 'zod';
+import { z } from 'pawl';
 import { faultOf, textField, withSpec, type Stored } from './resource.ts';
 
 const schema = z.object({ block: z.record(z.string(), z.int()).nullish() });
@@ -23,14 +23,14 @@ export function readHandle({ metadata: { name, resourceVersion }, spec, problem 
   };
 }
 
-/** What one write to a block took from a handle, and what the block holds for it since. */
+/** How many of a handle's addresses one write released from a block, and how many the block still holds. */
 export interface Lowering {
   cidr: string;
   released: number;
   held: number;
 }
 
-/** Never below what a block still holds, so that doing it twice is harmless. Nothing means: delete the handle. */
+/** Lowers each count, but not below what its block still holds, so a repeat is harmless. Returns nothing if all are 0. */
 export function lowered(stored: Stored, lowerings: Lowering[]): Stored | undefined {
   const counts = new Map(Object.entries(readHandle(stored).counts));
   for (const { cidr, released, held } of lowerings) {

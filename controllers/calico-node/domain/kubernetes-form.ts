@@ -1,6 +1,5 @@
-/** Where Calico's data in Kubernetes differs from its plain form: nodes, and the metadata of host endpoints. */
-import type { Labels } from 'pawl';
-import * as z from 'zod';
+/** Converts the data that Calico stores differently in Kubernetes than in etcd: nodes, and host endpoints' metadata. */
+import { z, type Labels } from 'pawl';
 import { addressAt, parseNetwork } from './address.ts';
 import { interfacesSchema, labelsSchema } from './node.ts';
 import { field, parseAnnotation, textField, type Draft, type Kind, type Stored } from './resource.ts';
@@ -41,9 +40,9 @@ function nodeView({ metadata, spec, status }: Stored, usePodCidr: boolean): Stor
   };
 }
 
-/** What a host endpoint's stored form has beyond its plain one, carried from a read to the write that follows. */
+/** The parts of a stored host endpoint that the conversion leaves out. They are kept for the write that follows. */
 interface Envelope {
-  /** Those on the Kubernetes object that Calico did not put there. */
+  /** The annotations on the Kubernetes object that Calico did not put there. */
   annotations: Labels;
   metadata: object;
 }

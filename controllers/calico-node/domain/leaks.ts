@@ -4,7 +4,7 @@ import type { Timed } from './clocks.ts';
 import { presenceOf, type NodeState } from './state.ts';
 import type { Leak, Verdict } from './verdict.ts';
 
-/** The node's own allocations, and those elsewhere that share a handle with one of them. */
+/** The node's own allocations, and the allocations elsewhere that share a handle with them. */
 export function allocationsOf({ name, blocks }: Pick<NodeState, 'name' | 'blocks'>): Allocation[] {
   const all = blocks.flatMap(({ allocations }) => allocations);
   const handles = new Set(all.filter((each) => keeperOf(each) === name).map(({ handle }) => handle));
@@ -17,13 +17,13 @@ export interface Releases {
   addresses: Allocation[];
   /** Confirmed leaks that must stay, each with the reason. */
   withheld: Map<Allocation, string>;
-  /** What is left on a lost node and should not be. */
+  /** What still holds addresses on a lost node, as lines for `pawl describe`. */
   holders: string[];
   /** Nothing keeps a lost node's tunnel addresses and empty blocks any longer. */
   vacated: boolean;
 }
 
-/** A handle's addresses go together or not at all. */
+/** A handle's addresses are released together or not at all. */
 function byWholeHandles(
   state: NodeState,
   judged: Judged,
@@ -49,12 +49,12 @@ function byWholeHandles(
   };
 }
 
-/** An address that stays, but is no sign that its node still runs. It delays the node's cleaning, and does not prevent it. */
+/** An address that stays, but is no sign that its node still runs. It only delays the cleanup of a lost node. */
 export function isDormant({ is }: Verdict): boolean {
   return is === 'parked' || is === 'unknown';
 }
 
-/** `outwaited` says that dormant addresses have delayed a lost node's cleaning for long enough. */
+/** `outwaited` says that dormant addresses have delayed a lost node's cleanup for long enough. */
 export function releasesOf(
   state: NodeState,
   judged: Judged,
@@ -75,7 +75,7 @@ export function releasesOf(
   });
   for (const { problem, cidr, name } of state.blocks)
     if (problem) holders.push(`block ${cidr || name} is corrupt`);
-  // Deleting a Calico Node gives up its tunnels, unless a pod shows that the machine may still be running.
+  // A departing node's tunnels do not wait for dormant addresses. Only a pod shows that the host may still be running.
   const dormant = presence === 'departing' ? [] : own.map(([, verdict]) => verdict).filter(isDormant);
   const unknown = dormant.flatMap((verdict) => (verdict.is === 'unknown' ? verdict.why : []));
   if (holders.length > 0 || (dormant.length > 0 && !outwaited))

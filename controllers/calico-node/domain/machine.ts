@@ -5,19 +5,19 @@ import { keyText, resourceType, type Key, type Labels } from 'pawl';
 const VirtualMachines = resourceType('kubevirt.io/v1', 'VirtualMachine', 'virtualmachines');
 const Instances = resourceType('kubevirt.io/v1', 'VirtualMachineInstance', 'virtualmachineinstances');
 
-/** A machine exists while either does, under the same name: a stopped one has no instance, and an instance can stand alone. */
+/** A machine exists while either kind has its name. A stopped machine has no instance, and an instance can stand alone. */
 export const MACHINE_KINDS = [VirtualMachines, Instances];
 
-/** `uninstalled` is absent because the cluster serves no KubeVirt API. An error means that it cannot be told. */
+/** `uninstalled` means that the cluster serves no KubeVirt API. An error means that the machine could not be read. */
 export type MachineFacts = 'exists' | 'absent' | 'uninstalled' | Error;
 
-/** How much of a handle's hash is compared, since Calico cuts it to fit. A false match only keeps an address. */
+/** How much of a handle's hash is compared, since Calico truncates the hash to fit. A false match only keeps an address. */
 const HASH_LENGTH = 8;
 
 export interface MachineOwner {
   /** Each alias that the machine may have: `namespace/name`, or `_HASH`. Only an ambiguous handle gives several. */
   machine: string[];
-  /** The pods that run it, as `namespace/name`: none while it is stopped, and two during a migration. */
+  /** The pods that run the machine, as `namespace/name`: none while it is stopped, and two during a migration. */
   launchers: string[];
 }
 
@@ -48,7 +48,7 @@ function keysIn(owners: Labels[], attribute: string): string[] {
   );
 }
 
-/** `owners` are an address's sets of attributes. The CNI clears each when its pod ends, which leaves only the handle. */
+/** `owners` are an address's sets of attributes. The CNI clears a set when its pod ends, which leaves only the handle. */
 export function machineOf(handle: string, owners: Labels[]): MachineOwner | undefined {
   const machine = owners.length > 0 ? [...new Set(keysIn(owners, 'vmi-name'))] : aliasesIn(handle);
   return machine.length > 0 ? { machine, launchers: keysIn(owners, 'pod') } : undefined;

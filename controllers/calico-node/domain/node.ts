@@ -1,7 +1,6 @@
 /** A Calico Node, and the labels that it takes from Kubernetes. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Labels } from 'pawl';
-import * as z from 'zod';
+import { z, type Labels } from 'pawl';
 import { addressesIn } from './address.ts';
 import { faultOf, parseAnnotation, type Stored } from './resource.ts';
 
@@ -28,7 +27,7 @@ const schema = z.object({
 
 export interface CalicoNode {
   name: string;
-  /** Without one the node is foreign: Kubernetes can say nothing about it. */
+  /** Absent for another orchestrator's node, which Kubernetes knows nothing about. */
   kubernetesName?: string;
   labels: Labels;
   /** The annotation that records which labels came from Kubernetes. */
@@ -36,7 +35,7 @@ export interface CalicoNode {
   addresses: string[];
   tunnels: string[];
   interfaces: { name: string; addresses: string[] }[];
-  /** Its labels or addresses cannot be trusted. */
+  /** Why the node's labels or addresses cannot be trusted. */
   problem?: string;
 }
 
@@ -49,8 +48,11 @@ export function readNode(stored: Stored): CalicoNode {
   }
   const { metadata, spec } = data;
   const tunnels = addressesIn([
-    ...[spec.bgp?.ipv4IPIPTunnelAddr, spec.ipv4VXLANTunnelAddr, spec.ipv6VXLANTunnelAddr],
-    ...[spec.wireguard?.interfaceIPv4Address, spec.wireguard?.interfaceIPv6Address],
+    spec.bgp?.ipv4IPIPTunnelAddr,
+    spec.ipv4VXLANTunnelAddr,
+    spec.ipv6VXLANTunnelAddr,
+    spec.wireguard?.interfaceIPv4Address,
+    spec.wireguard?.interfaceIPv6Address,
   ]);
   const interfaces = (spec.interfaces ?? []).map((each) => ({
     name: each.name,
@@ -58,11 +60,16 @@ export function readNode(stored: Stored): CalicoNode {
   }));
   const internal = (spec.addresses ?? []).filter(({ type }) => type === 'InternalIP');
   return {
-    ...{ name, tunnels, interfaces, labels: metadata.labels ?? {} },
+    name,
+    tunnels,
+    interfaces,
+    labels: metadata.labels ?? {},
     kubernetesName: spec.orchRefs?.find(({ orchestrator }) => orchestrator === 'k8s')?.nodeName || undefined,
     synced: metadata.annotations?.[SYNCED_LABELS],
     addresses: addressesIn([
-      ...[spec.bgp?.ipv4Address, spec.bgp?.ipv6Address, ...tunnels],
+      spec.bgp?.ipv4Address,
+      spec.bgp?.ipv6Address,
+      ...tunnels,
       ...internal.map(({ address }) => address),
       ...interfaces.flatMap(({ addresses }) => addresses),
     ]),
@@ -74,10 +81,10 @@ export interface LabelChange {
   labels: Labels;
   synced: string;
   /** The old annotation could not be read, so no label is removed. */
-  forgetful: boolean;
+  wasCorrupt: boolean;
 }
 
-/** Nothing if the node is in step with its Kubernetes labels. */
+/** Returns nothing if the node already has its Kubernetes labels. */
 export function labelChange(node: CalicoNode, kubernetes: Labels): LabelChange | undefined {
   const before = parseAnnotation(labelsSchema.nullable(), node.synced ?? '{}');
   const own = Object.entries(node.labels).filter(([key]) => !Object.hasOwn(before ?? {}, key));
@@ -85,7 +92,7 @@ export function labelChange(node: CalicoNode, kubernetes: Labels): LabelChange |
   // A list of keys fixes their order, which an object would not for keys that look like numbers.
   const synced = JSON.stringify(kubernetes, Object.keys(kubernetes).sort());
   if (synced === node.synced && isDeepStrictEqual(labels, node.labels)) return undefined;
-  return { labels, synced, forgetful: before === undefined };
+  return { labels, synced, wasCorrupt: before === undefined };
 }
 
 export function withLabels(stored: Stored, { labels, synced }: LabelChange): Stored {

@@ -1,23 +1,24 @@
-/** What people are told once a pass has done all that it may. */
+/** The state, reason and details that a pass reports once it has no more work that it may do. */
 import { capital, count, nextTime, oneLine, timeText, type Outcome } from 'pawl';
-import { suspectText } from './clocks.ts';
+import { nextDue, suspectText } from './clocks.ts';
 import type { Ownership } from './ownership.ts';
 import type { NodePlan } from './plan.ts';
 import type { Rules } from './rules.ts';
-import type { SharedPlan } from './shared-plan.ts';
+import type { DatastorePlan } from './datastore-plan.ts';
+import type { Presence } from './state.ts';
 
-/** Kubernetes deletes a lost node's pods within minutes, so by now something else holds its addresses. */
+/** Kubernetes deletes a lost node's pods within minutes, so after an hour something else must be holding its addresses. */
 const HOLDER_DEADLINE_MS = 3_600_000;
 const FAILED_LOOKUP_RETRY_MS = 30_000;
 const WITNESS_SEARCH_MS = 60_000;
-/** A new cluster has started its DNS pods by now. */
+/** A new cluster starts its DNS pods within this time, and they can prove that etcd is this cluster's. */
 const WITNESS_DEADLINE_MS = 600_000;
 
 interface Findings {
   problems: string[];
   /** What would have been done, had writing been allowed. */
   undone: string[];
-  /** How the resource stands if there is nothing of either sort. */
+  /** The outcome if there are no problems and nothing is undone. */
   otherwise: Outcome;
   details: string[];
   wakeAt?: number;
@@ -39,7 +40,8 @@ function outcomeOf({ readOnly, paused }: Rules, findings: Findings, now: number)
   };
   const outcome = verdict();
   return {
-    ...{ ...outcome, reason: oneLine(outcome.reason) },
+    ...outcome,
+    reason: oneLine(outcome.reason),
     details: [...problems, ...findings.details, ...undone.map((each) => `would ${each}`)],
     recheckMs: wakeAt === undefined ? undefined : wakeAt - now,
   };
@@ -47,33 +49,24 @@ function outcomeOf({ readOnly, paused }: Rules, findings: Findings, now: number)
 
 function suspicion(what: string, dueAt: number | undefined): Outcome {
   if (dueAt === undefined) return { state: 'Settled', cause: 'Kept', reason: `Keeping ${what}` };
-  return {
-    state: 'Waiting',
-    cause: 'GracePeriod',
-    reason: `${what}; the next release is at ${timeText(dueAt)}`,
-  };
+  const reason = `${what}; the next release is at ${timeText(dueAt)}`;
+  return { state: 'Waiting', cause: 'GracePeriod', reason };
 }
 
+const IN_STEP: Record<Presence, string> = {
+  present: 'Nothing is leaked or out of step',
+  foreign: 'Not a Kubernetes node, so only its host endpoints are looked after',
+  departing: 'The node is gone, and its host endpoints are left untouched',
+  gone: 'The node is gone, and its host endpoints are left untouched',
+};
+
 function standingOf({ presence, holders, lent, suspects }: NodePlan, dueAt: number | undefined): Outcome {
-  const gone = (why: string[]): string => `The node is gone, but ${firstOf(why)}`;
+  const reason = `The node is gone, but ${firstOf(holders.length > 0 ? holders : lent)}`;
   if (holders.length > 0)
-    return {
-      state: 'Waiting',
-      cause: 'AddressesHeld',
-      reason: gone(holders),
-      deadlineMs: HOLDER_DEADLINE_MS,
-    };
-  if (lent.length > 0) return { state: 'Waiting', cause: 'BlocksInUse', reason: gone(lent) };
+    return { state: 'Waiting', cause: 'AddressesHeld', reason, deadlineMs: HOLDER_DEADLINE_MS };
+  if (lent.length > 0) return { state: 'Waiting', cause: 'BlocksInUse', reason };
   if (suspects.length > 0) return suspicion(count(suspects.length, 'suspected leak'), dueAt);
-  const reason = {
-    present: 'Nothing is leaked or out of step',
-    foreign: 'Not a Kubernetes node, so only its host endpoints are looked after',
-  }[presence as string];
-  return {
-    state: 'Settled',
-    cause: 'InStep',
-    reason: reason ?? 'The node is gone, and its host endpoints are left untouched',
-  };
+  return { state: 'Settled', cause: 'InStep', reason: IN_STEP[presence] };
 }
 
 /** Each change in words that follow "would". */
@@ -89,10 +82,7 @@ function changesOf(plan: NodePlan): string[] {
 }
 
 export function nodeOutcome(plan: NodePlan, rules: Rules, now: number): Outcome {
-  const dueAt = nextTime(
-    plan.suspects.map((each) => each.dueAt),
-    now,
-  );
+  const dueAt = nextDue(plan.suspects, now);
   const suspects = plan.suspects.map((each) =>
     each.withheld ? `${each.text}; kept, since ${each.withheld}` : suspectText(each, rules.graceMs, now),
   );
@@ -119,7 +109,10 @@ export function unownedOutcome({ is, why }: Exclude<Ownership, { is: 'ours' }>):
   };
 }
 
-function sharedChangesOf({ handles, cooled, strays }: SharedPlan, { missing, ownership }: Rules): string[] {
+function datastoreChangesOf(
+  { handles, cooled, strays }: DatastorePlan,
+  { missing, ownership }: Rules,
+): string[] {
   return [
     ...(ownership.is === 'unproven' ? ['record that etcd is this cluster’s'] : []),
     ...(missing ? ['create KubeControllersConfiguration default'] : []),
@@ -129,21 +122,15 @@ function sharedChangesOf({ handles, cooled, strays }: SharedPlan, { missing, own
   ];
 }
 
-export function sharedOutcome(plan: SharedPlan, rules: Rules, now: number, compactAt = Infinity): Outcome {
-  const dueAt = nextTime(
-    plan.suspects.map((each) => each.dueAt),
-    now,
-  );
+export function datastoreOutcome(plan: DatastorePlan, rules: Rules, now: number, compactAt: number): Outcome {
+  const dueAt = nextDue(plan.suspects, now);
+  const inStep = 'The configuration is in use, and every handle is in a block';
   const calm: Outcome = rules.readOnly
     ? { state: 'Settled', cause: 'ReportOnly', reason: `Only reporting, since ${rules.readOnly}` }
-    : {
-        state: 'Settled',
-        cause: 'InStep',
-        reason: 'The configuration is in use, and every handle is in a block',
-      };
+    : { state: 'Settled', cause: 'InStep', reason: inStep };
   const findings = {
     problems: plan.problems,
-    undone: sharedChangesOf(plan, rules),
+    undone: datastoreChangesOf(plan, rules),
     otherwise:
       plan.suspects.length > 0 ? suspicion(count(plan.suspects.length, 'unused handle'), dueAt) : calm,
     details: plan.suspects.map((each) => suspectText(each, rules.graceMs, now)),

@@ -1,6 +1,7 @@
 /**
- * Whose etcd this is. Against another cluster's, every node and pod looks deleted, so nothing is written until a
- * record in etcd names this cluster. The record is made once, on evidence, and so outlasts every node.
+ * Which cluster an etcd belongs to. In another cluster's etcd every node and pod looks deleted, so Pawl writes nothing
+ * until an owner record in etcd names this cluster. Pawl creates the record once, when it finds a witness: an address
+ * that etcd and Kubernetes both give to the same pod.
  */
 import type { Allocation, Block } from './block.ts';
 import type { PodFacts } from './pod.ts';
@@ -8,15 +9,15 @@ import { textField, type Stored } from './resource.ts';
 
 export const OWNER_KEY = '/calico/pawl/cluster';
 
-/** Pods that are asked for in one search. */
+/** How many pods one search for a witness reads. */
 const SAMPLE_SIZE = 32;
 
-/** Kubernetes ends a generated name in five random characters of these. */
+/** Kubernetes ends a generated name in five random characters from this set. */
 const GENERATED_NAME = /-[bcdfghjklmnpqrstvwxz24-9]{5}$/;
 
 export type Ownership = { is: 'ours' } | { is: 'unproven' | 'anothers'; why: string };
 
-/** Calico's CRDs are in the cluster itself. */
+/** Always the case with Calico's CRDs, which are in the cluster itself. */
 export const OURS: Ownership = { is: 'ours' };
 
 /** The uid of the recorded cluster's `kube-system` namespace. A corrupt record names no cluster that exists. */
@@ -35,8 +36,8 @@ export function ownershipOf(owner: string | undefined, clusterUid: string | unde
 }
 
 /**
- * Addresses whose pods could prove the tie. Two clusters can well share node names, addresses and a `web-0`, so
- * only random names count. Each `turn` gives others, since any number of them may be leaks.
+ * A sample of the addresses that could be witnesses. Two clusters can share node names, addresses and a pod `web-0`,
+ * so only pods with random names count. Each `turn` gives another sample, because a whole sample may be leaks.
  */
 export function possibleWitnesses(blocks: Block[], turn: number): Allocation[] {
   const all = blocks.flatMap(({ allocations }) =>
@@ -46,7 +47,7 @@ export function possibleWitnesses(blocks: Block[], turn: number): Allocation[] {
   return all.filter((_, at) => at % stride === turn % stride);
 }
 
-/** A pod restored from another cluster's backup has its old address in an annotation until it starts. */
+/** The pod must report an address, because a pod restored from another cluster has its old address in an annotation. */
 export function bearsWitness({ address }: Allocation, pod: PodFacts | undefined): boolean {
   return pod !== undefined && !pod.finished && pod.reportsAddress && pod.addresses.includes(address);
 }

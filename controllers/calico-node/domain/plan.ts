@@ -1,4 +1,4 @@
-/** Everything that should happen to one node. The watcher, the look and each destructive step all ask this. */
+/** Everything that should happen to one node. The watcher, `inspect` and each step that writes use this plan. */
 import { nextTime } from 'pawl';
 import { cooledAt, isEmpty, type Allocation, type Block } from './block.ts';
 import { timeSuspects, type Clocks, type Suspect, type Timed } from './clocks.ts';
@@ -25,13 +25,13 @@ interface IpamPlan {
   /** Leaked addresses and spare blocks, due or not. */
   suspects: (Timed<Suspect> & { withheld?: string })[];
   addresses: Allocation[];
-  /** The CIDRs whose affinities are to go, once `addresses` have. */
+  /** The CIDRs whose affinities are to be released, after `addresses`. */
   blocks: string[];
-  /** Blocks with addresses that have cooled down, and when the next address will have. */
+  /** Blocks with addresses that have cooled down, and when the next address cools down. */
   cooled: Block[];
   coolsAt?: number;
   holders: string[];
-  /** A lost node's blocks and addresses that cannot go yet, through no fault of its own. */
+  /** Why a lost node's blocks or addresses must stay, when the cause is normal, such as another node borrowing them. */
   lent: string[];
   /** Lookups that failed, and should be tried again. */
   failures: string[];
@@ -46,11 +46,17 @@ export interface NodePlan extends IpamPlan {
 }
 
 const NO_IPAM: IpamPlan = {
-  ...{ clocks: {}, suspects: [], addresses: [], blocks: [], cooled: [] },
-  ...{ holders: [], lent: [], failures: [] },
+  clocks: {},
+  suspects: [],
+  addresses: [],
+  blocks: [],
+  cooled: [],
+  holders: [],
+  lent: [],
+  failures: [],
 };
 
-/** A living node's empty blocks, less one if it would otherwise have none. One that Windows reserves is in use. */
+/** A living node's empty blocks, except the node's last block. A block that Windows reserves is not empty. */
 function spareBlocks(state: NodeState): (Suspect & { cidr: string })[] {
   const { name, blocks, affinities, rules, node, kubernetesLabels } = state;
   const network = { ...node?.labels, ...kubernetesLabels }[MIGRATION_LABEL] ?? 'calico';
@@ -59,14 +65,14 @@ function spareBlocks(state: NodeState): (Suspect & { cidr: string })[] {
   const empty = owned
     .filter((block) => isEmpty(block) && block.reserved === 0)
     .sort((a, b) => (a.cidr < b.cidr ? -1 : 1));
-  // Any use of a block changes its sequence number, even one that came and went unseen.
+  // Any use of a block changes its sequence number, even an allocation that was released before Pawl saw it.
   return empty
     .slice(empty.length === owned.length ? 1 : 0)
     .filter(({ cidr }) => !affinities.some((each) => each.cidr === cidr && each.problem))
     .map(({ cidr, sequence }) => ({ cidr, id: `${cidr} ${sequence}`, text: `block ${cidr} is empty` }));
 }
 
-/** Releases that were cut short after the block had gone. */
+/** The CIDRs of affinities whose release was interrupted after the block was deleted. */
 function halfReleased({ name, blocks, affinities }: NodeState): string[] {
   const held = new Set(
     blocks.filter(({ host, problem }) => host === name || problem).map((block) => block.name),
@@ -96,7 +102,7 @@ function lostBlocks(state: NodeState, leaving: Allocation[]): Pick<IpamPlan, 'bl
   };
 }
 
-/** The wait of a lost node's tunnels and empty blocks, once only dormant addresses keep them. */
+/** Times a lost node's tunnels and empty blocks, once only dormant addresses keep them from being released. */
 function vacancy(state: NodeState, judged: Judged): Suspect[] {
   const own = judged.flatMap(([{ node }, verdict]) => (node === state.name ? [verdict] : []));
   if (!own.some(isDormant) || own.some(({ is }) => is === 'used')) return [];
@@ -118,7 +124,7 @@ export function coolingIn(
   };
 }
 
-function planIpam(state: NodeState, before: Clocks, now: number, patienceMs?: number): IpamPlan {
+function planIpam(state: NodeState, before: Clocks, now: number, debounceMs?: number): IpamPlan {
   const presence = presenceOf(state);
   const judged: Judged = allocationsOf(state).map((each) => [each, judge(state, each)]);
   const verdicts = judged.map(([, verdict]) => verdict);
@@ -128,7 +134,7 @@ function planIpam(state: NodeState, before: Clocks, now: number, patienceMs?: nu
     ...(presence === 'gone' ? vacancy(state, judged) : []),
   ];
   const { clocks, timed } = timeSuspects(
-    suspects.map((each) => ({ ...each, graceMs: patienceMs ?? each.graceMs })),
+    suspects.map((each) => ({ ...each, graceMs: debounceMs ?? each.graceMs })),
     before,
     state.rules.graceMs,
     now,
@@ -158,8 +164,8 @@ function planIpam(state: NodeState, before: Clocks, now: number, patienceMs?: nu
   };
 }
 
-/** The watcher passes `patienceMs` in place of every grace period, to learn what has lasted long enough to be worth a signal. */
-export function planNode(state: NodeState, clocks: Clocks, now: number, patienceMs?: number): NodePlan {
+/** The watcher passes `debounceMs` in place of every grace period, to learn what has lasted long enough to be worth a signal. */
+export function planNode(state: NodeState, clocks: Clocks, now: number, debounceMs?: number): NodePlan {
   const { name, node, rules, kubernetesLabels, blocks, affinities } = state;
   const presence = presenceOf(state);
   const deleteNode = presence === 'departing' && !rules.paused;
@@ -169,15 +175,17 @@ export function planNode(state: NodeState, clocks: Clocks, now: number, patience
       : { changes: [], problems: [] };
   const problems = [node, ...blocks, ...affinities].flatMap((each) => each?.problem ?? []);
   return {
-    ...(rules.paused || presence === 'foreign' ? NO_IPAM : planIpam(state, clocks, now, patienceMs)),
-    ...{ presence, deleteNode, endpoints: endpoints.changes },
+    ...(rules.paused || presence === 'foreign' ? NO_IPAM : planIpam(state, clocks, now, debounceMs)),
+    presence,
+    deleteNode,
+    endpoints: endpoints.changes,
     labels: rules.syncLabels && node && kubernetesLabels ? labelChange(node, kubernetesLabels) : undefined,
     problems: [...problems, ...endpoints.problems],
   };
 }
 
 export function tasksOf(plan: NodePlan): NodeTask[] {
-  // Nodes go by the hundred, so one that has gone gets a single step for its addresses and blocks.
+  // Hundreds of nodes can be deleted at once, so a lost node's addresses and blocks share one step.
   const gone = plan.presence === 'gone';
   const needed: Record<NodeTask, boolean> = {
     releaseAddresses: !gone && plan.addresses.length > 0,
@@ -191,7 +199,7 @@ export function tasksOf(plan: NodePlan): NodeTask[] {
   return (Object.keys(needed) as NodeTask[]).filter((task) => needed[task]);
 }
 
-/** Nothing is left that its workflow could look after. */
+/** Nothing of the node is left in Calico's data, so its workflow can end. */
 export function isForgotten({ name, rules, node, blocks, affinities, endpoints }: NodeState): boolean {
   return (
     !(node && rules.installed) &&

@@ -4,7 +4,7 @@ import { addressesIn } from './address.ts';
 import type { Allocation } from './block.ts';
 import { field, textField } from './resource.ts';
 
-/** The CNI writes these before the kubelet reports, and Multus alone knows of a second network's addresses. */
+/** The CNI annotates a pod before the kubelet reports its address. Only Multus's annotation has a second network's. */
 const ADDRESS_ANNOTATIONS = ['cni.projectcalico.org/podIPs', 'k8s.v1.cni.cncf.io/network-status'];
 
 /** How far a node's clock may be behind the API server's. */
@@ -27,7 +27,11 @@ export function readPod(pod: Pod): PodFacts {
   const annotated = ADDRESS_ANNOTATIONS.flatMap((key) => annotations[key]?.match(/[\da-f.:]{3,}/gi) ?? []);
   const unplugged = deletionTimestamp !== undefined && annotations['cni.projectcalico.org/podIP'] === '';
   return {
-    ...{ namespace, name, uid, node: spec.nodeName, createdAt: Date.parse(metadata.creationTimestamp) },
+    namespace,
+    name,
+    uid,
+    node: spec.nodeName,
+    createdAt: Date.parse(metadata.creationTimestamp),
     finished: unplugged || isFinished(pod),
     reportsAddress: reported.length > 0,
     addresses: addressesIn([...reported, ...annotated]),
@@ -45,13 +49,13 @@ interface Evidence {
   why: string;
   /** The uid of a pod that still runs, and so may yet turn out to use the address. */
   running?: string;
-  /** That pod may be about to report the address, so not even the loss of the node settles the matter. */
+  /** The running pod may be about to report the address, so the grace period applies even if the node is lost. */
   doubtful?: boolean;
-  /** It is a later pod of the same name, which has no node yet and so no address. */
+  /** The pod is a successor of the same name, which has no node yet and so no address. */
   unscheduled?: true;
 }
 
-/** Nothing if the address is, or may be, in use. `node` is the Kubernetes name of the allocation's node. */
+/** Returns nothing if the address is in use, or may be. `node` is the Kubernetes name of the allocation's node. */
 export function evidenceOfLeak(
   { address, givenAt = -Infinity }: Pick<Allocation, 'address' | 'givenAt'>,
   node: string | undefined,
@@ -60,7 +64,7 @@ export function evidenceOfLeak(
   if (!pod) return { why: 'does not exist' };
   if (!pod.finished && pod.addresses.includes(address)) return undefined;
   const running = pod.finished ? undefined : pod.uid;
-  // An address given out in this pod's lifetime may be a new sandbox's, while the status still shows the old one.
+  // An address given out in this pod's lifetime may belong to a new pod sandbox, while the status shows the old address.
   const doubtful = !pod.finished && (!pod.reportsAddress || givenAt >= pod.createdAt - CLOCK_SKEW_MS);
   if (node && pod.node && pod.node !== node) return { why: `is on node ${pod.node}`, running, doubtful };
   if (pod.finished) return { why: 'has finished' };

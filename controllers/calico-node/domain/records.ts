@@ -1,4 +1,4 @@
-/** The small kinds: block affinities, pools, and what else names a node. */
+/** The small kinds: block affinities, pools, WorkloadEndpoints and BGPPeers. */
 import { messageOf, type Labels } from 'pawl';
 import { addressesIn, contains, parseNetwork } from './address.ts';
 import { blockName, field, textField, type DatastoreType, type Stored } from './resource.ts';
@@ -8,14 +8,14 @@ export interface Affinity {
   name: string;
   node: string;
   cidr: string;
-  /** The name of the block that it claims. */
+  /** The name of the block that the affinity claims. */
   block: string;
-  /** Someone has begun to release it. */
+  /** The affinity's release has begun. */
   ending: boolean;
   problem?: string;
 }
 
-/** Nothing for one that is not a node's, such as a load balancer's. */
+/** Returns nothing for an affinity that is not a node's, such as a load balancer's. */
 export function readAffinity(
   { metadata: { name }, spec, problem }: Stored,
   type: DatastoreType,
@@ -24,7 +24,10 @@ export function readAffinity(
   if (!node || !cidr || (textField(spec, 'type') ?? 'host') !== 'host') return undefined;
   const fault = problem ?? (parseNetwork(cidr) ? undefined : 'cidr is not valid');
   return {
-    ...{ name, node, cidr, block: blockName(type, cidr) },
+    name,
+    node,
+    cidr,
+    block: blockName(type, cidr),
     ending: textField(spec, 'state') === 'pendingDeletion',
     problem: fault && `affinity ${name} is corrupt and is left untouched: ${fault}`,
   };
@@ -67,7 +70,7 @@ export function selects(pool: Pool, labels: Labels): boolean {
 }
 
 /** A WorkloadEndpoint or a BGPPeer. */
-export interface Dependant {
+interface Dependant {
   name: string;
   node?: string;
   addresses: string[];

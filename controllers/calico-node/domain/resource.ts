@@ -1,16 +1,22 @@
-/** Calico's data, in the one shape that both datastores are read into: that of its CRDs. */
-import { jsonNestsTooDeeply, resourceType, virtualKind, type KubeObject, type ResourceType } from 'pawl';
-import type { z } from 'zod';
+/** Calico's kinds and names. Both datastores are read into the shape of Calico's CRDs. */
+import {
+  jsonNestsTooDeeply,
+  resourceType,
+  virtualKind,
+  type KubeObject,
+  type ResourceType,
+  type z,
+} from 'pawl';
 
 export const CalicoNodes = virtualKind('CalicoNode');
-/** What belongs to no one node. */
+/** The configuration, and the data that belongs to no node. */
 export const CalicoDatastore = virtualKind('CalicoDatastore', { singleton: true });
 
-/** An object as stored. Nothing is known of `spec` until it is parsed, and a write keeps what was not understood. */
+/** An object as stored. `spec` is unchecked until it is parsed, and a write keeps the fields that Pawl does not know. */
 export interface Stored extends KubeObject {
   spec?: unknown;
   status?: unknown;
-  /** Why the datastore could not make sense of it. Such an object is reported and never written. */
+  /** Why the object could not be decoded. Such an object is reported and never written. */
   problem?: string;
 }
 
@@ -34,13 +40,13 @@ export const CRDS = {
   ipamConfiguration: crd('IPAMConfig', 'ipamconfigs'),
 };
 
-/** Only etcd has the kinds after `node`. `owner` is Pawl's own, and the rest matter when a node is deleted. */
+/** Only etcd has the kinds after `node`. `owner` is Pawl's own record, and the rest are deleted with their node. */
 export type Kind =
   keyof typeof CRDS | 'node' | 'owner' | 'workload' | 'peer' | 'felixConfiguration' | 'bgpConfiguration';
 
 export type DatastoreType = 'kubernetes' | 'etcdv3';
 
-/** The name of each kind of configuration. */
+/** The name of the one object of each kind of configuration. */
 export const DEFAULT = 'default';
 
 export function blockName(type: DatastoreType, cidr: string): string {
@@ -67,7 +73,7 @@ export function textField(value: unknown, name: string): string | undefined {
   return typeof found === 'string' && found !== '' ? found : undefined;
 }
 
-/** The first of the two steps in which Calico deletes IPAM data from Kubernetes has been taken. */
+/** Whether `spec.deleted` is set. Calico sets it before it deletes IPAM data from Kubernetes. */
 export function isFlagged({ spec }: Stored): boolean {
   const deleted = field(spec, 'deleted');
   return deleted === true || deleted === 'true';
@@ -77,12 +83,12 @@ export function withSpec(object: Stored, changes: object): Stored {
   return { ...object, spec: { ...(object.spec as object), ...changes } };
 }
 
-/** "attributes.2.handle_id is not valid". It never quotes the value. */
+/** Names the first invalid field, as in "attributes.2.handle_id is not valid". It never quotes the value. */
 export function faultOf({ issues }: z.ZodError, whole = 'spec'): string {
   return `${issues[0]?.path.join('.') || whole} is not valid`;
 }
 
-/** An annotation that holds JSON, or nothing if it is not what `schema` describes. */
+/** Parses an annotation that holds JSON. Returns nothing if the text does not match `schema`. */
 export function parseAnnotation<T>(schema: z.ZodType<T>, text: string): T | undefined {
   if (jsonNestsTooDeeply(text)) return undefined;
   try {

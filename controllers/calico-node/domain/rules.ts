@@ -1,16 +1,17 @@
 /** The cluster-wide facts that every decision depends on. */
 import type { Configuration } from './configuration.ts';
 import { compilePolicy, type EndpointRules } from './endpoints.ts';
+import type { CalicoNode } from './node.ts';
 import { OURS, type Ownership } from './ownership.ts';
 import { DEFAULT, field, type Stored } from './resource.ts';
 
 export interface Rules extends Configuration {
-  /** Calico has run here. Its CRDs alone do not show that. */
+  /** Calico has run in this cluster. Its CRDs alone do not show that. */
   installed: boolean;
   /** Why IPAM data must not be judged or changed just now. */
   paused?: string;
   ownership: Ownership;
-  /** Nothing but the lack of that record keeps Pawl from writing. */
+  /** etcd has no owner record, and nothing else keeps Pawl from writing. */
   mayRecordOwner: boolean;
   cooldownMs: number;
   endpointRules?: EndpointRules;
@@ -39,7 +40,9 @@ export function rulesOf(
 ): Rules {
   const { readOnly } = configuration;
   return {
-    ...{ ...configuration, cooldownMs, ownership },
+    ...configuration,
+    cooldownMs,
+    ownership,
     ...(ownership.is !== 'ours' && {
       readOnly: readOnly ?? ownership.why,
       status: undefined,
@@ -50,4 +53,9 @@ export function rulesOf(
     paused: information ? information.paused : `ClusterInformation ${DEFAULT} does not exist`,
     endpointRules: configuration.endpoints && compilePolicy(configuration.endpoints),
   };
+}
+
+/** The names of the automatic host endpoints that a node should have. */
+export function wantedEndpoints({ endpointRules }: Rules, node: CalicoNode | undefined): string[] {
+  return [...((node && endpointRules?.wanted(node).keys()) ?? [])];
 }

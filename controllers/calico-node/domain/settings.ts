@@ -1,5 +1,4 @@
-import { choice, onOff, optional, parseDuration, text, type Setting, type Values } from 'pawl';
-import * as z from 'zod';
+import { choice, onOff, optional, parseDuration, secret, text, z, type Setting, type Values } from 'pawl';
 import type { DatastoreType } from './resource.ts';
 
 function also<T>(alsoFrom: string, setting: Setting<T>): Setting<T> {
@@ -16,7 +15,7 @@ const endpoints = z
     error: 'must be all https:// or all http://',
   });
 
-const period = z.string().refine((given) => parseDuration(given) !== undefined, {
+export const durationText = z.string().refine((given) => parseDuration(given) !== undefined, {
   error: 'must be a duration such as 10m or 1h30m, or 0',
 });
 
@@ -34,7 +33,10 @@ export const settings = {
     schema: endpoints.optional(),
   }),
   calicoEtcdUsername: also('ETCD_USERNAME', text('name', 'the user of Calico’s etcd')),
-  calicoEtcdPassword: also('ETCD_PASSWORD', text('text', 'that user’s password; prefer the variable')),
+  calicoEtcdPassword: also(
+    'ETCD_PASSWORD',
+    secret(text('text', 'that user’s password; prefer the variable')),
+  ),
   calicoEtcdCaCertFile: also('ETCD_CA_CERT_FILE', text('file', 'the authority of Calico’s etcd')),
   calicoEtcdCertFile: also('ETCD_CERT_FILE', text('file', 'the client certificate for Calico’s etcd')),
   calicoEtcdKeyFile: also('ETCD_KEY_FILE', text('file', 'that certificate’s key')),
@@ -46,25 +48,14 @@ export const settings = {
   ),
   calicoCompactionPeriod: also(
     'COMPACTION_PERIOD',
-    text('duration', 'overrides Calico’s etcdV3CompactionPeriod', period),
+    text('duration', 'overrides Calico’s etcdV3CompactionPeriod', durationText),
   ),
 };
 
-/** With the process's own `--selector`. */
+/** The controller's settings, and the process's own `--selector`. */
 export type CalicoSettings = Values<typeof settings> & { selector?: string };
 
-/** Upstream assumes etcd. Pawl runs on clusters with no Calico too, and must dial nothing that it was not given. */
+/** Upstream defaults to etcd. Pawl does not, because it also runs without Calico and connects only where it is told to. */
 export function datastoreType({ calicoDatastore, calicoEtcdEndpoints }: CalicoSettings): DatastoreType {
   return calicoDatastore ?? (calicoEtcdEndpoints ? 'etcdv3' : 'kubernetes');
-}
-
-/** What is wrong with settings that are each valid alone. */
-export function settingsProblem(given: CalicoSettings): string | undefined {
-  if (datastoreType(given) === 'kubernetes') return undefined;
-  if (!given.calicoEtcdEndpoints) return 'Calico’s datastore is etcdv3, so set ETCD_ENDPOINTS too';
-  if (!given.calicoEtcdUsername !== !given.calicoEtcdPassword)
-    return 'set both ETCD_USERNAME and ETCD_PASSWORD, or neither';
-  if (!given.calicoEtcdCertFile !== !given.calicoEtcdKeyFile)
-    return 'set both ETCD_CERT_FILE and ETCD_KEY_FILE, or neither';
-  return undefined;
 }

@@ -7,34 +7,31 @@ import type { PodFacts } from './pod.ts';
 import type { Affinity } from './records.ts';
 import type { Rules } from './rules.ts';
 
-/** All that bears on one node. The watcher fills it from its caches, and a step from live reads. */
+/** Everything that one node's plan depends on. The watcher fills it from its caches, and a step from live reads. */
 export interface NodeState {
   name: string;
   rules: Rules;
   node?: CalicoNode;
   /** Absent if there is no such Kubernetes Node. */
   kubernetesLabels?: Labels;
-  /** Those that mention the node or a handle of its, and those that its affinities claim. */
+  /** The blocks that mention the node or one of its handles, and the blocks that its affinities claim. */
   blocks: Block[];
   affinities: Affinity[];
-  /** Those on the node, and those with a name that it wants. */
+  /** The endpoints on the node, and any other endpoint that has a name which the node wants. */
   endpoints: Endpoint[];
-  /** Nothing if the pod does not exist, and an error if that cannot be told. */
+  /** Returns nothing if the pod does not exist, and an error if the pod could not be read. */
   pod(key: string): PodFacts | Error | undefined;
   machine(alias: string): MachineFacts;
-  /** The addresses of its WorkloadEndpoints. They are read only for a node that is about to be deleted. */
+  /** The addresses of the node's WorkloadEndpoints. They are read only for a node that is about to be deleted. */
   workloadAddresses?: string[];
   /** Handles that may have more addresses than `blocks` shows, each with the reason. */
   unsure?: Map<string, string>;
 }
 
-/** `departing` is gone from Kubernetes but still in etcd. */
+/** A `foreign` node is another orchestrator's. A `departing` node is gone from Kubernetes but still in etcd. */
 export type Presence = 'present' | 'foreign' | 'departing' | 'gone';
 
-export function presenceOf({
-  node,
-  kubernetesLabels,
-}: Pick<NodeState, 'node' | 'kubernetesLabels'>): Presence {
+export function presenceOf({ node, kubernetesLabels }: NodeState): Presence {
   if (!node) return 'gone';
   if (!node.kubernetesName) return 'foreign';
   return kubernetesLabels ? 'present' : 'departing';
@@ -42,7 +39,7 @@ export function presenceOf({
 
 export interface BlockLookup {
   blocksOf(node: string): Block[];
-  blocksWith(handle: string): Block[];
+  blocksWith: (handle: string) => Block[];
 }
 
 /** The blocks that mention a node, or share a handle with it. */

@@ -1,4 +1,4 @@
-/** How addresses are used, counted under the names and labels of upstream's metrics. */
+/** Counts how addresses are used, under the names and labels of upstream's metrics. */
 import { parseNetwork } from './address.ts';
 import { keeperOf, UNKNOWN_NODE, type Block } from './block.ts';
 import { allocationsOf } from './leaks.ts';
@@ -11,8 +11,8 @@ const NO_AFFINITY = 'no_affinity';
 
 type Sample = [labels: string[], value: number];
 
-/** For each thing in a block that a metric counts, the node that it counts towards. */
-export type Counted = (block: Block) => string[];
+/** Returns a node's name once for each thing in the block that counts towards that node. */
+type Counted = (block: Block) => string[];
 
 export const inUse: Counted = ({ allocations, reserved }) => [
   ...allocations.map(({ node }) => node ?? UNKNOWN_NODE),
@@ -21,6 +21,18 @@ export const inUse: Counted = ({ allocations, reserved }) => [
 export const borrowed: Counted = ({ allocations, host }) =>
   allocations.flatMap(({ node }) => (node && node !== host ? [node] : []));
 export const affine: Counted = ({ host }) => [host ?? NO_AFFINITY];
+
+/** Each gauge is by pool and node. Upstream's older name for it is by node alone. */
+export const GAUGES: [name: string, legacyName: string, help: string, counted: Counted][] = [
+  ['ipam_allocations_in_use', 'ipam_allocations_per_node', 'Addresses that are allocated.', inUse],
+  [
+    'ipam_allocations_borrowed',
+    'ipam_allocations_borrowed_per_node',
+    'Addresses allocated from a block that is not their node’s.',
+    borrowed,
+  ],
+  ['ipam_blocks', 'ipam_blocks_per_node', 'Blocks, by the node that they are affine to.', affine],
+];
 
 function tally(zeroes: string[][], counted: string[][]): Sample[] {
   const samples = new Map(zeroes.map((labels): [string, Sample] => [labels.join('\n'), [labels, 0]]));
@@ -31,7 +43,7 @@ function tally(zeroes: string[][], counted: string[][]): Sample[] {
   return [...samples.values()];
 }
 
-/** Each of `nodes` gets a sample in each pool, even if it is 0. */
+/** Each of `nodes` gets a sample in each pool, even when its count is 0. */
 export function byPoolAndNode(counted: Counted, blocks: Block[], pools: Pool[], nodes: string[]): Sample[] {
   return tally(
     pools.flatMap(({ name }) => nodes.map((node) => [name, node])),

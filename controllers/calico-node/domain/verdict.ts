@@ -1,4 +1,4 @@
-/** Whether one address is leaked. */
+/** Decides whether one address is leaked. */
 import { allocationId, keeperOf, UNKNOWN_NODE, type Allocation } from './block.ts';
 import type { Suspect } from './clocks.ts';
 import { evidenceOfLeak } from './pod.ts';
@@ -15,12 +15,12 @@ export type Verdict =
   | { is: 'leak'; leak: Leak }
   | { is: 'tunnel' }
   /**
-   * `used` is by a pod, as far as can be told. `parked` is kept for a virtual machine that no pod runs.
-   * `unknown` is by something that Pawl cannot ask about.
+   * `used`: a pod uses the address, or may. `parked`: the address is kept for a virtual machine that has no running pod.
+   * `unknown`: the owner is something that Pawl cannot look up.
    */
   | { is: 'used' | 'parked' | 'unknown'; why: string; failed?: true };
 
-/** For weaker evidence than a missing pod. A grace period of 0 still turns off the cleaning of living nodes. */
+/** The wait for evidence that is weaker than a missing pod. A grace period of 0 still turns off releases on living nodes. */
 export function longGraceMs(state: NodeState): number {
   const { graceMs } = state.rules;
   return graceMs === 0 && presenceOf(state) === 'present' ? 0 : Math.max(graceMs, LONG_GRACE_MS);
@@ -30,7 +30,7 @@ function unreadable({ address }: Allocation, what: string, { message }: Error): 
   return { is: 'used', why: `${address}: cannot read ${what}: ${message}`, failed: true };
 }
 
-/** The verdict on a machine's address if one of its pods runs, or may. */
+/** The verdict on a machine's address if one of the machine's pods is running, or may be. */
 export function runningLauncher(state: NodeState, allocation: Allocation): Verdict | undefined {
   for (const key of allocation.launchers ?? []) {
     const pod = state.pod(key);
@@ -53,11 +53,11 @@ function judgeMachine(state: NodeState, allocation: Allocation, aliases: string[
   const absent = found.every((each) => each === 'absent');
   const why = absent ? 'does not exist' : 'cannot exist, since KubeVirt is not installed';
   const leak = {
-    // A machine of the same name takes the address over with no new sequence number, but with a new pod.
+    // A new machine of the same name takes the address over without a new sequence number. Its new pod restarts the clock.
     id: [allocationId(allocation), ...launchers].join(' '),
     text: `${address}: virtual machine ${name} ${why}`,
     allocation,
-    // KubeVirt may be in the middle of a reinstall or a restore.
+    // A missing KubeVirt API never releases at once, because KubeVirt may be in the middle of a reinstall or a restore.
     atOnce: lost && absent && state.name !== UNKNOWN_NODE,
     graceMs: longGraceMs(state),
   };
@@ -74,7 +74,7 @@ export function judge(state: NodeState, allocation: Allocation): Verdict {
   if (kind === 'machine') return { is: 'unknown', why: `${address} belongs to an unnamed virtual machine` };
   if (kind === 'tunnel' && own) return { is: 'tunnel' };
 
-  // The records of a node that is being deleted vouch for addresses whose own attributes say too little.
+  // When an address's attributes name no owner, a departing node's Calico Node and WorkloadEndpoints can identify it.
   const listedIn = (addresses: string[] = []): boolean =>
     own && presence === 'departing' && addresses.includes(address);
   const listed = listedIn(state.workloadAddresses);
@@ -89,12 +89,12 @@ export function judge(state: NodeState, allocation: Allocation): Verdict {
 
   const pod = state.pod(key);
   if (pod instanceof Error) return unreadable(allocation, `pod ${key}`, pod);
-  // In etcd a node's two names can differ, and only its Calico Node knows the other.
+  // In etcd a node's Calico name can differ from its Kubernetes name, which only its Calico Node records.
   const node = state.rules.etcd ? state.node?.kubernetesName : state.name;
   const evidence = evidenceOfLeak(allocation, own ? node : undefined, pod);
   if (!evidence) return { is: 'used', why: `${address} may be in use by pod ${key}` };
   const leak = {
-    // What a running pod said can be wrong, so time spent on its word does not count once that pod has ended.
+    // A running pod's status can be wrong, so the clock starts again when that pod ends.
     id: `${id} ${evidence.running ?? ''}`,
     text: `${address}: pod ${key} ${evidence.why}`,
     allocation,
@@ -104,7 +104,7 @@ export function judge(state: NodeState, allocation: Allocation): Verdict {
   return { is: 'leak', leak };
 }
 
-/** Whether nobody is left who could allocate under this allocation's handle again. */
+/** Whether the owner is gone, so that nothing will allocate under this allocation's handle again. */
 export function isOwnerless(state: NodeState, allocation: Allocation): boolean {
   const lost = ['gone', 'departing'].includes(presenceOf(state));
   return (allocation.pod ?? allocation.machine) ? judge(state, allocation).is === 'leak' : lost;

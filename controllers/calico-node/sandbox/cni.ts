@@ -1,4 +1,4 @@
-/** Gives addresses to the sandbox's pods, as Calico would. It does nothing until a pod asks. */
+/** Gives addresses to the sandbox's pods, as Calico would. It does nothing until a pod has `CNI_LABEL`. */
 import PQueue from 'p-queue';
 import { Pods, type Kube, type Pod } from 'pawl';
 import { react } from 'pawl/testing';
@@ -10,7 +10,7 @@ import { SimulatedIpam } from './ipam.ts';
 /** A pod with this label gets an address. If its value is `leak`, the address is never given back. */
 export const CNI_LABEL = 'sandbox.pawl.dev/cni';
 
-/** What Calico's own start-up creates. */
+/** Creates the objects that Calico creates when it starts. */
 async function install(store: Datastore): Promise<void> {
   const specs = { information: { datastoreReady: true }, pool: { cidr: '10.244.0.0/16', blockSize: 26 } };
   for (const kind of ['information', 'pool'] as const) {
@@ -41,7 +41,7 @@ export function runCni(client: Kube, signal: AbortSignal): Promise<void> {
   function change(pod: Pod, deleted: boolean): void {
     const { uid, labels } = pod.metadata;
     const node = pod.spec.nodeName;
-    // A call that fails leaks, as with the real plugin.
+    // A call that fails can leak an address, as with the real plugin.
     const run = (work: () => Promise<void>): void => void queue.add(work).catch(() => undefined);
     if (deleted) {
       if (plugged.delete(uid) && labels?.[CNI_LABEL] !== 'leak') run(() => ipam.release(handleOf(pod)));

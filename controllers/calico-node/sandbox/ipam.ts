@@ -4,15 +4,8 @@
  */
 import { Conflict, type Datastore } from '../clients/datastore.ts';
 import { addressAt, parseNetwork } from '../domain/address.ts';
-import {
-  affinityName,
-  blockName,
-  handleName,
-  isFlagged,
-  withSpec,
-  type Kind,
-  type Stored,
-} from '../domain/resource.ts';
+import { affinityName, blockName, handleName, isFlagged, withSpec } from '../domain/resource.ts';
+import type { Kind, Stored } from '../domain/resource.ts';
 
 interface BlockSpec {
   affinity?: string | null;
@@ -24,7 +17,7 @@ interface BlockSpec {
 }
 
 export interface Request {
-  /** The block to take an address from. If nobody has it yet, `secondary.node` claims it. */
+  /** The block to take an address from. If the block does not exist yet, `secondary.node` claims it. */
   cidr: string;
   handle: string;
   secondary: { node: string } & Record<string, string>;
@@ -72,7 +65,7 @@ export class SimulatedIpam {
     }
   }
 
-  /** The block, which is made for `node` if it does not exist, and is borrowed from if it is another's. */
+  /** Returns the block. A missing block is created for `node`, and another node's block is borrowed from. */
   async claim(node: string, cidr: string): Promise<Stored> {
     const { store } = this;
     const names = { affinity: affinityName(store.type, node, cidr), block: blockName(store.type, cidr) };
@@ -85,7 +78,7 @@ export class SimulatedIpam {
     const pending = await (affinity
       ? store.update('affinity', { ...affinity, spec })
       : store.create('affinity', { metadata: { name: names.affinity }, spec }));
-    // Writing the block makes anyone who is releasing it start again.
+    // Writing the block makes any release of the block start again.
     const claimed = await (block
       ? this.#write(block, specOf(block))
       : store.create('block', { metadata: { name: names.block }, spec: newBlock(node, cidr) }));
@@ -144,8 +137,14 @@ function countsOf(handle: Stored | undefined): Record<string, number> {
 function newBlock(node: string, cidr: string): object {
   const ordinals = [...Array<null>(parseNetwork(cidr)?.size ?? 0).keys()];
   return {
-    ...{ cidr, affinity: `host:${node}`, strictAffinity: false, deleted: false },
-    ...{ allocations: ordinals.map(() => null), unallocated: ordinals, attributes: [] },
-    ...{ sequenceNumber: BigInt(Date.now()) * 1_000_000n + 1n, sequenceNumberForAllocation: {} },
+    cidr,
+    affinity: `host:${node}`,
+    strictAffinity: false,
+    deleted: false,
+    allocations: ordinals.map(() => null),
+    unallocated: ordinals,
+    attributes: [],
+    sequenceNumber: BigInt(Date.now()) * 1_000_000n + 1n,
+    sequenceNumberForAllocation: {},
   };
 }

@@ -1,4 +1,4 @@
-/** What should happen to the data that belongs to no one node. */
+/** What should happen to the data that belongs to no node. */
 import type { Block } from './block.ts';
 import { timeSuspects, type Clocks, type Suspect, type Timed } from './clocks.ts';
 import type { Endpoint } from './endpoints.ts';
@@ -7,30 +7,31 @@ import { coolingIn } from './plan.ts';
 import type { Pool } from './records.ts';
 import type { Rules } from './rules.ts';
 
-export type SharedTask = 'publishConfiguration' | 'deleteHandles' | 'tidyBlocks' | 'deleteStrayEndpoints';
+export type DatastoreTask = 'publishConfiguration' | 'deleteHandles' | 'tidyBlocks' | 'deleteStrayEndpoints';
 
-export interface SharedState {
+export interface DatastoreState {
   rules: Rules;
   handles: Handle[];
   blockAt(cidr: string): Block | undefined;
-  isMentioned(handle: string): boolean;
-  /** Those that `needsMinding`. */
+  blocksWith(handle: string): Block[];
+  /** Only the blocks that pass `isUnclaimedWithWork`. */
   blocks: Block[];
-  /** Those that are `isStray`. */
+  /** Only the endpoints that pass `isStray`. */
   endpoints: Endpoint[];
   pools: Pool[];
 }
 
-/** A block that is affine to no node, so that no node's workflow would see to it. */
-export function needsMinding({ host, problem, flagged, cooling }: Block): boolean {
+/** The block is corrupt, half deleted or cooling down, and is affine to no node whose workflow would handle that. */
+export function isUnclaimedWithWork({ host, problem, flagged, cooling }: Block): boolean {
   return !host && (problem !== undefined || flagged || cooling.length > 0);
 }
 
+/** An automatic host endpoint that is on no node. */
 export function isStray({ ours, node }: Endpoint): boolean {
   return ours && !node;
 }
 
-export interface SharedPlan {
+export interface DatastorePlan {
   clocks: Clocks;
   /** Handles that no block mentions, due or not. */
   suspects: Timed<Suspect>[];
@@ -41,12 +42,13 @@ export interface SharedPlan {
   problems: string[];
 }
 
-function orphansOf(state: SharedState): (Suspect & { handle: Handle })[] {
+function orphansOf(state: DatastoreState): (Suspect & { handle: Handle })[] {
+  const isMentioned = (handle: string): boolean => state.blocksWith(handle).length > 0;
   const inDoubt = ({ problem, counts }: Handle): boolean =>
     problem !== undefined || Object.keys(counts).some((cidr) => state.blockAt(cidr)?.problem);
-  // The CNI writes a handle before its block. Only a handle that stays unwritten is known not to be in that gap.
+  // The CNI writes a handle before its block. So the id has the handle's revision, and any write restarts the clock.
   return state.handles
-    .filter((handle) => !state.isMentioned(handle.id) && !state.isMentioned(handle.name) && !inDoubt(handle))
+    .filter((handle) => !isMentioned(handle.id) && !isMentioned(handle.name) && !inDoubt(handle))
     .map((handle) => ({
       handle,
       id: `${handle.name} ${handle.revision}`,
@@ -54,33 +56,35 @@ function orphansOf(state: SharedState): (Suspect & { handle: Handle })[] {
     }));
 }
 
-export function planShared(
-  state: SharedState,
+export function planDatastore(
+  state: DatastoreState,
   before: Clocks,
   now: number,
   graceMs = state.rules.graceMs,
-): SharedPlan {
+): DatastorePlan {
   const { rules, handles, blocks, endpoints, pools } = state;
   const { clocks, timed } = timeSuspects(rules.paused ? [] : orphansOf(state), before, graceMs, now);
   const objects = [...blocks, ...endpoints, ...pools, ...handles];
   return {
-    ...{ clocks, suspects: timed },
+    clocks,
+    suspects: timed,
     handles: timed.filter(({ dueAt }) => dueAt <= now).map(({ handle }) => handle),
     ...coolingIn(rules.paused ? [] : blocks, rules.cooldownMs, now),
     strays: rules.endpoints ? endpoints.filter(({ problem }) => !problem).map(({ name }) => name) : [],
     problems: [
-      ...[...rules.problems, ...(rules.endpointRules?.problems ?? [])],
+      ...rules.problems,
+      ...(rules.endpointRules?.problems ?? []),
       ...objects.flatMap(({ problem }) => problem ?? []),
     ],
   };
 }
 
-export function sharedTasksOf({ handles, cooled, strays }: SharedPlan, rules: Rules): SharedTask[] {
-  const needed: Record<SharedTask, boolean> = {
+export function datastoreTasksOf({ handles, cooled, strays }: DatastorePlan, rules: Rules): DatastoreTask[] {
+  const needed: Record<DatastoreTask, boolean> = {
     publishConfiguration: rules.missing || rules.status !== undefined,
     deleteHandles: handles.length > 0,
     tidyBlocks: cooled.length > 0,
     deleteStrayEndpoints: strays.length > 0,
   };
-  return (Object.keys(needed) as SharedTask[]).filter((task) => needed[task]);
+  return (Object.keys(needed) as DatastoreTask[]).filter((task) => needed[task]);
 }

@@ -1,25 +1,24 @@
-// Both datastores, and the steps on each, with no Pawl process. The API server is this file's own.
-import { releaseAddresses } from '../../controllers/calico-node/activities/addresses.ts';
+// Both datastores, and the passes on each. Calico's data is cluster-wide, so this file starts its own API server.
+import { releaseAddresses } from '../../controllers/calico-node/activities/release.ts';
 import { deleteNode, inspect } from '../../controllers/calico-node/activities/node-steps.ts';
-import { publishConfiguration } from '../../controllers/calico-node/activities/shared-steps.ts';
+import { publishConfiguration } from '../../controllers/calico-node/activities/datastore-steps.ts';
 import { KubernetesDatastore } from '../../controllers/calico-node/clients/kubernetes-datastore.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
-import { Etcd } from '../../controllers/calico-node/clients/etcd.ts';
 import { CRDS, withSpec } from '../../controllers/calico-node/domain/resource.ts';
 import { standInCrd } from '../../domain/crd.ts';
 import { Nodes } from '../../domain/kubernetes.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
-import { followDirectory } from '../../controllers/calico-node/activities/directory.ts';
-import { Ipam, sharedPass, tunnelOwner } from '../support/calico.ts';
-import { datastoreSuite } from '../support/calico-datastore-suite.ts';
-import { PASSWORD, startCalicoEtcd } from '../support/calico-etcd.ts';
+import { directoryOf } from '../../controllers/calico-node/activities/directory.ts';
+import { Ipam, tunnelOwner } from '../support/calico.ts';
+import { datastoreSuite, etcdSuite } from '../support/calico-datastore-suite.ts';
+import { startCalicoEtcd } from '../support/calico-etcd.ts';
 import { faultSuite } from '../support/calico-fault-suite.ts';
-import { scenes } from '../support/calico-scene.ts';
+import { GRACE_MS, scenes } from '../support/calico-scene.ts';
 import { BARE, Cluster } from '../support/calico-stack.ts';
-import { createWorld, intercepting } from '../support/calico-world.ts';
+import { createContext, datastorePass, intercepting, log } from '../support/calico-steps.ts';
 import { eventually } from '../support/eventually.ts';
-import { apiProxy, tcpProxy } from '../support/proxies.ts';
+import { apiProxy } from '../support/proxies.ts';
 import { connectKube, workspace } from '../support/stack.ts';
 
 const [{ kube, admin }, etcd] = await Promise.all([startApiServer(workspace, BARE), startCalicoEtcd()]);
@@ -34,9 +33,9 @@ await new Ipam(etcd.store).put('owner', 'default', { uid: await readClusterUid(k
 const [inKubernetes, inEtcd] = await Promise.all(
   [new KubernetesDatastore(kube), etcd.store].map(async (store) => {
     await new Ipam(store).put('information', 'default', { datastoreReady: true });
-    const world = await createWorld(store, kube, workspace.signal);
-    await sharedPass(world);
-    return world;
+    const context = await createContext(store, kube, workspace.signal);
+    await datastorePass(context);
+    return context;
   }),
 );
 const fail = () => Promise.reject(new Error('refused'));
@@ -54,12 +53,92 @@ describe('in Kubernetes', () => {
       refuse(429, 'storage is (re)initializing', { 'retry-after': '1' }),
     );
     const proxied = await connectKube(api.kubeconfig);
-    const directory = followDirectory(new KubernetesDatastore(proxied), { signal, watchTimeoutMs: 120_000 });
+    const directory = directoryOf(new KubernetesDatastore(proxied), { log, signal, watchTimeoutMs: 120_000 });
     await eventually(() =>
       expect(directory.ready(signal)).rejects.toThrow('handle data: storage is (re)initializing'),
     );
     relent();
     await eventually(() => directory.ready(signal));
+  });
+
+  test('a look, a leak and a node’s loss each cost a fixed number of requests', async () => {
+    const { node, context, cidr, prefix, owner, addBlock, pass } = await setUp();
+    const api = await apiProxy(admin);
+    const counted = await connectKube(api.kubeconfig);
+    async function requestsOfPass() {
+      const before = api.seen(/./).length;
+      await pass({ ...context, kube: counted, store: new KubernetesDatastore(counted) });
+      return api.seen(/./).length - before;
+    }
+    await cluster.addPod(`${node}-web`, node, `${prefix}.1`);
+    await addBlock(cidr, [tunnelOwner(node), owner('web')]);
+    expect(await requestsOfPass()).toBe(7);
+
+    await cluster.removePod(`${node}-web`);
+    const suspecting = await requestsOfPass();
+    context.time += GRACE_MS;
+    expect(suspecting + (await requestsOfPass())).toBeLessThanOrEqual(36);
+    expect(await ipam.addresses(cidr)).toEqual([`${prefix}.0`]);
+
+    await cluster.removeNode(node);
+    expect(await requestsOfPass()).toBeLessThanOrEqual(27);
+    expect(await ipam.block(cidr)).toBeUndefined();
+  });
+
+  test('host endpoints are made, repaired, kept under a bad selector, and removed', async () => {
+    const { node, context, pass } = await setUp({ exists: false });
+    const tunnel = 'projectcalico.org/IPv4VXLANTunnelAddr';
+    const annotations = { 'projectcalico.org/IPv4Address': '192.168.0.5/24', [tunnel]: '10.244.1.0' };
+    const addresses = [
+      { type: 'InternalIP', address: '192.168.0.5' },
+      { type: 'ExternalIP', address: '203.0.113.5' },
+    ];
+    const [main, lan] = [{ name: `${node}-auto-hep` }, { name: `${node}-lan-auto-hep` }];
+    const template = { generateName: 'lan', interfaceCIDRs: ['192.168.0.0/16'] };
+    const spec = { node, profiles: ['projectcalico-default-allow'] };
+    const mainSpec = { ...spec, interfaceName: '*', expectedIPs: ['192.168.0.5', '10.244.1.0'] };
+    const ours = { 'projectcalico.org/created-by': 'calico-kube-controllers' };
+    const configure = (hostEndpoint) =>
+      kube.patch(
+        CRDS.configuration,
+        { name: 'default' },
+        { spec: { controllers: { node: { hostEndpoint } } } },
+      );
+    const specAfterPass = async (key) => (await pass(), (await kube.get(CRDS.endpoint, key))?.spec);
+    await cluster.addNode(node, { annotations, labels: { rack: 'a' } }, { addresses });
+    const theirs = await kube.create(CRDS.endpoint, { metadata: { name: 'by-hand' }, spec: { node } });
+
+    await configure({ autoCreate: 'Enabled', templates: [template] });
+    expect(await specAfterPass(main)).toEqual(mainSpec);
+    expect(await specAfterPass(lan)).toEqual({ ...spec, expectedIPs: ['192.168.0.5'] });
+    const { metadata } = await kube.get(CRDS.endpoint, main);
+    expect(metadata.labels).toEqual(ours);
+    expect(JSON.parse(metadata.annotations['projectcalico.org/metadata']).labels).toEqual({
+      ...ours,
+      rack: 'a',
+    });
+
+    const ports = [{ name: 'ssh', protocol: 'TCP', port: 22 }];
+    await kube.patch(CRDS.endpoint, main, { spec: { profiles: ['other'], ports } });
+    expect(await specAfterPass(main)).toEqual({ ...mainSpec, ports });
+    await kube.delete(CRDS.endpoint, metadata);
+    expect(await specAfterPass(main)).toEqual(mainSpec);
+
+    await eventually(() => expect(context.directory.endpointsOf(node)).toHaveLength(3));
+    await configure({ templates: [{ ...template, nodeSelector: 'rack = "a"' }] });
+    expect(await datastorePass(context)).toMatchObject({
+      state: 'Stuck',
+      reason: expect.stringMatching(/template lan is skipped.*nodeSelector.*character 6/),
+    });
+    await kube.patch(Nodes, { name: node }, { metadata: { annotations: { [tunnel]: null } } });
+    expect(await specAfterPass(main)).toEqual({ ...mainSpec, expectedIPs: ['192.168.0.5'] });
+    expect(await kube.get(CRDS.endpoint, lan)).toBeDefined();
+
+    await configure({ autoCreate: 'Disabled', templates: null });
+    await eventually(async () =>
+      expect([await specAfterPass(main), await specAfterPass(lan)]).toEqual([undefined, undefined]),
+    );
+    expect(await kube.get(CRDS.endpoint, theirs.metadata)).toEqual(theirs);
   });
 
   test('a block that was flagged but not deleted counts as absent, and is deleted', async () => {
@@ -70,11 +149,11 @@ describe('in Kubernetes', () => {
   });
 
   test('a corrupt annotation leaves host endpoints untouched, and leaks are still released', async () => {
-    const { node, world, cidr, owner, addBlock, wait, pass } = await setUp();
+    const { node, context, cidr, owner, addBlock, wait, pass } = await setUp();
     const name = `${node}-auto-hep`;
     const annotate = (type, key, annotations) =>
       kube.patch(type, { name: key }, { metadata: { annotations } });
-    world.settings = { ...world.settings, calicoAutoHostEndpoints: 'enabled' };
+    context.settings = { ...context.settings, calicoAutoHostEndpoints: 'enabled' };
     await addBlock(cidr, [owner('a')]);
     await wait();
     const corrupted = await annotate(CRDS.endpoint, name, { 'projectcalico.org/metadata': '{' });
@@ -92,10 +171,10 @@ describe('in Kubernetes', () => {
   });
 
   test('while upstream’s node controller is on nothing is written, and then its status is left to it', async () => {
-    const { world, cidr, owner, addBlock, pass } = await setUp({ exists: false });
+    const { context, cidr, owner, addBlock, pass } = await setUp({ exists: false });
     const publish = async (controllers) =>
-      world.store.updateStatus('configuration', {
-        ...(await world.store.get('configuration', 'default')),
+      context.store.updateStatus('configuration', {
+        ...(await context.store.get('configuration', 'default')),
         status: { runningConfig: { controllers } },
       });
     await publish({ node: {}, policy: {} });
@@ -108,42 +187,43 @@ describe('in Kubernetes', () => {
 
     const theirs = await publish({ policy: {} });
     expect(await pass()).toBeUndefined();
-    await sharedPass(world);
-    expect(await world.store.get('configuration', 'default')).toEqual(theirs);
+    await datastorePass(context);
+    expect(await context.store.get('configuration', 'default')).toEqual(theirs);
   });
 });
 
 describe('in etcd', () => {
-  const { store, raw, options } = etcd;
+  const { store, raw } = etcd;
   const ipam = new Ipam(store);
   datastoreSuite(store);
+  etcdSuite(etcd);
   const setUp = scenes(inEtcd, cluster);
   faultSuite(inEtcd, cluster, setUp);
 
   test('a step that finds etcd to be another cluster’s writes nothing, whatever the look before it found', async () => {
-    const { node, world, cidr, owner, addBlock } = await setUp();
+    const { node, context, cidr, owner, addBlock } = await setUp();
     await addBlock(cidr, [owner('a'), tunnelOwner(node)]);
     await cluster.removeNode(node);
-    const { work, clocks } = await inspect(world, node, {}, []);
-    expect(work.tasks).toEqual(['releaseAddresses', 'deleteNode']);
+    const { tasks, claims, clocks } = await inspect(context, {}, []);
+    expect(tasks).toEqual(['releaseAddresses', 'deleteNode']);
     const { spec } = await store.get('owner', 'default');
     const { metadata } = await ipam.put('owner', 'default', { uid: 'another' });
 
-    await releaseAddresses(world, node, clocks, work.claims);
-    await deleteNode(world, node, clocks, []);
-    await publishConfiguration({ ...world, settings: { ...world.settings, calicoSyncLabels: false } });
+    await releaseAddresses(context, clocks, claims);
+    await deleteNode(context, clocks, []);
+    await publishConfiguration({ ...context, settings: { ...context.settings, calicoSyncLabels: false } });
     expect(await etcd.etcd.revision('/calico/')).toBe(metadata.resourceVersion);
     await ipam.put('owner', 'default', spec);
   });
 
   test('a node’s deletion that fails is finished later, and spares the addresses of a pod that still runs', async () => {
-    const { node, world, cidr, prefix, owner, addBlock, pass } = await setUp();
+    const { node, context, cidr, prefix, owner, addBlock, pass } = await setUp();
     await cluster.addPod(`${node}-web`, node, `${prefix}.1`);
     await ipam.put('felixConfiguration', `node.${node}`, {});
     await addBlock(cidr, [tunnelOwner(node), owner('web'), owner('old')]);
     await raw.put(`/calico/ipam/v2/host/${node}/ipv4/block/${prefix}.0-29`).value('');
     await cluster.removeNode(node);
-    await expect(pass(intercepting(world, /delete felixConfiguration/, fail))).rejects.toThrow('refused');
+    await expect(pass(intercepting(context, /delete felixConfiguration/, fail))).rejects.toThrow('refused');
     expect(await store.get('node', node)).toBeDefined();
 
     expect(await pass()).toMatchObject({ cause: 'AddressesHeld' });
@@ -152,6 +232,14 @@ describe('in etcd', () => {
     await cluster.removePod(`${node}-web`);
     expect(await pass()).toBeUndefined();
     expect(await ipam.block(cidr)).toBeUndefined();
+  });
+
+  test('a WorkloadEndpoint that has a namespace leaves the index when it is deleted', async () => {
+    const { directory } = inEtcd;
+    const stored = await ipam.put('workload', 'db/indexed-eth0', { node: 'indexed' }, { namespace: 'db' });
+    await eventually(() => expect(directory.workloadsOf('indexed')).toHaveLength(1));
+    await store.delete('workload', stored);
+    await eventually(() => expect(directory.workloadsOf('indexed')).toEqual([]));
   });
 
   test('a corrupt handle keeps its address, but does not hold up its node’s deletion', async () => {
@@ -165,7 +253,7 @@ describe('in etcd', () => {
   });
 
   test('a label write that fails or loses a race is made again, over a corrupt annotation', async () => {
-    const { node, world, pass } = await setUp({ labels: { rack: 'a' } });
+    const { node, context, pass } = await setUp({ labels: { rack: 'a' } });
     const stored = await store.get('node', node);
     const metadata = {
       ...stored.metadata,
@@ -173,9 +261,9 @@ describe('in etcd', () => {
       annotations: { 'projectcalico.org/kube-labels': '{' },
     };
     const corrupted = await store.update('node', { ...stored, metadata });
-    await expect(pass(intercepting(world, /update node/, fail))).rejects.toThrow('refused');
+    await expect(pass(intercepting(context, /update node/, fail))).rejects.toThrow('refused');
     await pass(
-      intercepting(world, /update node/, (proceed) =>
+      intercepting(context, /update node/, (proceed) =>
         store.update('node', withSpec(corrupted, { raced: true })).then(proceed),
       ),
     );
@@ -186,66 +274,5 @@ describe('in etcd', () => {
       },
       spec: { raced: true },
     });
-  });
-
-  test.each([
-    ['password', { auth: { username: 'calico', password: 'guess' } }, /authentication failed/],
-    ['certificate', { credentials: { rootCertificate: options.credentials.rootCertificate } }, /UNAVAILABLE/],
-  ])('a client without the right %s is refused', (_, wrong, message) =>
-    expect(new Etcd({ ...options, ...wrong }).get('/calico/a')).rejects.toThrow(message),
-  );
-
-  /** Follows a prefix, and keeps what a follower would know. */
-  function follow(client, prefix, watchTimeoutMs = 120_000) {
-    const view = { keys: new Set(), lists: 0, contacts: 0 };
-    const relist = () => {
-      const keys = new Set();
-      return {
-        add: ({ key }) => keys.add(key),
-        commit: () => Object.assign(view, { keys, lists: view.lists + 1 }),
-      };
-    };
-    const change = ({ key }, deleted) => view.keys[deleted ? 'delete' : 'add'](key);
-    void client.follow(
-      prefix,
-      { relist, change, contact: () => view.contacts++ },
-      { signal: workspace.signal, watchTimeoutMs },
-    );
-    return view;
-  }
-
-  test('a list has more than one page, and a quiet watch needs no other after a compaction', async () => {
-    for (let from = 0; from < 600; from += 100) {
-      const puts = [...Array(100).keys()].map((n) => ({
-        request_put: { key: Buffer.from(`/calico/many/${from + n}`) },
-      }));
-      await raw.kv.txn({ success: puts });
-    }
-    const view = follow(etcd.etcd, '/calico/many/', 800);
-    await eventually(() => expect(view.keys.size).toBe(600));
-    await raw.put('/calico/other').value('');
-    const { header } = await raw.put('/calico/other').value('');
-    const heartbeats = async (more) => {
-      const target = view.contacts + more;
-      await eventually(() => expect(view.contacts).toBeGreaterThan(target));
-    };
-    await heartbeats(4);
-    await raw.kv.compact({ revision: header.revision });
-    await heartbeats(10);
-    expect(view.lists).toBe(1);
-  });
-
-  test('a deletion that only a new list reveals is noticed, on a token that has lapsed', async () => {
-    await raw.put('/calico/few/a').value('');
-    const link = await tcpProxy(new URL(options.hosts[0]).host);
-    const view = follow(new Etcd({ ...options, hosts: [`https://${link.address}`] }), '/calico/few/');
-    await eventually(() => expect(view.contacts).toBe(1));
-    link.down();
-    await raw.delete().key('/calico/few/a');
-    const { header } = await raw.put('/calico/few/b').value('');
-    await raw.kv.compact({ revision: header.revision });
-    await raw.user('calico').setPassword(PASSWORD);
-    link.up();
-    await eventually(() => expect([view.lists, [...view.keys]]).toEqual([2, ['/calico/few/b']]));
   });
 });
