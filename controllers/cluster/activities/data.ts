@@ -41,8 +41,6 @@ export async function assertDataIntact(survey: Survey): Promise<Data> {
   if (lost.length === 0 || !(await hadData(survey))) return { namespace, held, abandoned: false };
   if (isAccepted(cluster, place.planeUid)) return { namespace, held, abandoned: true };
   const whose = lost.length === STORED.length ? 'the database' : lost.join();
-  throw lossRefusal(
-    cluster,
-    standing ? `no claim holds a volume that ${whose} had` : `namespace ${names.namespace} was deleted`,
-  );
+  const deleted = `namespace ${names.namespace} was deleted`;
+  throw lossRefusal(cluster, standing ? `no claim holds a volume that ${whose} had` : deleted);
 }

@@ -15,7 +15,7 @@ import {
   type ResourceType,
 } from 'pawl';
 import { READY, waitFor, type Verdict } from '../domain/graph.ts';
-import { assertOurs, isOurs, isUnclaimed, tagsOf, type Names } from '../domain/names.ts';
+import { isOurs, isUnclaimed, ownOrAbsent, tagsOf, type Names } from '../domain/names.ts';
 import type { Survey } from './survey.ts';
 import { write, type Removal, type Write } from './task.ts';
 
@@ -26,8 +26,7 @@ export interface Pair<T extends KubeObject = KubeObject> {
 
 /** Refuses an object that has the expected name but is not this Cluster's. */
 export function pair<T extends KubeObject>(names: Names, desired: Desired, live: T | undefined): Pair<T> {
-  if (live) assertOurs(names, objectName(desired.type, desired.metadata), tagsOf(live));
-  return { desired, live };
+  return { desired, live: ownOrAbsent(names, desired.type, live) };
 }
 
 export function readPairs(kube: Kube, names: Names, wanted: Desired[]): Promise<Pair[]> {

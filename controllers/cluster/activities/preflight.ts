@@ -3,8 +3,14 @@ import { hasFinalizer, isDeleting, objectName, setFinalizer, timeText } from 'pa
 import { frozenFeatures, missingAnnotations } from '../domain/features.ts';
 import { failure, waitFor, type ControlStep, type Failure, type Wait } from '../domain/graph.ts';
 import { AWAKE_TIME, FINALIZER, holdOf, mayHaveThings, namesOf } from '../domain/names.ts';
-import { networkState, networkWait } from '../domain/network.ts';
-import { Networks, Revisions, type Network, type RevisionSpec } from '../domain/references.ts';
+import {
+  Networks,
+  networkState,
+  networkWait,
+  Revisions,
+  type Network,
+  type RevisionSpec,
+} from '../domain/references.ts';
 import { Refusal } from '../domain/refusal.ts';
 import { Clusters, phaseOf, type Cluster, type Status } from '../domain/resource.ts';
 import { PROVIDERS, type PlaneSpec } from '../domain/schema.ts';

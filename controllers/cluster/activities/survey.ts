@@ -2,7 +2,6 @@
 import {
   allOf,
   messageOf,
-  objectName,
   Pods,
   readClusterUid,
   selectorText,
@@ -17,7 +16,7 @@ import type { Blueprint } from '../domain/blueprint.ts';
 import { inNamespace } from '../domain/compare.ts';
 import { isOpen } from '../domain/features.ts';
 import type { LiveDatabase } from '../domain/holds.ts';
-import { assertOurs, namesOf, tagsOf, type Names } from '../domain/names.ts';
+import { namesOf, ownOrAbsent, type Names } from '../domain/names.ts';
 import type { Operator, OperatorObjects } from '../domain/operator.ts';
 import { operatorOf } from '../domain/operators.ts';
 import type { PdAnswer } from '../domain/pd.ts';
@@ -138,11 +137,8 @@ export class Survey implements Blueprint {
   /** What the operator has been asked for. It refuses objects that are not ours. */
   async liveDatabase(): Promise<LiveDatabase> {
     const objects = await this.operatorObjects();
-    for (const [index, { type }] of this.operator.objects.entries()) {
-      const object = objects[index];
-      if (object) assertOurs(this.names, objectName(type, object.metadata), tagsOf(object));
-    }
-    return this.operator.read(objects);
+    const own = this.operator.objects.map(({ type }, index) => ownOrAbsent(this.names, type, objects[index]));
+    return this.operator.read(own);
   }
 
   /** The pods or claims that the operator has made. */

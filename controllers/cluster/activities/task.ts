@@ -37,14 +37,8 @@ export interface Task {
   destroy(survey: Survey): Promise<Removal>;
 }
 
-export function defineTask<Live>({
-  applies,
-  observe,
-  ensure,
-  ready,
-  facts,
-  destroy,
-}: Definition<Live>): Task {
+export function defineTask<Live>(definition: Definition<Live>): Task {
+  const { applies, observe, ensure, ready, facts, destroy } = definition;
   return {
     applies: applies ?? (() => true),
     destroy: destroy ?? (() => Promise.resolve([])),

@@ -61,17 +61,13 @@ export async function disposeOfVolumes(survey: Survey): Promise<Removal> {
   if (await namespaceIsAnothers(survey)) {
     // Only the recorded volumes are known to be ours. They are retained, since someone else may use them by now.
     const recorded = STORED.flatMap((component) => cluster.status?.data?.[component] ?? []);
-    return retaining(
-      survey,
-      volumes.filter(({ metadata }) => recorded.includes(metadata.name)),
-    );
+    const known = volumes.filter(({ metadata }) => recorded.includes(metadata.name));
+    return retaining(survey, known);
   }
   if (cluster.status?.dataRetention !== 'Delete') return retaining(survey, volumes);
 
-  const claims = (await plane.list(Claims, { namespace: names.namespace })).map((object) => ({
-    type: Claims,
-    object,
-  }));
+  const listed = await plane.list(Claims, { namespace: names.namespace });
+  const claims = listed.map((object) => ({ type: Claims, object }));
   const own = volumes.filter((volume) => !isRetained(volume));
   const writes = [
     ...settingPolicy(survey, own, 'Delete'),

@@ -80,12 +80,8 @@ export class Aws {
     const { Credentials } = await own
       .call('sts', `assume ${arn}`, (sts, options) => sts.assumeRole(request, options))
       .finally(() => own.close());
-    const { AccessKeyId = '', SecretAccessKey = '', SessionToken } = Credentials ?? {};
-    const credentials = {
-      accessKeyId: AccessKeyId,
-      secretAccessKey: SecretAccessKey,
-      sessionToken: SessionToken,
-    };
+    const { AccessKeyId: accessKeyId = '', SecretAccessKey: secretAccessKey = '' } = Credentials ?? {};
+    const credentials = { accessKeyId, secretAccessKey, sessionToken: Credentials?.SessionToken };
     return new Aws({ ...own.config, credentials }, signal);
   }
 
@@ -123,12 +119,8 @@ export class Aws {
     const { region } = this.config;
     // EKS accepts only STS's own regional host, whatever endpoint the SDK was given.
     const { hostname } = config.endpointProvider({ Region: region }).url;
-    const signer = new SignatureV4({
-      service: 'sts',
-      region,
-      credentials: config.credentials,
-      sha256: config.sha256,
-    });
+    const { credentials, sha256 } = config;
+    const signer = new SignatureV4({ service: 'sts', region, credentials, sha256 });
     const request = {
       method: 'GET',
       protocol: 'https:',

@@ -53,10 +53,7 @@ export function describeGke(
     const { error } = errorSchema.safeParse(body).data ?? {};
     if (!error) throw new Error(`cannot get ${path}: the answer (${response.status}) has no endpoint`);
     if (error.status === 'NOT_FOUND') return undefined;
-    throw new CloudError(
-      error.status,
-      `cannot get ${path}: ${error.message}`,
-      PERMANENT.includes(error.status),
-    );
+    const permanent = PERMANENT.includes(error.status);
+    throw new CloudError(error.status, `cannot get ${path}: ${error.message}`, permanent);
   });
 }

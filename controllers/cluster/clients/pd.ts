@@ -141,11 +141,8 @@ export class PdApi {
 }
 
 export function pdByProxy(kube: Kube, service: Required<Key>, signal: AbortSignal): PdApi {
-  return new PdApi(
-    kube,
-    `/api/v1/namespaces/${service.namespace}/services/${service.name}:2379/proxy`,
-    signal,
-  );
+  const prefix = `/api/v1/namespaces/${service.namespace}/services/${service.name}:2379/proxy`;
+  return new PdApi(kube, prefix, signal);
 }
 
 interface Gateway {

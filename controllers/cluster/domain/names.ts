@@ -1,5 +1,5 @@
 /** The names of a Cluster's objects, and the owner tags that identify them: `ID` and `OWNER`. */
-import { keyText, shortHash, type KubeObject } from 'pawl';
+import { keyText, objectName, shortHash, type KubeObject, type ResourceType } from 'pawl';
 import { Refusal } from './refusal.ts';
 import type { Cluster } from './resource.ts';
 import { GROUP } from './schema.ts';
@@ -98,4 +98,14 @@ export function assertOurs(names: Names, what: string, tags: Tags): void {
   if (isOurs(names, tags)) return;
   const holder = tags[OWNER] ? `belongs to Cluster ${tags[OWNER]} (${tags[ID] ?? 'no id'})` : 'is not Pawl’s';
   throw new Refusal('NotOwned', `${what} ${holder}, so it is left as it is`);
+}
+
+/** Passes on an object that is absent or this Cluster's, and refuses any other. */
+export function ownOrAbsent<T extends KubeObject | undefined>(
+  names: Names,
+  type: ResourceType,
+  object: T,
+): T {
+  if (object) assertOurs(names, objectName(type, object.metadata), tagsOf(object));
+  return object;
 }

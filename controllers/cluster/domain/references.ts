@@ -1,5 +1,6 @@
 /** The three kinds that a Cluster refers to. They have no workflow. */
 import { defineResource, z, type ObjectOf } from 'pawl';
+import { waitFor, type Wait } from './graph.ts';
 import { apiVersion, dnsName, immutable, perComponent, planeSchema, rules, string } from './schema.ts';
 
 function columns(paths: Record<string, string>): { name: string; type: string; jsonPath: string }[] {
@@ -28,6 +29,17 @@ export const Networks = defineResource({
   }),
 });
 export type Network = ObjectOf<typeof Networks>;
+
+export function networkWait(name: string, why: string): Wait {
+  return waitFor('NetworkNotReady', `Network ${name} ${why}`);
+}
+
+/** A Network in PendingDelete stays usable, or its Clusters could never be destroyed. */
+export function networkState({ metadata, status }: Network): 'usable' | 'asleep' | Wait {
+  const phase = status?.phase || 'Normal';
+  if (phase === 'Normal' || phase === 'PendingDelete') return 'usable';
+  return phase === 'Hibernated' ? 'asleep' : networkWait(metadata.name, `is in phase ${phase}`);
+}
 
 const roleName = string().regex(/^[\w+=,.@/-]+$/);
 

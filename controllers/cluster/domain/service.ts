@@ -8,6 +8,7 @@ import { operatorOf } from './operators.ts';
 
 export const SQL_SERVICE = 'db-sql';
 export const SQL_PORT = 4000;
+const AWS_PREFIX = 'service.beta.kubernetes.io/aws-load-balancer-';
 
 export function needsSecurityGroup({ cluster, planeSpec }: Blueprint): boolean {
   return (
@@ -17,22 +18,17 @@ export function needsSecurityGroup({ cluster, planeSpec }: Blueprint): boolean {
 
 function awsAnnotations(blueprint: Blueprint): Record<string, string> {
   const { spec, status } = blueprint.cluster;
-  const settings: Record<string, string> = {
-    type: 'external',
-    'nlb-target-type': 'ip',
-    scheme: spec.service.type === 'Public' ? 'internet-facing' : 'internal',
+  const annotations: Record<string, string> = {
+    [`${AWS_PREFIX}type`]: 'external',
+    [`${AWS_PREFIX}nlb-target-type`]: 'ip',
+    [`${AWS_PREFIX}scheme`]: spec.service.type === 'Public' ? 'internet-facing' : 'internal',
   };
   if (needsSecurityGroup(blueprint)) {
     if (!status?.securityGroupId) throw new Error('the security group is not recorded yet');
-    settings['security-groups'] = status.securityGroupId;
-    settings['manage-backend-security-group-rules'] = 'true';
+    annotations[`${AWS_PREFIX}security-groups`] = status.securityGroupId;
+    annotations[`${AWS_PREFIX}manage-backend-security-group-rules`] = 'true';
   }
-  return Object.fromEntries(
-    Object.entries(settings).map(([name, value]) => [
-      `service.beta.kubernetes.io/aws-load-balancer-${name}`,
-      value,
-    ]),
-  );
+  return annotations;
 }
 
 export function serviceOf(blueprint: Blueprint): Desired {

@@ -7,7 +7,7 @@ import { annotationOf, isOn, type Flag } from './features.ts';
 import { StorageClasses } from './kinds.ts';
 import { ID, isOurs, OWNER, tagsOf, type Names } from './names.ts';
 import type { Warning } from './resource.ts';
-import { GROUP, type Component } from './schema.ts';
+import { COMPONENTS, GROUP, type Component } from './schema.ts';
 
 const CLOUDS = {
   eks: { driver: 'ebs.csi.aws.com', diskType: 'gp3', throughputUnit: '' },
@@ -99,26 +99,20 @@ export function ignoredWarnings(blueprint: Blueprint): Warning[] {
   const unless = (flag: Flag): string =>
     plain ? 'on provider kubernetes' : `unless ${annotationOf(flag)} is "true"`;
   const messages = [
-    ...STORED.map(
-      (component) =>
-        isTuned(blueprint, component) &&
-        !canTune(blueprint) &&
-        `spec.${component}.storage.iops and throughputMiB are ignored ${unless('volume-attributes-class')}`,
+    ...STORED.filter((each) => isTuned(blueprint, each) && !canTune(blueprint)).map(
+      (each) =>
+        `spec.${each}.storage.iops and throughputMiB are ignored ${unless('volume-attributes-class')}`,
     ),
-    ...STORED.map(
-      (component) =>
-        keySource(blueprint) &&
-        cluster.spec[component].storage?.className &&
-        `spec.${component}.storage.className names a class of your own, which alone decides its encryption`,
+    ...STORED.filter((each) => keySource(blueprint) && cluster.spec[each].storage?.className).map(
+      (each) =>
+        `spec.${each}.storage.className names a class of your own, which alone decides its encryption`,
     ),
-    cluster.spec.encryption?.keyId &&
-      keySource(blueprint) !== 'customer' &&
-      `spec.encryption.keyId is ignored ${unless('cmek')}${plain ? '' : ' on creation'}`,
-    plain &&
-      (cluster.spec.pd.machineType ?? cluster.spec.tikv.machineType ?? cluster.spec.tidb.machineType) &&
-      'machineType is ignored on provider kubernetes, which has no node pools',
   ];
-  return messages.flatMap((message) => (message ? { reason: 'FeatureIgnored', message } : []));
+  if (cluster.spec.encryption?.keyId && keySource(blueprint) !== 'customer')
+    messages.push(`spec.encryption.keyId is ignored ${unless('cmek')}${plain ? '' : ' on creation'}`);
+  if (plain && COMPONENTS.some((each) => cluster.spec[each].machineType))
+    messages.push('machineType is ignored on provider kubernetes, which has no node pools');
+  return messages.map((message) => ({ reason: 'FeatureIgnored', message }));
 }
 
 /**

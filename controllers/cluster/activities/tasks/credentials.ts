@@ -20,12 +20,12 @@ import { inNamespace, withOwnerTags } from '../../domain/compare.ts';
 import { BOOTSTRAP_CONFIG, bootstrapConfigOf, JWKS_SECRET, jwksSecretOf } from '../../domain/credentials.ts';
 import { READY } from '../../domain/graph.ts';
 import {
-  assertOurs,
   freshId,
   holdOf,
   ID,
   isOurs,
   OWNER,
+  ownOrAbsent,
   tagsOf,
   TOKEN_AUTH_LABELS,
 } from '../../domain/names.ts';
@@ -81,7 +81,7 @@ function valueOf(survey: Survey, credential: Credential, secret: Secret | undefi
     const fix = `if it stays, remove its finalizer ${holdOf(survey.cluster)}`;
     throw new Error(`${name} is of an earlier Cluster of this name, and has not gone yet: ${fix}`);
   }
-  assertOurs(survey.names, name, tagsOf(secret));
+  ownOrAbsent(survey.names, Secrets, secret);
   const value = secret.data?.[credential.field];
   if (!value)
     throw new Refusal('Invalid', `${name} has no ${credential.field}: restore it, or delete the Secret`);
@@ -89,10 +89,7 @@ function valueOf(survey: Survey, credential: Credential, secret: Secret | undefi
 }
 
 async function readPublic(survey: Survey, type: ResourceType, name: string): Promise<KubeObject | undefined> {
-  const key = inNamespace(survey.names, name);
-  const live = await survey.plane.get(type, key);
-  if (live) assertOurs(survey.names, objectName(type, key), tagsOf(live));
-  return live;
+  return ownOrAbsent(survey.names, type, await survey.plane.get(type, inNamespace(survey.names, name)));
 }
 
 function holding({ cluster, means }: Survey, secret: Secret, held: boolean): Write {

@@ -1,5 +1,5 @@
 /** TiDB Operator's objects. */
-import { objectName, Pods, selectorText, some } from 'pawl';
+import { Pods, selectorText, some } from 'pawl';
 import { DataClaims } from '../../domain/claims.ts';
 import { READY, waitFor, type Failure, type Wait } from '../../domain/graph.ts';
 import { isInUse, largestSize, whyNotModified } from '../../domain/growth.ts';
@@ -13,7 +13,7 @@ import {
   type LiveDatabase,
   type Size,
 } from '../../domain/holds.ts';
-import { assertOurs, tagsOf } from '../../domain/names.ts';
+import { ownOrAbsent } from '../../domain/names.ts';
 import { notRestarted, templateAfter, templateHash } from '../../domain/restarts.ts';
 import { COMPONENTS, GROUP, perComponent } from '../../domain/schema.ts';
 import { attributesClassName } from '../../domain/storage.ts';
@@ -152,8 +152,7 @@ export const database = defineTask({
       const [root] = objects;
       const ownRoot = left.filter(({ object }) => object === root);
       // Our groups cannot go while someone else's root object exists. Report that, rather than wait for them.
-      if (root && ownRoot.length === 0)
-        assertOurs(names, objectName(operator.objects[0].type, root.metadata), tagsOf(root));
+      if (ownRoot.length === 0) ownOrAbsent(names, operator.objects[0].type, root);
       // The operator deletes the groups in a safe order. Pawl deletes them itself only if the root is gone.
       const deletions = deleting(plane, root ? ownRoot : left);
       // Set Retain first: operator v2 deletes claims with their pods, which under Delete would destroy the data. That
