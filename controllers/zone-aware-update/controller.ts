@@ -1,13 +1,12 @@
 import { defineController, defineReconciler, Nodes, Pods, StatefulSets } from 'pawl';
 import { rolloutSteps } from './activities/steps.ts';
-import { crd, ZoneAwareUpdates } from './domain/resource.ts';
+import { ZoneAwareUpdates } from './domain/resource.ts';
 import { settings } from './domain/settings.ts';
 import { watch } from './watch.ts';
 
 export const zoneAwareUpdate = defineController({
   name: 'zone-aware-update',
   reconcilers: [defineReconciler({ resource: ZoneAwareUpdates, steps: rolloutSteps, watch })],
-  crds: [crd],
   permissions: () => [
     { type: StatefulSets, verbs: ['get'] },
     { type: StatefulSets, subresource: 'status', verbs: ['patch'] },

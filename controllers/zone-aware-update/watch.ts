@@ -14,7 +14,7 @@ import { ZoneAwareUpdates } from './domain/resource.ts';
 import {
   podFacts,
   setFacts,
-  targetOf,
+  setKeyOf,
   updateFacts,
   type PodFacts,
   type Snapshot,
@@ -22,12 +22,12 @@ import {
 } from './domain/snapshot.ts';
 
 export function watch(watches: Watches): Digester<Digest | undefined> {
-  const driving = (set: Key): UpdateFacts[] => updatesByTarget(keyText(set));
+  const driving = (set: Key): UpdateFacts[] => updatesBySet(keyText(set));
   const drivingPod = ({ namespace, owner }: PodFacts): Key[] => driving({ namespace, name: owner.name });
 
   const updates = watches.watch(ZoneAwareUpdates, {
     keep: updateFacts,
-    affects: (update) => [update, ...driving(targetOf(update))],
+    affects: (update) => [update, ...driving(setKeyOf(update))],
   });
   const sets = watches.watch(StatefulSets, { keep: setFacts, affects: driving });
   const pods = watches.watch(Pods, { keep: podFacts, affects: drivingPod });
@@ -35,7 +35,7 @@ export function watch(watches: Watches): Digester<Digest | undefined> {
     keep: ({ metadata }) => ({ name: metadata.name, zone: metadata.labels?.[ZONE_LABEL] || undefined }),
     affects: ({ name }) => podsByNode(name).flatMap(drivingPod),
   });
-  const updatesByTarget = updates.index((update) => keyText(targetOf(update)));
+  const updatesBySet = updates.index((update) => keyText(setKeyOf(update)));
   const podsByOwner = pods.index(({ owner }) => owner.uid);
   const podsByNode = pods.index(({ node }) => node);
   addGauges(watches, updates);
@@ -44,12 +44,12 @@ export function watch(watches: Watches): Digester<Digest | undefined> {
     return (key) => {
       const update = updates.get(key);
       if (!update) return undefined;
-      const set = sets.get(targetOf(update));
+      const set = sets.get(setKeyOf(update));
       const zoned = (set ? podsByOwner(set.uid) : []).map((pod) => ({
         ...pod,
         zone: pod.node === undefined ? undefined : nodes.get({ name: pod.node })?.zone,
       }));
-      return decide({ now: Date.now(), update, rivals: driving(targetOf(update)), set, pods: zoned });
+      return decide({ now: Date.now(), update, rivals: driving(setKeyOf(update)), set, pods: zoned });
     };
   }
 
@@ -60,7 +60,7 @@ export function watch(watches: Watches): Digester<Digest | undefined> {
   };
 }
 
-/** Upstream's names and labels, so that existing dashboards and alerts carry on. */
+/** The gauges have upstream's names and labels, so existing dashboards and alerts keep working. */
 function addGauges(watches: Watches, updates: Cache<UpdateFacts>): void {
   function gauge(
     name: string,

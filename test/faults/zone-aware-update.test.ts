@@ -113,7 +113,7 @@ async function stage(installation, namespace) {
       ignoreAlarm: [true, false],
       dryRun: [true, false],
     },
-    bad: [{ maxUnavailable: 0 }, { maxUnavailable: 'many' }, { exponentialFactor: 'steep' }],
+    bad: [{ maxUnavailable: 0 }, { maxUnavailable: '0%' }, { exponentialFactor: '0.5' }],
     namespace: { name: namespace, leaves: 'removed' },
     close: async () => (closed.abort(), deleteIfPresent(ZoneAwareUpdates, key)),
   };

@@ -1,4 +1,4 @@
-/** The outside checks that can pause a rollout. One that cannot be answered pauses it too. */
+/** A gate is an alarm or a query that can pause a rollout. A gate that cannot be checked counts as closed. */
 import { messageOf, oneLine, withDeadline } from 'pawl';
 import { Alarms } from '../clients/cloudwatch.ts';
 import { returnsSeries } from '../clients/prometheus.ts';

@@ -13,12 +13,11 @@ import {
   type StatefulSet,
   type Step,
 } from 'pawl';
-import { targetName } from '../domain/policy.ts';
-import { ZoneAwareUpdates, type ZoneAwareUpdate } from '../domain/resource.ts';
+import { specSchema, ZoneAwareUpdates, type ZoneAwareUpdate } from '../domain/resource.ts';
 import {
   podFacts,
   setFacts,
-  targetOf,
+  setKeyOf,
   updateFacts,
   type PodFacts,
   type Snapshot,
@@ -26,14 +25,14 @@ import {
   type ZonedPod,
 } from '../domain/snapshot.ts';
 
-/** Pods are what changes fastest, so they are listed again if the other reads took this much longer. */
+/** Pods change fastest, so they are listed again if the other reads finish this long after the pod list. */
 const STALE_MS = 250;
 
 interface Observation extends Snapshot {
   statefulSet?: StatefulSet;
 }
 
-/** How a StatefulSet was last seen. It says only what to ask for early: every answer is read afresh. */
+/** A StatefulSet's selector and pods at the last read. They only let requests start early, and decide nothing. */
 interface Layout {
   selector: string;
   pods: Pick<PodFacts, 'node' | 'revision'>[];
@@ -43,23 +42,23 @@ type NodeZones = Map<string, string | undefined>;
 
 /** Reads a rollout from the API server, never from a cache. */
 export class Observer {
-  /** Covers a node that loses its label or vanishes. Forgetting a zone only ever makes a rollout wait. */
+  /** Each node's last known zone, in case the node loses its label or is deleted. Losing an entry only causes a wait. */
   readonly #lastZones = new LRUCache<string, string>({ max: 100_000, ttl: 2 * 60 * 60 * 1000 });
   readonly #layouts = new LRUCache<string, Layout>({
     maxSize: 100_000,
     sizeCalculation: ({ pods }): number => pods.length + 1,
   });
-  /** Upstream's CRD has no selectable field. */
+  /** False once the API server has refused the field selector, as it does under upstream's CRD. */
   #selectable = true;
 
   async observe(kube: Kube, resource: ZoneAwareUpdate): Promise<Observation> {
-    const seen = await this.#read(kube, updateFacts(resource));
-    return this.#zoned(seen, await readZones(kube, nodesOf(seen.pods)));
+    const observed = await this.#read(kube, updateFacts(resource));
+    return this.#zoned(observed, await readZones(kube, nodesOf(observed.pods)));
   }
 
   /**
-   * For a deletion. Gates and nodes can be slow to answer, so they go first, and the resource, its StatefulSet and
-   * the pods are read after them. Nodes are read only for pods that a decision can rest on.
+   * Reads a rollout just before a deletion. Gates and nodes can be slow to answer, so the resource, its StatefulSet
+   * and the pods are read after them. Nodes are read only for old, unready or terminating pods: no other zone matters.
    */
   async observeAfter(
     gates: Promise<unknown>,
@@ -67,25 +66,28 @@ export class Observer {
     revision: string,
   ): Promise<Snapshot> {
     const zones: NodeZones = new Map();
-    const { pods = [] } = this.#layouts.get(keyText(targetOf(updateFacts(step.resource)))) ?? {};
+    const { pods = [] } = this.#layouts.get(keyText(setKeyOf(updateFacts(step.resource)))) ?? {};
     let unread = nodesOf(pods.filter((pod) => pod.revision !== revision));
     for (;;) {
       const [more] = await Promise.all([readZones(step.kube, unread), gates]);
       for (const [node, zone] of more) zones.set(node, zone);
       const asked = updateFacts(step.resource);
-      const seen = await this.#read(step.kube, asked, step.reread());
+      const observed = await this.#read(step.kube, asked, step.reread());
       const update = updateFacts(step.resource);
-      const decisive = seen.pods.filter((pod) => pod.revision !== revision || !pod.ready || pod.terminating);
+      const decisive = observed.pods.filter(
+        (pod) => pod.revision !== revision || !pod.ready || pod.terminating,
+      );
       unread = nodesOf(decisive).filter((node) => !zones.has(node));
       if (unread.length === 0 && update.spec.statefulset === asked.spec.statefulset)
-        return this.#zoned({ ...seen, update }, zones);
+        return this.#zoned({ ...observed, update }, zones);
     }
   }
 
   async #read(kube: Kube, update: UpdateFacts, beside?: Promise<void>): Promise<Observation> {
-    const key = targetOf(update);
+    const key = setKeyOf(update);
     const now = Date.now();
-    if (targetName(update.spec) === undefined) {
+    // The spec is unchecked if it is absent or the resource is being deleted, and a bad name must not enter a URL.
+    if (!specSchema.shape.statefulset.safeParse(key.name).success) {
       await beside;
       return { now, update, rivals: [], pods: [] };
     }
@@ -122,8 +124,8 @@ export class Observer {
     }
   }
 
-  #zoned(seen: Observation, zones: NodeZones): Observation {
-    return { ...seen, pods: seen.pods.map((pod) => ({ ...pod, zone: this.#zoneOf(pod, zones) })) };
+  #zoned(observed: Observation, zones: NodeZones): Observation {
+    return { ...observed, pods: observed.pods.map((pod) => ({ ...pod, zone: this.#zoneOf(pod, zones) })) };
   }
 
   #zoneOf(pod: PodFacts, zones: NodeZones): string | undefined {

@@ -11,19 +11,25 @@ import {
 } from '../domain/resource.ts';
 import type { RolloutSettings } from '../domain/settings.ts';
 import { updateFacts, type Snapshot, type UpdateFacts, type ZonedPod } from '../domain/snapshot.ts';
-import { batchStatus, finishedStatus, pausedStatus, sightingStatus, type Rollout } from '../domain/status.ts';
+import {
+  batchStatus,
+  finishedStatus,
+  pausedStatus,
+  newRevisionStatus,
+  type Rollout,
+} from '../domain/status.ts';
 import { findPause, Gates, type Gate } from './gates.ts';
 import { Observer } from './observe.ts';
 
-/** How soon to plan again when a batch no longer stands. The cause may be a gate, which no watch announces. */
+/** How soon to plan again when a batch is no longer safe. The cause may be a gate, and no watch sees a gate open. */
 const REPLAN_MS = 500;
 
 type RolloutStep = Step<ZoneAwareUpdate>;
 
 export type RolloutSteps = {
-  /** Fixes the next batch, or ends the pass with the reason why there is none. Deletes nothing. */
+  /** Chooses the next batch, or ends the pass with the reason why there is none. Deletes nothing. */
   planBatch: (step: RolloutStep, settledAt?: string) => Promise<Planned | Conclusion>;
-  /** Deletes as much of a batch as is still safe, and counts it once. If a forecast was wrong, it plans instead. */
+  /** Deletes as much of a batch as is still safe, and counts the batch once. After a wrong forecast, it plans instead. */
   deleteBatch: (step: RolloutStep, batch: Batch) => Promise<Planned | Conclusion>;
 };
 
@@ -42,7 +48,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
 
   const steps: RolloutSteps = {
     async planBatch(step, settledAt) {
-      // If the watcher's caches lag, it will signal again when they catch up.
+      // The watcher found nothing to do at this version. If its caches were behind, it signals again as they catch up.
       const update = updateFacts(step.resource);
       if (settledAt === update.version) return step.conclude(upToDate(update, update.status));
 
@@ -51,7 +57,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       if (next.type === 'invalid') throw new PermanentError(next.problem);
       if (next.type === 'wait') {
         const recheckMs = next.until === undefined ? undefined : Math.max(1, next.until - Date.now());
-        const status = next.rollout && sightingStatus(next.rollout);
+        const status = next.rollout && newRevisionStatus(next.rollout);
         if (next.rollout && status) await noteOutage(step, outageNote(next.rollout));
         return step.conclude(waiting(observed, next, recheckMs), status);
       }
@@ -104,7 +110,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       const deleted = batch.pods.filter((pod) => gone.includes(pod) || doomed.includes(pod));
       const status = recordBatch(batch, deleted, snapshot);
       if (batch.foreseen && doomed.length === 0 && !status) return steps.planBatch(step);
-      // Ready pods go only when all the others are well, so any outage is then over.
+      // Ready pods are deleted only when every other pod is ready, so such a batch means that any outage is over.
       const { set } = snapshot;
       if (set && status) await noteOutage(step, batch.repair ? outageNote({ ...snapshot, set }) : undefined);
 
@@ -126,7 +132,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
   return steps;
 }
 
-/** A pod that is being repaired is spared if it has changed, since it may be ready now. The step then runs again. */
+/** An unready pod is not deleted if it has changed since the read: it may be ready now. The step fails and is retried. */
 function deletePod(
   { kube }: RolloutStep,
   { namespace, name, uid, ready, version = '' }: ZonedPod,
@@ -137,7 +143,7 @@ function deletePod(
   });
 }
 
-/** It comes before the status that records the revision, after which no pod is added to the note. */
+/** Call this before writing the status. Once the status has the new revision, no pod is added to the annotation. */
 async function noteOutage(step: RolloutStep, note: string | undefined): Promise<void> {
   const { metadata } = step.resource;
   if (metadata.annotations?.[OUTAGE_ANNOTATION] === note) return;
@@ -155,7 +161,7 @@ function upToDate({ spec }: UpdateFacts, { updateRevision }: RolloutStatus): Out
   return { state: 'Settled', cause: 'UpToDate', reason };
 }
 
-/** Upstream omits zero values, so a status that it wrote can mean the same as ours and still differ. */
+/** Compares with the defaults filled in. Upstream omits zero values, and that alone is no reason to write a status. */
 function ifChanged({ update }: Rollout, status: RolloutStatus): RolloutStatus | undefined {
   return isDeepStrictEqual(update.status, status) ? undefined : status;
 }

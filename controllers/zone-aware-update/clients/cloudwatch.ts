@@ -6,7 +6,7 @@ export class Alarms {
 
   /** Whether a metric or composite alarm is firing. Throws unless exactly one alarm has that name. */
   async isFiring(name: string, abortSignal: AbortSignal): Promise<boolean> {
-    // Loaded on first use, since most installations name no alarm. The caller polls, so the SDK need not retry.
+    // The SDK is loaded on first use, since most installations name no alarm. It retries only once: the caller polls.
     this.#client ??= import('@aws-sdk/client-cloudwatch').then(
       (sdk) => new sdk.CloudWatch({ maxAttempts: 2 }),
     );

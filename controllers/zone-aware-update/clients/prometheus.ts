@@ -1,5 +1,4 @@
-import { messageOf, readJson } from 'pawl';
-import * as z from 'zod';
+import { messageOf, readJson, z } from 'pawl';
 
 const MAX_REPLY_MIB = 1;
 
@@ -11,7 +10,7 @@ const replySchema = z.discriminatedUnion('status', [
   }),
 ]);
 
-/** Whether an instant query returns any series. Throws if it cannot be answered. */
+/** Whether an instant query returns any series. Throws if the query cannot be answered. */
 export async function returnsSeries(address: string, query: string, signal: AbortSignal): Promise<boolean> {
   const url = new URL(address);
   url.pathname = `${url.pathname.replace(/\/$/, '')}/api/v1/query`;

@@ -1,4 +1,4 @@
-/** A batch is fixed in one step and deleted in another, perhaps much later and perhaps more than once. */
+/** A batch is chosen in one step and deleted in another, perhaps much later and perhaps more than once. */
 import { count, some } from 'pawl';
 import { plan, type Replace } from './plan.ts';
 import { batchLimit } from './policy.ts';
@@ -16,13 +16,13 @@ export interface Batch {
   zone?: string;
   repair: boolean;
   skipsGates?: true;
-  /** The revision that the pods make way for. */
+  /** The revision that the replacement pods will run. */
   revision: string;
-  /** Batches before this one. */
+  /** How many batches came before this batch. */
   step: number;
-  /** The status it was planned from. The batch is recorded only on top of that, so it is counted once. */
+  /** The status at planning time. The batch is recorded only while the status still matches, so it counts once. */
   basis: Pick<RolloutStatus, 'updateRevision' | 'updateStep'>;
-  /** The watcher planned it from its caches, and no step did. */
+  /** The batch is a forecast: the watcher planned it from its caches. */
   foreseen?: true;
 }
 
@@ -61,20 +61,20 @@ export interface Review {
   due: BatchPod[];
 }
 
-/** Checks a batch against the present. The batch is only a hint: `due` is what a fresh plan allows. */
+/** Checks a batch against a fresh snapshot. A pod of the batch is `due` only if a fresh plan also allows it. */
 export function review(batch: Batch, snapshot: Snapshot): Review {
   const live = new Map(snapshot.pods.map((pod) => [pod.name, pod]));
   const gone = batch.pods.filter(
     ({ name, uid }) => live.get(name)?.uid !== uid || live.get(name)?.terminating,
   );
-  // A replacement that is starting in some other zone is a disruption there, and is not excused.
+  // The batch's own replacements do not hold it up, unless they are starting in another zone and so disrupt that zone.
   const underway = gone.filter(({ name }) => (live.get(name)?.zone ?? batch.zone) === batch.zone);
 
   const now = plan(snapshot, new Set(underway.map(({ name }) => name)));
   const stands =
     now.type === 'replace' &&
     !snapshot.update.spec.dryRun &&
-    // One that was planned from an older status would be too small, and would not be counted.
+    // A batch that was planned from an older status would be too small, and would not be counted.
     (gone.length > 0 || isUnrecorded(batch, snapshot)) &&
     now.rollout.set.updateRevision === batch.revision &&
     now.zone === batch.zone &&
@@ -85,7 +85,7 @@ export function review(batch: Batch, snapshot: Snapshot): Review {
   return { gone, due: batch.pods.filter(({ name, uid }) => allowed.has(`${name}/${uid}`)) };
 }
 
-/** The status that records a batch; nothing if it is recorded already or the rollout has moved on. */
+/** The status that records a batch; nothing if the batch is recorded already or the revision has changed. */
 export function recordBatch(
   batch: Batch,
   deleted: BatchPod[],

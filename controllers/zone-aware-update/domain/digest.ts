@@ -9,7 +9,7 @@ export interface Digest {
   details?: unknown;
 }
 
-/** The plan, less whatever our own status writes or a pod's start-up would change. */
+/** A summary of the plan. It leaves out what Pawl's own status writes and a pod's normal start-up would change. */
 export function digest(snapshot: Snapshot): Digest {
   const next = plan(snapshot);
   const { set, pods, update } = snapshot;
@@ -20,22 +20,22 @@ export function digest(snapshot: Snapshot): Digest {
       details: [set?.generation, update.pauseQuery, next.zone, next.repair, next.skipsGates, uids],
     };
   }
-  // The StatefulSet controller can overwrite our write to its status, which must not pass for no change.
+  // The StatefulSet controller can overwrite the currentRevision that Pawl wrote. The digest must change when it does.
   if (next.type === 'finish')
     return { verdict: set?.currentRevision === set?.updateRevision ? 'finishing' : 'finish' };
   if (next.type !== 'wait') return { verdict: next.type };
-  // A pass has to set the timer.
+  // Only a pass can set the timer, so a new end time needs a signal.
   if (next.until !== undefined) return { verdict: 'timed', details: [set?.updateRevision, next.until] };
-  if (next.cause === 'WaitingForPods' && hasBystanders(snapshot))
+  if (next.cause === 'WaitingForPods' && hasOtherPodDown(snapshot))
     return { verdict: 'troubled', details: [set?.updateRevision, next.reason] };
   if (next.cause === 'WaitingForPods') return { verdict: next.cause, details: set?.updateRevision };
-  // Workers remember zones that the watcher does not, so they may be able to act on any change.
+  // A worker may remember a zone that the watcher does not know, so any change could let the worker go on.
   if (next.cause === 'UnknownZone') return { verdict: next.cause, details: [set, new Set(pods)] };
   return { verdict: next.cause, details: [set?.updateRevision, next.reason] };
 }
 
-/** Whether a pod is down that is no replacement of the last batch. The reason must then keep naming the right pods. */
-function hasBystanders({ set, pods }: Snapshot): boolean {
+/** Whether a pod is down besides the last batch's replacements. If so, each change is signalled to update the reason. */
+function hasOtherPodDown({ set, pods }: Snapshot): boolean {
   const [newest] = pods.toSorted((a, b) => b.createdAt - a.createdAt || ordinal(b) - ordinal(a));
   if (!set || !newest) return false;
   const isReplacement = (pod: ZonedPod): boolean =>
@@ -45,8 +45,8 @@ function hasBystanders({ set, pods }: Snapshot): boolean {
 }
 
 /**
- * Changes that need no signal. Each is the doing of a pass that was already signalled, or leads to a state with
- * nothing to do. Leaving that state does signal, so none can stall a rollout.
+ * Changes that need no signal: a pass caused them, or they lead to a state with nothing to do. Leaving such a
+ * state is signalled, so skipping these changes cannot stall a rollout.
  */
 export function isExpected(before: Digest, after: Digest): boolean {
   return (
@@ -57,21 +57,21 @@ export function isExpected(before: Digest, after: Digest): boolean {
   );
 }
 
-/** The batch that a pass would plan, or the version of the resource at which it has nothing to do. */
+/** The batch that a pass would plan, or the resourceVersion at which a pass would have nothing to do. */
 export type Forecast = Planned | { settledAt: string };
 
 export function forecast(snapshot: Snapshot): Forecast | undefined {
   const { spec, pauseQuery, version } = snapshot.update;
   const next = plan(snapshot);
   if (next.type === 'settled') return { settledAt: version };
-  // A step named "delete" that a gate or a dry run then holds would mislead whoever reads the history.
+  // No forecast with a gate or in a dry run: the history would show a step named "delete" that deleted nothing.
   if (next.type !== 'replace' || spec.dryRun || spec.pauseRolloutAlarm || pauseQuery) return undefined;
   if (podsLagStatus(snapshot)) return undefined;
   const batch = { ...nextBatch(next), foreseen: true } as const;
   return { batch, description: describeBatch(batch) };
 }
 
-/** The next step, planned with pods that have gone since, would pass for a batch that was interrupted. */
+/** Whether the cache still has pods that the status counts as deleted. A batch of those would look half done. */
 function podsLagStatus({ update: { status }, set, pods }: Snapshot): boolean {
   const counted = Object.values(status.oldReplicas).reduce((sum, each) => sum + each, 0);
   return (

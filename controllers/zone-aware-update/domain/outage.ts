@@ -1,7 +1,7 @@
 /**
  * Which pods were down before the new revision began. That revision cannot have broken them, and may be their fix.
  *
- * They are noted on the resource when the revision is first seen. A pod's own timestamps could not tell later,
+ * Pawl lists those pods in an annotation when it first sees the revision. Their timestamps cannot show this later,
  * because a pod that crashes in a loop is ready for a moment after each restart.
  */
 import { isUpdated, oldPods, type ZonedPod } from './snapshot.ts';
@@ -10,12 +10,12 @@ import type { Rollout } from './status.ts';
 /** The kubelet forgets a container's crashes once it has run for this long. */
 const CRASH_LOOP_MS = 10 * 60_000;
 
-/** The start of a uid is enough within one StatefulSet, and lets an annotation hold over 20,000 pods. */
+/** Eight characters tell one StatefulSet's pods apart, and let an annotation list over 20,000 pods. */
 export function shortUid({ uid }: ZonedPod): string {
   return uid.slice(0, 8);
 }
 
-/** The short uids of the pods that were down before, including those that have been replaced since. */
+/** The short uids of the pods that were down before the revision, including pods that have been replaced since. */
 export function downBefore(rollout: Rollout): Set<string> {
   const { update, set, pods, now } = rollout;
   const noted = update.outage?.revision === set.updateRevision ? update.outage.pods : [];

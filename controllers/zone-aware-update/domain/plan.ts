@@ -22,8 +22,8 @@ export type Plan =
   | Replace;
 
 /**
- * `underway` names the pods that an interrupted attempt at the current batch has already deleted. Their
- * absence is that batch's own doing, so it does not hold up the rest of the batch.
+ * `underway` names the pods that an interrupted attempt at the current batch has already deleted. Those
+ * pods do not hold up the rest of the batch, although they are missing or starting.
  */
 export function plan(snapshot: Snapshot, underway: ReadonlySet<string> = new Set()): Plan {
   const { update, set } = snapshot;
@@ -60,12 +60,12 @@ function isOlder(a: UpdateFacts, b: UpdateFacts): boolean {
 function decide(rollout: Rollout, underway: ReadonlySet<string>): Wait | Choice | 'finish' | 'settled' {
   const { set, pods } = rollout;
   const old = oldPods(set, pods);
-  // Outside a rollout, pods that come and go are no business of ours.
+  // Outside a rollout, pods that are missing or unready are ignored.
   if (old.length === 0 && finishIsRecorded(rollout)) return 'settled';
 
   const incomplete = awaitCreation(rollout, underway) ?? awaitScaleDown(rollout);
   if (old.length === 0) {
-    // A revision that is recorded as good already has nothing to prove by staying ready.
+    // After a rollback, pods need not wait out minReadySeconds: every pod has run this revision before.
     const proven = set.currentRevision === set.updateRevision;
     const awaited = proven ? pods.filter(({ ready, terminating }) => !ready || terminating) : pods;
     return awaitPods(rollout, awaited) ?? incomplete ?? 'finish';
@@ -82,7 +82,7 @@ function decide(rollout: Rollout, underway: ReadonlySet<string>): Wait | Choice 
   const down = staying.filter(({ ready }) => !ready);
   if (down.length > 0) return chooseRepair(rollout, { down, activeZone, underway });
 
-  // An abandoned revision need not prove itself before it is replaced. Its unproven pods go first instead.
+  // Pods of an abandoned revision need not wait out minReadySeconds. Those that are not yet available are replaced first.
   const inZone = staying.filter(({ zone }) => zone === activeZone);
   const unproven = inZone.filter((pod) => isAbandoned(rollout, pod) && !isAvailable(rollout, pod));
   const others = pods.filter((pod) => !unproven.includes(pod));

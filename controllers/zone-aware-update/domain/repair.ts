@@ -1,10 +1,10 @@
-/** Which of the old pods that are down may be replaced. It never chooses a ready pod. */
+/** Chooses which unready old pods to replace, by the rules under "Repairs" in the docs. It never chooses a ready pod. */
 import { birthsOf, downBefore, downSince, failedAfter, shortUid } from './outage.ts';
 import { isAvailable, isUpdated, zonesOf, type ZonedPod } from './snapshot.ts';
 import type { Rollout } from './status.ts';
 import { awaitCreation, awaitPods, named, wait, type Wait } from './wait.ts';
 
-/** How long a pod gets to recover, start or stop by itself, before the repair of an outage goes on without it. */
+/** How long a pod gets to recover, start or stop by itself, before a repair stops waiting for it. */
 const PATIENCE_MS = 30_000;
 
 export interface Choice {
@@ -12,7 +12,7 @@ export interface Choice {
   zone?: string;
   /** The candidates are not ready, so replacing them takes nothing down. */
   repair: boolean;
-  /** The new revision cannot be what broke the candidates, so no alarm or query holds them. */
+  /** The new revision cannot be what broke the candidates, so no alarm or query pauses this batch. */
   skipsGates?: true;
   /** Highest ordinal first. */
   candidates: ZonedPod[];
@@ -33,7 +33,7 @@ export function chooseRepair(rollout: Rollout, damage: Damage): Wait | Choice {
   const outage = downBefore(rollout);
   const dueBy = (rule: (pod: ZonedPod) => number): Due[] => down.map((pod) => [pod, rule(pod)]);
   const blameless = dueBy(blamelessFrom(rollout, outage, activeZone));
-  // An outage that is older than the revision may go on spreading, most of all among an abandoned revision's pods.
+  // An outage that began before the new revision can reach more pods, above all the pods of an abandoned revision.
   const spreading = dueBy((pod) =>
     outage.size > 0 && isAbandoned(rollout, pod) ? lastingFrom(pod) : Infinity,
   );
@@ -59,12 +59,12 @@ export function chooseRepair(rollout: Rollout, damage: Damage): Wait | Choice {
   return Number.isFinite(until) ? { ...next, until } : next;
 }
 
-/** From when a pod's failure is more than a short one. */
+/** The time at which a pod will have been down for `PATIENCE_MS`. */
 function lastingFrom(pod: ZonedPod): number {
   return downSince(pod) + PATIENCE_MS;
 }
 
-/** From when a pod may be repaired past the gates, because the new revision cannot be what broke it. */
+/** The time from which a pod may be repaired whatever the gates say, because the new revision cannot have broken it. */
 function blamelessFrom(
   rollout: Rollout,
   outage: Set<string>,
@@ -72,22 +72,22 @@ function blamelessFrom(
 ): (pod: ZonedPod) => number {
   const { set } = rollout;
   const [births, begun] = [birthsOf(rollout), hasBegun(rollout)];
-  // A first pod that is missing for the moment has been created all the same.
+  // If the rollout has begun but no new pod exists just now, assume that the revision had a pod before any failure.
   const firstBirth = begun && births.length === 0 ? -Infinity : Math.min(...births);
   return (pod) => {
     if (set.updateRevision === set.currentRevision) return -Infinity;
     if (!outage.has(shortUid(pod))) return downSince(pod) < firstBirth ? lastingFrom(pod) : Infinity;
-    // A short failure is no reason to begin in a later zone, nor proof that a pod which had recovered is still broken.
+    // Wait out a short failure if the repair would begin the rollout in a later zone, or if the pod had recovered.
     const inTurn = begun || isAbandoned(rollout, pod) || isInZone(pod, activeZone);
     return inTurn && !failedAfter(births, pod) ? -Infinity : lastingFrom(pod);
   };
 }
 
-/** The new revision may be what broke the old pods, so its own pods must be available before it gets any more. */
+/** Waits for every new pod to be available before another repair: the new revision may be what broke the old pods. */
 function awaitProof(rollout: Rollout, underway: ReadonlySet<string>): Wait | undefined {
   const { set, pods } = rollout;
   const unproven = pods.filter((pod) => pod.terminating || isUpdated(set, pod));
-  // The reason names the old pods too, since a new pod may be unready for want of them.
+  // The reason names the old pods too, since a new pod may be unready only because they are down.
   const awaited = unproven.every(({ ready }) => ready) ? unproven : pods;
   return awaitPods(rollout, awaited) ?? awaitRecreation(rollout, underway);
 }
@@ -104,7 +104,7 @@ function hasBegun({ update: { spec, status }, set }: Rollout): boolean {
   return !spec.dryRun && status.updateRevision === set.updateRevision && status.updateStep > 0;
 }
 
-/** The wait is limited, because a member of a quorum cannot be ready until enough of its peers are repaired. */
+/** Waits at most `PATIENCE_MS`, because a member of a quorum cannot be ready until enough of its peers are repaired. */
 function awaitLastBatch(rollout: Rollout, underway: ReadonlySet<string>): Wait | undefined {
   if (!hasBegun(rollout)) return undefined;
   const { set, pods, now } = rollout;
@@ -119,12 +119,12 @@ function awaitLastBatch(rollout: Rollout, underway: ReadonlySet<string>): Wait |
   return pending.until !== undefined && pending.until < until ? pending : { ...pending, until };
 }
 
-/** Under OrderedReady, Kubernetes creates no pod while an earlier one is down, so the repair has to go first. */
+/** No wait under OrderedReady: Kubernetes creates no pod while a lower ordinal is down, so the repair must go first. */
 function awaitRecreation(rollout: Rollout, underway: ReadonlySet<string>): Wait | undefined {
   return rollout.set.ordered || !hasBegun(rollout) ? undefined : awaitCreation(rollout, underway);
 }
 
-/** Its revision is neither the last one that every pod ran, nor the wanted one. */
+/** Whether an old pod's revision is abandoned: neither the StatefulSet's currentRevision nor its updateRevision. */
 export function isAbandoned({ set }: Rollout, { revision }: ZonedPod): boolean {
   return revision !== set.currentRevision;
 }
@@ -134,7 +134,7 @@ function isInZone(pod: ZonedPod, zone?: string): boolean {
   return pod.node === undefined || pod.zone === zone;
 }
 
-/** An abandoned revision's pods go first, since the others may only be missing them. Then it goes by zone. */
+/** The first zone's pods. An abandoned revision's pods come before all others, which may be down only because of them. */
 function firstGroup(rollout: Rollout, down: ZonedPod[]): Choice {
   const abandoned = down.filter((pod) => isAbandoned(rollout, pod));
   const pods = abandoned.length > 0 ? abandoned : down;

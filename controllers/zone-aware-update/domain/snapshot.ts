@@ -23,14 +23,14 @@ export interface SetFacts extends Key {
   generation: number;
   deleting: boolean;
   onDelete: boolean;
-  /** Its podManagementPolicy is OrderedReady. */
+  /** The podManagementPolicy is OrderedReady. */
   ordered: boolean;
   minReadyMs: number;
   replicas: number;
   firstOrdinal: number;
   /** The StatefulSet controller has caught up with the spec, so the revisions can be trusted. */
   observed: boolean;
-  /** By the StatefulSet controller's own count. */
+  /** Every pod is ready, by the StatefulSet controller's own count. */
   allReady: boolean;
   currentRevision: string;
   updateRevision: string;
@@ -43,7 +43,7 @@ export interface PodFacts extends Key {
   revision?: string;
   createdAt: number;
   ready: boolean;
-  /** When it last became ready or unready. */
+  /** When the pod last became ready or unready. */
   since?: number;
   /** When one of its containers last ended and had to be restarted. */
   crashedAt?: number;
@@ -54,7 +54,7 @@ export interface PodFacts extends Key {
 
 export interface ZonedPod extends PodFacts {
   zone?: string;
-  /** Its resourceVersion, which only steps keep. */
+  /** The pod's resourceVersion. Steps read it; the watcher's cache leaves it out. */
   version?: string;
 }
 
@@ -69,7 +69,7 @@ export interface Snapshot {
   pods: ZonedPod[];
 }
 
-export function updateFacts({ metadata, spec = {}, status = {} }: ZoneAwareUpdate): UpdateFacts {
+export function updateFacts({ metadata, spec, status = {} }: ZoneAwareUpdate): UpdateFacts {
   const [revision, ...pods] = metadata.annotations?.[OUTAGE_ANNOTATION]?.split(' ') ?? [];
   return {
     namespace: metadata.namespace,
@@ -77,7 +77,7 @@ export function updateFacts({ metadata, spec = {}, status = {} }: ZoneAwareUpdat
     version: metadata.resourceVersion,
     createdAt: metadata.creationTimestamp,
     deleting: metadata.deletionTimestamp !== undefined,
-    spec,
+    spec: spec ?? {},
     pauseQuery: metadata.annotations?.[PAUSE_QUERY_ANNOTATION]?.trim() || undefined,
     outage: revision === undefined ? undefined : { revision, pods },
     status: {
@@ -91,7 +91,7 @@ export function updateFacts({ metadata, spec = {}, status = {} }: ZoneAwareUpdat
   };
 }
 
-export function targetOf({ namespace, spec }: UpdateFacts): Key {
+export function setKeyOf({ namespace, spec }: UpdateFacts): Key {
   return { namespace, name: spec.statefulset ?? '' };
 }
 
@@ -128,7 +128,7 @@ function timeOf(text: string | undefined): number | undefined {
   return text ? Date.parse(text) : undefined;
 }
 
-/** Nothing for a pod that no StatefulSet controls. */
+/** Returns nothing for a pod that no StatefulSet controls. */
 export function podFacts(pod: RestartedPod): PodFacts | undefined {
   const { metadata, status } = pod;
   const owner = controllerOf(pod);
@@ -152,7 +152,7 @@ export function podFacts(pod: RestartedPod): PodFacts | undefined {
   };
 }
 
-/** When a pod will have been ready for minReadySeconds. Its timestamp is rounded down to a second, so one is added. */
+/** When a pod will have been ready for minReadySeconds. Kubernetes rounds timestamps down, so a second is added. */
 export function availableAt({ minReadyMs }: SetFacts, { ready, since = Infinity }: PodFacts): number {
   if (!ready) return Infinity;
   return minReadyMs === 0 ? -Infinity : since + minReadyMs + 1000;

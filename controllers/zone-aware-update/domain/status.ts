@@ -13,7 +13,7 @@ function zonesOfOldPods({ set, pods }: Rollout): string[] {
   return oldPods(set, pods).flatMap(({ zone }) => zone ?? []);
 }
 
-/** How far the ramp has come. */
+/** How many batches of this revision have been deleted, and the size of the last batch. */
 export function progress(rollout: Rollout): Progress {
   const { status, spec } = rollout.update;
   if (spec.dryRun || status.updateRevision !== rollout.set.updateRevision) return NO_PROGRESS;
@@ -21,8 +21,8 @@ export function progress(rollout: Rollout): Progress {
   const untouched = oldPods(rollout.set, rollout.pods).filter(({ terminating }) => !terminating);
   if (untouched.length >= rollout.set.replicas) return NO_PROGRESS;
 
-  // Upstream's CRD has no field that marks a dry run. But a status counts the old pods from before its
-  // batch, so if every one of them is still here, that batch was only ever reported.
+  // Upstream's CRD has no status field for a dry run. But `oldReplicas` counts the old pods from before the last
+  // batch, so if all of those pods are still here, a dry run reported that batch and deleted nothing.
   const counted = Object.values(status.oldReplicas).reduce((sum, pods) => sum + pods, 0);
   const onlyReported = !status.pausedRollout && counted > 0 && counted === zonesOfOldPods(rollout).length;
   const { updateStep, deletedReplicas } = status;
@@ -38,8 +38,8 @@ function statusOf(rollout: Rollout, oldZones: string[], rest: Partial<RolloutSta
   return { currentRevision, updateRevision, oldReplicas, pausedRollout: false, ...NO_PROGRESS, ...rest };
 }
 
-/** Records a revision that has to wait for its first batch, so that later failures are told from earlier ones. */
-export function sightingStatus(rollout: Rollout): RolloutStatus | undefined {
+/** Records a new revision whose first batch has to wait, so that pods which fail later do not count as down before. */
+export function newRevisionStatus(rollout: Rollout): RolloutStatus | undefined {
   const { update, set, pods } = rollout;
   if (update.status.updateRevision === set.updateRevision || oldPods(set, pods).length === 0)
     return undefined;
@@ -50,7 +50,7 @@ export function pausedStatus(rollout: Rollout): RolloutStatus {
   return statusOf(rollout, zonesOfOldPods(rollout), { ...progress(rollout), pausedRollout: true });
 }
 
-/** The status once `deleted` pods of batch number `step` are gone, with old pods counted as before it. */
+/** The status once `deleted` pods of batch number `step` are gone, with `oldReplicas` counted as before the batch. */
 export function batchStatus(
   rollout: Rollout,
   { step, zone }: { step: number; zone?: string },
@@ -62,7 +62,7 @@ export function batchStatus(
   return statusOf(rollout, [...others, ...own], { updateStep: step + 1, deletedReplicas: deleted.length });
 }
 
-/** A dry run leaves the StatefulSet alone, so its current revision stays what it is. */
+/** A dry run leaves the StatefulSet alone, so `currentRevision` does not move. */
 export function finishedStatus(rollout: Rollout): RolloutStatus {
   const { set, update } = rollout;
   return statusOf(rollout, [], {

@@ -17,7 +17,7 @@ export interface Wait {
   type: 'wait';
   cause: WaitCause;
   reason: string;
-  /** When time alone ends the wait. No watch announces that, so it needs a timer. */
+  /** When the wait ends with no change to any object. No watch sees that, so the workflow needs a timer. */
   until?: number;
 }
 
@@ -51,7 +51,7 @@ function isWanted({ set }: Rollout, index: number): boolean {
   return index >= set.firstOrdinal && index < set.firstOrdinal + set.replicas;
 }
 
-/** Goes by ordinals: a bare count would let a pod that a scale-down has condemned hide a missing one. */
+/** Compares ordinals, not counts: a surplus pod that a scale-down will remove could hide a missing pod. */
 export function awaitCreation(rollout: Rollout, underway: ReadonlySet<string>): Wait | undefined {
   const { set, pods } = rollout;
   const present = new Set([...pods.map(ordinal), ...[...underway].map((name) => ordinal({ name }))]);

@@ -4,7 +4,7 @@ import { ZoneAwareUpdates } from '../domain/resource.ts';
 import { setImage } from './stateful-set.ts';
 import { followRollout, WEB } from './demo.ts';
 
-/** Carries on with the StatefulSet of the rollout scene. */
+/** Runs after the rollout scene, on the same StatefulSet. */
 export async function onCallScene(stage: Stage): Promise<void> {
   const { kube } = stage.sandbox;
   stage.say(colors.bold('A stuck rollout, and the way out'));

@@ -8,13 +8,13 @@ const REPLICAS = 12;
 const KILL_AT_STEP = 4;
 const ORDINALS = Array.from({ length: REPLICAS }, (_, ordinal) => ordinal);
 
-const MARKS = {
+const SYMBOLS = {
   old: colors.blue('○'),
   stopping: colors.red('×'),
   starting: colors.yellow('◐'),
   new: colors.green('●'),
 };
-type Phase = keyof typeof MARKS;
+type Phase = keyof typeof SYMBOLS;
 
 function phaseOf(pod: Pod | undefined, image: string): Phase {
   if (!pod || pod.metadata.deletionTimestamp) return 'stopping';
@@ -32,9 +32,9 @@ async function readPhases({ sandbox }: Stage, image: string): Promise<Phase[]> {
 function picture(phases: Phase[]): string {
   const rows = ZONES.map((zone) => {
     const pods = ORDINALS.filter((ordinal) => zoneOfOrdinal(ordinal) === zone);
-    return `  ${zone}   ${pods.map((n) => `${MARKS[phases[n] ?? 'stopping']} ${WEB.name}-${n}`.padEnd(MARKS.old.length + 8)).join(' ')}`;
+    return `  ${zone}   ${pods.map((n) => `${SYMBOLS[phases[n] ?? 'stopping']} ${WEB.name}-${n}`.padEnd(SYMBOLS.old.length + 8)).join(' ')}`;
   });
-  const legend = Object.entries(MARKS).map(([phase, mark]) => `${mark} ${phase}`);
+  const legend = Object.entries(SYMBOLS).map(([phase, symbol]) => `${symbol} ${phase}`);
   return ['', ...rows, '', `  ${legend.join('   ')}`].join('\n');
 }
 

@@ -5,7 +5,7 @@ import { ZONES } from 'pawl/testing';
 export interface SetOptions extends Key {
   namespace: string;
   replicas: number;
-  /** Annotations for its pods; see `SIMULATE`. */
+  /** Annotations for the pods; see `SIMULATE`. */
   simulate?: Record<string, string>;
   /** Merged over the StatefulSet's spec. */
   spec?: object;
@@ -40,7 +40,7 @@ async function createVolume(kube: Kube, { namespace, name }: SetOptions, ordinal
   await Promise.all([kube.apply(Volumes, volume), kube.apply(Claims, claim)]);
 }
 
-/** An OnDelete StatefulSet at image `app:v1`, whose pods take the zones in turn. */
+/** An OnDelete StatefulSet at image `app:v1`, with its pods spread over the zones by ordinal. */
 export async function createZonalSet(kube: Kube, options: SetOptions): Promise<void> {
   const { namespace, name, replicas, simulate, spec } = options;
   await Promise.all(Array.from({ length: replicas }, (_, ordinal) => createVolume(kube, options, ordinal)));

@@ -60,26 +60,29 @@ spec:
               properties:
                 statefulset:
                   type: string
+                  pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
                   description: The StatefulSet to roll, in this namespace.
                 maxUnavailable:
-                  x-kubernetes-int-or-string: true
+                  pattern: ^\d{1,9}%$
                   anyOf:
                     - type: integer
                     - type: string
                   description: 'The largest batch: a number of pods, or a percentage of replicas such as "25%".'
+                  x-kubernetes-int-or-string: true
                 exponentialFactor:
-                  type: string
                   default: "2.0"
                   description: How fast batches grow from one pod, as a quoted number. "0" starts at maxUnavailable.
-                pauseRolloutAlarm:
                   type: string
+                  pattern: ^\+?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?$
+                pauseRolloutAlarm:
                   description: A CloudWatch alarm that pauses the rollout.
+                  type: string
                 ignoreAlarm:
-                  type: boolean
                   description: Carry on whatever pauseRolloutAlarm says.
-                dryRun:
                   type: boolean
+                dryRun:
                   description: Report the first batch and delete nothing.
+                  type: boolean
             status:
               type: object
               default: {}
@@ -92,18 +95,18 @@ spec:
                   description: The revision being rolled out.
                 oldReplicas:
                   type: object
+                  description: Old pods in each zone, counted before the last batch was deleted.
                   additionalProperties:
                     type: integer
                     format: int32
-                  description: Old pods in each zone, counted before the last batch was deleted.
                 updateStep:
                   type: integer
-                  format: int32
                   description: Batches deleted in this rollout; 0 once it has finished.
+                  format: int32
                 deletedReplicas:
                   type: integer
-                  format: int32
                   description: The size of the last batch.
+                  format: int32
                 pausedRollout:
                   type: boolean
                   description: An alarm or a query holds the rollout.
