@@ -1,5 +1,5 @@
 import { follow } from '../../clients/kubernetes/follow.ts';
-import { Events, isReady, Pods, StatefulSets } from '../../domain/kubernetes.ts';
+import { Events, isReady, Nodes, Pods, StatefulSets, ZONE_LABEL } from '../../domain/kubernetes.ts';
 import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
 import { setReady } from '../../sandbox/kubelet.ts';
 import {
@@ -8,10 +8,30 @@ import {
   zoneOfOrdinal,
 } from '../../controllers/zone-aware-update/sandbox/stateful-set.ts';
 import { eventually } from './eventually.ts';
-import { createNamespace, kube, workspace } from './stack.ts';
+import { createNamespace, kube, unique, workspace } from './stack.ts';
 import { Workflow } from './workflow.ts';
 
 const ordinal = (pod) => Number(pod.metadata.name.split('-').pop());
+
+/** Creates a node in `zone`, or in none for null. With `setSpec`, a StatefulSet runs only there and has no volumes. */
+export async function onOwnNode(zone) {
+  const node = unique('node');
+  // The taint keeps other tests' pods off the node.
+  await kube.create(Nodes, {
+    metadata: { name: node, labels: { pool: node, [ZONE_LABEL]: zone ?? undefined } },
+    spec: { taints: [{ key: 'pool', effect: 'NoSchedule' }] },
+    status: { allocatable: { pods: '10' }, conditions: [{ type: 'Ready', status: 'True' }] },
+  });
+  const spec = {
+    nodeSelector: { pool: node },
+    tolerations: [{ operator: 'Exists' }],
+    containers: [{ name: 'app', image: 'app:v1' }],
+  };
+  return {
+    node,
+    setSpec: { volumeClaimTemplates: [], template: { metadata: { labels: { app: 'web' } }, spec } },
+  };
+}
 
 /**
  * StatefulSet `web` and its ZoneAwareUpdate in a namespace of their own. A watch on the pods, independent of
