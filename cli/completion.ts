@@ -1,7 +1,6 @@
 /** Shell completion. The scripts only pass the words typed so far to `pawl __complete`. */
 import { Argument, type Command } from 'commander';
-import type { Cli } from './cli.ts';
-import { addCommand } from './help.ts';
+import { addCommand, type Cli } from './cli.ts';
 import { allKinds, parseArguments } from './on-call/resources.ts';
 import { onCallSettings } from './on-call/settings.ts';
 import { readSettings } from './settings.ts';
@@ -28,12 +27,8 @@ complete -c pawl -l kubeconfig -l config -r -F
 `,
 };
 
-/** Namespaces, or names of a kind, from Temporal's lists. */
-async function lookUp(
-  { controllers, known }: Cli,
-  command: Command,
-  kind: string | undefined,
-): Promise<string[]> {
+/** The names of a kind's resources, or without `kind` the namespaces, from Temporal's list of workflows. */
+async function lookUp({ controllers, known }: Cli, command: Command, kind?: string): Promise<string[]> {
   const { inNamespace, Session } = await import('./on-call/session.ts');
   const session = new Session(await readSettings(command, onCallSettings, known), controllers);
   const entries = await session.list(parseArguments(session.kinds, kind ? [kind] : []).kind);
@@ -54,8 +49,7 @@ async function candidates(cli: Cli, typed: string[], current: string): Promise<s
   );
   const { operands } = command.parseOptions(awaiting ? rest.slice(0, -1) : rest);
   if (awaiting?.long === '--controllers') return controllers.map((controller) => controller.name);
-  if (awaiting)
-    return awaiting.short === '-n' ? lookUp(cli, command, undefined) : (awaiting.argChoices ?? []);
+  if (awaiting) return awaiting.short === '-n' ? lookUp(cli, command) : (awaiting.argChoices ?? []);
   if (current.startsWith('-')) return help.visibleOptions(command).flatMap(({ long }) => long ?? []);
 
   const [argument] = command.registeredArguments;
@@ -80,11 +74,11 @@ export function addCompletion(cli: Cli): void {
 
   program.command('__complete [words...]', { hidden: true }).action(async (words: string[]) => {
     const current = words.at(-1) ?? '';
-    // bash makes a word of the = in --flag=value.
+    // bash passes the = in --flag=value as a separate word.
     const typed = words.slice(0, -1).filter((word) => word !== '=');
     const giveUp = new Promise<string[]>((resolve) => setTimeout(resolve, LOOKUP_TIMEOUT_MS, []));
     const found = await Promise.race([candidates(cli, typed, current).catch(() => []), giveUp]);
-    // The shell inserts these unquoted.
+    // The shell inserts a match without quotes, so offer only words that need none.
     const matches = [...new Set(found)].filter((word) => word.startsWith(current) && /^[\w./-]+$/.test(word));
     process.stdout.write(matches.map((word) => `${word}\n`).join(''));
   });

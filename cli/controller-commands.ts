@@ -1,23 +1,18 @@
 /** Adds the commands that controllers declare. */
 import { UsageError } from '../domain/errors.ts';
-import type { Memo } from '../domain/lifecycle.ts';
 import type { Invocation } from '../starters/command.ts';
 import { connectionSettings } from '../workers/settings.ts';
-import type { Cli } from './cli.ts';
-import { addCommand, outputOption } from './help.ts';
+import { addCommand, outputOption, type Cli } from './cli.ts';
 import type { Session } from './on-call/session.ts';
 import type { OnCallSettings } from './on-call/settings.ts';
 import { addSettings, assertRequired, readSettings } from './settings.ts';
 
 async function askWorkflow(session: Session, args: string[]): ReturnType<Invocation<unknown>['workflow']> {
   const { assertSameCluster } = await import('./on-call/cluster-check.ts');
-  const { queryStatus } = await import('../clients/temporal/workers.ts');
   const { entry, description } = await session.describe(await session.resource(args));
   assertSameCluster(await session.clusterUid(), [entry]);
-  const running = description.status.name === 'RUNNING';
-  const status = running ? await queryStatus(session.temporal, entry.workflowId) : undefined;
-  const { scope } = description.memo?.target as Memo['target'];
-  return { scope, status: typeof status === 'object' ? status : undefined };
+  const status = description.status.name === 'RUNNING' ? await session.query(entry) : undefined;
+  return { scope: entry.scope, status: typeof status === 'object' ? status : undefined };
 }
 
 export function addControllerCommands({ program, controllers, known }: Cli): void {

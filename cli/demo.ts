@@ -16,7 +16,7 @@ export async function runDemo(loaded: Loaded, signal: AbortSignal): Promise<void
   );
   settings.controllers = controllers.map(({ name }) => name).join();
 
-  // An interrupted demo has not shown what it set out to.
+  // A demo that is interrupted before its end exits 1.
   process.exitCode = 1;
   await inWorkspace(signal, async (workspace) => {
     process.stdout.write('Starting Kubernetes and Temporal on this machine. The kubelet is simulated.\n\n');
@@ -24,7 +24,8 @@ export async function runDemo(loaded: Loaded, signal: AbortSignal): Promise<void
     if (loaded.modules.length > 0) sandbox.env.PAWL_LOAD = loaded.modules.join();
     const rules = (without?: string): object[] => declaredRules(controllers, settings, without);
     const pawl = await sandboxed(workspace, sandbox, settings, rules, process.argv[1]);
-    const stage = await Stage.open(workspace, sandbox, pawl);
+    const [watcher, worker] = await Promise.all([pawl.start('watcher'), pawl.start('worker')]);
+    const stage = new Stage(workspace.signal, sandbox, pawl, { watcher, worker });
     const hints = connectionHints(sandbox.temporal, sandbox.kubeconfig);
     stage.say(hints);
 

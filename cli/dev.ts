@@ -13,7 +13,7 @@ export function connectionHints(
   kubeconfig: string,
   { context, clusterName }: Partial<ProcessSettings> = {},
 ): string {
-  // Without the last two, commands would find another cluster than the workflows', and refuse.
+  // Commands need the context and the cluster name too, or they would look at a different cluster and refuse.
   const variables = Object.entries({
     KUBECONFIG: kubeconfig,
     TEMPORAL_ADDRESS: address,

@@ -1,10 +1,9 @@
-/** Starts the `pawl` command. Controllers add flags, kinds and commands, so they are loaded before the rest is. */
+/** Starts the `pawl` command. Controllers add flags, kinds and commands, so they are loaded first. */
 import { parseArgs } from 'node:util';
 import { importDefault } from '../clients/module.ts';
-import { UsageError } from '../domain/errors.ts';
+import { messageOf, UsageError } from '../domain/errors.ts';
 import { dnsLabel } from '../domain/settings.ts';
 import { isController, type Controller } from '../starters/controller.ts';
-import { exit } from './exit.ts';
 
 export async function loadControllers(path: string): Promise<Controller[]> {
   const exported = [await importDefault('--load', path)].flat();
@@ -24,7 +23,7 @@ function clash({ name, reconcilers }: Controller, controllers: Controller[]): st
   if (!dnsLabel.safeParse(name).success) return 'needs a name of lower-case letters, digits and dashes';
   if (controllers.some((each) => each.name === name)) return 'needs a name that no other controller has';
   if (reconcilers.length === 0) return 'needs at least one reconciler';
-  // Workflow ids and the CLI go by kind alone.
+  // Workflow ids and the CLI name a kind without its API group.
   const kinds = controllers
     .flatMap((each) => each.reconcilers)
     .map(({ resource }) => resource.kind.toLowerCase());
@@ -34,7 +33,7 @@ function clash({ name, reconcilers }: Controller, controllers: Controller[]): st
 
 /**
  * Runs the `pawl` command with these controllers on this process's arguments, and exits. Controllers from `--load`
- * become the default, so that trying one starts no other beside it.
+ * replace the default for `--controllers`, so trying your own controller starts no other.
  */
 export async function run(...given: Controller[]): Promise<never> {
   try {
@@ -47,11 +46,14 @@ export async function run(...given: Controller[]): Promise<never> {
       const problem = clash(controller, controllers.slice(0, index));
       if (problem) throw new UsageError(`the controller "${controller.name}" ${problem}`);
     }
-    await (
-      await import('./main.ts')
-    ).main({ controllers, defaults: loaded.length > 0 ? loaded : given, modules });
+    const { main } = await import('./main.ts');
+    await main({ controllers, defaults: loaded.length > 0 ? loaded : given, modules });
   } catch (error) {
-    return exit(error);
+    // An error is one line, never a stack. The exit code is 1 for a failed outcome and 2 for misuse.
+    process.stderr.write(`pawl: ${messageOf(error)}\n`);
+    process.exitCode = error instanceof UsageError ? 2 : 1;
   }
-  return exit();
+  // Open connections and the SDK's threads would keep the process alive. Output must drain before the exit.
+  await new Promise((resolve) => process.stdout.write('', () => setImmediate(resolve)));
+  process.exit();
 }

@@ -11,21 +11,18 @@ import { onCallSettings } from './on-call/settings.ts';
 import { addRunCommands } from './run-commands.ts';
 import { addUninstall } from './uninstall/command.ts';
 
-const { version, description } = createRequire(import.meta.url)('pawl/package.json') as Record<
-  string,
-  string
->;
+const pkg = createRequire(import.meta.url)('pawl/package.json') as { version: string; description: string };
 
 export async function main(loaded: Loaded): Promise<void> {
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
-    // A reader that has seen enough, such as `head`, ends us quietly, as SIGPIPE would.
+    // When a reader such as `head` closes the pipe, exit quietly with SIGPIPE's code.
     if (error.code === 'EPIPE') process.exit(141);
     process.stderr.write(`pawl: cannot write the output: ${messageOf(error)}\n`);
     process.exit(1);
   });
   const program = new Command('pawl')
-    .description(`${description ?? ''}.`)
-    .version(version ?? '')
+    .description(`${pkg.description}.`)
+    .version(pkg.version)
     .exitOverride()
     .configureHelp({ subcommandTerm: (command) => command.name() })
     .configureOutput({
@@ -43,7 +40,7 @@ export async function main(loaded: Loaded): Promise<void> {
   program.helpCommand(true);
 
   await program.parseAsync().catch((error: unknown) => {
-    // Commander has printed these itself.
+    // Commander has already printed its own errors.
     if (!(error instanceof CommanderError)) throw error;
     process.exitCode = error.exitCode === 0 ? 0 : 2;
   });

@@ -1,4 +1,4 @@
-/** The commands that run Pawl. Each loads its code on use, so that the others start quickly. */
+/** The commands that run Pawl. Each imports its code when it runs, so that `pawl` starts quickly. */
 import type { Command } from 'commander';
 import { stringify } from 'yaml';
 import { kept } from '../domain/crd.ts';
@@ -6,8 +6,7 @@ import { otherVariables } from '../domain/settings.ts';
 import { SUSPENSION_CRD } from '../domain/suspension-kind.ts';
 import type { Role } from '../workers/process.ts';
 import type { ProcessSettings } from '../workers/settings.ts';
-import type { Cli } from './cli.ts';
-import { addCommand } from './help.ts';
+import { addCommand, type Cli } from './cli.ts';
 import { onInterrupt } from './interrupt.ts';
 import { addSettings, assertRequired, readSettings } from './settings.ts';
 
@@ -42,7 +41,7 @@ export function addRunCommands(cli: Cli): void {
   addSettings(dev, allSettings).action(async () => {
     const signal = onInterrupt();
     const read = (): Promise<ProcessSettings> => readToRun(dev, { listen: '127.0.0.1:0' });
-    // Other programs' variables point at real systems, which a sandbox must leave alone.
+    // A setting's `alsoFrom` variable belongs to another program and points at a real system. A sandbox ignores it.
     if (!(await read()).kubeconfig)
       for (const name of otherVariables(allSettings)) Reflect.deleteProperty(process.env, name);
     const settings = await read();
@@ -62,15 +61,13 @@ export function addRunCommands(cli: Cli): void {
     });
   }
 
-  const crds = addCommand(program, 'crds', 'print the CRDs that Pawl serves, as YAML', [
-    'pawl crds | kubectl apply -f -',
-  ]);
+  const crds = addCommand(program, 'crds', 'print Pawl’s CRDs as YAML', ['pawl crds | kubectl apply -f -']);
   const crdSettings = { controllers: allSettings.controllers };
   addSettings(crds, crdSettings).action(async () => {
     const { controllers } = await readSettings(crds, crdSettings, known);
-    // kubectl reads YAML 1.1, in which more plain words are booleans.
+    // kubectl reads YAML 1.1, in which words such as `on` and `no` are booleans unless quoted.
     const options = { aliasDuplicateObjects: false, version: '1.1' } as const;
-    // A Helm release that once made the Suspension CRD would delete a replacement that lacks the mark.
+    // Without the annotations of `kept`, a Helm release that once installed the Suspension CRD would delete it.
     for (const crd of [kept(SUSPENSION_CRD), ...controllers.flatMap((each) => each.crds)])
       process.stdout.write(`---\n${stringify(crd, options)}`);
   });

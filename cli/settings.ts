@@ -1,6 +1,6 @@
 /**
  * Reads settings from flags, then `PAWL_*` variables, then the settings file, then `alsoFrom`, then their defaults.
- * A default is often the widest choice, so a setting that was lost to a slip is refused and never falls back to it.
+ * A default is often the widest choice, so a misspelt or empty setting is refused instead of getting its default.
  */
 import type { Command } from 'commander';
 import { closest, distance } from 'fastest-levenshtein';
@@ -8,7 +8,7 @@ import { readYamlFile } from '../clients/yaml-file.ts';
 import { conceal, UsageError } from '../domain/errors.ts';
 import type { Setting, Settings, Values } from '../domain/settings.ts';
 
-/** Finding a repeated key takes quadratic time, which at 1 MiB would be minutes. */
+/** 64 KiB. The YAML parser's check for repeated keys takes quadratic time, which at 1 MiB would be minutes. */
 const MAX_FILE_MIB = 1 / 16;
 
 const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
@@ -19,14 +19,14 @@ const emptyError = (where: string, more = ''): UsageError =>
 
 export function addSettings(command: Command, settings: Settings): Command {
   command.option('--config <file>', 'a YAML file of settings (env: PAWL_CONFIG)');
-  // Read in launch.ts, before there are commands.
+  // launch.ts reads this flag, before any command is built.
   command.option('--load <module>', 'a module of your own controllers; may be repeated (env: PAWL_LOAD)');
   for (const [name, setting] of Object.entries(settings)) {
     const { placeholder, help, short, default: fallback, alsoFrom, required, secret } = setting;
     const notes = `${required ? 'required, ' : ''}${secret ? 'secret, so prefer ' : ''}${fallback ? `default: ${fallback}, ` : ''}env: ${variableOf(name)}${alsoFrom ? ` or ${alsoFrom}` : ''}`;
     command.option(`${short ? `${short}, ` : ''}${flagOf(name)} <${placeholder}>`, `${help} (${notes})`);
   }
-  // The last of a repeated flag wins, which here would drop every limit that the first file sets.
+  // For other flags the last value wins. For --config, that would drop every limit that the first file sets.
   let first: string | undefined;
   command.on('option:config', (path: string) => {
     if ((first ??= path) !== path) throw new UsageError('--config is given twice: merge the two into one');
@@ -44,7 +44,7 @@ function meantBy(typed: string, names: string[]): string | undefined {
     : undefined;
 }
 
-/** Only near misses: Kubernetes sets variables such as PAWL_PORT for a Service named pawl. */
+/** Refuses only likely misspellings of a setting, because Kubernetes sets variables such as PAWL_PORT for a Service named pawl. */
 function checkVariableNames(known: Settings): void {
   const names = ['config', 'load', ...Object.keys(known)];
   for (const variable of Object.keys(process.env).filter((each) => /^PAWL_/i.test(each))) {
@@ -74,7 +74,7 @@ function fileValue(where: string, { schema }: Setting<unknown>, value: unknown):
 }
 
 async function readFile(path: string, known: Settings): Promise<Record<string, string | undefined>> {
-  // As text, like a flag: otherwise the namespace 007 would become 7.
+  // Values are read as text, like flags. Otherwise the namespace 007 would become 7.
   const file = await readYamlFile('settings file', path, MAX_FILE_MIB, {
     schema: 'failsafe',
     customTags: ['null'],
@@ -83,7 +83,7 @@ async function readFile(path: string, known: Settings): Promise<Record<string, s
   const asText = (name: string, value: unknown): string => {
     const setting = Object.hasOwn(known, name) ? known[name] : undefined;
     if (!setting) {
-      // Where a colon is missing, the rest of the key is a value, and may be a password.
+      // Show only the start of the key. If a colon is missing, the rest is a value and may be a password.
       const shown = /^[\w.-]{0,60}/.exec(name)?.[0] ?? '';
       const meant = meantBy(shown, Object.keys(known));
       const fix = meant ? `write it as ${meant}` : `the settings are ${Object.keys(known).join(', ')}`;
@@ -96,7 +96,7 @@ async function readFile(path: string, known: Settings): Promise<Record<string, s
   return Object.fromEntries(Object.entries(file).map(([name, value]) => [name, asText(name, value)]));
 }
 
-/** `known` is what the file and the variables may also name. `defaults` replaces the settings' own, for one command. */
+/** The file and the variables may also name any setting in `known`. `defaults` overrides defaults for one command. */
 export async function readSettings<S extends Settings>(
   command: Command,
   settings: S,

@@ -48,7 +48,7 @@ export async function writeKubeconfig(path: string, { server, caFile, ...user }:
   return path;
 }
 
-/** A kubeconfig that names no file of its own, as one in a Secret must. */
+/** A kubeconfig that refers to no other file, as a kubeconfig in a Secret must. */
 export function inlineKubeconfig(server: string, authority: Buffer, user: object): string {
   return kubeconfigText(
     CONTEXT,
@@ -66,7 +66,7 @@ async function run(
   return workspace.start(program, [await findProgram(program, workspace.signal), ...args], GO_TUNING);
 }
 
-/** etcd and kube-apiserver alone. */
+/** Starts only etcd and kube-apiserver. */
 export async function startApiServer(
   workspace: Workspace,
   flags: Record<string, string> = {},
@@ -82,7 +82,7 @@ export async function startApiServer(
     'listen-peer-urls': peerUrl,
     'initial-advertise-peer-urls': peerUrl,
     'initial-cluster': `default=${peerUrl}`,
-    // As on real clusters, so that the watch of a quiet kind gets bookmarks.
+    // As on real clusters, so that a watch gets bookmarks even when nothing changes.
     'experimental-watch-progress-notify-interval': '30s',
   });
   await etcd.until(async () => (await fetch(`${etcdUrl}/health`)).ok, workspace.signal);
@@ -112,7 +112,7 @@ export async function startApiServer(
     'service-account-issuer': server,
     'service-account-key-file': keyFile,
     'service-account-signing-key-file': keyFile,
-    // Each adds a taint or a finalizer that only a controller we do not run would remove.
+    // These plugins add a taint or a finalizer, and the controllers that would remove those do not run here.
     'disable-admission-plugins': 'TaintNodesByCondition,StorageObjectInUseProtection',
     ...flags,
   });
@@ -141,7 +141,7 @@ export function startScheduler(workspace: Workspace, { kubeconfig }: ApiServer):
   return run(workspace, 'kube-scheduler', { kubeconfig, ...COMPONENT_FLAGS });
 }
 
-/** kube-controller-manager and kube-scheduler. */
+/** Starts kube-controller-manager and kube-scheduler. */
 export async function startControllers(workspace: Workspace, api: ApiServer): Promise<Daemon[]> {
   const flags = { kubeconfig: api.kubeconfig, ...COMPONENT_FLAGS, controllers: CONTROLLERS.join(',') };
   return [await run(workspace, 'kube-controller-manager', flags), await startScheduler(workspace, api)];

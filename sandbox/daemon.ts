@@ -6,8 +6,8 @@ import { oneLine } from '../domain/text.ts';
 const START_TIMEOUT_MS = 120_000;
 
 /**
- * Beside the program runs a subshell that waits for our end of a pipe to close, then kills its process group.
- * The kernel closes that pipe however we end, SIGKILL included, so no program outlives us.
+ * A subshell runs beside the program, and kills the program's process group when a pipe from this process closes.
+ * The kernel closes the pipe however this process ends, SIGKILL included, so no program is left behind.
  */
 const TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3<&-';
 
@@ -18,9 +18,9 @@ export interface DaemonOptions {
   env?: NodeJS.ProcessEnv;
 }
 
-/** A background program in a process group of its own, so that Ctrl-C reaches only us. */
+/** A background program in a process group of its own, so that Ctrl-C does not reach the program. */
 export class Daemon {
-  /** Resolves with the exit code, or the signal that ended it. */
+  /** Resolves with the exit code, or the signal that ended the program. */
   readonly exited: Promise<number | string>;
   readonly #child: ChildProcess;
   running = true;
@@ -54,7 +54,7 @@ export class Daemon {
   /** Rejects when the program ends, with the end of its log. */
   async crashed(): Promise<never> {
     const code = await this.exited;
-    throw new Error(`${this.options.name} exited (${code}): ${this.#lastWords()}`);
+    throw new Error(`${this.options.name} exited (${code}): ${this.#endOfLog()}`);
   }
 
   /** Polls `probe` until it gives a truthy value, for as long as the program lives. */
@@ -64,7 +64,7 @@ export class Daemon {
       const result = await probe().catch(() => undefined);
       if (result) return result;
       if (Date.now() > deadline)
-        throw new Error(`${this.options.name} did not get ready: ${this.#lastWords()}`);
+        throw new Error(`${this.options.name} did not get ready: ${this.#endOfLog()}`);
       await sleep(100, undefined, { signal });
     }
     return this.crashed();
@@ -75,7 +75,7 @@ export class Daemon {
     return this.exited;
   }
 
-  #lastWords(): string {
+  #endOfLog(): string {
     return oneLine(this.output.trim().split('\n').slice(-2).join(' ').slice(-400));
   }
 }

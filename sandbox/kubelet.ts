@@ -44,7 +44,7 @@ export function setReady(kube: Kube, { metadata, spec }: Pod, ready: boolean): P
   return kube.patch(Pods, metadata, { metadata: { uid: metadata.uid }, status }, 'status');
 }
 
-/** Runs until `signal` aborts. It starts each pod once, so a test may then change a pod's readiness itself. */
+/** Runs until `signal` aborts. Each pod is started only once, so a test may then change a pod's readiness itself. */
 export function runKubelet(client: Kube, signal: AbortSignal): Promise<void> {
   const kube = client.withSignal(signal);
   const handled = new Map<string, 'start' | 'stop'>();
@@ -57,7 +57,7 @@ export function runKubelet(client: Kube, signal: AbortSignal): Promise<void> {
     const write = (): Promise<unknown> =>
       (action === 'stop' ? kube.delete(Pods, pod.metadata, 0) : setReady(kube, pod, !broken)).catch(
         (error: unknown) => {
-          // The pod has gone, or its name has passed to another.
+          // The pod has gone, or a new pod has its name.
           if (!hasCode(error, 404, 409, 422)) throw error;
         },
       );

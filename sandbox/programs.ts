@@ -1,4 +1,4 @@
-/** Finds the real programs that the sandbox runs, installing those that are missing. */
+/** Finds the real programs that the sandbox runs, and installs any that are missing. */
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
@@ -26,6 +26,8 @@ const PACKAGES = {
   node: 'nodejs',
 };
 
+const CONDA_FORGE_ONLY = ['--override-channels', '-c', 'conda-forge'];
+
 export type Program = keyof typeof PACKAGES;
 
 export const packageRoot = dirname(createRequire(import.meta.url).resolve('pawl/package.json'));
@@ -35,26 +37,17 @@ export async function findProgram(program: Program, signal?: AbortSignal): Promi
   return (await which(program, { nothrow: true })) ?? installProgram(program, signal);
 }
 
-/** The pinned version, whatever is on `PATH`. */
+/** The version that `environment.yml` pins, whatever is on `PATH`. */
 export async function installProgram(program: Program, signal?: AbortSignal): Promise<string> {
   const { dependencies } = (await readYamlFile('file', join(packageRoot, 'environment.yml'), 1)) as {
     dependencies: string[];
   };
   const pinned = dependencies.find((entry) => entry.startsWith(`${PACKAGES[program]}=`)) ?? PACKAGES[program];
   const prefix = join(envPaths('pawl', { suffix: '' }).cache, pinned.replace('=', '-'));
-  await install(program, pinned, prefix, signal);
-  return join(prefix, 'bin', program);
-}
-
-async function install(
-  program: Program,
-  pinned: string,
-  prefix: string,
-  signal?: AbortSignal,
-): Promise<void> {
-  // A conda prefix cannot be moved into place, so a marker tells a whole one from an interrupted one.
-  const marker = join(prefix, '.complete');
-  if (existsSync(marker)) return;
+  const path = join(prefix, 'bin', program);
+  // A conda prefix cannot be built elsewhere and moved into place, so this file shows that an install finished.
+  const complete = join(prefix, '.complete');
+  if (existsSync(complete)) return path;
 
   const installers = await Promise.all(
     ['micromamba', 'mamba', 'conda'].map((name) => which(name, { nothrow: true })),
@@ -73,29 +66,20 @@ async function install(
     retries: { retries: 900, factor: 1, minTimeout: 1000 },
   });
   try {
-    if (existsSync(marker)) return;
+    if (existsSync(complete)) return path;
     process.stderr.write(`Installing ${pinned} from conda-forge into ${prefix}\n`);
     await rm(prefix, { recursive: true, force: true });
-    const args = [
-      'create',
-      '--yes',
-      '--quiet',
-      '--prefix',
-      prefix,
-      '--override-channels',
-      '-c',
-      'conda-forge',
-      pinned,
-    ];
+    const args = ['create', '--yes', '--quiet', '--prefix', prefix, ...CONDA_FORGE_ONLY, pinned];
     await promisify(execFile)(installer, args, { signal }).catch((error: unknown) => {
       const detail = messageOf((error as { stderr?: string }).stderr || error);
       throw new Error(`cannot install ${pinned} (without it, try "pawl dev --kubeconfig"): ${detail}`);
     });
-    await writeFile(marker, '');
+    await writeFile(complete, '');
+    return path;
   } finally {
     await release();
   }
 }
 
-/** Spends memory to collect garbage less often, which saves Temporal about a quarter of its CPU. */
+/** Makes Go programs collect garbage less often. They use more memory, and Temporal uses about a quarter less CPU. */
 export const GO_TUNING = { GOGC: '300' };

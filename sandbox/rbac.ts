@@ -4,15 +4,11 @@ import { ClusterRoleBindings, ClusterRoles, RBAC_GROUP } from '../domain/kuberne
 /** Gives `user` exactly these rules, through a ClusterRole of the same name. */
 export async function grant(kube: Kube, user: string, rules: object[]): Promise<void> {
   const metadata = { name: user };
-  if (await kube.get(ClusterRoles, metadata)) {
-    await kube.patch(ClusterRoles, metadata, { rules });
-    return;
-  }
   const role = { metadata, rules };
   const binding = {
     metadata,
     roleRef: { apiGroup: RBAC_GROUP, kind: 'ClusterRole', name: user },
     subjects: [{ apiGroup: RBAC_GROUP, kind: 'User', name: user }],
   };
-  await Promise.all([kube.create(ClusterRoles, role), kube.create(ClusterRoleBindings, binding)]);
+  await Promise.all([kube.apply(ClusterRoles, role), kube.apply(ClusterRoleBindings, binding)]);
 }

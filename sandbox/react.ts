@@ -2,7 +2,7 @@ import type { Kube, Selection } from '../clients/kubernetes/client.ts';
 import { follow, type Listing } from '../clients/kubernetes/follow.ts';
 import type { KubeObject, ResourceType } from '../domain/kubernetes.ts';
 
-/** The loop of a simulated part: calls `change` for each object and each change to one, until `signal` aborts. */
+/** The loop of a simulated part: calls `change` for each existing object and each later change, until `signal` aborts. */
 export function react<T extends KubeObject>(
   kube: Kube,
   type: ResourceType<T>,

@@ -48,11 +48,11 @@ export interface Sandbox extends ApiServer {
   env: NodeJS.ProcessEnv;
 }
 
-/** Resolves once a controller's stand-ins are at work. They stop when `signal` aborts. */
+/** Starts a controller's simulated parts, and resolves once they are running. They stop when `signal` aborts. */
 export type Simulate = (api: ApiServer, signal: AbortSignal) => Promise<void>;
 
-/** As much of a controller's declaration as a sandbox goes by. */
-interface Guest {
+/** The fields of a controller that a sandbox reads. */
+interface SandboxedController {
   name: string;
   crds: Crd[];
   borrowedCrds?: Crd[];
@@ -60,7 +60,7 @@ interface Guest {
   simulate?: Simulate;
 }
 
-export function sandboxCrds(controllers: Guest[]): Crd[] {
+export function sandboxCrds(controllers: SandboxedController[]): Crd[] {
   const declared = controllers.flatMap(({ crds, borrowedCrds = [] }) => [...crds, ...borrowedCrds]);
   return [SUSPENSION_CRD, ...declared];
 }
@@ -86,10 +86,10 @@ interface SandboxOptions {
 /** Kubernetes with two nodes in each of three zones, and Temporal. It lasts until `workspace` closes. */
 export async function startSandbox(
   workspace: Workspace,
-  controllers: Guest[],
+  controllers: SandboxedController[],
   options: SandboxOptions = {},
 ): Promise<Sandbox> {
-  // One after another, since installers share a package cache.
+  // Install one program at a time, since the installs share a package cache.
   for (const program of ['etcd', 'kube-apiserver', 'temporal'] as const)
     await findProgram(program, workspace.signal);
 
@@ -97,7 +97,7 @@ export async function startSandbox(
     startApiServer(workspace, options.apiServer, options.administrators),
     startTemporal(workspace, options.temporal),
   ]);
-  // Before the garbage collector starts, or it would take half a minute to learn of these kinds.
+  // Install CRDs before the garbage collector starts: it takes 30 s to notice a kind that is added later.
   await installCrds(api.kube, sandboxCrds(controllers));
   await Promise.all(ZONES.flatMap((zone) => [1, 2].map((n) => createNode(api.kube, `${zone}-${n}`, zone))));
   const components = await startControllers(workspace, api);
@@ -105,7 +105,7 @@ export async function startSandbox(
   for (const { name, simulate } of controllers)
     if (!options.unsimulated?.includes(name)) await simulate?.(api, workspace.signal);
 
-  // Other programs' variables point at real systems, where all that the sandbox lacks would look deleted.
+  // Unset variables that point a controller at a real system. It would clean up there whatever the sandbox lacks.
   const others = withoutVariables(...controllers.flatMap(({ settings }) => otherVariables(settings)));
   const env = { ...others, ...NO_CLOUD, ...temporalEnv(temporal.address), KUBECONFIG: api.kubeconfig };
   return { ...api, temporal, env, daemons: [...api.daemons, ...components, temporal.daemon] };

@@ -1,20 +1,18 @@
 /** What a demo scene works with. */
-import { execFile, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import logUpdate from 'log-update';
+import { colors } from '../clients/colors.ts';
 import type { Daemon } from './daemon.ts';
 import type { Sandbox } from './sandbox.ts';
-import type { Workspace } from './workspace.ts';
-import { colors } from '../clients/colors.ts';
 import type { Sandboxed } from './sandboxed.ts';
 
 const SCENE_TIMEOUT_MS = 120_000;
 
 /** A controller's part of `pawl demo`. */
 export interface Demo {
-  /** As a person would type them. Shorten any wait that would be too long to watch. */
+  /** Settings as a person would type them. Shorten any wait that would be too long to watch. */
   settings?: Record<string, string>;
   play(stage: Stage): Promise<void>;
 }
@@ -24,12 +22,7 @@ export class Stage {
   readonly live = process.stdout.isTTY;
   #picture = '';
 
-  static async open(workspace: Workspace, sandbox: Sandbox, pawl: Sandboxed): Promise<Stage> {
-    const [watcher, worker] = await Promise.all([pawl.start('watcher'), pawl.start('worker')]);
-    return new Stage(workspace.signal, sandbox, pawl, { watcher, worker });
-  }
-
-  private constructor(
+  constructor(
     private readonly signal: AbortSignal,
     readonly sandbox: Sandbox,
     readonly pawl: Sandboxed,
@@ -49,12 +42,9 @@ export class Stage {
     this.say();
   }
 
-  /** Runs a `pawl` command unseen, and returns its output. */
-  async output(line: string): Promise<string> {
-    const { entry, env } = this.pawl;
-    return (
-      await promisify(execFile)(process.execPath, [entry, ...line.split(' ')], { env, signal: this.signal })
-    ).stdout;
+  /** Runs a `pawl` command without showing it, and returns its output. */
+  output(line: string): Promise<string> {
+    return this.pawl.output(line.split(' '));
   }
 
   /** Kills the worker with SIGKILL, and starts another. */
@@ -63,7 +53,7 @@ export class Stage {
     this.daemons.worker = await this.pawl.start('worker');
   }
 
-  /** Prints a lasting line, above the live picture if there is one. */
+  /** Prints a line that stays on the screen, above any live picture. */
   say(text = ''): void {
     if (this.#picture) logUpdate.clear();
     process.stdout.write(`${text}\n`);

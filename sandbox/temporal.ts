@@ -6,16 +6,16 @@ import { findProgram, GO_TUNING } from './programs.ts';
 import { freePort, LOOPBACK, type Workspace } from './workspace.ts';
 
 const TUNED = {
-  // These four roughly triple the passes a second that the dev server sustains.
+  // These four settings roughly triple the number of passes a second that the dev server sustains.
   'history.transferProcessorMaxPollRPS': 1000,
   'system.enableActivityEagerExecution': true,
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
-  // Otherwise no timer, and no retry of a step, comes sooner than a second.
+  // Without this, every timer and every retry of a step takes at least a second.
   'history.timerProcessorMaxTimeShift': '50ms',
 };
 const UNTUNED = {
-  // The dev server alone reads search attributes afresh for every request.
+  // A production server caches search attributes. By default the dev server reads them for every request.
   'system.forceSearchAttributesCacheRefreshOnRead': false,
   'system.enableActivityEagerExecution': false,
 };
@@ -32,14 +32,13 @@ export interface TemporalServer {
 export interface TemporalOptions {
   port?: number;
   metricsPort?: number;
-  /** The SQLite file that holds its state. By default a new, empty one. */
+  /** The SQLite file that holds the server's state. The default is a new, empty file. */
   dbFile?: string;
   /** Behaves as a production server does by default: slower, and with cached search attributes. */
   untuned?: boolean;
-  dynamicConfig?: Record<string, unknown>;
 }
 
-/** The dev server's own convention, which lets `pawl describe` link to the UI with no setting. */
+/** The dev server's default offset of the UI port. `pawl describe` assumes it when it links to the UI. */
 const UI_PORT_OFFSET = 1000;
 
 async function freeTemporalPort(): Promise<number> {
@@ -59,11 +58,7 @@ export async function startTemporal(
   const port = options.port ?? (await freeTemporalPort());
   const uiPort = port + UI_PORT_OFFSET;
   const dbFile = options.dbFile ?? workspace.path(`temporal-${randomUUID()}.db`);
-  const dynamicConfig = Object.entries({
-    ...(options.untuned ? UNTUNED : TUNED),
-    ...OFFLINE,
-    ...options.dynamicConfig,
-  });
+  const dynamicConfig = Object.entries({ ...(options.untuned ? UNTUNED : TUNED), ...OFFLINE });
   const daemon = workspace.start(
     'temporal',
     [

@@ -12,7 +12,7 @@ export function freePort(): Promise<number> {
   return getPort({ host: LOOPBACK });
 }
 
-/** A temporary folder and the programs that run in it. `close` ends and removes them all. */
+/** A temporary folder and the programs that run in it. `close` kills the programs and removes the folder. */
 export class Workspace {
   readonly directory = mkdtempSync(join(tmpdir(), 'pawl-'));
   readonly #closing = new AbortController();
@@ -47,7 +47,7 @@ export class Workspace {
     return daemon;
   }
 
-  /** Nothing in a workspace is worth a graceful stop: its data goes with it. */
+  /** Programs get no graceful stop, since their data is deleted anyway. */
   async close(): Promise<void> {
     this.#closing.abort();
     await Promise.all(this.#daemons.map((daemon) => daemon.stop()));
@@ -55,7 +55,7 @@ export class Workspace {
   }
 }
 
-/** Runs `work` in a workspace that is closed however it ends. An interruption is a normal end. */
+/** Runs `work` in a workspace, and always closes the workspace. An interruption is not an error. */
 export async function inWorkspace(
   interrupt: AbortSignal,
   work: (workspace: Workspace) => Promise<void>,

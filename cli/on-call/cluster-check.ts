@@ -1,4 +1,4 @@
-/** Keeps a command from changing another cluster than the kubeconfig's, when several share a Temporal namespace. */
+/** Several clusters can share a Temporal namespace. These checks keep a command to the kubeconfig's cluster. */
 import { chosenBy } from '../../clients/kubernetes/config.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { seenUids } from '../../clients/temporal/history.ts';
@@ -8,8 +8,8 @@ import type { Signal } from '../../domain/lifecycle.ts';
 import { remark, shellLine } from './output.ts';
 import type { Entry, Session } from './session.ts';
 
-/** How many resources are tried as proof of the cluster. */
-const WITNESSES = 3;
+/** How many resources are compared to identify a cluster whose kube-system namespace cannot be read. */
+const MAX_COMPARED = 3;
 
 /** A command that reads Temporal and Kubernetes must find the same cluster in both. */
 export function assertSameCluster(clusterUid: string, workflows: { clusterUid: string }[]): void {
@@ -19,13 +19,13 @@ export function assertSameCluster(clusterUid: string, workflows: { clusterUid: s
   );
 }
 
-/** Uids are unique across clusters. A different one proves nothing, since the resource may have been recreated. */
-async function hasSeenResource(session: Session, entry: Entry): Promise<boolean> {
-  const [live, seen] = await Promise.all([
+/** A matching uid proves that the cluster is the same. A mismatch proves nothing: the resource may have been recreated. */
+async function uidIsInHistory(session: Session, entry: Entry): Promise<boolean> {
+  const [live, uids] = await Promise.all([
     session.briefly((kube) => kube.getMetadata(entry.type, entry)),
     session.temporal.call((client) => seenUids(client, entry)),
   ]);
-  return !!live && seen.includes(live.metadata.uid);
+  return !!live && uids.includes(live.metadata.uid);
 }
 
 async function identify(session: Session, workflows: Entry[]): Promise<string> {
@@ -34,13 +34,13 @@ async function identify(session: Session, workflows: Entry[]): Promise<string> {
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
     // People who may edit a resource often may not read kube-system.
-    for (const entry of workflows.filter(({ type }) => !type.virtual).slice(0, WITNESSES))
-      if (await hasSeenResource(session, entry).catch(() => false)) return entry.clusterUid;
+    for (const entry of workflows.filter(({ type }) => !type.virtual).slice(0, MAX_COMPARED))
+      if (await uidIsInHistory(session, entry).catch(() => false)) return entry.clusterUid;
     throw new Error('you may not get the namespace kube-system', { cause: error });
   }
 }
 
-/** Throws if a workflow is another cluster's. If there is no telling, it returns why. */
+/** Throws if a workflow belongs to another cluster. If that cannot be determined, returns the reason. */
 export async function checkCluster(session: Session, workflows: Entry[]): Promise<string | undefined> {
   const [uid] = await Promise.allSettled([identify(session, workflows)]);
   if (uid.status === 'rejected') return `the kubeconfig’s cluster is not known (${messageOf(uid.reason)})`;
@@ -48,15 +48,15 @@ export async function checkCluster(session: Session, workflows: Entry[]): Promis
   return undefined;
 }
 
-/** The way past the check, for someone who is sure of the workflow. */
+/** A command that sends the signal without the check, for someone who is sure of the workflow. */
 export function temporalCommand(signal: Signal, { workflowId }: Entry): string {
   return shellLine(['temporal', 'workflow', 'signal', '--name', signal, '-w', workflowId]);
 }
 
-/** Call it before a signal that is the whole of what a command does. */
+/** The check for a command that only sends a signal, and writes nothing to Kubernetes. */
 export async function assertMaySignal(session: Session, signal: Signal, workflows: Entry[]): Promise<void> {
   const chosen = chosenBy(session.settings);
-  // A kubeconfig that was named and cannot be read is a misuse, as for any command.
+  // A kubeconfig that was named and cannot be read is a usage error, as for any command.
   if (chosen === 'setting') await session.kube();
   const doubt = chosen !== 'nothing' && (await checkCluster(session, workflows));
   if (!doubt) return;

@@ -1,17 +1,15 @@
-/** The commands for whoever is on call. Each loads its code on use, so that the others start quickly. */
+/** The commands for whoever is on call. Each imports its code when it runs, so that `pawl` starts quickly. */
 import { InvalidArgumentError, Option } from 'commander';
 import { duration, positiveInteger, type Setting } from '../../domain/settings.ts';
 import { controllersInScope } from '../../starters/controller.ts';
-import type { Cli } from '../cli.ts';
-import { addCommand, outputOption } from '../help.ts';
+import { addCommand, outputOption, type Cli } from '../cli.ts';
 import { addSettings, readSettings } from '../settings.ts';
-import type { DoctorOptions } from './doctor.ts';
+import type { DoctorCall } from './doctor.ts';
 import { allKinds, argumentFor, exampleOf } from './resources.ts';
 import type { Session } from './session.ts';
 import { onCallSettings, type OnCallSettings } from './settings.ts';
-import type { SignalOptions } from './signal.ts';
 
-/** A flag of one command alone, read like a setting but not from the environment or a file. */
+/** A flag that is parsed like a setting, but cannot come from the environment or the settings file. */
 function flag(name: string, { placeholder, help, schema, default: fallback }: Setting<unknown>): Option {
   const parse = (text: string | undefined): unknown => {
     const { data, error } = schema.safeParse(text);
@@ -23,7 +21,7 @@ function flag(name: string, { placeholder, help, schema, default: fallback }: Se
 
 const allNamespaces = (): Option => new Option('-A, --all-namespaces', 'in every namespace');
 const waitOptions = (): Option[] => [
-  new Option('--wait', 'follow the pass that this causes, and exit 1 if it ends Stuck'),
+  new Option('--wait', 'wait for the resulting pass, and exit 1 if the resource is then Stuck'),
   flag('--timeout', duration('how long --wait waits', '2m')),
 ];
 
@@ -41,18 +39,16 @@ export function addOnCallCommands(cli: Cli): void {
     [name, usage, description]: [string, string, string],
     examples: string[],
     options: Option[],
-    action: (session: Session, args: string[], options: never) => Promise<void>,
+    action: (call: never) => Promise<void>,
   ): void {
     const command = addCommand(program, `${name} [resource...]`, description, examples);
     command.usage(`${usage} [options]`);
     for (const option of options) command.addOption(option);
-    addSettings(command, onCallSettings).action(async () =>
-      action(
-        await openSession(cli, await readSettings(command, onCallSettings, known)),
-        command.args,
-        command.opts<never>(),
-      ),
-    );
+    addSettings(command, onCallSettings).action(async (args: string[], flags: object) => {
+      const session = await openSession(cli, await readSettings(command, onCallSettings, known));
+      // Commander has parsed `options`, which are the flags that the action's `Call` type names.
+      await action({ ...flags, session, args } as never);
+    });
   }
 
   program.commandsGroup('On call:');
@@ -63,58 +59,50 @@ export function addOnCallCommands(cli: Cli): void {
       outputOption(),
       allNamespaces(),
       new Option('--stuck', 'only resources that are Stuck'),
-      new Option('-w, --watch', 'go on to print each change'),
+      new Option('-w, --watch', 'keep running, and print each change'),
     ],
-    async (session, args, options) => (await import('./get.ts')).get(session, args, options),
+    async (call) => (await import('./get.ts')).get(call),
   );
   add(
     ['describe', 'KIND/NAME', 'show what a resource is doing, or why it is stuck'],
     [`pawl describe ${one} -n db`, `pawl describe ${one} -o yaml`],
     [outputOption()],
-    async (session, args, options) => (await import('./describe.ts')).describe(session, args, options),
+    async (call) => (await import('./describe.ts')).describe(call),
   );
   add(
     ['history', 'KIND/NAME', 'show a resource’s passes and steps, and what triggered each'],
     [`pawl history ${one} -n db`, `pawl history ${one} --limit 100 -o json`],
     [outputOption(), flag('--limit', positiveInteger('how many of the latest passes to show', '20'))],
-    async (session, args, options) => (await import('./history.ts')).history(session, args, options),
+    async (call) => (await import('./history.ts')).history(call),
   );
   add(
-    ['reconcile', 'KIND/NAME', 'have a resource looked at again, without interrupting a running step'],
+    ['reconcile', 'KIND/NAME', 'ask for another pass over a resource, without interrupting a running step'],
     [`pawl reconcile ${one} -n db --wait`],
     waitOptions(),
-    async (session, args, options) =>
-      (await import('./signal.ts')).signalOne(session, 'reconcile', args, options),
+    async (call) => (await import('./signal.ts')).signalOne('reconcile', call),
   );
   add(
-    ['retry', '(KIND/NAME | [KIND] --all-stuck)', 'cancel a resource’s running step and start afresh'],
+    ['retry', '(KIND/NAME | [KIND] --all-stuck)', 'cancel a resource’s running step and start a new pass'],
     [`pawl retry ${one} -n db --wait --timeout 5m`, 'pawl retry --all-stuck -A'],
     [
       ...waitOptions(),
       new Option('--all-stuck', 'retry every Stuck resource in the namespace'),
       allNamespaces(),
-      flag('--rate', positiveInteger('retries a second with --all-stuck', '5')),
+      flag('--rate', positiveInteger('how many resources --all-stuck retries each second', '5')),
     ],
-    async (session, args, options: SignalOptions) => {
-      const { retryAllStuck, signalOne } = await import('./signal.ts');
-      await (options.allStuck
-        ? retryAllStuck(session, args, options)
-        : signalOne(session, 'retry', args, options));
-    },
+    async (call) => (await import('./signal.ts')).retry(call),
   );
   add(
     ['suspend', 'KIND/NAME', 'stop Pawl from changing a resource; works while Temporal is down'],
     [`pawl suspend ${one} -n db`, `pawl suspend ${one} --context prod --cluster-name prod`],
     [new Option('--force', 'suspend a virtual resource even though no workflow has its name')],
-    async (session, args, options) =>
-      (await import('./suspend.ts')).setSuspension(session, 'suspend', args, options),
+    async (call) => (await import('./suspend.ts')).setSuspension('suspend', call),
   );
   add(
     ['resume', 'KIND/NAME', 'end a suspension; works while Temporal is down'],
     [`pawl resume ${one} -n db`],
     [],
-    async (session, args, options) =>
-      (await import('./suspend.ts')).setSuspension(session, 'resume', args, options),
+    async (call) => (await import('./suspend.ts')).setSuspension('resume', call),
   );
   addDoctor(cli);
 }
@@ -133,14 +121,11 @@ function addDoctor(cli: Cli): void {
       new Option('--role <role>', 'check the permissions of one role only').choices(['watcher', 'worker']),
     );
   const controllers = { ...allSettings.controllers, help: 'the controllers to check' };
-  addSettings(command, { controllers, ...onCallSettings }).action(async (options: DoctorOptions) => {
-    // A worker's settings too, since some of them change what it needs.
+  addSettings(command, { controllers, ...onCallSettings }).action(async (flags: DoctorCall) => {
+    // Read a worker's settings too, since some of them change which permissions the worker needs.
     const settings = await readSettings(command, { ...allSettings, ...onCallSettings }, known);
     const { doctor } = await import('./doctor.ts');
-    await doctor(await openSession(cli, settings), {
-      ...options,
-      settings,
-      controllers: controllersInScope(settings),
-    });
+    const session = await openSession(cli, settings);
+    await doctor({ ...flags, session, settings, controllers: controllersInScope(settings) });
   });
 }

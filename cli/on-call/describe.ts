@@ -1,17 +1,16 @@
 import type { WorkflowExecutionDescription } from '@temporalio/client';
 import { millis, readTimeline } from '../../clients/temporal/history.ts';
-import { queryStatus } from '../../clients/temporal/workers.ts';
-import { STEP_ATTEMPTS } from '../../domain/lifecycle.ts';
+import { STEP_ATTEMPTS, type Status } from '../../domain/lifecycle.ts';
 import { iso, oneLine } from '../../domain/text.ts';
 import type { Timeline } from '../../domain/timeline.ts';
 import { colors } from '../../clients/colors.ts';
 import { toRecord } from './get.ts';
 import { passSummary, toPassRecord } from './history.ts';
-import { paint, printAs, table, when, type Format } from './output.ts';
+import { paint, printAs, table, when } from './output.ts';
 import { title } from './resources.ts';
-import type { Entry, Session } from './session.ts';
+import type { Call, Entry, Session } from './session.ts';
 
-/** The step that matters: the one running now, or else the one that failed the last pass. */
+/** The step to show: the step that is running, or the step that failed the last pass. */
 interface Trouble {
   step?: string;
   running?: boolean;
@@ -23,14 +22,14 @@ interface Trouble {
 function findTrouble({ passes, nextPassAt }: Timeline, { raw }: WorkflowExecutionDescription): Trouble {
   const steps = passes.at(-1)?.steps ?? [];
   const nextRetryAt = nextPassAt === undefined ? undefined : iso(nextPassAt);
-  // A step that lost its worker is scheduled again, and only its last try counts.
+  // A step that lost its worker is scheduled again, and only its last attempt counts.
   const failed = steps.find(
     ({ outcome, summary }, index) =>
       outcome === 'Failed' && !steps.slice(index + 1).some((later) => later.summary === summary),
   );
   if (failed) return { step: failed.summary, error: failed.error, attempt: failed.attempts, nextRetryAt };
 
-  // Attempts leave no history until the last, so a step in progress is known only from the description.
+  // Temporal writes only a step's last attempt to history, so earlier attempts come from the pending activities.
   const running = steps.find(({ outcome }) => outcome === 'Running');
   const pending = raw.pendingActivities?.find(({ activityType }) => activityType?.name === running?.name);
   if (!running) return { nextRetryAt };
@@ -43,46 +42,28 @@ function findTrouble({ passes, nextPassAt }: Timeline, { raw }: WorkflowExecutio
   };
 }
 
-/** Everything else comes from Temporal alone; the query adds the failure count and proves that a worker lives. */
-async function askWorker(
-  session: Session,
-  entry: Entry,
-  runStatus: string,
-): Promise<{ warning?: string; failures?: number }> {
+/** The workflow's status, or a warning that says why no worker gave it. The rest of `describe` needs no worker. */
+async function askWorker(session: Session, entry: Entry, run: string): Promise<Partial<Status> | string> {
   if (entry.state === 'Gone') return {};
-  if (runStatus !== 'RUNNING') {
-    return {
-      warning: `This workflow is ${runStatus.toLowerCase()}. If the resource exists, a watcher starts another after its next sweep.`,
-    };
-  }
-  const queue = session.taskQueue(entry.controller);
-  const polled = await session.hasWorker(entry.controller);
-  const status = polled ? await queryStatus(session.temporal, entry.workflowId) : 'unanswered';
-  if (status === 'unanswered') {
-    return {
-      warning: `No worker is answering on ${queue}, so nothing will move. This is what Temporal last recorded.`,
-    };
-  }
-  if (status === 'failed') {
-    return {
-      warning:
-        'The worker cannot replay this workflow, as after an upgrade. The next signal starts a fresh run.',
-    };
-  }
-  return { failures: status.failures };
+  if (run !== 'RUNNING')
+    return `This workflow is ${run.toLowerCase()}. If the resource exists, a watcher starts another after its next sweep.`;
+  const status = (await session.hasWorker(entry.controller)) ? await session.query(entry) : 'unanswered';
+  if (status === 'unanswered')
+    return `No worker is answering on ${session.taskQueue(entry.controller)}, so nothing will move. This is what Temporal last recorded.`;
+  if (status === 'failed')
+    return 'The worker cannot replay this workflow, as after an upgrade. The next signal starts a fresh run.';
+  return status;
 }
 
-export async function describe(
-  session: Session,
-  args: string[],
-  { output }: { output: Format },
-): Promise<void> {
+export async function describe({ session, args, output }: Call): Promise<void> {
   const resource = await session.resource(args);
   const { entry, description } = await session.describe(resource);
-  const [timeline, { warning, failures }] = await Promise.all([
+  const [timeline, answer] = await Promise.all([
     session.temporal.call((client) => readTimeline(client, entry, 2)),
     askWorker(session, entry, description.status.name),
   ]);
+  const warning = typeof answer === 'string' ? answer : undefined;
+  const failures = typeof answer === 'string' ? undefined : answer.failures;
   const trouble = description.status.name === 'RUNNING' ? findTrouble(timeline, description) : {};
   const lastPass = timeline.passes.findLast(({ endedAt }) => endedAt !== undefined);
   const { details } = lastPass ?? {};

@@ -11,7 +11,7 @@ export interface Check extends Finding {
   ok: boolean;
 }
 
-/** A check that throws has failed, and `fix` applies. */
+/** Runs one check. If `look` throws, the check fails and `fix` is its advice. */
 export async function run(check: string, fix: string, look: () => Promise<Finding>): Promise<Check> {
   const finding = await look().catch((error: unknown) => ({ detail: messageOf(error), fix }));
   return { check, ok: finding.fix === undefined, ...finding };

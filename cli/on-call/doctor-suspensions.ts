@@ -4,9 +4,9 @@ import { isOfKind, Suspensions, type Suspension } from '../../domain/suspension-
 import { oneLine } from '../../domain/text.ts';
 import type { Controller } from '../../starters/controller.ts';
 import { run, type Check, type Finding } from './doctor-check.ts';
-import type { Kind } from './resources.ts';
+import { allKinds, type Kind } from './resources.ts';
 
-/** Why a Suspension stops nothing, if that is so. */
+/** If a Suspension stops nothing, the reason and the fix. */
 function findIdle(suspension: Suspension, types: ResourceType[]): Finding | undefined {
   const { kind, name } = suspension.spec;
   const type = types.find((each) => isOfKind(suspension, each.kind));
@@ -27,30 +27,25 @@ function findIdle(suspension: Suspension, types: ResourceType[]): Finding | unde
   return { detail: `it stops nothing, since the one ${type.kind} has no name`, fix: 'remove spec.name' };
 }
 
-/** The kind is needed only by controllers with a virtual kind. A Suspension is shown only if it stops nothing. */
+/** Checks the Suspension CRD if a controller has a virtual kind, and reports each Suspension that stops nothing. */
 export async function checkSuspensions(
   kube: Kube,
   controllers: Controller[],
   kinds: Kind[],
 ): Promise<Check[]> {
-  const virtual = controllers
-    .flatMap(({ reconcilers }) => reconcilers)
-    .flatMap(({ resource }) => (resource.virtual ? resource.kind : []));
+  const virtual = allKinds(controllers).flatMap(({ type }) => (type.virtual ? type.kind : []));
   let suspensions: Suspension[] = [];
-  const crd = await run(
-    'CRD for suspensions',
-    'run as someone who may list suspensions.pawl.dev',
-    async () => {
-      if (!(await kube.serves(Suspensions))) {
-        return {
-          detail: `Suspension is not served, so a suspension of ${virtual.join(' or ')} cannot be stored`,
-          fix: 'pawl crds | kubectl apply -f -',
-        };
-      }
-      suspensions = await kube.list(Suspensions);
-      return { detail: 'Suspension is served' };
-    },
-  );
+  const access = 'run as someone who may list suspensions.pawl.dev';
+  const crd = await run('CRD for suspensions', access, async () => {
+    if (!(await kube.serves(Suspensions))) {
+      return {
+        detail: `Suspension is not served, so a suspension of ${virtual.join(' or ')} cannot be stored`,
+        fix: 'pawl crds | kubectl apply -f -',
+      };
+    }
+    suspensions = await kube.list(Suspensions);
+    return { detail: 'Suspension is served' };
+  });
   const types = kinds.map(({ type }) => type);
   const idle = suspensions.flatMap((suspension) => {
     const finding = findIdle(suspension, types);

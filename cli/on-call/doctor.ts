@@ -1,10 +1,9 @@
-import { withDeadline } from '../../clients/async.ts';
 import { deniedOf } from '../../clients/kubernetes/access.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { liveWatchers } from '../../clients/temporal/presence.ts';
 import { hasSearchAttributes, registrationCommand } from '../../clients/temporal/search-attributes.ts';
-import { queryStatus, recentPollers } from '../../clients/temporal/workers.ts';
+import { recentPollers } from '../../clients/temporal/workers.ts';
 import { listRunning } from '../../clients/temporal/workflows.ts';
 import { actionText, Namespaces, type ResourceType } from '../../domain/kubernetes.ts';
 import { watchersOf, type Announcement } from '../../domain/presence.ts';
@@ -16,25 +15,19 @@ import { policyRule, watcherPermissions, workerPermissions } from '../../starter
 import { colors } from '../../clients/colors.ts';
 import { run, type Check, type Finding } from './doctor-check.ts';
 import { checkSuspensions } from './doctor-suspensions.ts';
-import { printAs, type Format } from './output.ts';
-import type { Session } from './session.ts';
+import { printAs } from './output.ts';
+import type { Call, Session } from './session.ts';
 
-/** For the first request alone. Once the API server has answered, a slow check is not a failed one. */
-const KUBERNETES_TIMEOUT_MS = 8_000;
-
-export interface DoctorOptions {
-  output: Format;
+export interface DoctorCall extends Call {
   controllers: Controller[];
   settings: Values<Settings>;
   as?: string;
   role?: 'watcher' | 'worker';
 }
 
-async function checkTemporal(
-  session: Session,
-  { controllers }: DoctorOptions,
-  live: Promise<Announcement[]>,
-): Promise<Check[]> {
+type Watchers = Promise<Announcement[]>;
+
+async function checkTemporal({ session, controllers }: DoctorCall, live: Watchers): Promise<Check[]> {
   const { temporal } = session;
   const { namespace, connection } = temporal.config;
   const reach =
@@ -93,56 +86,45 @@ async function findWorkers(session: Session, controller: Controller): Promise<Fi
   const fix = startOne('worker', session, controller);
   const pollers = await recentPollers(session.temporal, queue);
   if (pollers.length === 0) return { detail: `none is polling ${queue}`, fix };
-  // Temporal lists a killed worker for a while yet, but only a live one answers.
+  // Temporal still lists a worker for a while after it is killed, but only a live worker answers a query.
   const [sample] = await listRunning(session.temporal, queue, 1).catch(() => []);
-  if (sample && (await queryStatus(session.temporal, sample.workflowId)) === 'unanswered') {
+  if (sample && (await session.query(sample)) === 'unanswered')
     return { detail: `none answers on ${queue}`, fix };
-  }
   return { detail: `${count(pollers.length, 'worker')} lately polled ${queue}` };
 }
 
-async function checkKubernetes(
-  session: Session,
-  options: DoctorOptions,
-  live: Promise<Announcement[]>,
-): Promise<Check[]> {
+async function checkKubernetes(call: DoctorCall, live: Watchers): Promise<Check[]> {
+  const { session, controllers } = call;
   const reach =
     'check KUBECONFIG, --context, your credentials and the network, as for "kubectl get --raw /api"';
-  const connecting = session.kube();
   const server = await run('API server', reach, async () => {
-    const kube = await connecting;
-    await withDeadline(undefined, KUBERNETES_TIMEOUT_MS, (soon) => kube.withSignal(soon).serves(Namespaces));
-    return { detail: kube.server };
+    // Only this first request has a deadline. Once the API server has answered, a slow check has not failed.
+    await session.briefly((kube) => kube.serves(Namespaces));
+    return { detail: (await session.kube()).server };
   });
   if (!server.ok) return [server];
 
-  const kube = await connecting;
-  const review = options.as ? 'run as someone who may create SubjectAccessReviews' : reach;
-  const checks = options.controllers.flatMap((controller) => {
+  const kube = await session.kube();
+  const review = call.as ? 'run as someone who may create SubjectAccessReviews' : reach;
+  const checks = controllers.flatMap((controller) => {
     const { name } = controller;
     const needs = {
-      watcher: watcherPermissions(controller, options.settings),
-      worker: workerPermissions(controller, options.settings),
+      watcher: watcherPermissions(controller, call.settings),
+      worker: workerPermissions(controller, call.settings),
     };
     const types = controller.reconcilers.map(({ resource }) => resource).filter(({ virtual }) => !virtual);
     return [
       ...(types.length > 0 ? [run(`CRD for ${name}`, reach, () => findServed(kube, controller, types))] : []),
-      ...(options.role ? [options.role] : (['watcher', 'worker'] as const)).map((role) =>
-        run(`Permissions of the ${name} ${role}`, review, () =>
-          findDenied(kube, needs[role], options.as, session.settings.namespace),
-        ),
+      ...(call.role ? [call.role] : (['watcher', 'worker'] as const)).map((role) =>
+        run(`Permissions of the ${name} ${role}`, review, () => findDenied(call, needs[role])),
       ),
     ];
   });
-  const rest = [
-    ...checks,
-    checkSuspensions(kube, options.controllers, session.kinds),
-    checkClusterName(session, kube, options, live),
-  ];
+  const rest = [...checks, checkSuspensions(kube, controllers, session.kinds), checkClusterName(call, live)];
   return [server, ...(await Promise.all(rest)).flat()];
 }
 
-/** Any one kind is enough for a controller to have work. */
+/** Passes if any of the controller's kinds is served, since the controller then has work. */
 async function findServed(kube: Kube, { name, crds }: Controller, types: ResourceType[]): Promise<Finding> {
   const serves = await Promise.all(types.map((type) => kube.serves(type)));
   const served = types.find((_, index) => serves[index]);
@@ -156,12 +138,9 @@ async function findServed(kube: Kube, { name, crds }: Controller, types: Resourc
   };
 }
 
-async function findDenied(
-  kube: Kube,
-  needs: Permission[],
-  user?: string,
-  namespace?: string,
-): Promise<Finding> {
+async function findDenied({ session, as: user }: DoctorCall, needs: Permission[]): Promise<Finding> {
+  const kube = await session.kube();
+  const { namespace } = session.settings;
   const applies = await Promise.all(needs.map(async ({ type, ifServed }) => !ifServed || kube.serves(type)));
   const needed = needs.filter((_, index) => applies[index]);
   const single = needed.flatMap((need) =>
@@ -172,20 +151,16 @@ async function findDenied(
   if (denied.length === 0)
     return { detail: `${who} has all ${single.length}${user ? '' : '; check Pawl’s with --as'}` };
 
-  const named = denied.map(actionText);
   return {
-    detail: `${who} cannot ${named.join(', ')}`,
+    detail: `${who} cannot ${denied.map(actionText).join(', ')}`,
     fix: `add to its ClusterRole: ${JSON.stringify(denied.map(policyRule))}`,
   };
 }
 
-/** Shown only when it fails. If either side cannot be read, another check has said so. */
-async function checkClusterName(
-  { temporal, clusterName }: Session,
-  kube: Kube,
-  { controllers }: DoctorOptions,
-  live: Promise<Announcement[]>,
-): Promise<Check[]> {
+/** This check is shown only when it fails. If Temporal or Kubernetes cannot be read, another check says so. */
+async function checkClusterName({ session, controllers }: DoctorCall, live: Watchers): Promise<Check[]> {
+  const { temporal, clusterName } = session;
+  const kube = await session.kube();
   const problem = await readClusterUid(kube)
     .then(async (clusterUid) => {
       const installation = { temporal, clusterName, clusterUid, controllers };
@@ -198,16 +173,12 @@ async function checkClusterName(
   return [{ check: 'Cluster name', ok: false, detail, fix: `check --context; otherwise ${problem}` }];
 }
 
-export async function doctor(session: Session, options: DoctorOptions): Promise<void> {
-  const live = liveWatchers(session.temporal, session.clusterName);
-  // The checks that need it report its failure, and none does if Temporal is down.
+export async function doctor(call: DoctorCall): Promise<void> {
+  const live = liveWatchers(call.session.temporal, call.session.clusterName);
+  // The checks that await `live` report its failure. None awaits it if Temporal is down.
   live.catch(() => undefined);
-  const both = await Promise.all([
-    checkTemporal(session, options, live),
-    checkKubernetes(session, options, live),
-  ]);
-  const checks = both.flat();
-  printAs(options.output, checks, () =>
+  const checks = (await Promise.all([checkTemporal(call, live), checkKubernetes(call, live)])).flat();
+  printAs(call.output, checks, () =>
     checks.flatMap(({ check, ok, detail, fix }) => [
       `${ok ? colors.green('✓') : colors.red('✗')} ${check}: ${detail}`,
       ...(fix ? [`    Fix: ${fix}`] : []),

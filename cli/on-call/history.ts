@@ -2,8 +2,8 @@ import { readTimeline } from '../../clients/temporal/history.ts';
 import { count, iso, some, timeText } from '../../domain/text.ts';
 import type { PassRecord, StepRecord, Trigger } from '../../domain/timeline.ts';
 import { colors } from '../../clients/colors.ts';
-import { duration, paint, printAs, remark, table, type Format } from './output.ts';
-import type { Session } from './session.ts';
+import { duration, paint, printAs, remark, table } from './output.ts';
+import type { Call } from './session.ts';
 
 const TRIGGERS: Record<string, string> = {
   start: 'workflow start',
@@ -29,7 +29,7 @@ export function took({ startedAt, endedAt = Date.now() }: Span): string {
   return duration(endedAt - startedAt);
 }
 
-/** Pawl's own senders are `role:pid@host`, and the role is what a reader wants. */
+/** Pawl signs its signals as `role:pid@host`. Only the role is shown, unless `wide` is set. */
 function triggerText({ cause, from, times }: Trigger, wide: boolean): string {
   if (from === undefined) return TRIGGERS[cause] ?? cause;
   const sender = wide ? from : from.replace(/^(pawl-\w+):.*/, '$1');
@@ -49,7 +49,7 @@ export function stepText({ summary, attempts, error }: StepRecord): string {
 }
 
 function toRows(pass: PassRecord, wide: boolean): string[][] {
-  // A failed step's row has the cause already.
+  // A failed step's row shows the error, so the pass's reason would only repeat it.
   const explained = pass.steps.some(({ outcome }) => outcome === 'Failed');
   return [
     [
@@ -63,19 +63,12 @@ function toRows(pass: PassRecord, wide: boolean): string[][] {
   ];
 }
 
-export async function history(
-  session: Session,
-  args: string[],
-  options: { output: Format; limit: number },
-): Promise<void> {
+export async function history({ session, args, output, limit }: Call<{ limit: number }>): Promise<void> {
   const { entry } = await session.describe(await session.resource(args));
-  const { passes } = await session.temporal.call(
-    (client) => readTimeline(client, entry, options.limit),
-    60_000,
-  );
+  const { passes } = await session.temporal.call((client) => readTimeline(client, entry, limit), 60_000);
   if (passes.length === 0) remark('No pass has begun yet: is a worker running?');
-  const rows = passes.flatMap((pass) => toRows(pass, options.output === 'wide'));
-  printAs(options.output, passes.map(toPassRecord), () =>
+  const rows = passes.flatMap((pass) => toRows(pass, output === 'wide'));
+  printAs(output, passes.map(toPassRecord), () =>
     rows.length > 0 ? table([['STARTED', 'TOOK', 'OUTCOME', 'WHAT'], ...rows]) : [],
   );
 }

@@ -25,7 +25,7 @@ export function print(...lines: string[]): void {
   process.stdout.write(lines.map((line) => `${line}\n`).join(''));
 }
 
-/** For remarks, which must not end up in a pipe with the result. */
+/** Writes to stderr, so that the line is not piped along with the result. */
 export function remark(line: string): void {
   process.stderr.write(`${line}\n`);
 }
@@ -39,7 +39,7 @@ export function printAs(format: Format, value: unknown, text: () => string[]): v
 
 const widthOf = (text: string): number => stripVTControlCharacters(text).length;
 
-/** Aligns columns. With `fit`, on a terminal, the last one is cut to keep each row on one line. */
+/** Aligns columns. With `fit`, on a terminal, the last column is cut to keep each row on one line. */
 export function table(rows: string[][], fit = false): string[] {
   const widths = (rows[0] ?? []).map((_, column) =>
     rows.reduce((max, row) => Math.max(max, widthOf(row[column] ?? '')), 0),

@@ -5,22 +5,22 @@ import { connect, type Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { contextNamespace, loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
-import { recentPollers } from '../../clients/temporal/workers.ts';
+import { queryStatus, recentPollers } from '../../clients/temporal/workers.ts';
 import { listRunning, toRunning } from '../../clients/temporal/workflows.ts';
 import { taskQueue, workflowId } from '../../domain/identity.ts';
 import { keyText } from '../../domain/kubernetes.ts';
-import type { Signal, State } from '../../domain/lifecycle.ts';
+import type { Scope, Signal, State } from '../../domain/lifecycle.ts';
 import type { Running } from '../../domain/sweep.ts';
 import { oneLine } from '../../domain/text.ts';
 import type { Controller } from '../../starters/controller.ts';
-import { shellLine } from './output.ts';
+import { shellLine, type Format } from './output.ts';
 import { allKinds, argumentFor, parseResource, title, type Kind, type Resource } from './resources.ts';
 import type { OnCallSettings } from './settings.ts';
 
-/** An API server that hangs must not hold up a command that can go on without it. */
+/** Some commands can go on without Kubernetes, so an API server that hangs must not hold them up. */
 const KUBERNETES_TIMEOUT_MS = 8_000;
 
-/** A resource as its workflow's memo has it. */
+/** A resource and its state, read from its workflow's memo. */
 export interface Entry extends Resource {
   state: State | 'Gone';
   reason: string;
@@ -28,17 +28,17 @@ export interface Entry extends Resource {
   workflowId: string;
   runId: string;
   clusterUid: string;
+  scope: Scope;
 }
 
+const WEDGED = 'Its workflow tasks keep failing; the watcher will replace the workflow';
+
 function toEntry({ controller, type }: Kind, { workflowId, runId, memo, wedged }: Running): Entry {
-  const { namespace, name, clusterUid } = memo.target;
-  const shown = wedged
-    ? ({
-        state: 'Stuck',
-        reason: 'Its workflow tasks keep failing; the watcher will replace the workflow',
-      } as const)
-    : { state: memo.state, reason: oneLine(memo.reason) };
-  return { controller, type, namespace, name, since: memo.since, workflowId, runId, clusterUid, ...shown };
+  const { namespace, name, clusterUid, scope } = memo.target;
+  const { since } = memo;
+  const state = wedged ? 'Stuck' : memo.state;
+  const reason = wedged ? WEDGED : oneLine(memo.reason);
+  return { controller, type, namespace, name, state, reason, since, workflowId, runId, clusterUid, scope };
 }
 
 interface Described {
@@ -46,13 +46,16 @@ interface Described {
   description: WorkflowExecutionDescription;
 }
 
+/** What an on-call command is called with. `Flags` are the flags that only this command has. */
+export type Call<Flags = object> = Flags & { session: Session; args: string[]; output: Format };
+
 export function noWorkflow(resource: Resource): string {
   return `${title(resource)} has no workflow: check the name, -n and --cluster-name with "pawl get -A", and that a watcher is running`;
 }
 
-/** One command's view of one cluster's workflows. Kubernetes is contacted only by those that need it. */
+/** One command's view of one cluster's workflows. Kubernetes is contacted only if the command needs it. */
 export class Session {
-  /** Shows in history as the sender of a signal, and lets `--wait` find its own. */
+  /** Shows in history as the sender of a signal, so `--wait` can find the pass that its signal caused. */
   readonly identity = `pawl-cli:${process.pid}@${hostname()}`;
   readonly temporal: Temporal;
   readonly clusterName: string;
@@ -98,16 +101,21 @@ export class Session {
     return taskQueue(this.clusterName, name);
   }
 
-  /** Whether one has polled lately. One that has just been killed still counts. */
+  /** Whether a worker has polled recently. A worker that has just been killed still counts. */
   async hasWorker(controller: Controller): Promise<boolean> {
     return (await recentPollers(this.temporal, this.taskQueue(controller))).length > 0;
   }
 
-  /** Every running workflow, from Temporal's lists alone. They can lag by a few seconds. */
+  /** The `status` query, which only a live worker answers. */
+  query({ workflowId }: { workflowId: string }): ReturnType<typeof queryStatus> {
+    return queryStatus(this.temporal, workflowId);
+  }
+
+  /** Every running workflow, from Temporal's visibility store, which can lag by a few seconds. */
   async list(only?: Kind): Promise<Entry[]> {
     const kinds = only ? [only] : this.kinds;
     const lists = [...new Set(kinds.map(({ controller }) => controller))].map(async (controller) => {
-      // As a run continues as new, a list can hold both. The newer comes first.
+      // During continue-as-new, the list can hold the old run and the new run. Keep the new run, which is listed first.
       const running = (await listRunning(this.temporal, this.taskQueue(controller))).toReversed();
       const latest = [...new Map(running.map((run) => [run.workflowId, run])).values()];
       const order = (entry: Entry): string => keyText(entry).replace('/', ' ');
@@ -128,14 +136,14 @@ export class Session {
     );
   }
 
-  /** Like `find`, but there has to be a workflow. */
+  /** Like `find`, but throws if there is no workflow. */
   async describe(resource: Resource): Promise<Described> {
     const found = await this.find(resource);
     if (!found) throw new Error(noWorkflow(resource));
     return found;
   }
 
-  /** The workflow, which has to be running. */
+  /** Like `describe`, but throws unless the workflow is running. */
   async running(resource: Resource): Promise<Entry> {
     const { entry, description } = await this.describe(resource);
     if (entry.state === 'Gone') throw new Error(`${title(entry)} is gone, and its workflow has ended`);
@@ -156,12 +164,8 @@ export class Session {
     const entry = toEntry(resource, run);
     const ended = description.status.name;
     if (ended === 'RUNNING') return { entry, description };
-    if (ended !== 'COMPLETED') {
-      return {
-        entry: { ...entry, reason: `${entry.reason} (when its workflow was ${ended.toLowerCase()})` },
-        description,
-      };
-    }
+    const last = `${entry.reason} (when its workflow was ${ended.toLowerCase()})`;
+    if (ended !== 'COMPLETED') return { entry: { ...entry, reason: last }, description };
     const since = description.closeTime?.toISOString() ?? entry.since;
     const reason = 'The resource was deleted, or is outside Pawl’s --namespace or --selector';
     return { entry: { ...entry, state: 'Gone', reason, since }, description };
@@ -171,7 +175,7 @@ export class Session {
     await this.temporal.call(({ workflow }) => workflow.getHandle(workflowId).signal(signal));
   }
 
-  /** A command to suggest for a resource. It repeats the connection settings, or it could reach another cluster. */
+  /** A command to suggest for a resource. It repeats the connection settings, so it reaches the same cluster. */
   suggest(command: string, { type, namespace, name }: Resource): string {
     const { clusterName, kubeconfig, context, payloadCodec } = this.settings;
     const flags = Object.entries({
@@ -181,15 +185,11 @@ export class Session {
       '--context': context,
       '--payload-codec': payloadCodec,
     });
-    const words = [
-      command,
-      argumentFor(type, name),
-      ...flags.flatMap(([flag, value]) => (value ? [flag, value] : [])),
-    ];
-    return shellLine(['pawl', ...words]);
+    const given = flags.flatMap(([flag, value]) => (value ? [flag, value] : []));
+    return shellLine(['pawl', command, argumentFor(type, name), ...given]);
   }
 
-  /** Without the setting, the address follows the habits of Temporal Cloud and of the dev server. */
+  /** A link to Temporal UI. Without `--temporal-ui`, it assumes Temporal Cloud or the dev server's default port. */
   link({ workflowId, runId }: Entry): string {
     const { namespace, connection } = this.temporal.config;
     const { hostname, port } = new URL(`grpc://${connection.address}`);

@@ -1,18 +1,11 @@
 /** `pawl suspend` and `pawl resume` for a virtual resource, whose suspension is a `Suspension` object. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { whoAmI } from '../../clients/kubernetes/access.ts';
-import { chosenBy } from '../../clients/kubernetes/config.ts';
 import { listSuspensions, resumeVirtual, suspendVirtual } from '../../clients/kubernetes/suspensions.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { Intent } from '../../domain/suspension.ts';
-import {
-  covers,
-  coversOnly,
-  NOT_INSTALLED,
-  type Covered,
-  type Suspension,
-} from '../../domain/suspension-kind.ts';
+import { covers, coversOnly, NOT_INSTALLED, type Suspension } from '../../domain/suspension-kind.ts';
 import { assertMaySignal, temporalCommand } from './cluster-check.ts';
 import { print, remark, shellLine } from './output.ts';
 import { title, type Resource } from './resources.ts';
@@ -23,13 +16,7 @@ const POLL_MS = 250;
 /** How long a worker has to act on a signal before the command says that it has not. */
 const WORKER_PATIENCE_MS = 10_000;
 
-export interface SuspendOptions {
-  force?: boolean;
-}
-
-const coveredOf = ({ type, name }: Resource): Covered => ({ kind: type.kind, name });
-
-/** Whether `isDone` comes true while a worker has its chance. */
+/** Whether `isDone` becomes true within `WORKER_PATIENCE_MS`. It is false at once if no worker is running. */
 async function workerDoes(session: Session, entry: Entry, isDone: () => Promise<boolean>): Promise<boolean> {
   if (!(await session.hasWorker(entry.controller))) return false;
   const deadline = Date.now() + WORKER_PATIENCE_MS;
@@ -40,8 +27,8 @@ async function workerDoes(session: Session, entry: Entry, isDone: () => Promise<
   return true;
 }
 
-/** Asks the worker to store an intent that this command cannot. `problem` says why it cannot. */
-async function signalInstead(
+/** Signals the workflow, so that a worker stores the change. `problem` is why this command could not store it. */
+export async function signalInstead(
   session: Session,
   intent: Intent,
   resource: Resource,
@@ -70,26 +57,20 @@ async function signalInstead(
   throw new Error(`the signal shows no effect: workers may run with --suspend-signals=false${wider}; ${see}`);
 }
 
-export async function suspendByObject(
-  session: Session,
-  resource: Resource,
-  { force }: SuspendOptions,
-): Promise<void> {
-  if (chosenBy(session.settings) === 'nothing')
-    return signalInstead(session, 'suspend', resource, 'there is no kubeconfig');
+export async function suspendByObject(session: Session, resource: Resource, force = false): Promise<void> {
   const [found, by] = await Promise.all([
     findWorkflow(session, 'suspend', resource),
     session.briefly(whoAmI).catch(() => session.identity),
   ]);
-  const covered = coveredOf(resource);
-  // Kubernetes would take any name, and the resource that was meant would go on unsuspended.
+  const covered = { kind: resource.type.kind, name: resource.name };
+  // Kubernetes would accept a misspelt name, and the intended resource would keep running.
   if (resource.name && !force && found.type === 'none' && found.others)
     throw new Error(`${noWorkflow(resource)}; to suspend it before it exists, add --force`);
 
   try {
     await session.briefly((kube) => suspendVirtual(kube, covered, by));
   } catch (error) {
-    // Whoever may create a Suspension may still not renew one that exists.
+    // A user may be allowed to create a Suspension but not to update one. If one exists already, that is enough.
     const stored = hasCode(error, 403) ? await session.briefly(listSuspensions).catch(() => []) : [];
     if (!stored.some((each) => coversOnly(each, covered)))
       return signalInstead(session, 'suspend', resource, messageOf(error));
@@ -101,8 +82,8 @@ export async function suspendByObject(
 }
 
 /**
- * Ends a suspension that only the workflow holds: one from an earlier release, or one that could not be stored.
- * A worker that ignores signals stores it instead, so Suspensions are deleted after this.
+ * Ends a suspension that only the workflow holds, because an earlier release made it or it could not be stored.
+ * Call this before deleting Suspensions: a worker that ignores signals stores the suspension instead of ending it.
  */
 async function endHeld(session: Session, entry: Entry): Promise<void> {
   if ((await heldIntent(session, entry)) !== 'suspend') return;
@@ -118,7 +99,7 @@ async function endHeld(session: Session, entry: Entry): Promise<void> {
   );
 }
 
-/** With nothing to delete, success would be a guess unless the workflow is known to be ours. */
+/** With no Suspension to delete, a resume succeeds only if no workflow of this cluster can still be suspended. */
 function assertNothingElseHolds(resource: Resource, found: Found, server: string): void {
   if (found.type === 'none') throw new Error(noWorkflow(resource));
   const none = `no Suspension at ${server} covers ${title(resource)}`;
@@ -132,24 +113,18 @@ function assertNothingElseHolds(resource: Resource, found: Found, server: string
 }
 
 function stillHeld(resource: Resource, wider: Suspension[]): Error {
-  const command = shellLine([
-    'kubectl',
-    'delete',
-    'suspensions.pawl.dev',
-    ...wider.map(({ metadata }) => metadata.name),
-  ]);
+  const names = wider.map(({ metadata }) => metadata.name);
+  const command = shellLine(['kubectl', 'delete', 'suspensions.pawl.dev', ...names]);
   return new Error(
     `${title(resource)} is still suspended, along with every ${resource.type.kind}. To resume them all, run on that cluster: ${command}`,
   );
 }
 
 export async function resumeByObject(session: Session, resource: Resource): Promise<void> {
-  if (chosenBy(session.settings) === 'nothing')
-    return signalInstead(session, 'resume', resource, 'there is no kubeconfig');
   const found = await findWorkflow(session, 'resume', resource);
   if (found.type === 'ours') await endHeld(session, found.entry);
 
-  const covered = coveredOf(resource);
+  const covered = { kind: resource.type.kind, name: resource.name };
   let before: Suspension[], wider: Suspension[];
   try {
     before = (await session.briefly(listSuspensions)).filter((each) => covers(each, covered));

@@ -7,21 +7,21 @@ import { remark } from './output.ts';
 import { title, type Resource } from './resources.ts';
 import type { Entry, Session } from './session.ts';
 
-/** A Temporal that hangs must not hold up a suspension for long. A resume can wait for the check of its cluster. */
+/** A suspension is urgent, so it waits only this long for Temporal. A resume waits longer, to check the cluster. */
 const SUSPEND_LOOKUP_MS = 2_000;
 
 export type Found =
-  /** It runs, and is of the kubeconfig's cluster. */
+  /** The workflow is running, and belongs to the kubeconfig's cluster. */
   | { type: 'ours'; entry: Entry }
-  /** It runs, and may be another cluster's. */
+  /** The workflow is running, and may belong to another cluster. */
   | { type: 'unchecked'; entry: Entry; why: string }
-  /** It was terminated or has failed, so its resource is likely to exist. */
+  /** The workflow was terminated or has failed, so its resource probably exists. */
   | { type: 'stopped' }
   /** `others` says whether the controller has workflows of other resources. */
   | { type: 'none'; others: boolean }
   | { type: 'unreachable'; why: string };
 
-/** Throws if Temporal shows that `--cluster-name` is another cluster's than the kubeconfig's. */
+/** Throws if Temporal shows that `--cluster-name` and the kubeconfig name different clusters. */
 export async function findWorkflow(session: Session, intent: Intent, resource: Resource): Promise<Found> {
   const timeoutMs = intent === 'suspend' ? SUSPEND_LOOKUP_MS : undefined;
   const [lookup] = await Promise.allSettled([session.find(resource, timeoutMs)]);
@@ -31,22 +31,22 @@ export async function findWorkflow(session: Session, intent: Intent, resource: R
     const why = await checkCluster(session, [entry]);
     return why ? { type: 'unchecked', entry, why } : { type: 'ours', entry };
   }
-  // A run that has ended may be of an earlier cluster with this name, so the check goes by one that runs.
+  // An ended run may belong to an earlier cluster of the same name, so check the cluster of a running workflow.
   const sample = await session.sample(resource.controller).catch(() => []);
   if (sample.length > 0) await checkCluster(session, sample);
   return entry && entry.state !== 'Gone' ? { type: 'stopped' } : { type: 'none', others: sample.length > 0 };
 }
 
-/** The last request that the workflow has taken and not stored in Kubernetes. */
+/** The last `suspend` or `resume` that the workflow has received and not yet stored in Kubernetes. */
 export async function heldIntent(session: Session, { workflowId }: Entry): Promise<Intent | undefined> {
-  // With no run id this reads the newest run, so it follows a rollover.
+  // With no run id this reads the newest run, also after continue-as-new.
   return (await session.temporal.call((client) => unstoredIntent(client, { workflowId, runId: '' })))?.intent;
 }
 
 /**
- * `retry` makes the workflow read what was stored now, even with the watcher down. The intent itself is sent only
- * to overrule an earlier signal that still waits: left in a queue, it could later undo a newer suspension.
- * It throws if the workflow is known to hold a suspension that a resume has not ended.
+ * Sends `retry`, so the workflow reads the stored change at once, even with the watcher down. It sends `suspend` or
+ * `resume` only to override the opposite signal, since a signal that waits in a queue could undo a later change.
+ * Throws if a resume leaves the workflow holding a suspension.
  */
 export async function tell(session: Session, intent: Intent, found: Found, stored: string): Promise<void> {
   const untold = (why: string): void => remark(`${stored}, but its workflow was not told: ${why}`);

@@ -1,12 +1,13 @@
-/** `pawl suspend` and `pawl resume`. What is stored in Kubernetes counts, so both work while Temporal is down. */
+/** `pawl suspend` and `pawl resume`. A suspension is stored in Kubernetes, so both work while Temporal is down. */
+import { chosenBy } from '../../clients/kubernetes/config.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { suspensionPatch, type Intent } from '../../domain/suspension.ts';
 import { temporalCommand } from './cluster-check.ts';
 import { print } from './output.ts';
 import { title, type Resource } from './resources.ts';
-import type { Session } from './session.ts';
-import { resumeByObject, suspendByObject, type SuspendOptions } from './suspend-virtual.ts';
+import type { Call, Session } from './session.ts';
+import { resumeByObject, signalInstead, suspendByObject } from './suspend-virtual.ts';
 import { findWorkflow, tell } from './suspend-workflow.ts';
 
 async function annotate(session: Session, intent: Intent, resource: Resource): Promise<void> {
@@ -23,15 +24,11 @@ async function annotate(session: Session, intent: Intent, resource: Resource): P
   print(`${intent === 'suspend' ? 'Suspended' : 'Resumed'} ${title(resource)}`);
 }
 
-export async function setSuspension(
-  session: Session,
-  intent: Intent,
-  args: string[],
-  options: SuspendOptions,
-): Promise<void> {
+export async function setSuspension(intent: Intent, call: Call<{ force?: boolean }>): Promise<void> {
+  const { session, args, force } = call;
   const resource = await session.resource(args);
   if (!resource.type.virtual) return annotate(session, intent, resource);
-  return intent === 'suspend'
-    ? suspendByObject(session, resource, options)
-    : resumeByObject(session, resource);
+  if (chosenBy(session.settings) === 'nothing')
+    return signalInstead(session, intent, resource, 'there is no kubeconfig');
+  return intent === 'suspend' ? suspendByObject(session, resource, force) : resumeByObject(session, resource);
 }

@@ -1,4 +1,4 @@
-/** What Pawl has put on Kubernetes objects that would get in the way once it is gone. */
+/** Pawl's finalizers and taints, which would block deletions and scheduling once Pawl is gone. */
 import pRetry from 'p-retry';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { hasCode, unlessAbsent } from '../../clients/kubernetes/transport.ts';
@@ -19,13 +19,13 @@ export interface Leftover {
   noun: string;
   /** Whether `--selector` chooses among these objects, as it does among a controller's own resources. */
   selectable: boolean;
-  /** Ours on an object, and the patch that leaves it with the others alone. */
+  /** The names of Pawl's finalizers or taints on an object, and a patch that removes only those. */
   find(object: KubeObject): { names: string[]; patch: { metadata?: object; spec?: object } };
 }
 
 type Node = KubeObject & { spec?: { taints?: { key: string }[] } };
 
-export function leftoversOf({ reconcilers, finalizers = [], taints = [] }: Controller): Leftover[] {
+export function leftoversOf({ reconcilers, finalizers, taints = [] }: Controller): Leftover[] {
   const onObjects = finalizers.map((finalizer): Leftover => {
     const { type, name } = finalizer;
     const named = (each: string): boolean => (typeof name === 'string' ? each === name : name.test(each));
@@ -52,7 +52,7 @@ export function leftoversOf({ reconcilers, finalizers = [], taints = [] }: Contr
   return [...onObjects, ...onNodes];
 }
 
-/** A list is replaced whole, so the write is conditional, and starts over if anyone else's came first. */
+/** A patch replaces the whole list, so it carries the resourceVersion and is retried after a conflict. */
 function remove(kube: Kube, leftover: Leftover, { metadata }: KubeObject): Promise<void> {
   async function attempt(): Promise<void> {
     const live = await kube.get(leftover.type, metadata);
@@ -76,11 +76,10 @@ export async function cleanupsFor(
     const { names } = leftover.find(object);
     if (names.length === 0) return;
     const { metadata } = object;
-    const unfinished = metadata.deletionTimestamp
-      ? ', which is being deleted: its clean-up will not finish'
-      : '';
+    const cutShort = leftover.noun === 'finalizer' && metadata.deletionTimestamp;
+    const warning = cutShort ? ', which is being deleted: its clean-up will not finish' : '';
     cleanups.push({
-      what: `remove the ${leftover.noun} ${names.join(', ')} from ${titleOf(leftover.type.kind, metadata)}${leftover.noun === 'finalizer' ? unfinished : ''}`,
+      what: `remove the ${leftover.noun} ${names.join(', ')} from ${titleOf(leftover.type.kind, metadata)}${warning}`,
       run: () => remove(kube, leftover, { metadata }),
     });
   });

@@ -1,8 +1,7 @@
-/** `pawl uninstall`. It deletes no object, and one part failing never stops the other. */
+/** `pawl uninstall`. It deletes no Kubernetes object. Ending workflows and removing leftovers fail independently. */
 import { eachOf } from '../../clients/async.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { listSuspensions } from '../../clients/kubernetes/suspensions.ts';
-import { queryStatus } from '../../clients/temporal/workers.ts';
 import { listRunning, terminate } from '../../clients/temporal/workflows.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { isOfKind } from '../../domain/suspension-kind.ts';
@@ -10,6 +9,7 @@ import { count, oneLine } from '../../domain/text.ts';
 import { controllersInScope, type Controller } from '../../starters/controller.ts';
 import { assertSameCluster } from '../on-call/cluster-check.ts';
 import { print, remark } from '../on-call/output.ts';
+import { allKinds } from '../on-call/resources.ts';
 import { Session } from '../on-call/session.ts';
 import type { OnCallSettings } from '../on-call/settings.ts';
 import { cleanupsFor, leftoversOf, type Cleanup } from './leftovers.ts';
@@ -25,6 +25,12 @@ function fail(what: string, error: unknown): [] {
   return [];
 }
 
+/** Refuses to go on, or in a dry run only warns. */
+function refuse(problem: string, confirmed: boolean): void {
+  if (confirmed) throw new UsageError(problem);
+  remark(`Warning: ${problem}`);
+}
+
 async function workflowCleanups(
   session: Session,
   controller: Controller,
@@ -33,21 +39,18 @@ async function workflowCleanups(
 ): Promise<Cleanup[]> {
   const { temporal, settings } = session;
   const running = await listRunning(temporal, session.taskQueue(controller));
-  // Before anything is changed: with the wrong --context, the Kubernetes part would strip a working cluster.
-  assertSameCluster(
-    clusterUid,
-    running.map(({ memo }) => memo.target),
-  );
+  // Check before any change: with the wrong --context, a working cluster would lose its finalizers and taints.
+  const targets = running.map(({ memo }) => memo.target);
+  assertSameCluster(clusterUid, targets);
   const ours = running.filter(
     ({ memo }) => (settings.namespace ?? memo.target.namespace) === memo.target.namespace,
   );
   const [sample] = ours;
-  if (sample && (await session.hasWorker(controller))) {
-    const problem = `a worker of ${controller.name} is running and would put everything back: stop Pawl first`;
-    const alive = (await queryStatus(temporal, sample.workflowId)) !== 'unanswered';
-    if (alive && confirmed) throw new UsageError(problem);
-    if (alive) remark(`Warning: ${problem}`);
-  }
+  if (sample && (await session.hasWorker(controller)) && (await session.query(sample)) !== 'unanswered')
+    refuse(
+      `a worker of ${controller.name} is running and would put everything back: stop Pawl first`,
+      confirmed,
+    );
   return ours.map((run) => ({
     what: `end the workflow ${run.workflowId}`,
     run: () => terminate(temporal, { ...run, runId: '' }, 'pawl uninstall'),
@@ -63,7 +66,7 @@ export async function uninstall(
   const clusterUid = await readClusterUid(kube);
   const controllers = controllersInScope(settings);
 
-  // Every controller is heard out, so that one list that fails cannot hide what another says of the cluster.
+  // Wait for every list, so that a list that fails cannot hide another list's proof that the cluster is wrong.
   const lists = await Promise.allSettled(
     controllers.map((each) => workflowCleanups(session, each, clusterUid, confirmed)),
   );
@@ -84,17 +87,16 @@ export async function uninstall(
       ),
   );
 
-  // Temporal answered and knows nothing, so Pawl may well be running under another name, or in another namespace.
+  // Temporal answered but has no workflows. Pawl may be running under another cluster name or Temporal namespace.
   if (workflows.length > 0 && workflows.flat().length === 0 && leftovers.flat().length > 0 && !force) {
     const problem =
       'Temporal has no workflow of this cluster: check --cluster-name and TEMPORAL_NAMESPACE, or add --force';
-    if (confirmed) throw new UsageError(problem);
-    remark(`Warning: ${problem}`);
+    refuse(problem, confirmed);
   }
 
-  const kinds = controllers.flatMap(({ reconcilers }) => reconcilers.map(({ resource }) => resource.kind));
+  const kinds = allKinds(controllers);
   const suspensions = await listSuspensions(kube).catch(() => []);
-  const staying = suspensions.filter((each) => kinds.some((kind) => isOfKind(each, kind))).length;
+  const staying = suspensions.filter((each) => kinds.some(({ type }) => isOfKind(each, type.kind))).length;
   if (staying > 0)
     remark(
       `${count(staying, 'Suspension')} will stay, and hold a later installation: see "kubectl get suspensions.pawl.dev"`,
