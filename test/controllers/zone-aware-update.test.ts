@@ -3,11 +3,12 @@ import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/res
 import { createZonalSet } from '../../controllers/zone-aware-update/sandbox/stateful-set.ts';
 import { Nodes, Pods, StatefulSets, ZONE_LABEL } from '../../domain/kubernetes.ts';
 import { SIMULATE, ZONES } from '../../sandbox/kubelet.ts';
+import { findProgram } from '../../sandbox/programs.ts';
 import { chartProxy } from '../support/chart.ts';
 import { eventually } from '../support/eventually.ts';
-import { Installation } from '../support/pawl.ts';
+import { exec, Installation } from '../support/pawl.ts';
 import { onOwnNode, Rollout } from '../support/rollout.ts';
-import { createNamespace, kube } from '../support/stack.ts';
+import { createNamespace, kube, upstreamCrds } from '../support/stack.ts';
 
 const api = await chartProxy('zone-aware-update');
 const installation = new Installation(['--sweep-interval=1s', '--rollout-gate-interval=1h'], {
@@ -37,6 +38,13 @@ test('a life: each batch costs one signal, one activity and few requests, and sh
     await change();
     await rollout.runs(replaced, 'app:v2');
     return (await totals()).map((each, index) => each.slice(before[index].length));
+  }
+
+  if (!upstreamCrds) {
+    const patch = ['patch', 'zau/web', '--type=merge', '-p', '{"spec": {"maxUnavailable": "lots"}}'];
+    expect((await exec(await findProgram('kubectl'), [...patch, '-n', rollout.namespace])).stderr).toContain(
+      String.raw`The ZoneAwareUpdate "web" is invalid: spec.maxUnavailable: Invalid value: "lots": spec.maxUnavailable in body should match '^\d{1,9}%$'`,
+    );
   }
 
   // New pods never become ready by themselves, so each batch is over before the next can begin.

@@ -1,7 +1,5 @@
 // What the CRD refuses, and what becomes of resources that were stored before it did. The tests upgrade a copy of
-// the CRD in another API group, since other test files are using the real one.
-import { inProcess } from '../../support/in-process.ts';
-import { zoneAwareUpdate } from '../../../controllers/zone-aware-update/controller.ts';
+// the CRD under other names, since other test files are using the real one.
 import { readPolicy } from '../../../controllers/zone-aware-update/domain/policy.ts';
 import { ZoneAwareUpdates } from '../../../controllers/zone-aware-update/domain/resource.ts';
 import { Crds } from '../../../domain/kubernetes.ts';
@@ -9,12 +7,21 @@ import { crdFor } from '../../../domain/resource.ts';
 import { installCrds } from '../../../sandbox/sandbox.ts';
 import { eventually } from '../../support/eventually.ts';
 import { createNamespace, kube, unique } from '../../support/stack.ts';
+import { driverOf } from './site.ts';
 
-const Copies = { ...ZoneAwareUpdates, apiVersion: 'rollouts.example.com/v1' };
-const controller = {
-  ...zoneAwareUpdate,
-  reconcilers: [{ ...zoneAwareUpdate.reconcilers[0], resource: Copies }],
+const Copies = {
+  ...ZoneAwareUpdates,
+  apiVersion: 'rollouts.example.com/v1',
+  kind: 'RolloutCopy',
+  plural: 'rolloutcopies',
+  shortNames: undefined,
 };
+
+function driverOfCopy(key) {
+  const driver = driverOf(key);
+  driver.host.type = Copies;
+  return driver;
+}
 
 /** The spec in upstream's CRD, and in the CRD of Pawl's first release. */
 const OLD_SPEC = {
@@ -45,11 +52,11 @@ const BAD = [
 
 describe('the CRD', () => {
   const stored = new Map();
-  let namespace, worker;
+  let namespace;
   const store = (spec) => kube.create(Copies, { metadata: { namespace, name: unique('web') }, spec });
 
   beforeAll(async () => {
-    [namespace, worker] = await Promise.all([createNamespace(), inProcess(controller)]);
+    namespace = await createNamespace();
     const crd = crdFor(Copies, true);
     const old = JSON.parse(JSON.stringify(crd));
     old.spec.versions[0].schema.openAPIV3Schema.properties.spec = OLD_SPEC;
@@ -67,7 +74,7 @@ describe('the CRD', () => {
     'lets a resource that was stored with a bad %s be Stuck, annotated and deleted: %j',
     async (field, spec) => {
       const key = stored.get(spec);
-      const driver = worker.resource(Copies, key);
+      const driver = driverOfCopy(key);
       await driver.pass();
       expect((await kube.get(Copies, key)).status.conditions).toContainEqual(
         expect.objectContaining({
@@ -100,6 +107,6 @@ describe('the CRD', () => {
   ])('accepts %j', async (fields, policy) => {
     const resource = await store(spec(fields));
     expect(readPolicy(resource.spec)).toMatchObject(policy);
-    expect((await worker.resource(Copies, resource.metadata).pass()).cause).toBe('StatefulSetNotFound');
+    expect((await driverOfCopy(resource.metadata).pass()).cause).toBe('StatefulSetNotFound');
   });
 });
