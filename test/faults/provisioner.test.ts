@@ -22,7 +22,7 @@ const labelled = (id, generation = V1) => ({ labelSelector: `${generation.poolLa
 /** Judges by watches of its own, until `signal` aborts. Resource versions order the events of different watches. */
 function referee(id, signal) {
   const [broken, ready, tainted, evictions, handovers] = [[], new Set(), new Set(), new Map(), new Map()];
-  const mark = (set, key, present) => set[present ? 'add' : 'delete'](key);
+  const toggle = (set, key, present) => set[present ? 'add' : 'delete'](key);
   const first = (log, { uid, name, resourceVersion }) =>
     log.has(uid) || log.set(uid, { name, at: Number(resourceVersion) });
   function watch(type, selection, change, known?) {
@@ -36,7 +36,7 @@ function referee(id, signal) {
     (pod, deleted) => {
       const leaving = deleted || isDeleting(pod);
       const wasReady = ready.has(pod.metadata.uid);
-      mark(ready, pod.metadata.uid, isReady(pod) && !leaving);
+      toggle(ready, pod.metadata.uid, isReady(pod) && !leaving);
       if (leaving) first(evictions, pod.metadata);
       if (wasReady && ready.size === 0) broken.push('the PDB is broken: no pod is ready');
     },
@@ -47,7 +47,7 @@ function referee(id, signal) {
     labelled(id),
     (node, deleted) => {
       const { name, held, optOuts } = nodeFacts(node);
-      mark(tainted, name, held && !deleted);
+      toggle(tainted, name, held && !deleted);
       if (held && optOuts.length > 0) broken.push(`${name} is tainted although it is opted out`);
       if (tainted.size > 1) broken.push('both nodes are tainted');
     },

@@ -3,7 +3,8 @@
  * evaluation. They can lag, so a step that changes something reads live what justifies the change.
  */
 import { isDeepStrictEqual } from 'node:util';
-import { follow, persist, SINGLETON, WorkerCache, type Key, type KubeObject, type Tools } from 'pawl';
+import { follow, persist, SINGLETON, WorkerCache } from 'pawl';
+import type { Feed, Key, KubeObject, Tools } from 'pawl';
 import { KINDS, type Kind, type Listed, type Observations } from '../domain/facts.ts';
 import { memo } from '../domain/pod-index.ts';
 import { nodesWithPodEvents, type PodFacts } from '../domain/pod.ts';
@@ -22,7 +23,7 @@ export class ClusterCache {
   readonly #podEvents = new Map<string, number>();
   #watchingSince?: number;
   /** The pods of the last read, if the watch was down for that read. */
-  #listedPods?: PodFacts[];
+  #listedPods?: Key[];
   /** Runs from the first change that calls for an evaluation until an evaluation reads the caches. */
   #reminder?: NodeJS.Timeout;
 
@@ -43,16 +44,7 @@ export class ClusterCache {
 
   /** A kind whose watch is down is listed through the step's own client, so the step fails with the real cause. */
   async readKind({ kube, signal }: Reader, kind: Kind<Key>): Promise<Key[]> {
-    const cache = memo(this.#caches, kind, () => {
-      const { type } = kind;
-      const keep = (object: KubeObject): Key => kind.facts(object);
-      return new WorkerCache(
-        type.kind,
-        (to, how) => follow(this.tools.kube, type, how, to),
-        keep,
-        this.tools,
-      );
-    });
+    const cache = memo(this.#caches, kind, () => this.#create(kind));
     const current = (await cache.check(signal)).state === 'current';
     // Set only after the first list, whose objects are not changes.
     if (current) cache.onChange ??= (before, after) => this.#changed(kind, before, after);
@@ -60,9 +52,10 @@ export class ClusterCache {
     if (kind !== KINDS.pods) return facts;
 
     // While the watch is down, pod events show only as the difference between two reads.
-    const previous = this.#listedPods ?? (!current && cache.onChange && (cache.values() as PodFacts[]));
-    if (previous) this.#notePodEvents(previous, facts as PodFacts[]);
-    this.#listedPods = current ? undefined : (facts as PodFacts[]);
+    const watched = current ? [] : cache.values();
+    const previous = this.#listedPods ?? (watched.length > 0 && watched);
+    if (previous) this.#notePodEvents(previous, facts);
+    this.#listedPods = current ? undefined : facts;
     return facts;
   }
 
@@ -72,13 +65,19 @@ export class ClusterCache {
     return { ...remembered, since: this.#watchingSince ?? Date.now(), stirred };
   }
 
-  #notePodEvents(before: PodFacts[], after: PodFacts[]): void {
-    for (const node of nodesWithPodEvents(before, after)) this.#podEvents.set(node, Date.now());
+  #create(kind: Kind<Key>): WorkerCache<KubeObject, Key> {
+    const feed: Feed<KubeObject> = (follower, options) =>
+      follow(this.tools.kube, kind.type, options, follower);
+    return new WorkerCache(kind.type.kind, feed, (object) => kind.facts(object), this.tools);
+  }
+
+  #notePodEvents(before: Key[], after: Key[]): void {
+    const nodes = nodesWithPodEvents(before as PodFacts[], after as PodFacts[]);
+    for (const node of nodes) this.#podEvents.set(node, Date.now());
   }
 
   #changed(kind: Kind<Key>, before?: Key, after?: Key): void {
-    if (kind === KINDS.pods)
-      this.#notePodEvents([before ?? []].flat() as PodFacts[], [after ?? []].flat() as PodFacts[]);
+    if (kind === KINDS.pods) this.#notePodEvents(before ? [before] : [], after ? [after] : []);
     if (this.#reminder || isDeepStrictEqual(triggerOf(kind, before), triggerOf(kind, after))) return;
     // The watcher signals a change within one interval, and an evaluation follows within another. If none follows,
     // the last evaluation may have run before this cache had the change, so ask for another.

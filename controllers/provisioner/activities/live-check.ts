@@ -91,12 +91,8 @@ export async function checkLive(
 
   // Keep the earlier start of watching: the worker that validated the command watched until this worker took over.
   const seen = { ...context.cache.observations(memory.seen), since: memory.seen.since };
-  const [validation, { cluster }] = await checkWithLivePods(
-    context,
-    { ...listed, seen },
-    command,
-    (assessment) => checkCommand(assessment, command),
-  );
+  const check = (assessment: Assessment): Work<Validation> => checkCommand(assessment, command);
+  const [validation, { cluster }] = await checkWithLivePods(context, { ...listed, seen }, command, check);
   const pods = cluster.nodes.flatMap(({ name, pods }) => (command.nodes.includes(name) ? pods : []));
   return { ...validation, tracked: tracking(pods, cluster.snapshot.pods) };
 }

@@ -135,13 +135,9 @@ export async function handOver(context: Context, underway: Underway): Promise<Pr
 export async function abort(context: Context, command: Command, why: string): Promise<Conclusion> {
   await release(context, command.nodes);
   const reason = `Aborted the removal of ${commandText(command)}: ${why}`;
-  if (context.rules.mode === 'act')
-    await announce(
-      context,
-      await readNodes(context, command.nodes),
-      'Warning',
-      'ConsolidationAborted',
-      reason,
-    );
+  if (context.rules.mode === 'act') {
+    const nodes = await readNodes(context, command.nodes);
+    await announce(context, nodes, 'Warning', 'ConsolidationAborted', reason);
+  }
   return context.step.conclude({ state: 'Settled', cause: 'Aborted', reason, recheckMs: 1 });
 }
