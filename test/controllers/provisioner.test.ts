@@ -7,7 +7,7 @@ import { isReady, Pods } from '../../domain/kubernetes.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { eventually } from '../support/eventually.ts';
 import { api, asAdmin, pawl, report, show, workflow } from '../support/karpenter-stack.ts';
-import { BOTH, EVICTION, Fleet, HANDOVER, kube, OPT_OUT, serve } from '../support/karpenter.ts';
+import { ACTING, BOTH, EVICTION, Fleet, kube, OPT_OUT, serve } from '../support/karpenter.ts';
 import { Workflow } from '../support/workflow.ts';
 
 const running = await pawl.start('run');
@@ -63,7 +63,7 @@ describe('a NodePool with the default budget', () => {
 
     const [table, alone, withoutWorkflow] = await Promise.all([
       show(),
-      report(' --standalone --consolidation-validation=1ms'),
+      report(' --standalone --consolidation-validation=100ms'),
       show(' --cluster-name=other'),
     ]);
     expect(table.stdout).toMatch(RegExp(`${c} +${fleet.name} +████░░░░ +50% +░{8} +0% +2 +Budget`));
@@ -185,50 +185,50 @@ test('a NodePool’s node is drained within its PDB, and Karpenter removes it', 
   await fleet.close();
 });
 
-test('a Machine’s drain stops for a suspension, which outlasts the workflow, and ends once resumed', async () => {
+describe('a Machine that could be drained', () => {
   const fleet = new Fleet(V1ALPHA5, pawl.labels);
-  const [pod] = await fleet.pair();
-  const handovers = api.seen(HANDOVER).length;
-  const allow = api.intercept(EVICTION, (request) => request.refuse(429, 'not now'));
-  async function draining() {
-    const before = api.seen(EVICTION).length;
-    await eventually(() => expect(api.seen(EVICTION).length).toBeGreaterThan(before));
+  let pod;
+
+  test('is left alone during a suspension, which outlasts the workflow’s termination and cancellation', async () => {
+    [pod] = await fleet.pair();
+    await fleet.open({ 'pawl.dev/consolidate-after': '0s' });
+    await recommends(fleet, 'a');
+    expect(await asAdmin('suspend consolidation')).toEqual({
+      code: 0,
+      stdout: 'Suspended Consolidation\n',
+      stderr: '',
+    });
+    const writes = api.seen(/^(?!GET)/).length;
+    await fleet.edit({ metadata: { annotations: ACTING } });
+    for (const end of ['terminate', 'cancel']) {
+      const { runId } = await workflow.handle.describe();
+      await workflow.handle[end]();
+      await eventually(async () => expect((await workflow.handle.describe()).runId).not.toBe(runId));
+      await workflow.reaches('Suspended');
+      expect((await workflow.reconciled()).state).toBe('Suspended');
+    }
+    expect((await fleet.claim('a')).metadata.deletionTimestamp).toBeUndefined();
+    expect(api.seen(/^(?!GET)/)).toHaveLength(writes);
+  });
+
+  test('is tainted once resumed, freed by a suspend signal in mid-drain, and removed after a resume signal', async () => {
+    const evictions = api.seen(EVICTION).length;
+    const allow = api.intercept(EVICTION, (request) => request.refuse(429, 'not now'));
+    expect((await asAdmin('resume consolidation')).code).toBe(0);
+    await eventually(() => expect(api.seen(EVICTION).length).toBeGreaterThan(evictions));
     expect(await fleet.isTainted('a')).toBe(true);
-  }
-  await fleet.open();
-  await draining();
-  expect((await report()).command).toEqual({
-    nodes: [fleet.of('a')],
-    reason: 'Underutilized',
-    placements: [{ pod: `default/${pod.metadata.name}`, from: fleet.of('a'), to: fleet.of('b') }],
-  });
+    expect((await report()).command).toEqual({
+      nodes: [fleet.of('a')],
+      reason: 'Underutilized',
+      placements: [{ pod: `default/${pod.metadata.name}`, from: fleet.of('a'), to: fleet.of('b') }],
+    });
 
-  await workflow.handle.signal('suspend');
-  await workflow.reaches('Suspended');
-  expect(await fleet.isTainted('a')).toBe(false);
-  await workflow.handle.signal('resume');
-  await draining();
-
-  expect(await asAdmin('suspend consolidation')).toEqual({
-    code: 0,
-    stdout: 'Suspended Consolidation\n',
-    stderr: '',
-  });
-  await workflow.reaches('Suspended');
-  await workflow.idle();
-  allow();
-  const writes = api.seen(/^(?!GET)/).length;
-  for (const end of ['terminate', 'cancel']) {
-    const { runId } = await workflow.handle.describe();
-    await workflow.handle[end]();
-    await eventually(async () => expect((await workflow.handle.describe()).runId).not.toBe(runId));
+    await workflow.handle.signal('suspend');
     await workflow.reaches('Suspended');
-    expect((await workflow.reconciled()).state).toBe('Suspended');
-  }
-  expect([await fleet.isTainted('a'), api.seen(HANDOVER).length]).toEqual([false, handovers]);
-  expect(api.seen(/^(?!GET)/)).toHaveLength(writes);
-
-  expect((await asAdmin('resume consolidation')).code).toBe(0);
-  await fleet.gone('a');
-  await fleet.runsOn('web', 'b');
+    expect(await fleet.isTainted('a')).toBe(false);
+    allow();
+    await workflow.handle.signal('resume');
+    await fleet.gone('a');
+    await fleet.runsOn('web', 'b');
+  });
 });

@@ -47,7 +47,7 @@ export class ClusterCache {
     const cache = memo(this.#caches, kind, () => this.#create(kind));
     const current = (await cache.check(signal)).state === 'current';
     // Set only after the first list, whose objects are not changes.
-    if (current) cache.onChange ??= (before, after) => this.#changed(kind, before, after);
+    if (current) cache.onChange = (before, after) => this.#changed(kind, before, after);
     const facts = current ? cache.values() : await readKind(kube, kind);
     if (kind !== KINDS.pods) return facts;
 
