@@ -2,6 +2,7 @@
 import { inProcess } from '../../support/in-process.ts';
 import { cluster } from '../../../controllers/cluster/controller.ts';
 import { Clusters } from '../../../controllers/cluster/domain/resource.ts';
+import { Simulation } from '../../../controllers/cluster/sandbox/simulation.ts';
 import { Volumes } from '../../../domain/kubernetes.ts';
 import { writeKubeconfig } from '../../../sandbox/control-plane.ts';
 import { grant } from '../../../sandbox/rbac.ts';
@@ -12,6 +13,18 @@ import { Shop as AnyShop } from '../../support/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { apiProxy } from '../../support/proxies.ts';
 import { connectKube, kube, sandbox, unique, workspace } from '../../support/stack.ts';
+
+/** What the simulated parts are doing now. A pass that ran meanwhile would only find the Cluster not ready yet. */
+const underWay = new Set<{ owner: string; done: Promise<unknown> }>();
+const { control } = Simulation.prototype;
+Simulation.prototype.control = function (type, act, annotation) {
+  const tracked = (object, owner, deleted) => {
+    const work = { owner, done: act(object, owner, deleted) };
+    underWay.add(work);
+    return work.done.finally(() => underWay.delete(work));
+  };
+  control.call(this, type, tracked, annotation);
+};
 
 const world = await startWorld(unique('steps'), { aws: true });
 export const { aws, google } = world;
@@ -27,13 +40,13 @@ export async function siteWith(given = {}, { recorded = false } = {}) {
   const settings = { tidbSettleTime: '100ms', ...given };
   const user = { ...sandbox.admin, as: unique('worker') };
   await grant(kube, user.as, declaredRules([cluster], settings));
-  const control = recorded ? await apiProxy(user) : undefined;
+  const proxy = recorded ? await apiProxy(user) : undefined;
   const client = await connectKube(
-    control?.kubeconfig ?? (await writeKubeconfig(workspace.path(user.as), user)),
+    proxy?.kubeconfig ?? (await writeKubeconfig(workspace.path(user.as), user)),
   );
   // The API server learns of a new role from a watch.
   await eventually(() => client.get(Clusters, { namespace: 'default', name: 'absent' }));
-  return { ...world, control, worker: await inProcess(cluster, { settings, kube: client }) };
+  return { ...world, control: proxy, worker: await inProcess(cluster, { settings, kube: client }) };
 }
 
 export const site = await siteWith({ tidbTaskTopic: TOPIC });
@@ -71,7 +84,12 @@ export class Shop extends AnyShop {
   }
 
   until(check, timeoutMs?: number) {
-    return eventually(async () => (await this.pass(), check()), timeoutMs);
+    return eventually(async () => {
+      const ours = [...underWay].filter(({ owner }) => owner === `${this.namespace}/${this.name}`);
+      await Promise.allSettled(ours.map(({ done }) => done));
+      await this.pass();
+      return check();
+    }, timeoutMs);
   }
 
   /** It runs no passes while Kubernetes removes the namespace, since they would only cost time. */
