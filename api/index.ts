@@ -136,6 +136,3 @@ export { capital, count, iso, oneLine, some, spanText, timeText, toSecond } from
 export { paint, printAs, remark, table } from '../cli/on-call/output.ts';
 export { colors } from '../clients/colors.ts';
 export type { Command, Invocation } from '../starters/command.ts';
-
-// Until the built-in kinds use defineResource
-export { crdName, crdOf, object, rootSchema, type Crd, type Schema } from '../domain/crd.ts';

@@ -21,10 +21,6 @@ interface CrdParts {
   columns: { name: string; type: string; jsonPath: string }[];
 }
 
-export function object(properties: Record<string, Schema>, required?: string[], rest: Schema = {}): Schema {
-  return { type: 'object', properties, required, ...rest };
-}
-
 /** The schema of a whole resource, with `fields` such as `spec`. */
 export function rootSchema(description: string, fields: Record<string, Schema>, rest: Schema = {}): Schema {
   const header = { apiVersion: { type: 'string' }, kind: { type: 'string' }, metadata: { type: 'object' } };
