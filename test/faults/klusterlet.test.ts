@@ -2,17 +2,14 @@ import { follow } from '../../clients/kubernetes/follow.ts';
 import { Klusterlets, PULL_SECRET, RELEASE } from '../../controllers/klusterlet/domain/resource.ts';
 import { Deployments, Namespaces, Secrets } from '../../domain/kubernetes.ts';
 import { chartProxy } from '../support/chart.ts';
-import { CREATED_BY, Edge, isActive } from '../support/klusterlet.ts';
+import { ADDONS, CREATED_BY, Edge, isActive, SINGLETON } from '../support/klusterlet.ts';
 import { conditionsOf, deleteIfPresent } from '../support/objects.ts';
 import { Installation } from '../support/pawl.ts';
 import { createNamespace, kube, workspace } from '../support/stack.ts';
 import { WITHOUT } from './harness/patches.ts';
 import { faultTests } from './harness/suite.ts';
 
-const ADDONS = 'open-cluster-management-agent-addon';
-const SINGLETON = { deployOption: { mode: 'Singleton' } };
-
-/** Once a Klusterlet has agents it keeps some, until it or their namespace is deleted. */
+/** A Klusterlet that has agents must keep at least one, until the Klusterlet or their namespace is deleted. */
 function referee(edge, signal) {
   const [agents, verdicts] = [new Set(), []];
   async function judge({ namespace, name, creationTimestamp }) {
@@ -134,7 +131,7 @@ faultTests({
     return {
       installation,
       api: await chartProxy('klusterlet'),
-      // One that stays, and holds the add-on namespace, so that the copies do not pass it between them.
+      // This Klusterlet stays and owns the add-on namespace, so the copies under test do not take turns to own it.
       started: () => new Edge(installation).install(),
       stage: (id) => stage(installation, id),
     };

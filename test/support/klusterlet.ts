@@ -10,10 +10,13 @@ import {
   ServiceAccounts,
 } from '../../domain/kubernetes.ts';
 import { eventually } from './eventually.ts';
-import { kube, unique } from './stack.ts';
+import { kube as shared, unique } from './stack.ts';
 import { Workflow } from './workflow.ts';
 
 export const CREATED_BY = 'open-cluster-management.io/created-by-klusterlet';
+export const ADDONS = 'open-cluster-management-agent-addon';
+export const [HUB, BOOTSTRAP] = ['hub-kubeconfig-secret', 'bootstrap-hub-kubeconfig'];
+export const SINGLETON = { deployOption: { mode: 'Singleton' } };
 const KINDS = [ServiceAccounts, ClusterRoles, ClusterRoleBindings, Roles, RoleBindings, Deployments];
 
 /** A Klusterlet for cluster `c1`, by default with an agent namespace of its own. */
@@ -21,7 +24,9 @@ export class Edge {
   name = unique('k');
   namespace = `open-cluster-management-${this.name}`;
 
-  constructor(public installation) {}
+  kube = shared;
+
+  constructor(public installation?) {}
 
   get workflow() {
     return new Workflow(this.installation.temporal, `${this.installation.name}/klusterlet/${this.name}`);
@@ -30,8 +35,8 @@ export class Edge {
   async create(spec = {}, metadata = {}) {
     const full = { namespace: this.namespace, clusterName: 'c1', ...spec };
     this.namespace = full.namespace;
-    await kube.create(Klusterlets, {
-      metadata: { name: this.name, labels: this.installation.labels, ...metadata },
+    await this.kube.create(Klusterlets, {
+      metadata: { name: this.name, labels: this.installation?.labels, ...metadata },
       spec: full,
     });
     return this;
@@ -43,31 +48,34 @@ export class Edge {
     return this;
   }
 
-  get = () => kube.get(Klusterlets, this);
-  edit = (spec) => kube.patch(Klusterlets, this, { spec });
+  get = () => this.kube.get(Klusterlets, this);
+  edit = (spec) => this.kube.patch(Klusterlets, this, { spec });
+  annotate = (annotations) => this.kube.patch(Klusterlets, this, { metadata: { annotations } });
   key = (name: string) => ({ namespace: this.namespace, name });
-  agent = (suffix: string) => kube.get(Deployments, this.key(`${this.name}-${suffix}`));
+  agent = (suffix: string) => this.kube.get(Deployments, this.key(`${this.name}-${suffix}`));
   args = async (suffix: string) => (await this.agent(suffix)).spec.template.spec.containers[0].args;
-  putSecret = (name: string, stringData) => kube.apply(Secrets, { metadata: this.key(name), stringData });
+  putSecret = (name: string, stringData) =>
+    this.kube.apply(Secrets, { metadata: this.key(name), stringData });
 
-  /** Waits for conditions of the present generation, each given as "status reason", and returns them all. */
+  /** Asserts conditions of the present generation, each given as "status reason", and returns them all. */
+  async shows(expected) {
+    const { metadata, status } = await this.get();
+    const current = status.conditions.filter((each) => each.observedGeneration === metadata.generation);
+    expect(
+      Object.fromEntries(current.map((each) => [each.type, `${each.status} ${each.reason}`])),
+    ).toMatchObject(expected);
+    return Object.fromEntries(current.map((condition) => [condition.type, condition]));
+  }
+
+  /** Waits until the Klusterlet shows these conditions. */
   has(expected) {
-    return eventually(async () => {
-      const { metadata, status } = await this.get();
-      const current = status.conditions.filter(
-        ({ observedGeneration }) => observedGeneration === metadata.generation,
-      );
-      expect(
-        Object.fromEntries(current.map(({ type, status, reason }) => [type, `${status} ${reason}`])),
-      ).toMatchObject(expected);
-      return Object.fromEntries(current.map((condition) => [condition.type, condition]));
-    });
+    return eventually(() => this.shows(expected));
   }
 
   /** Every object with its label, by "Kind namespace/name", with its own name replaced by N. */
   async objects() {
     const lists = KINDS.map(async (type) =>
-      (await kube.list(type, { labelSelector: `${CREATED_BY}=${this.name}` })).map((object) => [
+      (await this.kube.list(type, { labelSelector: `${CREATED_BY}=${this.name}` })).map((object) => [
         `${type.kind} ${object.metadata.namespace ?? ''}/${object.metadata.name}`.replaceAll(this.name, 'N'),
         object,
       ]),
@@ -76,13 +84,13 @@ export class Edge {
   }
 
   async remove() {
-    await kube.delete(Klusterlets, (await this.get()).metadata);
+    await this.kube.delete(Klusterlets, (await this.get()).metadata);
     await eventually(async () => expect(await this.get()).toBeUndefined());
   }
 }
 
 /** Whether a namespace is there and not being deleted. */
-export async function isActive(name: string) {
+export async function isActive(name: string, kube = shared) {
   const namespace = await kube.get(Namespaces, { name });
   return namespace !== undefined && !namespace.metadata.deletionTimestamp;
 }

@@ -4,13 +4,13 @@ import { existsSync, writeFileSync } from 'node:fs';
 import https from 'node:https';
 import { inlineKubeconfig } from '../../../sandbox/control-plane.ts';
 import { grant } from '../../../sandbox/rbac.ts';
+import { identity } from '../../support/certificates.ts';
 import { listen } from '../../support/proxies.ts';
 import { workspace } from '../../support/stack.ts';
-import { identity } from '../../support/tls.ts';
-import { BOOTSTRAP, credentials, edge, EVERYTHING, HUB, hub, hubConfig, SINGLETON } from './site.ts';
+import { BOOTSTRAP, credentials, edge, EVERYTHING, HUB, hubConfig, kube, server, SINGLETON } from './site.ts';
 
 describe('the hub check', () => {
-  test.concurrent('names what is wrong with each Secret, and notices a grant on the hub', async () => {
+  test('names what is wrong with each Secret, and notices a grant on the hub', async () => {
     const k = await edge().install(SINGLETON);
     const reason = async (expected) =>
       (await k.has({ HubConnectionDegraded: expected })).HubConnectionDegraded.message;
@@ -31,11 +31,25 @@ describe('the hub check', () => {
     expect(await reason('True BootstrapSecretFunctional,HubKubeConfigUnauthorized')).toMatch(
       /may not get certificatesigningrequests/,
     );
-    await grant(hub.kube, 'latecomer', EVERYTHING);
+    expect((await k.pass()).wakeInMs).toBe(30_000);
+    await grant(kube, 'latecomer', EVERYTHING);
     await reason('False HubConnectionFunctional');
   });
 
-  test.concurrent('connects to the host alias, and verifies the name in the kubeconfig', async () => {
+  test('reports a Secret that the agents will discard because the bootstrap kubeconfig names another hub', async () => {
+    const k = await edge().install(SINGLETON);
+    const bootstrap = credentials('newcomer');
+    await k.putSecret(HUB, { ...credentials('agent'), 'agent-name': (await k.get()).metadata.uid });
+    await k.putSecret(BOOTSTRAP, {
+      ...bootstrap,
+      kubeconfig: bootstrap.kubeconfig.replaceAll('pawl-sandbox', 'other'),
+    });
+    await k.driver.until('Waiting', /differs from the bootstrap kubeconfig in its cluster’s name/);
+    await k.putSecret(BOOTSTRAP, { kubeconfig: 'not: [valid' });
+    await k.has({ HubConnectionDegraded: 'False HubConnectionFunctional' });
+  });
+
+  test('connects to the host alias, and verifies the name in the kubeconfig', async () => {
     // The name is localhost, so that no DNS server is asked even if the alias is ignored.
     const [own, other] = [identity('localhost'), identity('other.test')];
     const hosts = new Set();
@@ -52,38 +66,38 @@ describe('the hub check', () => {
     const k = await edge().install({ ...SINGLETON, ...alias('127.0.0.2') });
     const trusted = Buffer.from(own.cert + other.cert);
     await k.putSecret(HUB, { kubeconfig: inlineKubeconfig(`https://localhost:${port}`, trusted, {}) });
-    await k.has({ Ready: 'True Connected' });
+    await k.connects();
     expect([...hosts]).toEqual([`localhost:${port}`]);
     // The other certificate is for this address, which must not count.
     await k.edit(alias('127.0.0.1'));
-    await k.workflow.reaches('Waiting', /does not match certificate/);
+    await k.driver.until('Waiting', /does not match certificate/);
   });
 
-  test.concurrent('stops reading a reply past its size limit', async () => {
+  test('stops reading a reply past its size limit', async () => {
     const own = identity('hub.test');
     const flood = (_, response) => response.write('x'.repeat(2 ** 20 + 1));
     const { address } = await listen(https.createServer(own, flood));
     const k = await edge().install(SINGLETON);
     await k.putSecret(HUB, { kubeconfig: inlineKubeconfig(`https://${address}`, Buffer.from(own.cert), {}) });
-    await k.workflow.reaches('Waiting', /the reply is larger than 1 MiB/);
+    await k.driver.until('Waiting', /the reply is larger than 1 MiB/);
   });
 
-  test.concurrent('runs no program and reads no file that a kubeconfig names', async () => {
+  test('runs no program and reads no file that a kubeconfig names', async () => {
     const k = await edge().install(SINGLETON);
-    const [marker, tokenFile] = [workspace.path('ran'), workspace.path('hub-token')];
-    writeFileSync(tokenFile, hub.admin.token);
+    const [proof, tokenFile] = [workspace.path('ran'), workspace.path('hub-token')];
+    writeFileSync(tokenFile, server.admin.token);
     for (const user of [
-      { exec: { command: 'touch', args: [marker] } },
+      { exec: { command: 'touch', args: [proof] } },
       { tokenFile },
       { 'client-key': tokenFile },
       { 'auth-provider': { name: 'x' } },
     ]) {
       await k.putSecret(HUB, { kubeconfig: hubConfig(user) });
-      await k.workflow.reaches(
+      await k.driver.until(
         'Waiting',
         new RegExp(`uses ${Object.keys(user)[0]}, and only credentials inside the Secret`),
       );
     }
-    expect(existsSync(marker)).toBe(false);
+    expect(existsSync(proof)).toBe(false);
   });
 });

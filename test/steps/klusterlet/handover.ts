@@ -1,10 +1,19 @@
 // Changes of namespace and mode, for agents that have joined a hub.
-import selfsigned from 'selfsigned';
 import { ClusterRoleBindings, Deployments, resourceType, Secrets } from '../../../domain/kubernetes.ts';
+import { identity } from '../../support/certificates.ts';
 import { eventually } from '../../support/eventually.ts';
-import { isActive } from '../../support/klusterlet.ts';
-import { kube } from '../../support/stack.ts';
-import { BOOTSTRAP, credentials, edge, HUB, hub, hubConfig, SINGLETON, source } from './site.ts';
+import {
+  BOOTSTRAP,
+  credentials,
+  edge,
+  HUB,
+  hubConfig,
+  isActive,
+  kube,
+  server,
+  SINGLETON,
+  source,
+} from './site.ts';
 
 const Reviews = resourceType(
   'authorization.k8s.io/v1',
@@ -24,12 +33,11 @@ async function may(namespace: string, account: string, verb: string, resource: s
   return status.allowed;
 }
 
-/** The hub Secret with the subject that a real agent asks for. This hub signs nothing, so a token gets it in. */
+/** The hub Secret with the subject that a real agent asks for. This hub signs nothing, so it accepts a token instead. */
 function issuedTo(agent: string) {
-  const subject = [{ name: 'commonName', value: `system:open-cluster-management:c1:${agent}` }];
-  const { cert, private: key } = selfsigned.generate(subject, { keySize: 2048, algorithm: 'sha256' });
+  const { cert, key } = identity(`system:open-cluster-management:c1:${agent}`);
   return {
-    kubeconfig: hubConfig({ token: hub.admin.token }),
+    kubeconfig: hubConfig({ token: server.admin.token }),
     'tls.crt': cert,
     'tls.key': key,
     'cluster-name': 'c1',
@@ -38,29 +46,26 @@ function issuedTo(agent: string) {
 }
 
 describe('joined agents', () => {
-  test.concurrent('take their credentials to a new namespace, and serve until it works', async () => {
+  test('take their credentials to a new namespace, and serve until it works', async () => {
     const k = await edge().install();
     await Promise.all([
-      k.putSecret(HUB, credentials('agent')),
       k.putSecret(BOOTSTRAP, credentials('newcomer')),
       k.putSecret(source.name, { mine: 'yes' }),
     ]);
-    await k.has({ Ready: 'True Connected' });
+    await k.join();
     const secrets = () =>
       Promise.all(
         [HUB, BOOTSTRAP, source.name].map(async (name) => (await kube.get(Secrets, k.key(name)))?.data),
       );
     const [old, before] = [k.namespace, await secrets()];
 
-    await k.edit({ namespace: (k.namespace = `${old}-2`), nodePlacement: { nodeSelector: { no: 'node' } } });
-    await k.has({ Available: 'False NoAvailablePods' });
-    await k.workflow.idle();
+    await k.edit({ namespace: (k.namespace = `${old}-2`) });
+    const { Ready } = await k.has({ Available: 'False NoAvailablePods', Ready: 'False WaitingForAgents' });
     expect([await secrets(), await isActive(old)]).toEqual([before, true]);
-    await k.has({ Ready: 'False WaitingForAgents' });
-    expect((await k.workflow.idle()).reason).toContain(`${old}/${k.name}-registration-agent`);
+    expect(Ready.message).toContain(`${old}/${k.name}-registration-agent`);
     expect(await may(old, `${k.name}-registration-sa`, 'list', 'nodes')).toBe(true);
 
-    await k.edit({ nodePlacement: null });
+    await k.startPods();
     await k.has({ Ready: 'True Connected' });
     expect([await secrets(), await isActive(old)]).toEqual([before, false]);
     const name = `open-cluster-management:${k.name}-work:execution-admin`;
@@ -69,12 +74,14 @@ describe('joined agents', () => {
     ]);
   });
 
-  test.concurrent('serve, and cannot overwrite the Secret, until the hub approves a Singleton', async () => {
+  test('serve, and cannot overwrite the Secret, until the hub approves a Singleton', async () => {
     const k = await edge().install();
-    await Promise.all([k.putSecret(HUB, issuedTo('x7k2p')), k.putSecret(BOOTSTRAP, credentials('newcomer'))]);
-    await k.has({ Ready: 'True Connected' });
+    await k.putSecret(BOOTSTRAP, credentials('newcomer'));
+    await k.join(issuedTo('x7k2p'));
 
     await k.edit(SINGLETON);
+    await k.pass();
+    await k.startPods();
     const { Ready } = await k.has({
       Available: 'True KlusterletAvailable',
       HubConnectionDegraded: 'True BootstrapSecretFunctional,HubKubeConfigUnauthorized',
@@ -83,13 +90,16 @@ describe('joined agents', () => {
     expect(Ready.message).toMatch(/approve.*x7k2p/);
     const agents = async () => (await kube.list(Deployments, { namespace: k.namespace })).length;
     const oldMay = (...action) => may(k.namespace, `${k.name}-registration-sa`, ...action);
-    expect([
-      await agents(),
-      await oldMay('list', 'nodes'),
-      await oldMay('update', 'leases', 'coordination.k8s.io'),
-      await oldMay('watch', 'secrets'),
-      await oldMay('update', 'secrets'),
-    ]).toEqual([3, true, true, true, false]);
+    // The authorizer reads roles from a cache.
+    await eventually(async () =>
+      expect([
+        await agents(),
+        await oldMay('list', 'nodes'),
+        await oldMay('update', 'leases', 'coordination.k8s.io'),
+        await oldMay('watch', 'secrets'),
+        await oldMay('update', 'secrets'),
+      ]).toEqual([3, true, true, true, false]),
+    );
 
     await k.putSecret(HUB, issuedTo((await k.get()).metadata.uid));
     await k.has({ Ready: 'True Connected' });
@@ -97,7 +107,7 @@ describe('joined agents', () => {
 
     // A registration agent takes its name from the Secret, so the way back needs no approval.
     await k.edit({ deployOption: { mode: 'Default' } });
-    await k.has({ Ready: 'True Connected' });
-    await eventually(async () => expect(await agents()).toBe(2));
+    await k.connects();
+    expect(await agents()).toBe(2);
   });
 });

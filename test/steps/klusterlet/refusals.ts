@@ -1,12 +1,10 @@
-// What the API server refuses, and what Pawl does.
+// What Pawl does when the API server refuses a write, and what Pawl itself refuses.
 import { FINALIZER, Klusterlets } from '../../../controllers/klusterlet/domain/resource.ts';
 import { Deployments } from '../../../domain/kubernetes.ts';
-import { isActive } from '../../support/klusterlet.ts';
-import { kube } from '../../support/stack.ts';
-import { api, edge, refuse, SINGLETON } from './site.ts';
+import { api, edge, isActive, kube, refuse, SINGLETON } from './site.ts';
 
 describe('a refusal', () => {
-  test.concurrent.each([
+  test.each([
     [
       'clusterroles/open-cluster-management%3AN-work%3Aagent',
       'ManagedClusterResourceApplyFailed',
@@ -29,17 +27,16 @@ describe('a refusal', () => {
     const k = edge();
     const allow = refuse(`^PATCH .*/${path.replace('N', k.name)}`);
     await k.create();
-    await k.workflow.reaches('Stuck');
-    const { Applied } = await k.has({ Applied: `False ${reason}`, Stalled: 'True StepFailed' });
+    expect((await k.pass()).state).toBe('Stuck');
+    const { Applied } = await k.shows({ Applied: `False ${reason}`, Stalled: 'True StepFailed' });
     expect(Applied.message).toBe(`${object.replaceAll('N', k.name)}: denied by policy`);
     // The rest of that stage was tried, and no later stage.
     expect(Object.keys(await k.objects())).toHaveLength(applied);
     allow();
-    await k.workflow.reconciled();
     await k.has({ Applied: 'True KlusterletApplied' });
   });
 
-  test.concurrent('by the API server of an edit takes Applied=True away at the new generation', async () => {
+  test('by the API server of an edit takes Applied=True away at the new generation', async () => {
     const k = await edge().install(SINGLETON);
     await k.edit({ priorityClassName: 'Not A Name' });
     expect((await k.has({ Applied: 'False KlusterletApplyFailed' })).Applied.message).toMatch(
@@ -51,25 +48,25 @@ describe('a refusal', () => {
     await k.has({ Applied: 'True KlusterletApplied' });
   });
 
-  test.concurrent('of a status write is retried, and one during deletion keeps the finalizer', async () => {
+  test('of a status write is retried, and one during deletion keeps the finalizer', async () => {
     const k = edge();
-    const first = api.hold(new RegExp(`^PATCH .*/${k.name}/status`));
+    const refused = api
+      .hold(new RegExp(`^PATCH .*/${k.name}/status`))
+      .then((first) => first.refuse(500, 'etcd is busy'));
     await k.create(SINGLETON);
-    (await first).refuse(500, 'etcd is busy');
-    await k.has({ Available: 'True KlusterletAvailable' });
+    await Promise.all([k.pass(), refused]);
+    await k.shows({ Applied: 'True KlusterletApplied', Ready: 'False WaitingForHub' });
 
     const allow = refuse(`^DELETE .*/clusterroles/.*${k.name}`);
     await kube.delete(Klusterlets, (await k.get()).metadata);
-    await k.workflow.reaches('Stuck', /Cannot delete credentials and RBAC: ClusterRole/);
+    expect((await k.pass()).reason).toMatch(/Cannot delete credentials and RBAC: ClusterRole/);
     expect([(await k.get()).metadata.finalizers, await isActive(k.namespace)]).toEqual([[FINALIZER], true]);
     allow();
-    await k.workflow.handle.signal('retry');
-    await k.workflow.ended();
-    expect(await k.objects()).toEqual({});
+    expect([await k.pass(), await k.objects()]).toEqual(['gone', {}]);
   });
 });
 
-test.concurrent.each([
+test.each([
   [{ deployOption: { mode: 'Hosted' } }, 'spec.deployOption.mode is Hosted'],
   [
     { registrationConfiguration: { featureGates: [{ feature: 'MultipleHubs', mode: 'Enable' }] } },
