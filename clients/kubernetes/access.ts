@@ -8,13 +8,16 @@ import {
 import { allOf } from '../async.ts';
 import type { Kube } from './client.ts';
 
-function reviewKind<Status>(group: string, kind: string): ResourceType<KubeObject & { status: Status }> {
+type Review = KubeObject & { status: { allowed: boolean } };
+type Identity = KubeObject & { status: { userInfo: { username: string } } };
+
+function reviewKind<T extends KubeObject>(group: string, kind: string): ResourceType<T> {
   return resourceType(`${group}.k8s.io/v1`, kind, `${kind.toLowerCase()}s`, 'Cluster');
 }
 
-const SelfReviews = reviewKind<{ allowed: boolean }>('authorization', 'SelfSubjectAccessReview');
-const Reviews = reviewKind<{ allowed: boolean }>('authorization', 'SubjectAccessReview');
-const WhoAmI = reviewKind<{ userInfo: { username: string } }>('authentication', 'SelfSubjectReview');
+const SelfReviews = reviewKind<Review>('authorization', 'SelfSubjectAccessReview');
+const Reviews = reviewKind<Review>('authorization', 'SubjectAccessReview');
+const WhoAmI = reviewKind<Identity>('authentication', 'SelfSubjectReview');
 
 /** The user name that the API server gives this client. From Kubernetes 1.28, any user may ask. */
 export async function whoAmI(kube: Kube): Promise<string> {
