@@ -1,5 +1,6 @@
 // The on-call commands when a part of the system is missing, which is when they are needed.
 import net from 'node:net';
+import proto from '@temporalio/proto';
 import { signalWithStart } from '../../clients/temporal/workflows.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { eventually } from '../support/eventually.ts';
@@ -18,50 +19,6 @@ const [closed, silent] = await Promise.all([
   listen(net.createServer((socket) => socket.on('error', () => undefined))),
 ]);
 closed.down();
-
-test.concurrent.each(NAMED)('%s refuses an unknown kind, and reports an unknown name', async (command) => {
-  expect(await nobody.cli(`${command} pod/web`)).toMatchObject({
-    code: 2,
-    stderr: oneLine('unknown kind "pod": use zoneawareupdates or zau'),
-  });
-  expect(await nobody.cli(`${command} zau/nope`)).toMatchObject({
-    code: 1,
-    stderr: oneLine('default/nope (has no workflow|does not exist)'),
-  });
-});
-
-test.concurrent.each([
-  ...['get', 'describe zau/web', 'history zau/web', 'reconcile zau/web --wait', 'retry --all-stuck'].map(
-    (line) => [line, 'refuses connections', closed],
-  ),
-  ...['get', 'describe zau/web'].map((line) => [line, 'never answers', silent]),
-])('%s ends with one line when Temporal %s', async (line, _, { address }) => {
-  expect(await nobody.cli(line, { TEMPORAL_ADDRESS: address })).toMatchObject({
-    code: 1,
-    stderr: oneLine(`Temporal at ${address}: unreachable`),
-  });
-});
-
-test.concurrent('an empty list under the wrong cluster name is no all-clear', async () => {
-  expect(await nobody.cli('get -A --stuck')).toMatchObject({
-    stdout: '',
-    stderr: expect.stringContaining('check --cluster-name'),
-  });
-});
-
-test.concurrent('suspend and resume work while Temporal is down', async () => {
-  const rollout = await Rollout.create(nobody, { replicas: 1, settle: false });
-  for (const [command, annotation, { address }] of [
-    ['suspend', 'true', silent],
-    ['resume', undefined, closed],
-  ]) {
-    const result = await nobody.cli(`${command} zau/web -n ${rollout.namespace}`, {
-      TEMPORAL_ADDRESS: address,
-    });
-    expect(result).toMatchObject({ code: 0, stderr: expect.stringContaining('Stored on the resource') });
-    expect((await rollout.update()).metadata.annotations?.['pawl.dev/suspended']).toBe(annotation);
-  }
-});
 
 test.concurrent(
   'with the worker killed, the commands say so and show what Temporal knows',
@@ -101,10 +58,93 @@ test.concurrent(
 );
 
 test.concurrent(
+  'pawl dev finishes an urgent rollback while Temporal is down, and nothing is repeated when it returns',
+  withInstallation(async (installation) => {
+    const [proxy, api] = await Promise.all([tcpProxy(sandbox.address), apiProxy()]);
+    const main = await installation.start('run', [], {
+      TEMPORAL_ADDRESS: proxy.address,
+      KUBECONFIG: api.kubeconfig,
+    });
+    const rollout = await Rollout.create(installation);
+    // The outage catches the main workflow in the middle of a step, which it will try again afterwards.
+    const held = api.hold(/^PATCH .*zoneawareupdates/);
+    await rollout.roll('app:v2', { [SIMULATE.brokenOn]: '' });
+    const request = await held;
+    proxy.down();
+    request.response.destroy();
+    await eventually(async () => expect((await rollout.pod(0)).spec.containers[0].image).toBe('app:v2'));
+
+    await rollout.roll('app:v1', { [SIMULATE.brokenOn]: null });
+    const rescue = await installation.start('dev', [
+      `--kubeconfig=${sandbox.kubeconfig}`,
+      `--namespace=${rollout.namespace}`,
+    ]);
+    await eventually(() => expect(rescue.logs).toContainEqual(expect.objectContaining({ state: 'Settled' })));
+    expect(await rescue.daemon.stop('SIGINT')).toBe(0);
+    const { status } = await rollout.update();
+
+    proxy.up();
+    await main.ready();
+    await rollout.workflow.reconciled();
+    await rollout.finished('app:v1', { repeats: true });
+    expect(rollout.deleted).toEqual([0, 0]);
+    expect(api.seen(/^DELETE /)).toHaveLength(1);
+    expect(await rollout.status()).toMatchObject({ updateStep: 0, currentRevision: status.currentRevision });
+  }),
+);
+
+test.concurrent.each(NAMED)('%s refuses an unknown kind, and reports an unknown name', async (command) => {
+  expect(await nobody.cli(`${command} pod/web`)).toMatchObject({
+    code: 2,
+    stderr: oneLine('unknown kind "pod": use zoneawareupdates or zau'),
+  });
+  expect(await nobody.cli(`${command} zau/nope`)).toMatchObject({
+    code: 1,
+    stderr: oneLine('default/nope (has no workflow|does not exist)'),
+  });
+});
+
+test.concurrent.each([
+  ['never answers', silent, ['get', 'describe zau/web']],
+  [
+    'refuses connections',
+    closed,
+    ['get', 'describe zau/web', 'history zau/web', 'reconcile zau/web --wait', 'retry --all-stuck'],
+  ],
+])('commands end with one line when Temporal %s', async (_, { address }, lines) => {
+  const run = async (line) => ({ line, ...(await nobody.cli(line, { TEMPORAL_ADDRESS: address })) });
+  expect(await Promise.all(lines.map(run))).toMatchObject(
+    lines.map((line) => ({ line, code: 1, stderr: oneLine(`Temporal at ${address}: unreachable`) })),
+  );
+});
+
+test.concurrent('an empty list under the wrong cluster name is no all-clear', async () => {
+  expect(await nobody.cli('get -A --stuck')).toMatchObject({
+    stdout: '',
+    stderr: expect.stringContaining('check --cluster-name'),
+  });
+});
+
+test.concurrent('suspend and resume work while Temporal is down', async () => {
+  const rollout = await Rollout.create(nobody, { replicas: 1, settle: false });
+  for (const [command, annotation, { address }] of [
+    ['suspend', 'true', silent],
+    ['resume', undefined, closed],
+  ]) {
+    const result = await nobody.cli(`${command} zau/web -n ${rollout.namespace}`, {
+      TEMPORAL_ADDRESS: address,
+    });
+    expect(result).toMatchObject({ code: 0, stderr: expect.stringContaining('Stored on the resource') });
+    expect((await rollout.update()).metadata.annotations?.['pawl.dev/suspended']).toBe(annotation);
+  }
+});
+
+test.concurrent(
   'get lists more than a page of workflows with no worker, no kubeconfig and no query',
   async () => {
     const { name: clusterName } = new Installation();
-    const start = (n) => {
+    const taskQueue = `${clusterName}/pawl-zone-aware-update`;
+    for (let n = 0; n < 11; n++) {
       const target = {
         kind: 'ZoneAwareUpdate',
         namespace: 'many',
@@ -112,34 +152,40 @@ test.concurrent(
         clusterUid: 'elsewhere',
         scope: {},
       };
-      return signalWithStart(
-        temporal,
-        { clusterName, taskQueue: `${clusterName}/pawl-zone-aware-update`, target },
-        'reconcile',
-      );
-    };
-    // A busy Temporal refuses a start now and then.
-    for (let n = 0; n < 1010; n += 10)
-      await Promise.all(Array.from({ length: 10 }, (_, i) => eventually(() => start(n + i))));
+      // A busy Temporal refuses a start now and then.
+      await eventually(() => signalWithStart(temporal, { clusterName, taskQueue, target }, 'reconcile'));
+    }
+    const query = `TaskQueue = "${taskQueue}" AND ExecutionStatus = "Running"`;
+    await eventually(async () => expect((await temporal.client.workflow.count(query)).count).toBe(11));
 
-    await eventually(async () => {
-      const calls = [];
-      const proxy = await temporalProxy(
-        sandbox.address,
-        (method) => void calls.push(method.split('/').pop()),
-      );
-      const { stdout, stderr } = await nobody.cli(`get zau -A -o json --cluster-name ${clusterName}`, {
-        TEMPORAL_ADDRESS: proxy.address,
-        KUBECONFIG: '/nonexistent',
-      });
-      expect(JSON.parse(stdout)).toHaveLength(1010);
-      expect(stderr).toMatch(/No worker is running/);
-      expect(calls.filter((method) => method !== 'GetSystemInfo')).toEqual([
-        'ListWorkflowExecutions',
-        'ListWorkflowExecutions',
-        'DescribeTaskQueue',
-      ]);
+    // The proxy fills the first page with copies of the first workflow. Temporal itself serves the other ten.
+    const { executions, nextPageToken } = await temporal.client.workflowService.listWorkflowExecutions({
+      namespace: 'default',
+      query,
+      pageSize: 1,
     });
+    const { ListWorkflowExecutionsResponse } = proto.temporal.api.workflowservice.v1;
+    const copies = Array.from({ length: 1000 }, (_, n) => ({
+      ...executions[0],
+      execution: { workflowId: `copy-${n}`, runId: `${n}` },
+    }));
+    const pages = [ListWorkflowExecutionsResponse.encode({ executions: copies, nextPageToken }).finish()];
+    const calls = [];
+    const proxy = await temporalProxy(sandbox.address, (method) => {
+      calls.push(method.split('/').pop());
+      return method.endsWith('/ListWorkflowExecutions') ? pages.pop() : undefined;
+    });
+    const { stdout, stderr } = await nobody.cli(`get zau -A -o json --cluster-name ${clusterName}`, {
+      TEMPORAL_ADDRESS: proxy.address,
+      KUBECONFIG: '/nonexistent',
+    });
+    expect(JSON.parse(stdout)).toHaveLength(1010);
+    expect(stderr).toMatch(/No worker is running/);
+    expect(calls.filter((method) => method !== 'GetSystemInfo')).toEqual([
+      'ListWorkflowExecutions',
+      'ListWorkflowExecutions',
+      'DescribeTaskQueue',
+    ]);
 
     // These workflows also belong to another cluster than the kubeconfig's.
     const elsewhere = (line, env = {}) => nobody.cli(`${line} -n many --cluster-name ${clusterName}`, env);
@@ -215,39 +261,3 @@ describe('doctor gives the fix for', () => {
     });
   });
 });
-
-test.concurrent(
-  'pawl dev finishes an urgent rollback while Temporal is down, and nothing is repeated when it returns',
-  withInstallation(async (installation) => {
-    const [proxy, api] = await Promise.all([tcpProxy(sandbox.address), apiProxy()]);
-    const main = await installation.start('run', [], {
-      TEMPORAL_ADDRESS: proxy.address,
-      KUBECONFIG: api.kubeconfig,
-    });
-    const rollout = await Rollout.create(installation);
-    // The outage catches the main workflow in the middle of a step, which it will try again afterwards.
-    const held = api.hold(/^PATCH .*zoneawareupdates/);
-    await rollout.roll('app:v2', { [SIMULATE.brokenOn]: '' });
-    const request = await held;
-    proxy.down();
-    request.response.destroy();
-    await eventually(async () => expect((await rollout.pod(0)).spec.containers[0].image).toBe('app:v2'));
-
-    await rollout.roll('app:v1', { [SIMULATE.brokenOn]: null });
-    const rescue = await installation.start('dev', [
-      `--kubeconfig=${sandbox.kubeconfig}`,
-      `--namespace=${rollout.namespace}`,
-    ]);
-    await eventually(() => expect(rescue.logs).toContainEqual(expect.objectContaining({ state: 'Settled' })));
-    expect(await rescue.daemon.stop('SIGINT')).toBe(0);
-    const { status } = await rollout.update();
-
-    proxy.up();
-    await main.ready();
-    await rollout.workflow.reconciled();
-    await rollout.finished('app:v1', { repeats: true });
-    expect(rollout.deleted).toEqual([0, 0]);
-    expect(api.seen(/^DELETE /)).toHaveLength(1);
-    expect(await rollout.status()).toMatchObject({ updateStep: 0, currentRevision: status.currentRevision });
-  }),
-);

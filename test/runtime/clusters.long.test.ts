@@ -1,26 +1,31 @@
 // Two API servers, with resources of the same name, on one Temporal namespace.
+import { status } from '@grpc/grpc-js';
 import { parseAllDocuments } from 'yaml';
 import { Namespaces } from '../../domain/kubernetes.ts';
 import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
-import { eventually } from '../support/eventually.ts';
 import { Installation, pawl, withInstallation } from '../support/pawl.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
-import { temporal, workspace } from '../support/stack.ts';
+import { sandbox, temporal, workspace } from '../support/stack.ts';
+import { temporalProxy } from '../support/temporal-proxy.ts';
 import { Workflow } from '../support/workflow.ts';
 
 const other = await startApiServer(workspace);
 const inOther = { KUBECONFIG: other.kubeconfig };
 
-async function installOwnCrds() {
-  const { stdout } = await pawl(['crds']);
+/** It starts while its cluster has no CRD, which every test then needs. */
+const second = new Installation([], inOther);
+let readinessWithoutCrd;
+beforeAll(async () => {
+  const [waiting, { stdout }] = await Promise.all([second.start('run'), pawl(['crds'])]);
+  readinessWithoutCrd = (await waiting.get('/readyz')).text;
   await installCrds(
     other.kube,
     parseAllDocuments(stdout).map((document) => document.toJS()),
   );
-}
+});
 
 async function createTwin({ key, namespace }, labels) {
   await other.kube.create(Namespaces, { metadata: { name: namespace } });
@@ -30,14 +35,11 @@ async function createTwin({ key, namespace }, labels) {
   });
 }
 
-test(
+test.concurrent(
   'each cluster drives only its own resources, one of them after waiting for its CRD',
   withInstallation(async (first) => {
-    const second = new Installation([], inOther);
-    const [, waiting] = await Promise.all([first.start('run'), second.start('run')]);
-    expect((await waiting.get('/readyz')).text).toMatch(/waiting for the ZoneAwareUpdate CRD/);
-    await installOwnCrds();
-
+    expect(readinessWithoutCrd).toMatch(/waiting for the ZoneAwareUpdate CRD/);
+    await first.start('run');
     const rollout = await Rollout.create(first);
     await createTwin(rollout, second.labels);
     const twin = new Workflow(temporal, `${second.name}/zoneawareupdate/${rollout.namespace}/web`);
@@ -52,21 +54,23 @@ test(
   }),
 );
 
-test(
+test.concurrent(
   'under one name, the second cluster refuses to start, and a worker that got in first runs no step and exits',
   withInstallation(async (installation) => {
-    await installOwnCrds();
+    // The worker exits once it sees the other cluster's watcher, so that is hidden until it has refused a step.
+    let hidden = true;
+    const { address } = await temporalProxy(sandbox.address, (method) =>
+      hidden && method.endsWith('/DescribeTaskQueue') ? status.UNAVAILABLE : undefined,
+    );
     const [worker] = await Promise.all([
-      installation.start('worker', [], inOther),
+      installation.start('worker', [], { ...inOther, TEMPORAL_ADDRESS: address }),
       installation.start('watcher'),
     ]);
     const rollout = await Rollout.create(installation, { replicas: 1, spec: null });
     const twin = await createTwin(rollout, installation.labels);
     await rollout.createUpdate('web');
-    await eventually(async () => {
-      const { raw } = await rollout.workflow.handle.describe();
-      expect(raw.pendingActivities[0].lastFailure.message).toMatch(/worker of another Kubernetes cluster/);
-    });
+    await rollout.workflow.reaches('Stuck', /worker of another Kubernetes cluster/);
+    hidden = false;
 
     const refused = await pawl(
       ['run', `--cluster-name=${installation.name}`, '--listen=127.0.0.1:0'],
@@ -76,7 +80,6 @@ test(
       code: 2,
       stderr: expect.stringMatching(/^pawl: another Kubernetes cluster .*--cluster-name.*\n$/),
     });
-    await rollout.workflow.reaches('Stuck', /another Kubernetes cluster/);
     expect((await other.kube.get(ZoneAwareUpdates, rollout.key)).metadata.resourceVersion).toBe(
       twin.metadata.resourceVersion,
     );
@@ -86,7 +89,7 @@ test(
   }),
 );
 
-test(
+test.concurrent(
   'of two clusters that start together under one name, with no workflow yet, only one runs',
   withInstallation(async (installation) => {
     const both = [{}, inOther].map((env) => installation.launch('run', [], env));
@@ -99,7 +102,7 @@ test(
   }),
 );
 
-test(
+test.concurrent(
   'a process exits when another cluster appears behind its API server’s address',
   withInstallation(async (installation) => {
     const api = await apiProxy();

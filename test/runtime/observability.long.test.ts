@@ -83,16 +83,20 @@ test.concurrent(
     const health = async () => argoHealth(await rollout.update());
     const becomes = (expected) => eventually(async () => expect(await health()).toBe(expected));
     expect(await health()).toBe('Progressing');
-    await installation.start('run', ['--rollout-deadline=4s']);
+    const patient = await installation.start('run');
     await becomes('Healthy');
 
     const healths = [];
     await rollout.watch(ZoneAwareUpdates, (update) => healths.push(argoHealth(update)));
     await rollout.roll('app:v2', { [SIMULATE.brokenOn]: '' });
+    await rollout.workflow.reaches('Waiting', /web-0/);
+    // The deadline is shortened only now, so that it cannot pass before the rollout has been seen to progress.
+    await patient.daemon.stop('SIGTERM');
+    await installation.start('run', ['--rollout-deadline=1s']);
     await eventually(async () =>
       expect((await Promise.all(healths)).join(' ')).toMatch(/^(Healthy )+(Progressing )+Degraded/),
     );
-    await rollout.workflow.reaches('Stuck', /web-0 in us-east-1a to be ready \(for more than 4s\)/);
+    await rollout.workflow.reaches('Stuck', /web-0 in us-east-1a to be ready \(for more than 1s\)/);
     const { status, metadata, spec } = await rollout.update();
     expect(status.conditions.map(({ type, status }) => `${type}=${status}`)).toEqual([
       'Ready=False',

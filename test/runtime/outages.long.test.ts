@@ -22,6 +22,80 @@ function backUp({ daemon, dbFile }) {
 }
 
 test.concurrent(
+  'a rollout that began after Temporal’s backup moves once that is restored, and a plain restart costs no signal',
+  withInstallation(async (installation) => {
+    let server = await startTemporal(workspace, { untuned: true });
+    const restart = async (dbFile) => {
+      await server.daemon.stop('SIGKILL');
+      server = await startTemporal(workspace, {
+        untuned: true,
+        port: portOf(server),
+        dbFile,
+      });
+    };
+    const api = await apiProxy();
+    const env = { TEMPORAL_ADDRESS: server.address };
+    installation.temporal = connectTemporal(server.address);
+    // With no sweep in the test's lifetime, the watcher has to notice as Temporal comes back.
+    const pawl = await installation.start('run', ['--sweep-interval=1h'], {
+      ...env,
+      KUBECONFIG: api.kubeconfig,
+    });
+    const rollout = await Rollout.create(installation, { replicas: 1 });
+    await rollout.workflow.idle();
+    const losses = () => pawl.logs.filter(({ msg }) => msg.includes('Temporal has lost signals'));
+
+    const backup = backUp(server);
+    // The pods stay as they are, so no later event can wake the workflow.
+    const held = api.hold(/^DELETE /);
+    await rollout.roll();
+    await held;
+    await restart(backup);
+    await rollout.finished();
+    expect(losses()).toHaveLength(1);
+
+    await rollout.workflow.idle();
+    const signals = await rollout.workflow.signals();
+    await restart(backup);
+    await eventually(async () =>
+      expect((await installation.cli('doctor', env)).stdout).toContain('✓ Watchers for zone-aware-update'),
+    );
+    expect([losses().length, await rollout.workflow.signals()]).toEqual([1, signals]);
+    await server.daemon.stop();
+  }),
+);
+
+test.concurrent(
+  'a worker that outlives a restore of Temporal drops no signal, though no watcher saw the restore',
+  withInstallation(async (installation) => {
+    const server = await startTemporal(workspace, { untuned: true });
+    installation.env = { TEMPORAL_ADDRESS: server.address };
+    installation.temporal = connectTemporal(server.address);
+    const [watcher, worker] = await Promise.all([
+      installation.start('watcher'),
+      installation.start('worker'),
+    ]);
+    const rollouts = await Promise.all([1, 2].map(() => Rollout.create(installation, { replicas: 1 })));
+    const [ahead, level] = rollouts.map(({ workflow }) => workflow);
+    await watcher.kill();
+    await Promise.all([ahead.idle(), level.idle()]);
+    const { runId } = await level.handle.describe();
+    // Temporal writes no task for an update that is rejected, which must not look like a loss.
+    await expect(level.handle.executeUpdate('retry')).rejects.toThrow();
+
+    const dbFile = backUp(server);
+    for (let passes = 0; passes < 5; passes++) await ahead.reconciled();
+    await server.daemon.stop('SIGKILL');
+    const restored = await startTemporal(workspace, { untuned: true, port: portOf(server), dbFile });
+    await eventually(() => ahead.handle.signal('suspend'));
+    await ahead.reaches('Suspended');
+    expect(worker.logs.filter(({ msg }) => msg.startsWith('replacing a workflow'))).toHaveLength(1);
+    expect((await level.handle.describe()).runId).toBe(runId);
+    await restored.daemon.stop();
+  }),
+);
+
+test.concurrent(
   'a worker killed between two deletes of a batch, or before recording one, replaces no pod twice',
   withInstallation(async (installation) => {
     const api = await apiProxy();
@@ -57,9 +131,10 @@ test.concurrent(
 test.concurrent(
   'a watcher killed mid-rollout misses nothing that changed while it was down',
   withInstallation(async (installation) => {
+    const api = await apiProxy();
     const [watcher] = await Promise.all([
       installation.start('watcher', ['--sweep-interval=1s']),
-      installation.start('worker'),
+      installation.start('worker', [], { KUBECONFIG: api.kubeconfig }),
     ]);
     const [rollout, edited, removed, added] = await Promise.all([
       Rollout.create(installation, { replicas: 6, simulate: SLOW }),
@@ -67,9 +142,11 @@ test.concurrent(
       Rollout.create(installation, { replicas: 1 }),
       Rollout.create(installation, { replicas: 1, spec: null }),
     ]);
+    const held = api.hold(/^DELETE .*\/web-3\b/);
     await rollout.roll();
-    await eventually(() => expect(rollout.deleted).toContain(3));
+    const firstDelete = await held;
     await watcher.kill();
+    await firstDelete.pass();
     await Promise.all([
       edited.edit({ maxUnavailable: 0 }),
       removed.remove(),
@@ -169,80 +246,6 @@ test.concurrent(
       expect((await rollout.workflow.handle.describe()).searchAttributes.PawlState).toEqual(['Settled']),
     );
     await second.daemon.stop();
-  }),
-);
-
-test.concurrent(
-  'a rollout that began after Temporal’s backup moves once that is restored, and a plain restart costs no signal',
-  withInstallation(async (installation) => {
-    let server = await startTemporal(workspace, { untuned: true });
-    const restart = async (dbFile) => {
-      await server.daemon.stop('SIGKILL');
-      server = await startTemporal(workspace, {
-        untuned: true,
-        port: portOf(server),
-        dbFile,
-      });
-    };
-    const api = await apiProxy();
-    const env = { TEMPORAL_ADDRESS: server.address };
-    installation.temporal = connectTemporal(server.address);
-    // With no sweep in the test's lifetime, the watcher has to notice as Temporal comes back.
-    const pawl = await installation.start('run', ['--sweep-interval=1h'], {
-      ...env,
-      KUBECONFIG: api.kubeconfig,
-    });
-    const rollout = await Rollout.create(installation, { replicas: 1 });
-    await rollout.workflow.idle();
-    const losses = () => pawl.logs.filter(({ msg }) => msg.includes('Temporal has lost signals'));
-
-    const backup = backUp(server);
-    // The pods stay as they are, so no later event can wake the workflow.
-    const held = api.hold(/^DELETE /);
-    await rollout.roll();
-    await held;
-    await restart(backup);
-    await rollout.finished();
-    expect(losses()).toHaveLength(1);
-
-    await rollout.workflow.idle();
-    const signals = await rollout.workflow.signals();
-    await restart(backup);
-    await eventually(async () =>
-      expect((await installation.cli('doctor', env)).stdout).toContain('✓ Watchers for zone-aware-update'),
-    );
-    expect([losses().length, await rollout.workflow.signals()]).toEqual([1, signals]);
-    await server.daemon.stop();
-  }),
-);
-
-test.concurrent(
-  'a worker that outlives a restore of Temporal drops no signal, though no watcher saw the restore',
-  withInstallation(async (installation) => {
-    const server = await startTemporal(workspace, { untuned: true });
-    installation.env = { TEMPORAL_ADDRESS: server.address };
-    installation.temporal = connectTemporal(server.address);
-    const [watcher, worker] = await Promise.all([
-      installation.start('watcher'),
-      installation.start('worker'),
-    ]);
-    const rollouts = await Promise.all([1, 2].map(() => Rollout.create(installation, { replicas: 1 })));
-    const [ahead, level] = rollouts.map(({ workflow }) => workflow);
-    await watcher.kill();
-    await Promise.all([ahead.idle(), level.idle()]);
-    const { runId } = await level.handle.describe();
-    // Temporal writes no task for an update that is rejected, which must not look like a loss.
-    await expect(level.handle.executeUpdate('retry')).rejects.toThrow();
-
-    const dbFile = backUp(server);
-    for (let passes = 0; passes < 5; passes++) await ahead.reconciled();
-    await server.daemon.stop('SIGKILL');
-    const restored = await startTemporal(workspace, { untuned: true, port: portOf(server), dbFile });
-    await eventually(() => ahead.handle.signal('suspend'));
-    await ahead.reaches('Suspended');
-    expect(worker.logs.filter(({ msg }) => msg.startsWith('replacing a workflow'))).toHaveLength(1);
-    expect((await level.handle.describe()).runId).toBe(runId);
-    await restored.daemon.stop();
   }),
 );
 

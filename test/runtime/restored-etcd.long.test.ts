@@ -65,8 +65,10 @@ describe('Kubernetes', () => {
   test('a watch that is renewed or cut resumes with no new list', async () => {
     const { api, view, put } = await scene(1_000);
     await put('a', '1');
-    await eventually(() => expect(api.seen(/watch=true/).length).toBeGreaterThan(2));
-    expect(api.seen(/Exact/)).toEqual([]);
+    // Only a renewal that comes seconds late may be checked for a restore, by a read at an exact version.
+    await eventually(() =>
+      expect(api.seen(/watch=true/).length - api.seen(/Exact/).length).toBeGreaterThan(2),
+    );
     api.cut();
     await put('b', '1');
     await view.knows({ a: '1', b: '1' });

@@ -44,6 +44,48 @@ async function visibilityProxy(answer?: number | Uint8Array) {
 }
 
 test.concurrent(
+  'a watcher with a narrower scope replaces no run until the other watcher has gone, and then each run once',
+  withInstallation(async (installation) => {
+    installation.flags = ['--sweep-interval=500ms'];
+    const [wide, worker] = await Promise.all([installation.start('watcher'), installation.start('worker')]);
+    const rollouts = await Promise.all([1, 2].map(() => Rollout.create(installation, { replicas: 1 })));
+    const [kept, released] = rollouts;
+    const runs = await Promise.all(rollouts.map(runOf));
+    const store = await visibilityProxy();
+    const narrow = await installation.start('watcher', [`--namespace=${kept.namespace}`], store.env);
+    const [doctor] = await Promise.all([installation.cli('doctor'), store.sweeps(3)]);
+    expect(doctor.stdout).toMatch(/✗ Watchers .* differ in --namespace or --selector/);
+    expect((await narrow.get('/readyz')).text).toContain('has another --namespace or --selector');
+    expect(await Promise.all(rollouts.map(runOf))).toEqual(runs);
+
+    // From here on, the list keeps showing the runs of the wider scope.
+    const query = `TaskQueue = "${installation.name}/pawl-zone-aware-update"`;
+    const list = await temporal.client.workflowService.listWorkflowExecutions({
+      namespace: 'default',
+      query,
+    });
+    expect(list.executions).toHaveLength(2);
+    store.answer = proto.temporal.api.workflowservice.v1.ListWorkflowExecutionsResponse.encode(list).finish();
+    await Promise.all([wide.kill(), worker.kill()]);
+    await kept.workflow.handle.signal('suspend');
+    await Promise.all([kept.roll(), released.roll()]);
+    for (const [index, rollout] of rollouts.entries())
+      await eventually(async () => expect(await runOf(rollout)).not.toBe(runs[index]));
+    const { runId, memo, taskQueue } = await kept.workflow.handle.describe();
+    // As a second watcher would, which described the old run at the same moment.
+    await replaceRun(temporal, { clusterName: installation.name, taskQueue, target: memo.target }, runs[0]);
+
+    await installation.start('worker');
+    await Promise.all([kept.workflow.reaches('Suspended'), released.workflow.ended(), store.sweeps(3)]);
+    expect(await runOf(kept)).toBe(runId);
+    await kept.expectReplaced([]);
+    await kept.workflow.handle.signal('resume');
+    await kept.finished();
+    await released.expectReplaced([]);
+  }),
+);
+
+test.concurrent(
   'a first start terminates no workflow, though Temporal is slow to learn the search attributes',
   withInstallation(async (installation) => {
     await useNewNamespace(installation);
@@ -119,47 +161,5 @@ test.concurrent(
     const { workflow } = await Rollout.create(installation, { replicas: 1 });
     expect(refusals).toBeLessThan(0);
     expect(await workflow.signals()).toContain('retry');
-  }),
-);
-
-test.concurrent(
-  'a watcher with a narrower scope replaces no run until the other watcher has gone, and then each run once',
-  withInstallation(async (installation) => {
-    installation.flags = ['--sweep-interval=500ms'];
-    const [wide, worker] = await Promise.all([installation.start('watcher'), installation.start('worker')]);
-    const rollouts = await Promise.all([1, 2].map(() => Rollout.create(installation, { replicas: 1 })));
-    const [kept, released] = rollouts;
-    const runs = await Promise.all(rollouts.map(runOf));
-    const store = await visibilityProxy();
-    const narrow = await installation.start('watcher', [`--namespace=${kept.namespace}`], store.env);
-    const [doctor] = await Promise.all([installation.cli('doctor'), store.sweeps(3)]);
-    expect(doctor.stdout).toMatch(/✗ Watchers .* differ in --namespace or --selector/);
-    expect((await narrow.get('/readyz')).text).toContain('has another --namespace or --selector');
-    expect(await Promise.all(rollouts.map(runOf))).toEqual(runs);
-
-    // From here on, the list keeps showing the runs of the wider scope.
-    const query = `TaskQueue = "${installation.name}/pawl-zone-aware-update"`;
-    const list = await temporal.client.workflowService.listWorkflowExecutions({
-      namespace: 'default',
-      query,
-    });
-    expect(list.executions).toHaveLength(2);
-    store.answer = proto.temporal.api.workflowservice.v1.ListWorkflowExecutionsResponse.encode(list).finish();
-    await Promise.all([wide.kill(), worker.kill()]);
-    await kept.workflow.handle.signal('suspend');
-    await Promise.all([kept.roll(), released.roll()]);
-    for (const [index, rollout] of rollouts.entries())
-      await eventually(async () => expect(await runOf(rollout)).not.toBe(runs[index]));
-    const { runId, memo, taskQueue } = await kept.workflow.handle.describe();
-    // As a second watcher would, which described the old run at the same moment.
-    await replaceRun(temporal, { clusterName: installation.name, taskQueue, target: memo.target }, runs[0]);
-
-    await installation.start('worker');
-    await Promise.all([kept.workflow.reaches('Suspended'), released.workflow.ended(), store.sweeps(3)]);
-    expect(await runOf(kept)).toBe(runId);
-    await kept.expectReplaced([]);
-    await kept.workflow.handle.signal('resume');
-    await kept.finished();
-    await released.expectReplaced([]);
   }),
 );

@@ -1,5 +1,7 @@
+import { jest } from '@jest/globals';
 import fc from 'fast-check';
 import { Registry } from 'prom-client';
+import { listRunning } from '../../clients/temporal/workflows.ts';
 import { virtualKind } from '../../domain/kubernetes.ts';
 import { BEAT_MS, fromIdentity, GONE_MS, standing, toIdentity, updatePeers } from '../../domain/presence.ts';
 import { withReceipt } from '../../domain/receipts.ts';
@@ -38,6 +40,12 @@ describe('a sweep', () => {
     ['waits for a cache to expire', { wedged: true, unknownAttribute: true }, { attributesAreNew: true }, []],
     ['does not wait for ever', { wedged: true, unknownAttribute: true }, {}, ['replace']],
   ])('%s', (_, run, input, expected) => expect(verdict(run, input)).toEqual(expected));
+});
+
+test('workflows are listed 1,000 to a page, since Temporal throttles list calls', async () => {
+  const list = jest.fn(async function* () {});
+  await listRunning({ client: { workflow: { list } }, call: (work) => work() }, 'queue');
+  expect(list).toHaveBeenCalledWith(expect.objectContaining({ pageSize: 1000 }));
 });
 
 describe('the receipts that are kept', () => {
