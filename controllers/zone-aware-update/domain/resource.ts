@@ -25,7 +25,7 @@ export const specSchema = z
   .object({
     statefulset: z
       .string(NAME)
-      .regex(/^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/, NAME)
+      .refine((name) => /^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$/.test(name), NAME)
       .describe('The StatefulSet to roll, in this namespace.'),
     maxUnavailable: z
       .union([int64, z.string().regex(/^\d{1,9}%$/, CAP)], CAP)

@@ -41,12 +41,12 @@ const MALFORMED = [
   ['maxUnavailable', spec({ maxUnavailable: 'lots' })],
   ['maxUnavailable', spec({ maxUnavailable: '3' })],
   ['exponentialFactor', spec({ exponentialFactor: 'steep' })],
-  ['statefulset', spec({ statefulset: '../secrets' })],
 ];
 const BAD = [
   ...MALFORMED,
   ['maxUnavailable', spec({ maxUnavailable: -1 })],
   ['maxUnavailable', spec({ maxUnavailable: null })],
+  ['statefulset', spec({ statefulset: '../secrets' })],
   ['statefulset', undefined],
 ];
 

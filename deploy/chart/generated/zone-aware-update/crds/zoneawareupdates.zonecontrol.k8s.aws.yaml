@@ -60,7 +60,6 @@ spec:
               properties:
                 statefulset:
                   type: string
-                  pattern: ^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$
                   description: The StatefulSet to roll, in this namespace.
                 maxUnavailable:
                   pattern: ^\d{1,9}%$
