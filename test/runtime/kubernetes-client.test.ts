@@ -9,29 +9,32 @@ const Policies = resourceType('networking.k8s.io/v1', 'NetworkPolicy', 'networkp
 const WATCH = /watch=true/;
 
 describe('requests', () => {
-  test('keep fields that generated models would drop', async () => {
+  test.concurrent('keep fields that generated models would drop', async () => {
     const metadata = { namespace: await createNamespace(), name: 'allow' };
     const ingress = [{ from: [{ podSelector: { matchLabels: { a: 'b' } } }] }];
     await kube.create(Policies, { metadata, spec: { podSelector: {}, ingress } });
     expect((await kube.get(Policies, metadata)).spec.ingress).toEqual(ingress);
   });
 
-  test('a delete spares a newer object of the same name, and a status patch a newer version', async () => {
-    const key = { namespace: await createNamespace(), name: 'a' };
-    const first = await kube.create(ConfigMaps, { metadata: key });
-    await kube.delete(ConfigMaps, first.metadata);
-    await kube.delete(ConfigMaps, first.metadata);
-    const second = await kube.create(ConfigMaps, { metadata: key });
-    await kube.delete(ConfigMaps, first.metadata);
-    expect((await kube.get(ConfigMaps, key)).metadata.uid).toBe(second.metadata.uid);
+  test.concurrent(
+    'a delete spares a newer object of the same name, and a status patch a newer version',
+    async () => {
+      const key = { namespace: await createNamespace(), name: 'a' };
+      const first = await kube.create(ConfigMaps, { metadata: key });
+      await kube.delete(ConfigMaps, first.metadata);
+      await kube.delete(ConfigMaps, first.metadata);
+      const second = await kube.create(ConfigMaps, { metadata: key });
+      await kube.delete(ConfigMaps, first.metadata);
+      expect((await kube.get(ConfigMaps, key)).metadata.uid).toBe(second.metadata.uid);
 
-    const Quotas = resourceType('v1', 'ResourceQuota', 'resourcequotas');
-    const stale = await kube.create(Quotas, { metadata: key });
-    await kube.patch(Quotas, key, { metadata: { labels: { a: 'b' } } });
-    await expect(kube.patchStatus(Quotas, stale, {})).rejects.toMatchObject({ code: 409 });
-  });
+      const Quotas = resourceType('v1', 'ResourceQuota', 'resourcequotas');
+      const stale = await kube.create(Quotas, { metadata: key });
+      await kube.patch(Quotas, key, { metadata: { labels: { a: 'b' } } });
+      await expect(kube.patchStatus(Quotas, stale, {})).rejects.toMatchObject({ code: 409 });
+    },
+  );
 
-  test('a name stays one path segment', async () => {
+  test.concurrent('a name stays one path segment', async () => {
     const api = await apiProxy();
     const client = await connectKube(api.kubeconfig);
     await client.get(ConfigMaps, { namespace: 'default', name: 'a/../b?c#d' }).catch(() => undefined);
@@ -43,7 +46,7 @@ describe('requests', () => {
     ]);
   });
 
-  test('a long list comes in pages over one connection', async () => {
+  test.concurrent('a long list comes in pages over one connection', async () => {
     const namespace = await createNamespace();
     await Promise.all(
       Array.from({ length: 501 }, (_, n) =>
@@ -57,7 +60,7 @@ describe('requests', () => {
     expect([api.seen(/./).length, sockets.size]).toEqual([2, 1]);
   });
 
-  test('an error never quotes a body', async () => {
+  test.concurrent('an error never quotes a body', async () => {
     const api = await apiProxy();
     const client = await connectKube(api.kubeconfig);
     for (const code of [200, 502]) {
@@ -70,7 +73,7 @@ describe('requests', () => {
     }
   });
 
-  test('a credential plugin is run again once its token is refused', async () => {
+  test.concurrent('a credential plugin is run again once its token is refused', async () => {
     const [tokenFile, kubeconfig] = [workspace.path(unique('token')), workspace.path(unique('config'))];
     const { server, caFile, token } = sandbox.admin;
     const issue = (value) => writeFileSync(tokenFile, JSON.stringify({ status: { token: value } }));
@@ -93,16 +96,16 @@ describe('requests', () => {
 
 describe('a follower catches up after a watch that', () => {
   const expired = { type: 'ERROR', object: { code: 410, message: 'too old resource version' } };
-  test.each([
-    ['stalls silently', 1, ({ response }) => response.flushHeaders()],
+  test.concurrent.each([
+    ['stalls silently', 1, ({ response }) => response.flushHeaders(), 1_000],
     ['ends at once', 1, ({ response }) => response.end()],
     ['is cut in the middle of a line', 1, ({ response }) => response.end('{"type":"ADDED","obj')],
     ['sends an endless line', 1, ({ response }) => response.write('x'.repeat(17 * 2 ** 20))],
-    ['is throttled', 1, ({ refuse }) => refuse(429, 'slow down', { 'retry-after': '1' })],
+    ['is throttled', 1, ({ refuse }) => refuse(429, 'slow down', { 'retry-after': '0.05' })],
     ['is refused as too old', 2, ({ refuse }) => refuse(410, 'gone')],
     ['reports that it is too old', 2, ({ response }) => response.end(`${JSON.stringify(expired)}\n`)],
     ['reports that, and has yet to end', 2, ({ response }) => response.write(`${JSON.stringify(expired)}\n`)],
-  ])('%s', async (_, expectedLists, misbehave) => {
+  ])('%s', async (_, expectedLists, misbehave, watchTimeoutMs = 600_000) => {
     const namespace = await createNamespace();
     const create = (name) => kube.create(ConfigMaps, { metadata: { namespace, name } });
     const doomed = await create('doomed');
@@ -114,7 +117,7 @@ describe('a follower catches up after a watch that', () => {
     const following = follow(
       await connectKube(api.kubeconfig),
       ConfigMaps,
-      { namespace, watchTimeoutMs: 2_000, signal: stop.signal },
+      { namespace, watchTimeoutMs, signal: stop.signal },
       {
         relist() {
           const listed = new Set();

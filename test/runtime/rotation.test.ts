@@ -43,7 +43,7 @@ test(
     front.cut();
     await pawl.notReady(/\[-\] temporal/);
     await issue(second);
-    await eventually(() => expect(pawl.daemon.output).toContain('rotated credentials'), 20_000);
+    await eventually(() => expect(pawl.daemon.output).toContain('rotated credentials'));
     await rollout.roll();
     await rollout.finished();
     await pawl.ready();

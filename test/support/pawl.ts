@@ -94,13 +94,13 @@ export class Installation {
     return this.launch(role, flags, extraEnv, entry).ready();
   }
 
+  get cliEnv() {
+    return { PAWL_CLUSTER_NAME: this.name, PAWL_CONTROLLERS: this.controller };
+  }
+
   /** Runs an on-call command, given as one line, against this installation. */
   cli(line: string, extraEnv = {}) {
-    return pawl(line.split(' '), {
-      PAWL_CLUSTER_NAME: this.name,
-      PAWL_CONTROLLERS: this.controller,
-      ...extraEnv,
-    });
+    return pawl(line.split(' '), { ...this.cliEnv, ...extraEnv });
   }
 
   stop() {

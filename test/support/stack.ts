@@ -11,13 +11,10 @@ import { eventually } from '../../sandbox/eventually.ts';
 import { NO_CLOUD, startSandbox, temporalEnv } from '../../sandbox/sandbox.ts';
 import { startTemporal } from '../../sandbox/temporal.ts';
 import { Workspace } from '../../sandbox/workspace.ts';
-import { controllers } from '../../controllers/index.ts';
 import { flagOf, saveEtcdSnapshot } from './backups.ts';
 
 export const workspace = new Workspace();
-const own = process.env.TEST_SANDBOX
-  ? undefined
-  : await startSandbox(workspace, controllers, { unsimulated: ['cluster'] });
+const own = process.env.TEST_SANDBOX ? undefined : await startOwnSandbox();
 const shared = JSON.parse(process.env.TEST_SANDBOX ?? '{}');
 /** The runtime's tests get a Temporal that has a production server's defaults. */
 const untuned = expect.getState().testPath.includes('/test/runtime/') && shared.untuned;
@@ -43,6 +40,12 @@ afterAll(async () => {
   await workspace.close();
   transport.close();
 });
+
+async function startOwnSandbox() {
+  // Loaded late, since most test files need one controller at most.
+  const { controllers } = await import('../../controllers/index.ts');
+  return startSandbox(workspace, controllers, { unsimulated: ['cluster'] });
+}
 
 export async function connectKube(kubeconfig: string) {
   const connected = new Transport(await loadKubeconfig({ kubeconfig }));
