@@ -1,21 +1,32 @@
+import { jest } from '@jest/globals';
 import { Suspensions } from '../../domain/suspension-kind.ts';
+import { cliInProcess } from '../support/in-process-cli.ts';
 import { Installation, withInstallation } from '../support/pawl.ts';
 import { apiProxy } from '../support/proxies.ts';
 
-async function failures(installation, flags = '', env = {}) {
-  const { stdout } = await installation.cli(`doctor -o json ${flags}`.trim(), env);
+function failuresIn({ stdout }) {
   return Object.fromEntries(
     JSON.parse(stdout).flatMap(({ ok, check, detail, fix }) => (ok ? [] : [[check, `${detail} | ${fix}`]])),
   );
 }
 
-test.concurrent(
+const failures = async (installation, flags = '', env = {}) =>
+  failuresIn(await cliInProcess(installation, `doctor -o json ${flags}`.trim(), env));
+
+afterEach(() => jest.restoreAllMocks());
+
+test(
   'doctor tells at once that a watcher has been killed',
   withInstallation(async (installation) => {
     const check = 'Watchers for zone-aware-update';
     const watcher = await installation.start('watcher');
+    // Doctor listens for 7 s by this clock. While the clock stands still, a slow watcher cannot be late.
+    const clock = jest.spyOn(performance, 'now').mockReturnValue(0);
     expect((await failures(installation))[check]).toBeUndefined();
+
     await watcher.kill();
+    let now = 0;
+    clock.mockImplementation(() => (now += 500));
     expect((await failures(installation))[check]).toMatch(
       /none is running.* \| start one with "pawl watcher/,
     );
@@ -48,7 +59,9 @@ test.concurrent('doctor names each Suspension that stops nothing', async () => {
   api.intercept(new RegExp(`^GET .*/${Suspensions.plural}`), ({ response }) =>
     response.end(JSON.stringify({ metadata: {}, items })),
   );
-  const found = await failures(new Installation(), '', { KUBECONFIG: api.kubeconfig });
+  const result = await new Installation().cli('doctor -o json', { KUBECONFIG: api.kubeconfig });
+  const found = failuresIn(result);
+  expect(result.code).toBe(1);
   expect(Object.entries(found).filter(([check]) => check.startsWith('Suspension'))).toEqual([
     ['Suspension real', expect.stringContaining('pawl suspend zoneawareupdates/NAME')],
     ['Suspension misspelt', expect.stringMatching(/no loaded controller has the kind Consolidations/)],

@@ -5,6 +5,7 @@ import { parse, stringify } from 'yaml';
 import { millis } from '../../clients/temporal/history.ts';
 import { findProgram } from '../../sandbox/programs.ts';
 import { eventually } from '../support/eventually.ts';
+import { cliInProcess } from '../support/in-process-cli.ts';
 import { exec, Installation, PAWL } from '../support/pawl.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
@@ -15,8 +16,16 @@ const api = await apiProxy();
 const installation = new Installation([], { KUBECONFIG: api.kubeconfig });
 await installation.start('run');
 const create = (options = {}) => Rollout.create(installation, { replicas: 1, ...options });
-const on = ({ namespace }, line, extraEnv = {}) => installation.cli(`${line} -n ${namespace}`, extraEnv);
+const on = ({ namespace }, line) => cliInProcess(installation, `${line} -n ${namespace}`);
+/** Each command runs this way at least once. */
+const asProcess = ({ namespace }, line, extraEnv = {}) =>
+  installation.cli(`${line} -n ${namespace}`, extraEnv);
 const json = async (rollout, line) => JSON.parse((await on(rollout, `${line} -o json`)).stdout);
+
+const sentByCli = async (workflow) =>
+  (await workflow.runs())
+    .flat()
+    .filter((event) => event.workflowExecutionSignaledEventAttributes?.identity.startsWith('pawl-cli'));
 
 async function createInvalid() {
   const rollout = await create({ spec: { maxUnavailable: 0 }, settle: false });
@@ -35,12 +44,14 @@ describe('get', () => {
       reason: expect.stringContaining('spec.maxUnavailable'),
     };
     await eventually(async () => expect(await json(stuck, 'get')).toMatchObject([record]));
+    // Temporal's lists lag behind its workflows.
+    await eventually(async () => expect(await json(settled, 'get')).toMatchObject([{ state: 'Settled' }]));
     expect(parse((await on(stuck, 'get ZoneAwareUpdates web -o yaml')).stdout)).toMatchObject([record]);
-    expect((await on(settled, 'get zau', { CI: 'true' })).stdout).toMatch(
+    expect((await asProcess(settled, 'get zau', { CI: 'true' })).stdout).toMatch(
       /^KIND +NAME +STATE +SINCE +REASON\nZoneAwareUpdate +web +Settled +\w+ +Every pod .*\n$/,
     );
 
-    const { stdout } = await installation.cli('get -A --stuck -o wide');
+    const { stdout } = await cliInProcess(installation, 'get -A --stuck -o wide');
     expect(stdout).toMatch(new RegExp(`^${stuck.namespace} .* Stuck .* ${stuck.workflow.id} `, 'm'));
     expect(stdout).not.toContain(settled.namespace);
     expect(await on(settled, 'get --stuck -o json')).toMatchObject({
@@ -52,6 +63,7 @@ describe('get', () => {
 
   test.concurrent('takes its namespace from the kubeconfig, and has colour on a terminal', async () => {
     const rollout = await create();
+    await eventually(async () => expect(await json(rollout, 'get')).toMatchObject([{ state: 'Settled' }]));
     const config = parse(readFileSync(sandbox.kubeconfig, 'utf8'));
     config.contexts[0].context.namespace = rollout.namespace;
     const KUBECONFIG = workspace.path(unique('config'));
@@ -103,6 +115,7 @@ test.concurrent(
     );
     await rollout.roll();
     await rollout.workflow.reaches('Stuck');
+    // A pass may be running just now. The backoff that follows is longer each time.
     const { stdout } = await eventually(async () => {
       const described = await on(rollout, 'describe zau/web');
       expect(described.stdout).toMatch(/^Attempt: +1; failed passes in a row: \d\nNext retry: +\d{4}-/m);
@@ -117,7 +130,7 @@ test.concurrent(
     );
     expect(stdout.split('\n').length).toBeLessThan(24);
 
-    expect(await on(rollout, 'retry zau web --wait')).toMatchObject({
+    expect(await asProcess(rollout, 'retry zau web --wait')).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/Failed: delete 1 pod.*is forbidden[^]* is Stuck: /),
     });
@@ -144,18 +157,15 @@ test.concurrent('reconcile --wait outwaits a pass that began earlier, and has a 
   });
 
   // The earlier pass will settle, and only the later one fail.
-  const before = (await rollout.workflow.signals()).length;
   const waiting = on(rollout, 'reconcile zau/web --wait');
-  await eventually(async () => expect((await rollout.workflow.signals()).length).toBe(before + 1));
-  const allow = api.intercept(readOfSet, ({ refuse }) =>
-    refuse(500, 'etcd is away', { 'retry-after': '0.05' }),
-  );
+  await eventually(async () => expect(await sentByCli(rollout.workflow)).toHaveLength(1));
+  const allow = api.intercept(readOfSet, ({ refuse }) => refuse(403, 'not now'));
   await request.pass();
-  expect(await waiting).toMatchObject({ code: 1, stdout: expect.stringMatching(/is Stuck: .*etcd is away/) });
+  expect(await waiting).toMatchObject({ code: 1, stdout: expect.stringMatching(/is Stuck: .*not now/) });
 
   allow();
   api.intercept(readOfSet, () => undefined);
-  expect(await on(rollout, 'retry zau/web --wait --timeout 1s')).toMatchObject({
+  expect(await on(rollout, 'retry zau/web --wait --timeout 100ms')).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/^pawl: timed out: .*\n$/),
   });
@@ -166,43 +176,46 @@ test.concurrent('retry --all-stuck retries the stuck ones alone, paced', async (
   const stuck = ['a', 'b', 'c'].map((name) => rollout.workflowOf(name));
   await Promise.all(['a', 'b', 'c'].map((name) => rollout.createUpdate(name, { statefulset: '' })));
   await eventually(async () => expect(await json(rollout, 'get --stuck')).toHaveLength(3));
-  const { code, stdout } = await on(rollout, 'retry --all-stuck --rate 1 --wait');
+  const startedAt = Date.now();
+  const { code, stdout } = await on(rollout, 'retry --all-stuck --rate 2 --wait');
   expect([code, stdout.match(/is Stuck/g).length]).toEqual([1, 3]);
-  expect(stdout).toContain('Retrying 3 stuck resources over about 2.0s');
+  expect(stdout).toContain('Retrying 3 stuck resources over about 1.0s');
 
-  const fromCli = async (workflow) =>
-    (await workflow.runs())
-      .flat()
-      .filter((event) => event.workflowExecutionSignaledEventAttributes?.identity.startsWith('pawl-cli'));
-  const signals = await Promise.all([...stuck, rollout.workflow].map(fromCli));
+  const signals = await Promise.all([...stuck, rollout.workflow].map(sentByCli));
   expect(signals.map(({ length }) => length)).toEqual([1, 1, 1, 0]);
-  // The last is sent two seconds after the first, which may have been slow to arrive.
-  expect(millis(signals[2][0].eventTime) - millis(signals[0][0].eventTime)).toBeGreaterThan(500);
+  // A busy machine can only make the last one later.
+  expect(millis(signals[2][0].eventTime)).toBeGreaterThan(startedAt + 900);
 });
 
 test.concurrent('history tells passes, steps and triggers, across continue-as-new', async () => {
   const rollout = await create();
+  const { workflow } = rollout;
   await rollout.roll();
   await rollout.finished();
-  const { workflow } = rollout;
-  while ((await workflow.runs()).length < 2) {
-    await workflow.flood();
-    await workflow.idle();
-  }
-  await on(rollout, 'reconcile zau/web --wait');
+  // A cancellation is the quick way to end a run.
+  await workflow.handle.cancel();
+  await workflow.reaches('Suspended');
+  await workflow.handle.signal('resume');
+  await workflow.reaches('Settled');
+  expect((await workflow.runs()).length).toBeGreaterThan(1);
 
-  const passes = await json(rollout, 'history zau/web --limit 1000');
-  expect(passes.flatMap(({ steps }) => steps.map(({ name }) => name))).toEqual(await workflow.activities());
+  // A late signal from the watcher may add a pass.
+  const passes = await eventually(async () => {
+    await on(rollout, 'reconcile zau/web --wait');
+    expect((await on(rollout, 'history zau/web --limit 1')).stdout).toMatch(
+      /^STARTED.*\n.*Settled +Pass triggered by reconcile from pawl-cli\n.*\n.*\n$/,
+    );
+    const all = await json(rollout, 'history zau/web --limit 1000');
+    expect(all.flatMap(({ steps }) => steps.map(({ name }) => name))).toEqual(await workflow.activities());
+    return all;
+  });
   expect(passes[0].triggers.slice(0, 2)).toMatchObject([
     { cause: 'start' },
     { from: expect.stringMatching(/^pawl-watcher/) },
   ]);
   expect(passes.every(({ triggers, durationMs }) => triggers.length > 0 && durationMs >= 0)).toBe(true);
-  expect((await on(rollout, 'history zau/web --limit 1000')).stdout).toMatch(
+  expect((await asProcess(rollout, 'history zau/web --limit 1000')).stdout).toMatch(
     /Waiting +Pass triggered by reconcile.* from pawl-watcher\n(.* Done +plan the next batch\n)?.* Done +delete 1 pod in us-east-1a \(web-0\)\n +→ Deleted 1 pod/,
-  );
-  expect((await on(rollout, 'history zau/web --limit 1')).stdout).toMatch(
-    /^STARTED.*\n.*Settled +Pass triggered by reconcile from pawl-cli\n.*\n.*\n$/,
   );
 });
 
@@ -214,12 +227,12 @@ test.concurrent('suspend holds a rollout until resume, and --wait says so meanwh
     stderr: '',
   });
   await rollout.roll();
-  expect(await on(rollout, 'reconcile zau/web --wait')).toMatchObject({
+  expect(await asProcess(rollout, 'reconcile zau/web --wait')).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('pawl resume zau/web'),
   });
   await rollout.expectReplaced([]);
-  expect((await on(rollout, 'resume zau/web')).code).toBe(0);
+  expect((await asProcess(rollout, 'resume zau/web')).code).toBe(0);
   await rollout.finished();
 });
 
@@ -242,7 +255,7 @@ test.concurrent('a deleted resource is described as Gone, and cannot be retried'
   const rollout = await create();
   await rollout.remove();
   await rollout.workflow.ended();
-  expect((await json(rollout, 'describe zau/web')).state).toBe('Gone');
+  expect(JSON.parse((await asProcess(rollout, 'describe zau/web -o json')).stdout).state).toBe('Gone');
   expect(await on(rollout, 'retry zau/web')).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/is gone/),
@@ -273,7 +286,7 @@ test.concurrent('Temporal’s own CLI sends each signal with no input, and reset
   await temporal(
     `activity reset --activity-id ${(await workflow.handle.describe()).raw.pendingActivities[0].activityId}`,
   );
-  await eventually(() => expect(response.destroyed).toBe(true), 15_000);
+  await eventually(() => expect(response.destroyed).toBe(true));
   expect(await workflow.idle()).toMatchObject({ state: 'Settled', failures: 0 });
 });
 

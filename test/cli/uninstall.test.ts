@@ -1,7 +1,10 @@
 import { join } from 'node:path';
 import { ConfigMaps, Nodes } from '../../domain/kubernetes.ts';
 import { packageRoot } from '../../sandbox/programs.ts';
+import { eventually } from '../support/eventually.ts';
+import { cliInProcess } from '../support/in-process-cli.ts';
 import { Installation } from '../support/pawl.ts';
+import { tcpProxy } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
 import { createNamespace, kube, sandbox, unique } from '../support/stack.ts';
 
@@ -13,11 +16,14 @@ test.concurrent(
     const rollout = await Rollout.create(installation, { replicas: 1 });
     const runStatus = async () => (await rollout.workflow.handle.describe()).status.name;
 
-    const [dry, early] = await Promise.all([
-      installation.cli('uninstall'),
-      installation.cli('uninstall --yes'),
-    ]);
-    expect(dry).toMatchObject({ code: 0, stdout: `Would end the workflow ${rollout.workflow.id}\n` });
+    // Temporal's lists lag behind its workflows.
+    await eventually(async () =>
+      expect(await cliInProcess(installation, 'uninstall')).toMatchObject({
+        code: 0,
+        stdout: `Would end the workflow ${rollout.workflow.id}\n`,
+      }),
+    );
+    const early = await cliInProcess(installation, 'uninstall --yes');
     expect(early).toMatchObject({ code: 2, stderr: expect.stringContaining('stop Pawl first') });
     expect(await runStatus()).toBe('RUNNING');
 
@@ -44,8 +50,10 @@ test.concurrent(
       (await kube.get(ConfigMaps, held.metadata)).metadata.finalizers,
       (await kube.get(Nodes, node.metadata)).spec.taints,
     ];
-    const cli = (line, TEMPORAL_ADDRESS = '127.0.0.1:9') =>
-      new Installation().cli(line, {
+    const closed = await tcpProxy(sandbox.address);
+    closed.down();
+    const cli = (line, TEMPORAL_ADDRESS = closed.address) =>
+      cliInProcess(new Installation(), line, {
         PAWL_LOAD: join(packageRoot, 'test/fixtures/lamp.js'),
         PAWL_CONTROLLERS: 'lamp',
         TEMPORAL_ADDRESS,

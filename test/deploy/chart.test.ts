@@ -29,7 +29,10 @@ const everything = {
 const named = (objects, kind, name) =>
   objects.find((each) => each.kind === kind && each.metadata.name.endsWith(name));
 
-const { kube, kubeconfig: KUBECONFIG } = await startApiServer(workspace);
+const [{ kube, kubeconfig: KUBECONFIG }, rendered] = await Promise.all([
+  startApiServer(workspace),
+  render(everything),
+]);
 
 test('it installs under the restricted Pod Security level, and uninstalling keeps the CRDs', async () => {
   const monitoring = ['ServiceMonitor', 'PrometheusRule'].map((kind) =>
@@ -106,20 +109,19 @@ test('an upgrade adds the Suspension CRD and keeps it current, and one that anot
 
 test('by default it runs nothing, and the same values always render the same', async () => {
   expect(await render({})).toEqual([]);
-  expect(await render(everything)).toEqual(await render(everything));
+  expect(await render(everything)).toEqual(rendered);
 });
 
 test('the watcher can only read, and each worker has its own controller’s permissions alone', async () => {
-  const objects = await render(everything);
-  const verbs = named(objects, 'ClusterRole', 'watcher').rules.flatMap((rule) => rule.verbs);
+  const verbs = named(rendered, 'ClusterRole', 'watcher').rules.flatMap((rule) => rule.verbs);
   expect(new Set(verbs)).toEqual(new Set(['get', 'list', 'watch']));
   for (const controller of controllers) {
-    const { rules } = named(objects, 'ClusterRole', `pawl-${controller.name}`);
+    const { rules } = named(rendered, 'ClusterRole', `pawl-${controller.name}`);
     expect(rules).toEqual(workerPermissions(controller).map(policyRule));
   }
 });
 
-test.each([
+test.concurrent.each([
   [{}, ['create', 'delete', 'get', 'list', 'update', 'watch']],
   [{ calicoReportOnly: true }, ['get', 'list', 'watch']],
   [{ calicoDatastore: 'kubernetes', calicoReportOnly: true }, ['get', 'list', 'watch']],
@@ -145,7 +147,6 @@ test('a controller’s values reach its worker and the watcher, as settings that
     const given = Object.entries(parse(named(objects, 'ConfigMap', name).data['pawl.yaml']));
     const values = defaultsOf(
       allSettings,
-      allSettings,
       Object.fromEntries(given.map(([key, value]) => [key, String(value)])),
     );
     return { ...values, controllers: values.controllers.map((each) => each.name) };
@@ -167,7 +168,7 @@ test('a controller’s values reach its worker and the watcher, as settings that
   ]);
 });
 
-test.each([
+test.concurrent.each([
   [{ controllers: { klusterlets: { enabled: true } } }, /klusterlets/],
   [{ controllers: { klusterlet: { settings: { klusterletHubResync: '10' } } } }, /klusterletHubResync/],
   [{ settings: { namespace: 'db' }, controllers: { klusterlet: { enabled: true } } }, /settings\.namespace/],

@@ -1,10 +1,10 @@
 // The controller in test/fixtures/lamp.js, in a folder where `pawl` is a link.
 import { cpSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { ConfigMaps } from '../../domain/kubernetes.ts';
+import { ConfigMaps, Namespaces } from '../../domain/kubernetes.ts';
 import { packageRoot } from '../../sandbox/programs.ts';
 import { Installation } from './pawl.ts';
-import { createNamespace, kube, workspace } from './stack.ts';
+import { kube as sharedKube, unique, workspace } from './stack.ts';
 import { Workflow } from './workflow.ts';
 
 cpSync(join(packageRoot, 'test/fixtures'), workspace.directory, { recursive: true });
@@ -13,8 +13,9 @@ symlinkSync(packageRoot, workspace.path('node_modules/pawl'));
 await workspace.write('package.json', '{ "type": "module" }');
 
 /** An installation that is not started yet. A Suspension goes by name alone, so no two tests' lamps may share one. */
-export async function lampSite(env = {}) {
-  const namespace = await createNamespace();
+export async function lampSite(env = {}, kube = sharedKube) {
+  const namespace = unique('t');
+  await kube.create(Namespaces, { metadata: { name: namespace } });
   const flags = [`--lamp-namespace=${namespace}`, '--sweep-interval=1s'];
   const installation = new Installation(flags, { ...env, PAWL_LOAD: workspace.path('lamp.js') });
   installation.controller = 'lamp';
