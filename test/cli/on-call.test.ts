@@ -174,7 +174,7 @@ test.concurrent('reconcile --wait outwaits a pass that began earlier, and has a 
 test.concurrent('retry --all-stuck retries the stuck ones alone, paced', async () => {
   const rollout = await create();
   const stuck = ['a', 'b', 'c'].map((name) => rollout.workflowOf(name));
-  await Promise.all(['a', 'b', 'c'].map((name) => rollout.createUpdate(name, { statefulset: '' })));
+  await Promise.all(['a', 'b', 'c'].map((name) => rollout.createUpdate(name, { statefulset: undefined })));
   await eventually(async () => expect(await json(rollout, 'get --stuck')).toHaveLength(3));
   const startedAt = Date.now();
   const { code, stdout } = await on(rollout, 'retry --all-stuck --rate 2 --wait');
