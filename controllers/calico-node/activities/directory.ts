@@ -25,7 +25,7 @@ export interface Directory extends BlockLookup {
   workloadsOf?(node: string): Key[];
   peersOf?(node: string): Key[];
   /** Opens the watches on its first call. Resolves once every list is complete, and rejects while a watch is down. */
-  ready(signal: AbortSignal): Promise<void>;
+  ready(signal: AbortSignal): Promise<unknown>;
 }
 
 /** Returns a lookup of the cache's values that pass `test`. */
@@ -59,6 +59,6 @@ export function directoryOf(store: Datastore, tools: Tools): Directory {
     endpointsOf: endpoints.index(nodeOf),
     workloadsOf: store.type === 'etcdv3' ? cacheOf('workload', readDependant).index(nodeOf) : undefined,
     peersOf: store.type === 'etcdv3' ? cacheOf('peer', readDependant).index(nodeOf) : undefined,
-    ready: async (signal) => void (await allOf(checks.map((check) => check(signal)))),
+    ready: (signal) => allOf(checks.map((check) => check(signal))),
   };
 }
