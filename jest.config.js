@@ -1,4 +1,5 @@
 const project = {
+  runtime: '<rootDir>/test/support/jest-runtime.cjs',
   extensionsToTreatAsEsm: ['.ts'],
   moduleNameMapper: {
     '^pawl$': '<rootDir>/api/index.ts',
