@@ -9,7 +9,7 @@ data:
       return { status = "Suspended", message = "Suspended by the pawl.dev/suspended annotation" }
     end
 
-    -- Upstream's CRD has no conditions, so all that shows is whether a rollout is unfinished.
+    -- Upstream's CRD has no conditions, so the status shows only whether a rollout is unfinished.
     if obj.kind == "ZoneAwareUpdate" and status.observedGeneration == nil then
       if status.pausedRollout then
         return { status = "Progressing", message = "The rollout is paused" }
