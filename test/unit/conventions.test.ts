@@ -28,7 +28,7 @@ describe.each(controllers)('$name', ({ name, settings, reconcilers, crds }) => {
     expect(rest.filter((word) => word !== first)).toEqual([]);
   });
 
-  test.each(['controllers', 'faults'])('has a file in test/%s', (folder) =>
+  test.each(['steps', 'controllers', 'faults'])('has a file in test/%s', (folder) =>
     expect(existsSync(`test/${folder}/${name}.test.ts`)).toBe(true),
   );
 
