@@ -1,7 +1,5 @@
 /** `pawl/testing`: a controller on a real control plane and a real Temporal, on this machine. */
-import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { promisify } from 'node:util';
 import { loadControllers } from '../cli/launch.ts';
 import { sandboxed } from '../sandbox/sandboxed.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
@@ -44,13 +42,11 @@ export async function startSandbox(module: URL, settings: Record<string, string>
     const pawl = await sandboxed(workspace, sandbox, settings, (without) =>
       declaredRules(controllers, settings, without),
     );
-    const { entry, env } = pawl;
     let daemon = await pawl.start('run');
     return {
       kube: sandbox.kube,
-      env,
-      pawl: async (...args) =>
-        (await promisify(execFile)(process.execPath, [entry, ...args], { env })).stdout,
+      env: pawl.env,
+      pawl: (...args) => pawl.output(args),
       async crash(): Promise<void> {
         await daemon.stop('SIGKILL');
         daemon = await pawl.start('run');

@@ -37,7 +37,10 @@ export interface Reconciler<V = Values<Settings>> extends Common<KubeObject, V> 
   steps: (settings: V, tools: Tools, finalizer: string) => AnySteps | Promise<AnySteps>;
 }
 
-function problemWith<T extends KubeObject, V>(declared: Declaration<T, V>): string | undefined {
+/** JavaScript callers can combine the fields in ways that the type forbids. */
+function problemWith<T extends KubeObject, V>(
+  declared: Common<T, V> & Partial<Reconcile<T, V> & OwnWorkflow<T, V>>,
+): string | undefined {
   const { resource, readOnly, owns = [], steps, reconcile, finalize } = declared;
   if (!steps === !reconcile) return 'needs either reconcile or steps';
   if (finalize && !reconcile) return 'has steps, so it calls setFinalizer itself: remove finalize';
