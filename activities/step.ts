@@ -96,7 +96,7 @@ export type AnySteps = Record<
 >;
 
 /** Functions that take a context first, as steps that take a `Step` first. */
-export type StepsWith<T extends KubeObject, Functions> = {
+type StepsWith<T extends KubeObject, Functions> = {
   [Name in keyof Functions]: Functions[Name] extends (context: never, ...args: infer Args) => infer Result
     ? (step: Step<T>, ...args: Args) => Result
     : never;

@@ -6,7 +6,7 @@ import type { Key } from '../../domain/kubernetes.ts';
 import { Cache } from './cache.ts';
 import { Source, type Keyed } from './source.ts';
 
-export type CacheState =
+type CacheState =
   | { state: 'current' }
   /** The kind is not installed, so the cache is empty. */
   | { state: 'absent' }

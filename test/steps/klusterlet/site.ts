@@ -42,7 +42,7 @@ const rule = (group, resources, verbs) => ({ apiGroups: [group], resources, verb
 export const EVERYTHING = [rule('*', ['*'], ['*'])];
 // The shared sandbox has upstream's CRD if TEST_CRD_DIR is set, and otherwise Pawl's.
 const { metadata, spec } = await shared.get(Crds, klusterlet.crds[0].metadata);
-export const [api, operatorNamespace] = await Promise.all([
+const [api, operatorNamespace] = await Promise.all([
   chartProxy('klusterlet', {}, server),
   createNamespace(),
   installCrds(kube, [{ metadata: { name: metadata.name }, spec }]),
@@ -52,13 +52,14 @@ export const [api, operatorNamespace] = await Promise.all([
     rule('certificates.k8s.io', ['certificatesigningrequests'], ['create', 'get', 'list', 'watch']),
   ]),
 ]);
+export { api };
 export const source = { namespace: operatorNamespace, name: PULL_SECRET };
 const asWorker = await client(api.kubeconfig, 'pawl/worker');
 await eventually(() => asWorker.list(Klusterlets));
 
 export const startWorker = () =>
   inProcess(klusterlet, { kube: asWorker, settings: { klusterletOperatorNamespace: operatorNamespace } });
-export const worker = await startWorker();
+const worker = await startWorker();
 
 export const hubConfig = (user) =>
   inlineKubeconfig(server.admin.server, readFileSync(server.admin.caFile), user);
@@ -88,7 +89,7 @@ export async function finishTerminating(name: string) {
   await kube.replace(Namespaces, { ...(await kube.get(Namespaces, { name })), spec: {} }, 'finalize');
 }
 
-export class Edge extends support.Edge {
+class Edge extends support.Edge {
   kube = kube;
   #driver;
 
