@@ -1,5 +1,5 @@
-import { defineController, defineReconciler, Events, Nodes, Pods, SINGLETON, standInCrd } from 'pawl';
-import type { Conclusion, KubeObject, Permission, Step } from 'pawl';
+import { defineController, defineReconciler, Events, Nodes, Pods, standInCrd, type Permission } from 'pawl';
+import { poolSteps } from './activities/pool-steps.ts';
 import { consolidation } from './commands.ts';
 import { KINDS } from './domain/facts.ts';
 import { Consolidations, GENERATIONS, TAINT_KEY } from './domain/resource.ts';
@@ -13,7 +13,7 @@ export const provisioner = defineController({
       defineReconciler({
         resource: pools,
         readOnly: true,
-        reconcile: requestEvaluation,
+        steps: () => poolSteps,
         watch: (watches) => watchPools(watches, pools),
       }),
     ),
@@ -44,15 +44,6 @@ export const provisioner = defineController({
     [pools, claims].map((type) => standInCrd(type, { status: true })),
   ),
 });
-
-async function requestEvaluation(step: Step<KubeObject>): Promise<Conclusion> {
-  await step.wake(Consolidations, SINGLETON);
-  return step.conclude({
-    state: 'Settled',
-    cause: 'Requested',
-    reason: 'Asked for an evaluation of the cluster',
-  });
-}
 
 function permissions({ consolidationMode }: ConsolidationSettings): Permission[] {
   const reading = [

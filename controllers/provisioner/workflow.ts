@@ -1,5 +1,6 @@
 import { lifecycle, type Conclusion, type Pass as AnyPass } from 'pawl/workflow';
 import type { Waits } from './activities/planning.ts';
+import type { poolSteps } from './activities/pool-steps.ts';
 import type { ConsolidationSteps } from './activities/steps.ts';
 import { commandText, setBack, withUnmovable, type Command, type Memory } from './domain/command.ts';
 
@@ -8,6 +9,11 @@ type Pass = AnyPass<ConsolidationSteps, Memory>;
 /** Long enough for the searches' own time limits, and for listing the largest cluster. */
 const SLOW = { timeoutMs: 900_000 };
 const NO_COMMAND = { holding: undefined, command: undefined };
+
+export const NodePool = lifecycle<typeof poolSteps>((pass) =>
+  pass.look('ask for an evaluation').markCluster(),
+);
+export const Provisioner = NodePool;
 
 /** A change to the cluster arrives as a `reconcile` signal. A signal during a pass causes another pass. */
 export const Consolidation = lifecycle<ConsolidationSteps, Memory>(consolidate, { onSuspend: release });
