@@ -1,3 +1,7 @@
+// The servers that tests start inherit these, and then leave more of a small machine to the tests.
+process.env.GOGC ??= '400';
+process.env.ETCD_UNSAFE_NO_FSYNC ??= 'true';
+
 const project = {
   runtime: '<rootDir>/test/support/jest-runtime.cjs',
   extensionsToTreatAsEsm: ['.ts'],
@@ -20,6 +24,7 @@ export default {
   // Tests on the real stack mostly wait, so a few run at once; more would starve a small machine.
   maxWorkers: 2,
   maxConcurrency: 3,
+  testSequencer: '<rootDir>/test/support/sequencer.js',
   testTimeout: 300_000,
   projects: [
     { ...project, displayName: 'unit', testMatch: ['<rootDir>/test/unit/*.test.ts'] },

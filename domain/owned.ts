@@ -31,6 +31,20 @@ function keyOf({ type: ownerType, resource }: Owner, type: ResourceType, { names
   return key;
 }
 
+/** The API server moves `stringData` into `data` without recording who set it, so a key left out later would stay. */
+function secretContent({
+  stringData = {},
+  data,
+  ...rest
+}: Partial<Record<string, object>>): Desired['content'] {
+  const given = Object.entries(stringData).filter(([, text]) => text !== undefined);
+  const encoded = given.map(([key, text]: [string, unknown]) => {
+    if (typeof text !== 'string') throw new PermanentError(`a Secret’s stringData.${key} must be a string`);
+    return [key, Buffer.from(text).toString('base64')] as const;
+  });
+  return { ...rest, data: { ...data, ...Object.fromEntries(encoded) } };
+}
+
 /** A manifest with the label and the owner reference that make it the resource's own. */
 export function ownedObject(owner: Owner, manifest: Manifest): Desired {
   const { apiVersion, kind, metadata, ...content } = manifest;
@@ -53,7 +67,11 @@ export function ownedObject(owner: Owner, manifest: Manifest): Desired {
     labels: { ...metadata.labels, [OWNER_LABEL]: uid },
     ownerReferences: [reference],
   };
-  return { type, metadata: owned, content };
+  return {
+    type,
+    metadata: owned,
+    content: apiVersion === 'v1' && kind === 'Secret' ? secretContent(content) : content,
+  };
 }
 
 export function isOwnedBy(object: KubeObject, { metadata }: KubeObject): boolean {

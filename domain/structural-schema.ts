@@ -6,6 +6,8 @@ import { UsageError } from './errors.ts';
 const KEEPS_UNKNOWN = { 'x-kubernetes-preserve-unknown-fields': true };
 /** The API server reads other formats differently from zod, so only Pawl checks those. */
 const SHARED_FORMATS: unknown[] = ['date-time', 'date'];
+/** Lookaround, backreferences and `\u`, which Go's regular expressions lack. */
+const NOT_IN_GO = /\(\?<?[=!]|\\[1-9ku]|\[\^\]/;
 const NOT_JSON = ['date', 'bigint', 'map', 'set', 'symbol', 'custom', 'function', 'file'];
 const NOT_IN_CRDS = [
   '$schema',
@@ -79,6 +81,8 @@ function union(schema: Schema, options: Schema[], field: string): Schema {
 
 function convert(given: Schema, field: string): Schema {
   const schema = without(given, NOT_IN_CRDS);
+  // The API server refuses null for an enum, even one that lists it, so only Pawl checks a nullable enum.
+  if (schema.nullable) delete schema.enum;
   const options = (schema.anyOf ?? schema.oneOf) as Schema[] | undefined;
   if (options) return union(schema, options, field);
   if (schema.type === 'integer') return integer(schema);
@@ -90,6 +94,18 @@ function convert(given: Schema, field: string): Schema {
   return schema.type ? schema : { ...schema, ...KEEPS_UNKNOWN };
 }
 
+function problemWith({ _zod: { def } }: z.core.$ZodTypes): string | undefined {
+  const rewrites = def.checks?.some((check) => check._zod.def.check === 'overwrite');
+  // Watches and `kube.get` give the stored value, which would then differ from `step.resource`.
+  if (def.type === 'transform' || def.type === 'pipe' || rewrites)
+    return 'it has a transform; convert the value in your code';
+  if (def.type === 'default' && JSON.stringify(def.defaultValue) !== JSON.stringify(def.defaultValue))
+    return 'its default changes from call to call, and a CRD holds one value; make the field optional';
+  return NOT_JSON.includes(def.type)
+    ? `JSON has no ${def.type}; use a string, a number or an array`
+    : undefined;
+}
+
 /** `field` names the schema in errors, as in "Site spec". */
 export function structuralSchema(schema: z.ZodType, field: string): Schema {
   const json = z.toJSONSchema(schema, {
@@ -97,13 +113,16 @@ export function structuralSchema(schema: z.ZodType, field: string): Schema {
     io: 'input',
     cycles: 'ref',
     unrepresentable: 'any',
-    override({ zodSchema, path }) {
-      const { type } = zodSchema._zod.def;
-      const where = [field, ...path.filter((step) => step !== 'properties')].join('.');
-      // Watches and `kube.get` give the stored value, so the type would be wrong for them.
-      if (type === 'transform' || type === 'pipe')
-        refuse(where, 'it has a transform; convert the value in your code');
-      if (NOT_JSON.includes(type)) refuse(where, `JSON has no ${type}; use a string, a number or an array`);
+    override({ zodSchema, jsonSchema, path }) {
+      const problem = problemWith(zodSchema);
+      if (problem) refuse([field, ...path.filter((step) => step !== 'properties')].join('.'), problem);
+      // The API server would reject or misread such a pattern, so only Pawl checks it.
+      const checks = zodSchema._zod.def.checks ?? [];
+      const patterns = checks.flatMap((check) => (check._zod.def as { pattern?: RegExp }).pattern ?? []);
+      if (patterns.some(({ flags, source }) => /[ims]/.test(flags) || NOT_IN_GO.test(source))) {
+        delete jsonSchema.pattern;
+        delete jsonSchema.allOf;
+      }
     },
   });
   return convert({ ...json }, field);

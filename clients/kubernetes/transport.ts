@@ -1,5 +1,5 @@
 /** Plain JSON over kept-alive connections. client-node supplies only TLS options and credentials. */
-import { once } from 'node:events';
+import { addAbortListener, once } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import type { Socket } from 'node:net';
@@ -185,17 +185,17 @@ export class Transport {
   /** Requests share one run of a credential plugin, so `signal` ends this request's wait and not that run. */
   async #login(request: Request): Promise<Login> {
     const { signal } = request;
-    const settled = new AbortController();
+    let listener: Disposable | undefined;
     try {
       signal.throwIfAborted();
-      const aborted = once(signal, 'abort', { signal: settled.signal }).then((): never => {
-        throw signal.reason;
+      return await new Promise<Login>((resolve, reject) => {
+        listener = addAbortListener(signal, () => reject(signal.reason as Error));
+        this.#credentials.login().then(resolve, reject);
       });
-      return await Promise.race([this.#credentials.login(), aborted]);
     } catch (error) {
       throw this.#unanswered(request, error);
     } finally {
-      settled.abort();
+      listener?.[Symbol.dispose]();
     }
   }
 

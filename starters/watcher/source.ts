@@ -47,6 +47,8 @@ export class Source implements Follower<Keyed> {
   awaited = false;
   /** The last list was real, and not the empty one that stands for a kind that is not installed. */
   served = false;
+  /** A list has begun and not ended, so the caches may be far behind. */
+  listing = false;
   readonly #part: string;
   #open = false;
   /** By key, the objects whose last version made a subscriber's `keep` throw. */
@@ -81,6 +83,7 @@ export class Source implements Follower<Keyed> {
     // A kind can go with no event for its objects, when etcd is restored to before its CRD.
     const subscribers = this.subscribers.filter(({ optional, synced }) => served || optional || synced);
     this.#unreadable.clear();
+    this.listing = true;
     const lists = subscribers.map((subscriber) => ({ subscriber, values: [] as Key[] }));
     return {
       add: (object) => {
@@ -91,6 +94,7 @@ export class Source implements Follower<Keyed> {
       },
       commit: () => {
         this.served = served;
+        this.listing = false;
         announce(lists.map(({ subscriber, values }) => [subscriber, subscriber.cache.replace(values)]));
         for (const subscriber of subscribers) subscriber.synced = true;
         for (const listed of new Set(subscribers.map((each) => each.listed))) listed();

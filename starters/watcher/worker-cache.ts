@@ -10,6 +10,8 @@ type CacheState =
   | { state: 'current' }
   /** The kind is not installed, so the cache is empty. */
   | { state: 'absent' }
+  /** The watch lost its place, and the cache has its old content until a new list ends. */
+  | { state: 'listing' }
   | { state: 'failing'; problem: string };
 
 /**
@@ -53,8 +55,9 @@ export class WorkerCache<T extends Keyed, V extends Key> extends Cache<V> {
     this.#source.open();
     if (!this.#answered.signal.aborted) await Promise.race([aborted(this.#answered.signal), aborted(signal)]);
     signal.throwIfAborted();
-    const { unreadable, served } = this.#source;
+    const { unreadable, served, listing } = this.#source;
     const problem = this.#problem ?? (unreadable && `${unreadable} cannot be read`);
-    return problem ? { state: 'failing', problem } : { state: served ? 'current' : 'absent' };
+    if (problem) return { state: 'failing', problem };
+    return { state: listing ? 'listing' : served ? 'current' : 'absent' };
   }
 }

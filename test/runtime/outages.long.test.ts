@@ -55,12 +55,14 @@ test.concurrent(
     expect(losses()).toHaveLength(1);
 
     await rollout.workflow.idle();
-    const signals = await rollout.workflow.signals();
+    // From the log, since the worker may still replace the run that it had cached, and with it the history.
+    const signalled = () => pawl.logs.filter(({ msg }) => msg === 'signalled').length;
+    const before = signalled();
     await restart(backup);
     await eventually(async () =>
       expect((await installation.cli('doctor', env)).stdout).toContain('✓ Watchers for zone-aware-update'),
     );
-    expect([losses().length, await rollout.workflow.signals()]).toEqual([1, signals]);
+    expect([losses().length, signalled()]).toEqual([1, before]);
     await server.daemon.stop();
   }),
 );

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { parseAllDocuments } from 'yaml';
 import { Accounts, Networks, Revisions } from '../../controllers/cluster/domain/references.ts';
 import { Clusters } from '../../controllers/cluster/domain/resource.ts';
+import { validated } from '../../domain/resource.ts';
 import { createNamespace, kube, unique } from '../support/stack.ts';
 
 const TYPES = { Account: Accounts, Cluster: Clusters, Network: Networks, ConfigRevision: Revisions };
@@ -120,3 +121,11 @@ test('storage may grow, in any unit', async () => {
   const { spec } = await kube.patch(Clusters, metadata, { spec: { tikv: { storage: { size: '1Ti' } } } });
   expect(spec.tikv.storage.size).toBe('1Ti');
 });
+
+test.each(['02.5', '00.5', '0.25', '4.0', '500m'])(
+  'the cpu %s, which release 0.1.0 took, is still valid',
+  async (cpu) => {
+    const { pd } = example('eks').find(({ kind }) => kind === 'Cluster').spec;
+    expect(validated(Clusters, await create('Cluster', { pd: { ...pd, cpu } })).spec.pd.cpu).toBe(cpu);
+  },
+);

@@ -1,9 +1,11 @@
 // What an author gets from defineResource, owns, step.apply and finalize, on the real API server.
-import { ConfigMaps, defineController, defineReconciler, defineResource, Secrets, z } from 'pawl';
+import { ConfigMaps, defineController, defineReconciler, defineResource, Secrets, Services, z } from 'pawl';
 import { conceal } from '../../domain/errors.ts';
 import { Events } from '../../domain/kubernetes.ts';
+import { findProgram } from '../../sandbox/programs.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
 import { inProcess } from '../support/in-process.ts';
+import { exec } from '../support/pawl.ts';
 import { createNamespace, kube } from '../support/stack.ts';
 
 const Shelves = defineResource({
@@ -14,12 +16,23 @@ const Shelves = defineResource({
     books: z.array(z.string()).refine((all) => !all.includes('banned'), 'may not hold that book'),
     height: z.int().min(1).default(3),
     width: z.union([z.int().min(1), z.string().regex(/^\d+%$/)]).optional(),
+    wood: z
+      .string()
+      .regex(/^[a-z]+$/i)
+      .describe('Any case.')
+      .optional(),
+    code: z
+      .string()
+      .regex(/^(?!x)\w+$/)
+      .optional(),
+    finish: z.enum(['oil', 'wax']).nullable().optional(),
     contact: z.email().optional(),
     notes: z.record(z.string(), z.unknown()).optional(),
   }),
   status: z.object({ count: z.int() }),
 });
 
+const kubectl = await findProgram('kubectl');
 const SETTLED = { state: 'Settled', cause: 'Stocked', reason: 'It is stocked' };
 const book = (name, data = { title: name }) => ({
   apiVersion: 'v1',
@@ -37,7 +50,12 @@ const controllerWith = (parts) =>
   defineController({
     name: 'shelf',
     reconcilers: [
-      defineReconciler({ resource: Shelves, owns: [ConfigMaps, Secrets], reconcile: stock, ...parts }),
+      defineReconciler({
+        resource: Shelves,
+        owns: [ConfigMaps, Secrets, Services],
+        reconcile: stock,
+        ...parts,
+      }),
     ],
   });
 
@@ -72,6 +90,11 @@ describe('defineResource', () => {
     [{ books: [], width: 'lots' }, /spec\.width/],
     [{ books: [], width: 0 }, /spec\.width/],
   ])('has the API server refuse %j', (spec, message) => expect(create(spec)).rejects.toThrow(message));
+
+  test('has the API server accept whatever zod accepts', async () => {
+    const spec = { books: [], wood: 'OAK', code: 'a1', finish: null };
+    expect((await create(spec)).spec).toMatchObject(spec);
+  });
 
   test('makes a resource Stuck for a check that a CRD cannot hold, before the controller runs', async () => {
     const site = await shelf(['fine', 'banned']);
@@ -149,6 +172,81 @@ describe('step.apply', () => {
     },
   );
 
+  test.each(['check', 'write'])(
+    'leaves objects orphaned if the owner is deleted so just before its %s',
+    async (moment) => {
+      let orphan;
+      const site = await shelf(['a'], {
+        async reconcile(step) {
+          if (moment === 'check') await orphan?.();
+          return stock(step);
+        },
+      });
+      await site.driver.pass();
+      orphan = async () => {
+        orphan = undefined;
+        const { namespace } = site.metadata;
+        await exec(kubectl, ['delete', 'shelf', 'oak', '-n', namespace, '--cascade=orphan', '--wait=false']);
+        // As the garbage collector does, once it has noticed the new kind. That takes it up to 30 s.
+        await kube.patch(ConfigMaps, { namespace, name: 'a' }, { metadata: { ownerReferences: null } });
+      };
+      site.driver.beforeWrite = () => orphan?.();
+      await site.driver.pass();
+      expect(orphan).toBeUndefined();
+      expect((await site.book('a')).metadata.ownerReferences).toBeUndefined();
+    },
+  );
+
+  test('writes again when another controller changes the object between its check and its write', async () => {
+    const site = await shelf(['a']);
+    await site.driver.pass();
+    const { metadata } = await site.book('a');
+    site.driver.beforeWrite = async () => {
+      site.driver.beforeWrite = undefined;
+      await kube.patch(ConfigMaps, metadata, { data: { title: 'scribbled' } });
+    };
+    expect(await site.driver.step('reconcile')).toMatchObject(SETTLED);
+    expect((await site.book('a')).data).toEqual({ title: 'a' });
+  });
+
+  /** A shelf that applies one object of `kind`, with whatever `content` is at the time. */
+  async function applying(kind, content) {
+    const object = () => ({ apiVersion: 'v1', kind, metadata: { name: 'oak' }, ...content });
+    const site = await shelf([], {
+      reconcile: async (step) => (await step.apply([object()]), step.conclude(SETTLED)),
+    });
+    await site.driver.pass();
+    return site;
+  }
+
+  test('removes a key that has left a Secret’s stringData', async () => {
+    const content = { stringData: { kept: 'é', revoked: 'b' } };
+    const site = await applying('Secret', content);
+    delete content.stringData.revoked;
+    await site.driver.pass();
+    expect((await kube.get(Secrets, site.metadata)).data).toEqual({ kept: 'w6k=' });
+  });
+
+  test('repairs a Service whose port was edited, and can still change that port later', async () => {
+    const content = { spec: { ports: [{ port: 80 }] } };
+    const site = await applying('Service', content);
+    const ports = async () => (await kube.get(Services, site.metadata)).spec.ports.map(({ port }) => port);
+    await kube.patch(Services, site.metadata, {
+      spec: { ports: [{ port: 81 }], sessionAffinity: 'ClientIP' },
+    });
+    expect(await site.driver.pass()).toMatchObject(SETTLED);
+    expect(await ports()).toEqual([80]);
+
+    content.spec.ports = [{ name: 'tls', port: 443 }];
+    await site.driver.pass();
+    expect(await ports()).toEqual([443]);
+    expect((await kube.get(Services, site.metadata)).spec.sessionAffinity).toBe('ClientIP');
+
+    content.spec.ports = [{ port: 0 }];
+    expect((await site.driver.pass()).reason).toMatch(/Service "oak" is invalid/);
+    expect(await ports()).toEqual([443]);
+  });
+
   test('does not prune an object that only carries the label', async () => {
     const site = await shelf([]);
     await site.put('copy', { labels: { 'pawl.dev/owner': site.metadata.uid } });
@@ -174,7 +272,7 @@ describe('step.apply', () => {
   test.each([
     [[[book('a')], [book('b')]], /pass \{ prune: false \}/],
     [[[book('a'), book('a')]], /ConfigMap \S+ twice/],
-    [[[{ ...book('a'), kind: 'Service' }]], /add that kind to owns/],
+    [[[{ ...book('a'), kind: 'Pod' }]], /add that kind to owns/],
     [[[{ ...book('a'), metadata: { namespace: 'default', name: 'a' } }]], /outside its owner’s namespace/],
   ])('names the fix for a misuse: %#', async (calls, message) => {
     const site = await shelf([], {

@@ -34,6 +34,8 @@ describe('defineResource', () => {
     expect(() => kind(z.object({}), { apiVersion: 'v1' })).toThrow('such as example.com/v1'));
 
   test.each([
+    [z.string().trim().describe('A name.'), /Site spec\.field .*transform/],
+    [z.number().default(Math.random), /Site spec\.field .*default changes/],
     [z.date(), /Site spec\.field .*JSON has no date/],
     [z.string().transform(Number), /Site spec\.field .*transform/],
     [z.union([z.boolean(), z.string()]), /Site spec\.field .*only union/],

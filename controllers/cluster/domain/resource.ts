@@ -17,7 +17,7 @@ import {
 export const OLDEST_VERSION = 'v6.5.1';
 
 /** A number above zero. */
-const AMOUNT = '([1-9][0-9]*(\\.[0-9]{1,3})?|0?\\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))';
+const AMOUNT = '(0*[1-9][0-9]*(\\.[0-9]{1,3})?|0*\\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))';
 /** It refuses a small number with no unit, or with `m`, where `Gi` or `Mi` must have been meant. */
 const bytes = string(16).regex(new RegExp(`^(${AMOUNT}([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$`));
 const cores = z

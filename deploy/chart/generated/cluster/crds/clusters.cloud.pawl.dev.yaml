@@ -209,7 +209,7 @@ spec:
                     cpu:
                       minimum: 1
                       maxLength: 10
-                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
+                      pattern: ^([1-9][0-9]{0,5}m|(0*[1-9][0-9]*(\.[0-9]{1,3})?|0*\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
                       anyOf:
                         - type: integer
                         - type: string
@@ -219,7 +219,7 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 16
-                      pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                      pattern: ^((0*[1-9][0-9]*(\.[0-9]{1,3})?|0*\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                       description: Each pod’s request and limit, such as 8Gi.
                     machineType:
                       type: string
@@ -239,7 +239,7 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 16
-                          pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                          pattern: ^((0*[1-9][0-9]*(\.[0-9]{1,3})?|0*\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                           description: Of each volume, such as 100Gi.
                         className:
                           type: string
@@ -276,7 +276,7 @@ spec:
                     cpu:
                       minimum: 1
                       maxLength: 10
-                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
+                      pattern: ^([1-9][0-9]{0,5}m|(0*[1-9][0-9]*(\.[0-9]{1,3})?|0*\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
                       anyOf:
                         - type: integer
                         - type: string
@@ -286,7 +286,7 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 16
-                      pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                      pattern: ^((0*[1-9][0-9]*(\.[0-9]{1,3})?|0*\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                       description: Each pod’s request and limit, such as 8Gi.
                     machineType:
                       type: string
@@ -306,7 +306,7 @@ spec:
                           type: string
                           minLength: 1
                           maxLength: 16
-                          pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                          pattern: ^((0*[1-9][0-9]*(\.[0-9]{1,3})?|0*\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                           description: Of each volume, such as 100Gi.
                         className:
                           type: string
@@ -342,7 +342,7 @@ spec:
                     cpu:
                       minimum: 1
                       maxLength: 10
-                      pattern: ^([1-9][0-9]{0,5}m|([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
+                      pattern: ^([1-9][0-9]{0,5}m|(0*[1-9][0-9]*(\.[0-9]{1,3})?|0*\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9])))$
                       anyOf:
                         - type: integer
                         - type: string
@@ -352,7 +352,7 @@ spec:
                       type: string
                       minLength: 1
                       maxLength: 16
-                      pattern: ^(([1-9][0-9]*(\.[0-9]{1,3})?|0?\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
+                      pattern: ^((0*[1-9][0-9]*(\.[0-9]{1,3})?|0*\.([1-9][0-9]{0,2}|0[1-9][0-9]?|00[1-9]))([MGTP]i?|Ki|k)|[1-9][0-9]{6,})$
                       description: Each pod’s request and limit, such as 8Gi.
                     machineType:
                       type: string
