@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Runs each controller's main file in test/$1 under its upstream project's own CRDs, when they are at hand.
+set -euo pipefail
+
+upstream=${UPSTREAM_CRDS:-../shared/upstream}
+if [ -d "$upstream" ]; then
+  names=$(basename -a controllers/*/ | paste -sd '|')
+  TEST_CRD_DIR=$upstream npm run --silent jest -- --selectProjects stack --testPathPatterns "test/$1/($names)\.test"
+else
+  echo "Not run under upstream CRDs: set UPSTREAM_CRDS to a folder that holds them." >&2
+fi
