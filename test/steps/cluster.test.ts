@@ -1,11 +1,8 @@
 // These share one data plane and one moto, which cost more to start than most of them do to run.
 import './cluster/site.ts';
-import './cluster/lives.ts';
 import './cluster/admission.ts';
 import './cluster/data.ts';
 import './cluster/deletion.ts';
-import './cluster/cloud.ts';
-import './cluster/capacity.ts';
 import './cluster/changes.ts';
 import './cluster/database.ts';
 import './cluster/dry-run.ts';

@@ -1,5 +1,6 @@
 // A controller's passes and steps, called in this process on the real API server, with no Temporal and no watcher.
 // A test decides when each pass runs, so it waits for no signal, timer or backoff. Import this before `pawl/workflow`.
+import { setMaxListeners } from 'node:events';
 import { jest } from '@jest/globals';
 import { ActivityFailure } from '@temporalio/workflow';
 import { pino } from 'pino';
@@ -34,6 +35,7 @@ class Ended extends Error {
 /** One worker's steps. `settings` are as a person would type them, and `kube` may be a user's or go through a proxy. */
 export async function inProcess(controller, { settings = {}, kube = admin, scope = {} } = {}) {
   const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
   workspace.signal.addEventListener('abort', () => stop.abort());
   const logs = [];
   const woken = [];
