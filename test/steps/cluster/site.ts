@@ -121,10 +121,7 @@ async function dropVolumes() {
   );
 }
 
-/**
- * Returns a `test` whose tests all run during the first of them. `test.concurrent` would not do: as soon as one such
- * test ends, Jest refuses the `import()` with which the others load a cloud's SDK.
- */
+/** Returns a `test` whose tests all run during the first of them, and whose volumes are dropped once all have ended. */
 export function sideBySide() {
   const bodies = [];
   let results;
