@@ -68,7 +68,7 @@ export class OwnedObjects {
       return (await applyObject(this.kube, guarded)).object;
     } catch (error) {
       const curable =
-        hasCode(error, 409) || (live && hasCode(error, 422) && (await this.#resetLists(guarded)));
+        hasCode(error, 409) || (live && hasCode(error, 422) && (await this.#resetLists(desired, live)));
       if (!curable || tries === MAX_TRIES) throw error;
       return this.#write(owner, desired, await this.#readOurs(owner, desired), tries + 1);
     }
@@ -78,9 +78,11 @@ export class OwnedObjects {
    * An apply keeps the list entries of others, and the result may be invalid, as when someone has changed a Service's
    * only port. A merge patch replaces lists whole. Returns false if that is invalid too, and then changes nothing.
    */
-  async #resetLists({ type, metadata, content }: Desired): Promise<boolean> {
+  async #resetLists({ type, metadata, content }: Desired, live: KubeObject): Promise<boolean> {
+    // No other metadata is sent, since the patch would also replace the list of owner references.
+    const { uid, resourceVersion } = live.metadata;
     const patched = await this.kube
-      .patch(type, metadata, { ...content, metadata })
+      .patch(type, metadata, { ...content, metadata: { uid, resourceVersion } })
       .catch((error: unknown) => {
         if (!hasCode(error, 422)) throw error;
       });
@@ -89,7 +91,7 @@ export class OwnedObjects {
     const managedFields = patched.metadata.managedFields?.filter(
       ({ manager, operation }) => manager !== FIELD_MANAGER || operation === 'Apply',
     );
-    await this.kube.patch(type, metadata, { metadata: { uid: patched.metadata.uid, managedFields } });
+    await this.kube.patch(type, metadata, { metadata: { uid, managedFields } });
     return true;
   }
 

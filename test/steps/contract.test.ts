@@ -247,6 +247,19 @@ describe('step.apply', () => {
     expect(await ports()).toEqual([443]);
   });
 
+  test('keeps another owner’s reference when it repairs a Service’s port', async () => {
+    const site = await applying('Service', { spec: { ports: [{ port: 80 }] } });
+    const { name, uid } = (await site.put('other')).metadata;
+    const owners = async () => (await kube.get(Services, site.metadata)).metadata.ownerReferences;
+    const ownerReferences = [...(await owners()), { apiVersion: 'v1', kind: 'ConfigMap', name, uid }];
+    await kube.patch(Services, site.metadata, {
+      metadata: { ownerReferences },
+      spec: { ports: [{ port: 81 }] },
+    });
+    expect(await site.driver.pass()).toMatchObject(SETTLED);
+    expect(await owners()).toEqual(ownerReferences);
+  });
+
   test('does not prune an object that only carries the label', async () => {
     const site = await shelf([]);
     await site.put('copy', { labels: { 'pawl.dev/owner': site.metadata.uid } });
