@@ -36,6 +36,7 @@ export default {
     },
     { ...stack, displayName: 'long', testMatch: ['<rootDir>/test/*/*.long.test.ts'] },
     { ...stack, displayName: 'release', testMatch: ['<rootDir>/test/*/*.release.test.ts'] },
+    { ...project, displayName: 'real', testMatch: ['<rootDir>/test/real/*.test.ts'] },
     {
       ...project,
       displayName: 'faults',

@@ -45,7 +45,11 @@ export function setReady(kube: Kube, { metadata, spec }: Pod, ready: boolean): P
 }
 
 /** Runs until `signal` aborts. Each pod is started only once, so a test may then change a pod's readiness itself. */
-export function runKubelet(client: Kube, signal: AbortSignal): Promise<void> {
+export function runKubelet(
+  client: Kube,
+  signal: AbortSignal,
+  ignores?: (pod: Pod) => boolean,
+): Promise<void> {
   const kube = client.withSignal(signal);
   const handled = new Map<string, 'start' | 'stop'>();
 
@@ -68,7 +72,7 @@ export function runKubelet(client: Kube, signal: AbortSignal): Promise<void> {
     const { uid, deletionTimestamp } = pod.metadata;
     const action = deletionTimestamp ? 'stop' : pod.status?.phase === 'Pending' ? 'start' : undefined;
     if (deleted) handled.delete(uid);
-    if (deleted || !pod.spec.nodeName || !action || handled.get(uid) === action) return;
+    if (deleted || !pod.spec.nodeName || !action || handled.get(uid) === action || ignores?.(pod)) return;
     handled.set(uid, action);
     act(pod, action).catch(() => undefined);
   }

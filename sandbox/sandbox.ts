@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import { hasCode } from '../clients/kubernetes/transport.ts';
 import type { Crd } from '../domain/crd.ts';
-import { Crds, isTrue, type Key } from '../domain/kubernetes.ts';
+import { Crds, isTrue, type Key, type Pod } from '../domain/kubernetes.ts';
 import { otherVariables, type Settings } from '../domain/settings.ts';
 import { SUSPENSION_CRD } from '../domain/suspension-kind.ts';
 import { startApiServer, startControllers, type ApiServer } from './control-plane.ts';
@@ -81,6 +81,8 @@ interface SandboxOptions {
   temporal?: TemporalOptions;
   /** Controllers whose simulated parts the caller starts itself. */
   unsimulated?: string[];
+  /** Pods that the simulated kubelet leaves to a kubelet of the caller's. */
+  ignoresPod?: (pod: Pod) => boolean;
 }
 
 /** Kubernetes with two nodes in each of three zones, and Temporal. It lasts until `workspace` closes. */
@@ -101,7 +103,7 @@ export async function startSandbox(
   await installCrds(api.kube, sandboxCrds(controllers));
   await Promise.all(ZONES.flatMap((zone) => [1, 2].map((n) => createNode(api.kube, `${zone}-${n}`, zone))));
   const components = await startControllers(workspace, api);
-  void runKubelet(api.kube, workspace.signal);
+  void runKubelet(api.kube, workspace.signal, options.ignoresPod);
   for (const { name, simulate } of controllers)
     if (!options.unsimulated?.includes(name)) await simulate?.(api, workspace.signal);
 

@@ -14,6 +14,8 @@ import { Workspace } from '../../sandbox/workspace.ts';
 import { flagOf, saveEtcdSnapshot } from './backups.ts';
 
 export const workspace = new Workspace();
+/** On a sandbox of the file's own, the simulated kubelet leaves alone each pod that one of these claims. */
+export const podClaims = [];
 const own = process.env.TEST_SANDBOX ? undefined : await startOwnSandbox();
 const shared = JSON.parse(process.env.TEST_SANDBOX ?? '{}');
 /** The runtime's tests get a Temporal that has a production server's defaults. */
@@ -42,6 +44,9 @@ afterAll(async () => {
 });
 
 async function startOwnSandbox() {
+  // Tests against the real counterparts get none of the simulated ones, and no CRD but Suspension.
+  if (expect.getState().testPath.includes('/test/real/'))
+    return startSandbox(workspace, [], { ignoresPod: (pod) => podClaims.some((claims) => claims(pod)) });
   // Loaded late, since most test files need one controller at most.
   const { controllers } = await import('../../controllers/index.ts');
   return startSandbox(workspace, controllers, { unsimulated: ['cluster'] });
