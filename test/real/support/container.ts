@@ -64,7 +64,7 @@ function rootOf(root: string) {
       : ['--ro-bind', source, target];
   });
   const folders = ['/', ...entries.filter((entry) => entry.isDirectory()).map(({ name }) => `/${name}`)];
-  return { mounts, readOnly: folders.flatMap((path) => ['--remount-ro', path]) };
+  return { mounts, folders };
 }
 
 /** Rejects, as a kubelet does, if the container's settings cannot be met. `volumes` is the folder that holds them. */
@@ -96,13 +96,15 @@ export async function containerCommand(
   ]);
 
   const root = rootOf(image.root);
+  // A volume that covers one of the image's folders, such as /tmp, keeps its own mode.
+  const uncovered = root.folders.filter((path) => !mounts.includes(path));
   return [
     ...['bwrap', '--die-with-parent', '--as-pid-1', '--clearenv', '--cap-drop', 'ALL'],
     ...['--unshare-user', '--uid', uid, '--gid', gid, '--unshare-pid', '--unshare-ipc'],
     ...['--unshare-uts', '--hostname', pod.metadata.name],
     ...root.mounts,
     ...['--proc', '/proc', '--dev', '/dev', '--ro-bind', hostsFile, '/etc/hosts', ...mounts],
-    ...(security.readOnlyRootFilesystem ? root.readOnly : []),
+    ...(security.readOnlyRootFilesystem ? uncovered.flatMap((path) => ['--remount-ro', path]) : []),
     ...Object.entries(env).flatMap(([name, value]) => ['--setenv', name, value]),
     ...['--chdir', container.workingDir ?? image.workdir ?? '/', '--', ...command],
   ];

@@ -9,6 +9,8 @@ export const real = (name: string) => resolve(process.env.PAWL_REAL_BIN, name);
 export function realObjects(folder: string) {
   return readdirSync(real(folder))
     .filter((file) => /\.ya?ml$/.test(file))
-    .flatMap((file) => parseAllDocuments(readFileSync(join(real(folder), file), 'utf8')))
+    .flatMap((file) =>
+      parseAllDocuments(readFileSync(join(real(folder), file), 'utf8'), { logLevel: 'error' }),
+    )
     .flatMap((document) => document.toJS({ maxAliasCount: -1 }) ?? []);
 }
