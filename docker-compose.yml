@@ -64,7 +64,7 @@ services:
       - until temporal operator namespace describe -n default || temporal operator namespace create -n default; do sleep 2; done
 
   temporal-ui:
-    image: temporalio/ui:2.34.0
+    image: temporalio/ui:2.49.1
     depends_on: [temporal]
     environment:
       TEMPORAL_ADDRESS: temporal:7233

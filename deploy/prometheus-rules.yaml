@@ -1,5 +1,6 @@
 # Prometheus alert rules for Pawl. For the Prometheus Operator, this is the spec of a PrometheusRule.
 # The runbook links are relative to Pawl's repository: put the address of your copy in front of them.
+# The Helm chart does that with alertRules.runbookUrl.
 groups:
   - name: pawl
     rules:

@@ -13,7 +13,7 @@ const map = { type: 'object', additionalProperties: text };
 const object = { type: 'object' };
 const list = { type: 'array', items: object };
 const pod = { $ref: '#/definitions/pod' };
-const monitoring = closed({ enabled: flag, labels: map });
+const monitoring = { enabled: flag, labels: map };
 
 /** The values that a setting can take, as typed, if there are only a few. */
 export function choicesOf({ schema, placeholder }) {
@@ -55,6 +55,7 @@ export function valuesSchema(controllers) {
       image: closed({
         repository: { ...text, minLength: 1 },
         tag: text,
+        digest: { ...text, pattern: '^(sha256:[0-9a-f]{64})?$' },
         pullPolicy: { enum: ['Always', 'IfNotPresent', 'Never'] },
         pullSecrets: list,
       }),
@@ -66,18 +67,20 @@ export function valuesSchema(controllers) {
       }),
       settings: settingsSchema(processSettings),
       controllers: closed(Object.fromEntries(controllers.map(controller))),
+      clusterWideRoles: flag,
       worker: pod,
       watcher: pod,
       podSecurityContext: object,
       disruptionBudget: closed({ enabled: flag }),
-      serviceMonitor: monitoring,
-      alertRules: monitoring,
+      serviceMonitor: closed(monitoring),
+      alertRules: closed({ ...monitoring, runbookUrl: { ...text, pattern: '^[^#\\s]+$' } }),
     }),
     definitions: {
       pod: closed({
         ...{ replicas: count, terminationGracePeriodSeconds: count, priorityClassName: text },
         ...{ serviceAccountAnnotations: map, podAnnotations: map, podLabels: map, nodeSelector: map },
-        ...{ resources: object, affinity: object },
+        ...{ resources: object, affinity: object, topologySpreadConstraints: list },
+        memoryLimitFactor: { anyOf: [{ const: 0 }, { type: 'number', minimum: 1 }] },
         ...{ env: list, envFrom: list, volumes: list, volumeMounts: list, tolerations: list },
       }),
     },

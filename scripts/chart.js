@@ -7,7 +7,12 @@ import { defaultsOf } from '../dist/domain/settings.js';
 import { SUSPENSION_CRD } from '../dist/domain/suspension-kind.js';
 import { inScope } from '../dist/starters/controller.js';
 import { controllers } from '../dist/controllers/index.js';
-import { policyRule, watcherPermissions, workerPermissions } from '../dist/starters/permissions.js';
+import {
+  followsScope,
+  policyRule,
+  watcherPermissions,
+  workerPermissions,
+} from '../dist/starters/permissions.js';
 import { choicesOf, valuesSchema } from './chart-schema.js';
 
 const CHART = 'deploy/chart';
@@ -30,7 +35,9 @@ function writeCrd(folder, crd) {
 function rulesUnder(controller, when) {
   const given = Object.fromEntries(Object.entries(when).filter(([, text]) => text !== ''));
   const settings = defaultsOf(controller.settings, given);
-  const rules = (permissions) => permissions(controller, settings).map(policyRule);
+  // The chart moves the rules that have `namespaced` to a Role, if settings.namespace is set.
+  const rule = (each) => ({ ...policyRule(each), namespaced: followsScope(each) || undefined });
+  const rules = (permissions) => permissions(controller, settings).map(rule);
   return { watcher: rules(watcherPermissions), worker: rules(workerPermissions) };
 }
 

@@ -18,6 +18,8 @@ export interface Permission {
   name?: string;
   /** Needed only in a cluster that serves the kind. */
   ifServed?: boolean;
+  /** Needed in all namespaces, even when `--namespace` limits the controller's resources to one. */
+  everyNamespace?: boolean;
 }
 
 interface Declaration<S extends Settings> {

@@ -77,7 +77,12 @@ export function declaredPermissions(controller: Controller, given?: Record<strin
   return [...watcherPermissions(controller, settings), ...workerPermissions(controller, settings)];
 }
 
-/** A permission as a rule of a ClusterRole. */
+/** Whether `--namespace` narrows the need for a permission to that namespace. */
+export function followsScope({ type, everyNamespace }: Permission): boolean {
+  return type.namespaced && !everyNamespace;
+}
+
+/** A permission as a rule of a role. */
 export function policyRule({ type, subresource, verbs, name }: Permission): object {
   const resource = subresource ? `${type.plural}/${subresource}` : type.plural;
   return { apiGroups: [apiGroup(type)], resources: [resource], resourceNames: name && [name], verbs };

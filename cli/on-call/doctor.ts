@@ -11,7 +11,12 @@ import type { Settings, Values } from '../../domain/settings.ts';
 import { count, oneLine } from '../../domain/text.ts';
 import type { Controller, Permission } from '../../starters/controller.ts';
 import { findForeignWatcher, findForeignWorkflows, SCOPE_FIX } from '../../starters/installation.ts';
-import { policyRule, watcherPermissions, workerPermissions } from '../../starters/permissions.ts';
+import {
+  followsScope,
+  policyRule,
+  watcherPermissions,
+  workerPermissions,
+} from '../../starters/permissions.ts';
 import { colors } from '../../clients/colors.ts';
 import { run, type Check, type Finding } from './doctor-check.ts';
 import { checkSuspensions } from './doctor-suspensions.ts';
@@ -144,7 +149,12 @@ async function findDenied({ session, as: user }: DoctorCall, needs: Permission[]
   const applies = await Promise.all(needs.map(async ({ type, ifServed }) => !ifServed || kube.serves(type)));
   const needed = needs.filter((_, index) => applies[index]);
   const single = needed.flatMap((need) =>
-    need.verbs.map((verb) => ({ ...need, namespace, verb, verbs: [verb] })),
+    need.verbs.map((verb) => ({
+      ...need,
+      namespace: followsScope(need) ? namespace : undefined,
+      verb,
+      verbs: [verb],
+    })),
   );
   const denied = await deniedOf(kube, single, user);
   const who = user ?? 'your own identity';

@@ -38,6 +38,7 @@ export const cluster = defineController({
     { type: Networks, subresource: 'status', verbs: ['patch'] },
     { type: Secrets, verbs: ['get', 'create', 'patch'] },
     { type: NodePools, verbs: ['get', 'create', 'patch', 'delete'] },
-    ...(tidbAllowInCluster ? DATA_PLANE_ACCESS : []),
+    // Each database has a namespace of its own.
+    ...(tidbAllowInCluster ? DATA_PLANE_ACCESS.map((each) => ({ ...each, everyNamespace: true })) : []),
   ],
 });

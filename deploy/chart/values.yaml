@@ -2,6 +2,8 @@
 image:
   repository: pawl
   tag: ''
+  # Such as sha256:1f2e…. It pins the image, whatever the tag points to.
+  digest: ''
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -24,6 +26,9 @@ temporal:
 # Settings for every process, such as clusterName, selector or logLevel.
 settings: {}
 
+# With settings.namespace, Pawl's rights on namespaced kinds cover only that namespace. This grants them in all.
+clusterWideRoles: false
+
 # No controller runs until it is enabled here. For example:
 #
 #   klusterlet:
@@ -40,10 +45,16 @@ worker:
   replicas: 2
   resources:
     requests: { cpu: 500m, memory: 384Mi }
+  # Unless resources has a memory limit, the limit is this many times the request. 0 sets none.
+  memoryLimitFactor: 4
   # For IRSA, eks.amazonaws.com/role-arn; for Workload Identity, iam.gke.io/gcp-service-account.
   serviceAccountAnnotations: {}
-  # Keep it at least 5 s above the shutdownGrace setting.
+  # The chart raises it to 5 s above the shutdownGrace setting.
   terminationGracePeriodSeconds: 30
+  # A constraint with no labelSelector selects the Deployment's own pods.
+  topologySpreadConstraints:
+    - { maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway }
+    - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway }
   # Also: env, envFrom, volumes, volumeMounts, podAnnotations, podLabels, nodeSelector, tolerations, affinity
   # and priorityClassName, as in a pod.
 
@@ -52,8 +63,12 @@ watcher:
   replicas: 1
   resources:
     requests: { cpu: 100m, memory: 256Mi }
+  memoryLimitFactor: 4
   serviceAccountAnnotations: {}
   terminationGracePeriodSeconds: 30
+  topologySpreadConstraints:
+    - { maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway }
+    - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway }
 
 # OpenShift picks the ids itself, so there set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:
@@ -74,3 +89,5 @@ serviceMonitor:
 alertRules:
   enabled: false
   labels: {}
+  # Where your on-call engineers can read docs/runbook.md. Each alert links to its section there.
+  runbookUrl: docs/runbook.md

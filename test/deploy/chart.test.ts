@@ -1,6 +1,6 @@
 import { parse } from 'yaml';
 import { standInCrd } from '../../domain/crd.ts';
-import { Crds, Deployments, Namespaces, Pods, resourceType } from '../../domain/kubernetes.ts';
+import { Crds, Deployments, Namespaces, Pods, resourceType, ZONE_LABEL } from '../../domain/kubernetes.ts';
 import { defaultsOf } from '../../domain/settings.ts';
 import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
 import { startApiServer } from '../../sandbox/control-plane.ts';
@@ -107,6 +107,98 @@ test('an upgrade adds the Suspension CRD and keeps it current, and one that anot
   expect((await live()).metadata.deletionTimestamp).toBeUndefined();
 });
 
+test('CRDs from "pawl crds | kubectl apply" are no obstacle, and the notes say how to update them', async () => {
+  const [crd] = controllers.find(({ name }) => name === 'zone-aware-update').crds;
+  const found = await kube.get(Crds, crd.metadata);
+  if (found) await kube.delete(Crds, found.metadata);
+  await eventually(() => kube.create(Crds, crd));
+
+  const values = { controllers: { 'zone-aware-update': { enabled: true } } };
+  const { code, stdout } = await helm(['install', 'later', CHART, '--namespace=default'], values, {
+    KUBECONFIG,
+  });
+  expect(code).toBe(0);
+  expect(stdout).toContain(`  ${crd.metadata.name}\n`);
+  expect(stdout).toContain('pawl crds --controllers zone-aware-update | kubectl apply');
+});
+
+test('with settings.namespace, only cluster-scoped kinds and an in-cluster data plane stay cluster-wide', async () => {
+  const values = {
+    settings: { namespace: 'db' },
+    controllers: { 'zone-aware-update': { enabled: true }, cluster: { enabled: true } },
+  };
+  const [confined, inCluster, wide] = await Promise.all([
+    render(values),
+    render({
+      ...values,
+      controllers: { cluster: { enabled: true, settings: { tidbAllowInCluster: true } } },
+    }),
+    render({ ...values, clusterWideRoles: true }),
+  ]);
+  const ofKind = (objects, kind) => objects.filter((each) => each.kind === kind);
+  const covered = (objects, kind) =>
+    new Set(ofKind(objects, kind).flatMap(({ rules }) => rules.flatMap(({ resources }) => resources)));
+
+  expect(covered(confined, 'ClusterRole')).toEqual(
+    new Set(['namespaces', 'nodes', 'accounts', 'configrevisions', 'nodepools']),
+  );
+  expect(covered(wide, 'ClusterRole')).toEqual(
+    new Set([...covered(confined, 'ClusterRole'), ...covered(confined, 'Role')]),
+  );
+  expect(ofKind(wide, 'Role')).toEqual([]);
+  expect(
+    ofKind(confined, 'RoleBinding').map(({ metadata, roleRef, subjects }) => [
+      metadata.namespace,
+      roleRef.kind,
+      subjects[0].namespace,
+    ]),
+  ).toEqual(Array(3).fill(['db', 'Role', 'default']));
+  expect(covered(inCluster, 'ClusterRole')).toContain('tidbclusters');
+  expect(covered(inCluster, 'ClusterRole')).not.toContain('networks');
+});
+
+test('a pod’s grace period, memory limit, spread and image follow the values', async () => {
+  const digest = `sha256:${'ab'.repeat(32)}`;
+  const spread = { maxSkew: 2, topologyKey: 'rack', whenUnsatisfiable: 'DoNotSchedule' };
+  const worker = (values) => ({ enabled: true, worker: values });
+  const objects = await render({
+    image: { digest },
+    settings: { shutdownGrace: '1m59.5s' },
+    alertRules: { enabled: true, runbookUrl: 'https://wiki.test/pawl' },
+    watcher: { resources: { requests: { memory: '2.5Gi' } }, terminationGracePeriodSeconds: 600 },
+    controllers: {
+      klusterlet: worker({ resources: { limits: { memory: '500Mi' } }, topologySpreadConstraints: [spread] }),
+      cluster: worker({ memoryLimitFactor: 0, topologySpreadConstraints: [] }),
+      provisioner: worker({}),
+    },
+  });
+  const pods = ['watcher', 'klusterlet', 'cluster', 'provisioner'].map(
+    (name) => named(objects, 'Deployment', name).spec.template,
+  );
+  const specs = pods.map(({ spec }) => spec);
+
+  expect(specs.map((each) => each.terminationGracePeriodSeconds)).toEqual([600, 125, 125, 125]);
+  expect(specs.map(({ containers }) => containers[0].resources.limits?.memory)).toEqual([
+    '10Gi',
+    '500Mi',
+    undefined,
+    '1536Mi',
+  ]);
+  expect(specs[1].topologySpreadConstraints).toEqual([
+    { ...spread, labelSelector: { matchLabels: pods[1].metadata.labels } },
+  ]);
+  expect(specs[2].topologySpreadConstraints).toBeUndefined();
+  expect(specs[3].topologySpreadConstraints.map(({ topologyKey }) => topologyKey)).toEqual([
+    ZONE_LABEL,
+    'kubernetes.io/hostname',
+  ]);
+  expect(specs[0].containers[0].image).toBe(`pawl:0.1.0@${digest}`);
+  expect(named(objects, 'PrometheusRule', 'pawl').spec.groups[0].rules[0].annotations).toMatchObject({
+    summary: '{{ $labels.controller }} {{ $labels.resource }} is stuck',
+    runbook_url: 'https://wiki.test/pawl#a-resource-is-stuck',
+  });
+});
+
 test('by default it runs nothing, and the same values always render the same', async () => {
   expect(await render({})).toEqual([]);
   expect(await render(everything)).toEqual(rendered);
@@ -173,6 +265,7 @@ test.concurrent.each([
   [{ controllers: { klusterlet: { settings: { klusterletHubResync: '10' } } } }, /klusterletHubResync/],
   [{ settings: { namespace: 'db' }, controllers: { klusterlet: { enabled: true } } }, /settings\.namespace/],
   [{ controllers: { 'calico-node': { settings: { calicoDatastore: 'etcd' } } } }, /calicoDatastore/],
+  [{ image: { digest: 'abc' } }, /digest/],
   [{ settings: { logLevel: 'loud' } }, /logLevel/],
   [{ temporal: { address: 'https://temporal:7233' } }, /address/],
 ])('%j is refused by name', (values, field) => expect(render(values)).rejects.toThrow(field));

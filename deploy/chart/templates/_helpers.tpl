@@ -23,6 +23,30 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- range include "pawl.enabled" . | fromJson }}{{ if dig "installCrds" true . }}yes{{ end }}{{ end }}
 {{- end }}
 
+{{/*
+The CRDs to install, as JSON: the files of those that this release manages ("own"), and the names of those that kubectl
+or another release created ("others"). Helm would refuse the whole release for one of the others.
+*/}}
+{{- define "pawl.crds" -}}
+{{- $files := list }}
+{{- range $name, $values := include "pawl.enabled" . | fromJson }}
+{{- if dig "installCrds" true $values }}
+{{- range $path, $_ := $.Files.Glob (printf "generated/%s/crds/*.yaml" $name) }}{{ $files = append $files $path }}{{ end }}
+{{- end }}
+{{- end }}
+{{- if include "pawl.installsCrds" . }}{{ $files = append $files "generated/crds/suspensions.pawl.dev.yaml" }}{{ end }}
+{{- $own := list }}
+{{- $others := list }}
+{{- range $files }}
+{{- $name := base . | trimSuffix ".yaml" }}
+{{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
+{{- $owner := dig "metadata" "annotations" dict $live }}
+{{- $ours := and (eq (get $owner "meta.helm.sh/release-name") $.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $.Release.Namespace) }}
+{{- if or (not $live) $ours }}{{ $own = append $own . }}{{ else }}{{ $others = append $others $name }}{{ end }}
+{{- end }}
+{{- toJson (dict "own" $own "others" $others) }}
+{{- end }}
+
 {{/* The permissions that each role of a controller needs with the given settings, as JSON. Takes the root, the name and the settings. */}}
 {{- define "pawl.permissions" -}}
 {{- $declared := .root.Files.Get (printf "generated/%s/permissions.yaml" .name) | fromYaml }}
@@ -70,6 +94,37 @@ namespace: {{ .root.Release.Namespace | quote }}
 labels:
   {{- include "pawl.labels" .root | nindent 2 }}
   app.kubernetes.io/component: {{ .process.component }}
+{{- end }}
+
+{{- define "pawl.image" -}}
+{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{/* A process's grace period in seconds. Its steps get shutdownGrace to finish, and Pawl then needs a moment to stop. */}}
+{{- define "pawl.gracePeriod" -}}
+{{- $seconds := dig "terminationGracePeriodSeconds" 30 .pod }}
+{{- with .settings.shutdownGrace }}
+{{- $units := dict "ms" 0.001 "s" 1 "m" 60 "h" 3600 "d" 86400 }}
+{{- $needed := 5 }}
+{{- range regexFindAll "[0-9.]+[a-z]+" . -1 }}
+{{- $needed = addf $needed (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[a-z]+" .))) }}
+{{- end }}
+{{- $seconds = maxf $seconds (ceil $needed) }}
+{{- end }}
+{{- int64 $seconds }}
+{{- end }}
+
+{{/* A pod's resources, with a memory limit that follows the request unless a limit is given. */}}
+{{- define "pawl.resources" -}}
+{{- $resources := deepCopy (.resources | default dict) }}
+{{- $request := get ($resources.requests | default dict) "memory" | toString }}
+{{- $limits := $resources.limits | default dict }}
+{{- if and $request .memoryLimitFactor (not $limits.memory) }}
+{{- $number := regexFind "^[0-9.]+" $request }}
+{{- $_ := set $limits "memory" (printf "%d%s" (mulf $number .memoryLimitFactor | ceil | int64) (trimPrefix $number $request)) }}
+{{- $_ := set $resources "limits" $limits }}
+{{- end }}
+{{- toYaml $resources }}
 {{- end }}
 
 {{- define "pawl.temporalEnv" -}}

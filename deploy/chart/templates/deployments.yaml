@@ -30,21 +30,22 @@ spec:
       {{- /* A Service named pawl or temporal would otherwise add variables that look like settings. */}}
       enableServiceLinks: false
       securityContext: {{- toYaml $.Values.podSecurityContext | nindent 8 }}
-      {{- with pick .pod "terminationGracePeriodSeconds" "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+      terminationGracePeriodSeconds: {{ include "pawl.gracePeriod" . }}
+      {{- with pick .pod "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
       {{- toYaml . | nindent 6 }}
       {{- end }}
       {{- with $.Values.image.pullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
+      {{- with .pod.topologySpreadConstraints }}
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- $selector | nindent 14 }}
+        {{- range . }}
+        - {{ merge (deepCopy .) (hasKey . "labelSelector" | ternary dict (dict "labelSelector" (dict "matchLabels" (fromYaml $selector)))) | toJson }}
+        {{- end }}
+      {{- end }}
       containers:
         - name: {{ .role }}
-          image: {{ printf "%s:%s" $.Values.image.repository ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
+          image: {{ include "pawl.image" $ | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
           args: [{{ .role }}, --config=/etc/pawl/settings/pawl.yaml, '--listen=:8080']
           env:
@@ -67,7 +68,7 @@ spec:
             httpGet: { path: /readyz, port: http }
             periodSeconds: 5
             timeoutSeconds: 5
-          resources: {{- toYaml .pod.resources | nindent 12 }}
+          resources: {{- include "pawl.resources" .pod | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

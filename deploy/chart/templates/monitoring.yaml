@@ -35,5 +35,10 @@ metadata:
   name: {{ .Release.Name }}
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- merge (include "pawl.labels" . | fromYaml) .Values.alertRules.labels | toYaml | nindent 4 }}
-spec: {{- .Files.Get "generated/prometheus-rules.yaml" | nindent 2 }}
+{{- $spec := .Files.Get "generated/prometheus-rules.yaml" | fromYaml }}
+{{- range (first $spec.groups).rules }}
+{{- $section := .annotations.runbook_url | splitList "#" | last }}
+{{- $_ := set .annotations "runbook_url" (printf "%s#%s" $.Values.alertRules.runbookUrl $section) }}
+{{- end }}
+spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}

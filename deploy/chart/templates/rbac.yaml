@@ -1,3 +1,4 @@
+{{- $confinedTo := .Values.clusterWideRoles | ternary "" .Values.settings.namespace }}
 {{- range include "pawl.processes" . | fromJsonArray }}
 {{- $role := printf "pawl:%s:%s" $.Release.Namespace .name }}
 ---
@@ -8,25 +9,33 @@ metadata:
   {{- with .pod.serviceAccountAnnotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- $process := . }}
+{{- $rules := dict "ClusterRole" list "Role" list }}
+{{- range .rules }}
+{{- $kind := ternary "Role" "ClusterRole" (and (not (empty $confinedTo)) (hasKey . "namespaced")) }}
+{{- $_ := set $rules $kind (append (get $rules $kind) (omit . "namespaced")) }}
+{{- end }}
+{{- range $kind, $granted := $rules }}
+{{- if $granted }}
+{{- $metadata := dict "name" $role "labels" (include "pawl.labels" $ | fromYaml) }}
+{{- if eq $kind "Role" }}{{ $_ := set $metadata "namespace" (toString $confinedTo) }}{{ end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $role }}
-  labels: {{- include "pawl.labels" $ | nindent 4 }}
-rules: {{- toYaml .rules | nindent 2 }}
+kind: {{ $kind }}
+metadata: {{- toYaml $metadata | nindent 2 }}
+rules: {{- toYaml $granted | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $role }}
-  labels: {{- include "pawl.labels" $ | nindent 4 }}
+kind: {{ $kind }}Binding
+metadata: {{- toYaml $metadata | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
+  kind: {{ $kind }}
   name: {{ $role }}
 subjects:
   - kind: ServiceAccount
-    name: {{ .name }}
+    name: {{ $process.name }}
     namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}
 {{- end }}

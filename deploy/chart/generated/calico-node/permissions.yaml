@@ -58,6 +58,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -65,6 +66,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -72,6 +74,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -137,6 +140,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -144,6 +148,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -151,6 +156,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -305,6 +311,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -312,6 +319,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -319,6 +327,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -384,6 +393,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -391,6 +401,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -398,6 +409,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -533,6 +545,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -540,6 +553,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -547,6 +561,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - pawl.dev
         resources:
@@ -584,6 +599,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -591,6 +607,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -598,6 +615,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
   - when:
       calicoReportOnly: "true"
       calicoDatastore: ""
@@ -652,6 +670,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -659,6 +678,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -666,6 +686,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -731,6 +752,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -738,6 +760,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -745,6 +768,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -857,6 +881,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -864,6 +889,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -871,6 +897,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -936,6 +963,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -943,6 +971,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -950,6 +979,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - crd.projectcalico.org
         resources:
@@ -1043,6 +1073,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -1050,6 +1081,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -1057,6 +1089,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - pawl.dev
         resources:
@@ -1094,6 +1127,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -1101,6 +1135,7 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true
       - apiGroups:
           - kubevirt.io
         resources:
@@ -1108,3 +1143,4 @@ variants:
         verbs:
           - get
           - list
+        namespaced: true

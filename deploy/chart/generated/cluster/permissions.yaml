@@ -21,6 +21,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
@@ -28,6 +29,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
@@ -49,6 +51,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
     worker:
       - apiGroups:
           - ""
@@ -66,18 +69,21 @@ variants:
           - get
           - list
           - patch
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
           - clusters/status
         verbs:
           - patch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
           - events
         verbs:
           - create
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
@@ -97,12 +103,14 @@ variants:
         verbs:
           - get
           - patch
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
           - networks/status
         verbs:
           - patch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -111,6 +119,7 @@ variants:
           - get
           - create
           - patch
+        namespaced: true
       - apiGroups:
           - container.gcp.crossplane.io
         resources:
@@ -138,6 +147,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
@@ -145,6 +155,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
@@ -166,6 +177,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
     worker:
       - apiGroups:
           - ""
@@ -183,18 +195,21 @@ variants:
           - get
           - list
           - patch
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
           - clusters/status
         verbs:
           - patch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
           - events
         verbs:
           - create
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
@@ -214,12 +229,14 @@ variants:
         verbs:
           - get
           - patch
+        namespaced: true
       - apiGroups:
           - cloud.pawl.dev
         resources:
           - networks/status
         verbs:
           - patch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -228,6 +245,7 @@ variants:
           - get
           - create
           - patch
+        namespaced: true
       - apiGroups:
           - container.gcp.crossplane.io
         resources:

@@ -26,6 +26,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -33,6 +34,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - rbac.authorization.k8s.io
         resources:
@@ -54,6 +56,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - rbac.authorization.k8s.io
         resources:
@@ -61,6 +64,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -77,6 +81,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -86,6 +91,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -95,6 +101,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - apiextensions.k8s.io
         resources:
@@ -149,6 +156,7 @@ variants:
           - events
         verbs:
           - create
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -169,6 +177,7 @@ variants:
           - create
           - patch
           - delete
+        namespaced: true
       - apiGroups:
           - apps
         resources:
@@ -179,6 +188,7 @@ variants:
           - create
           - patch
           - delete
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -189,6 +199,7 @@ variants:
           - create
           - patch
           - delete
+        namespaced: true
       - apiGroups:
           - rbac.authorization.k8s.io
         resources:
@@ -219,6 +230,7 @@ variants:
           - create
           - patch
           - delete
+        namespaced: true
       - apiGroups:
           - rbac.authorization.k8s.io
         resources:
@@ -229,6 +241,7 @@ variants:
           - create
           - patch
           - delete
+        namespaced: true
       - apiGroups:
           - rbac.authorization.k8s.io
         resources:
@@ -243,6 +256,7 @@ variants:
         verbs:
           - escalate
           - bind
+        namespaced: true
       - apiGroups:
           - apiextensions.k8s.io
         resources:

@@ -42,6 +42,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - policy
         resources:
@@ -49,6 +50,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - karpenter.sh
         resources:
@@ -115,6 +117,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - karpenter.sh
         resources:
@@ -136,6 +139,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - apps
         resources:
@@ -143,6 +147,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -150,6 +155,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -216,6 +222,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - policy
         resources:
@@ -223,6 +230,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - karpenter.sh
         resources:
@@ -289,6 +297,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - karpenter.sh
         resources:
@@ -310,6 +319,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - apps
         resources:
@@ -317,6 +327,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -324,6 +335,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -363,12 +375,14 @@ variants:
           - pods/eviction
         verbs:
           - create
+        namespaced: true
       - apiGroups:
           - ""
         resources:
           - events
         verbs:
           - create
+        namespaced: true
       - apiGroups:
           - karpenter.sh
         resources:

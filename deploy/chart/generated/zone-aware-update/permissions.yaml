@@ -19,6 +19,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - apps
         resources:
@@ -26,6 +27,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -33,6 +35,7 @@ variants:
         verbs:
           - list
           - watch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -57,30 +60,35 @@ variants:
           - get
           - list
           - patch
+        namespaced: true
       - apiGroups:
           - zonecontrol.k8s.aws
         resources:
           - zoneawareupdates/status
         verbs:
           - patch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
           - events
         verbs:
           - create
+        namespaced: true
       - apiGroups:
           - apps
         resources:
           - statefulsets
         verbs:
           - get
+        namespaced: true
       - apiGroups:
           - apps
         resources:
           - statefulsets/status
         verbs:
           - patch
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -88,6 +96,7 @@ variants:
         verbs:
           - list
           - delete
+        namespaced: true
       - apiGroups:
           - ""
         resources:
