@@ -176,8 +176,8 @@ export class RunningPod {
 
 async function terminate(run, graceSeconds: number) {
   if (!run.running) return true;
-  // The daemon is bubblewrap, and its one child is the container's process 1.
-  const child = Number(readFileSync(`/proc/${run.pid}/task/${run.pid}/children`, 'utf8'));
+  // The daemon is bubblewrap. Its first child is the Daemon's tether, and its second the container's process 1.
+  const child = Number(readFileSync(`/proc/${run.pid}/task/${run.pid}/children`, 'utf8').split(' ')[1]);
   if (child) process.kill(child, 'SIGTERM');
   const timer = setTimeout(() => run.stop(), child ? graceSeconds * 1000 : 0);
   await run.exited;
