@@ -1,6 +1,7 @@
 import { deniedOf } from '../../clients/kubernetes/access.ts';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
+import { isCloud, type Temporal } from '../../clients/temporal/connection.ts';
 import { liveWatchers } from '../../clients/temporal/presence.ts';
 import { hasSearchAttributes, registrationCommand } from '../../clients/temporal/search-attributes.ts';
 import { recentPollers } from '../../clients/temporal/workers.ts';
@@ -44,13 +45,8 @@ async function checkTemporal({ session, controllers }: DoctorCall, live: Watcher
   if (!server.ok) return [server];
 
   const access = 'let this identity list workflows and describe task queues in the Temporal namespace';
-  const attributes = run('Search attributes', `check Temporal’s visibility store, and ${access}`, async () =>
-    (await hasSearchAttributes(temporal))
-      ? { detail: 'registered' }
-      : {
-          detail: 'missing, so Temporal UI cannot filter by state',
-          fix: `start a watcher, or run: ${registrationCommand(namespace)}`,
-        },
+  const attributes = run('Search attributes', `check Temporal’s visibility store, and ${access}`, () =>
+    findSearchAttributes(temporal),
   );
   const workers = controllers.map((controller) =>
     run(`Workers for ${controller.name}`, access, () => findWorkers(session, controller)),
@@ -59,6 +55,15 @@ async function checkTemporal({ session, controllers }: DoctorCall, live: Watcher
     run(`Watchers for ${controller.name}`, access, async () => findWatchers(session, controller, await live)),
   );
   return [server, ...(await Promise.all([attributes, ...watchers, ...workers]))];
+}
+
+export async function findSearchAttributes(temporal: Temporal): Promise<Finding> {
+  const command = (await hasSearchAttributes(temporal)) ? undefined : await registrationCommand(temporal);
+  if (!command) return { detail: 'registered' };
+  return {
+    detail: 'missing, so Temporal UI cannot filter by state',
+    fix: isCloud(temporal.config) ? `run: ${command}` : `start a watcher, or run: ${command}`,
+  };
 }
 
 function startOne(role: string, { clusterName }: Session, { name }: Controller): string {

@@ -4,7 +4,7 @@ import { withDeadline } from '../../clients/async.ts';
 import { connect, type Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { contextNamespace, loadKubeconfig } from '../../clients/kubernetes/config.ts';
-import { loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
+import { isCloud, loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
 import { queryStatus, recentPollers } from '../../clients/temporal/workers.ts';
 import { listRunning, toRunning } from '../../clients/temporal/workflows.ts';
 import { taskQueue, workflowId } from '../../domain/identity.ts';
@@ -193,7 +193,7 @@ export class Session {
   link({ workflowId, runId }: Entry): string {
     const { namespace, connection } = this.temporal.config;
     const { hostname, port } = new URL(`grpc://${connection.address}`);
-    const guess = /\.(tmprl\.cloud|temporal\.io)$/.test(hostname)
+    const guess = isCloud(this.temporal.config)
       ? 'https://cloud.temporal.io'
       : `http://${hostname}:${Number(port || 7233) + 1000}`;
     const path = ['namespaces', namespace, 'workflows', workflowId, runId, 'timeline'].map(

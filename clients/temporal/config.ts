@@ -16,6 +16,9 @@ export interface TemporalConfig {
   reread?: () => TemporalCredentials;
 }
 
+/** The Temporal CLI still reads these older names, and Temporal Cloud's instructions use them. */
+const OLDER_NAMES = { CLIENT_CERT: 'CERT', CLIENT_KEY: 'KEY', SERVER_CA_CERT: 'CA' };
+
 const refusal = (problem: string): UsageError => new UsageError(`Temporal settings: ${problem}`);
 
 /** A Secret made from a file ends in a newline. gRPC would refuse that, with an error that quotes the value. */
@@ -50,9 +53,21 @@ function explain(error: unknown): UsageError {
   return refusal(`${variable ?? 'temporal.toml'} names a file that cannot be read (${code})`);
 }
 
+function variables(): Record<string, string> {
+  const all = { ...process.env } as Record<string, string>;
+  for (const [name, older] of Object.entries(OLDER_NAMES)) {
+    const [path, data] = [`TEMPORAL_TLS_${name}_PATH`, `TEMPORAL_TLS_${name}_DATA`];
+    if (all[path] || all[data]) continue;
+    const [olderPath, olderData] = [all[`TEMPORAL_TLS_${older}`], all[`TEMPORAL_TLS_${older}_DATA`]];
+    if (olderPath) all[path] = olderPath;
+    if (olderData) all[data] = olderData;
+  }
+  return all;
+}
+
 function load(): ClientConnectConfig {
   try {
-    const profile = loadClientConfigProfile();
+    const profile = loadClientConfigProfile({ overrideEnvVars: variables() });
     if (!profile.tls?.disabled && !profile.tls?.clientCert !== !profile.tls?.clientKey)
       throw refusal('give both a client certificate and its key, or neither');
     const apiKey = apiKeyFromFile() ?? profile.apiKey;
@@ -79,6 +94,12 @@ function credentialsOf({ apiKey, tls, metadata }: Options): TemporalCredentials 
     throw refusal('the client certificate and its key are not a matching pair in PEM');
   }
   return { apiKey, tls, metadata };
+}
+
+/** Over a private link, the address is the customer's own, and only the TLS server name is Temporal Cloud's. */
+export function isCloud({ connection: { address, tls } }: TemporalConfig): boolean {
+  const { serverNameOverride = '' } = (tls !== true && tls) || {};
+  return [address, serverNameOverride].some((host) => /\.(tmprl\.cloud|temporal\.io)(:\d+)?$/i.test(host));
 }
 
 export function loadTemporalConfig({ payloadCodec }: { payloadCodec?: string } = {}): TemporalConfig {

@@ -1,23 +1,34 @@
 import { isDeepStrictEqual } from 'node:util';
-import { status } from '@grpc/grpc-js';
+import { status, type Interceptor } from '@grpc/grpc-js';
 import {
   Client,
   Connection,
   defaultGrpcRetryOptions,
   isGrpcServiceError,
   makeGrpcRetryInterceptor,
+  NamespaceNotFoundError,
   WorkflowNotFoundError,
 } from '@temporalio/client';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { bypassesProxy } from '../proxy.ts';
 import type { TemporalConfig } from './config.ts';
 
-export { loadTemporalConfig, type TemporalConfig } from './config.ts';
+export { isCloud, loadTemporalConfig, type TemporalConfig } from './config.ts';
 
 const CALL_TIMEOUT_MS = 10_000;
 const REREAD_MS = 1_000;
 /** How long a connection with replaced credentials stays open, so that a list that began on it can finish. */
 const RETIREMENT_MS = 60_000;
+
+/** Callers retry and report. The default of ten attempts would hide an outage for most of a minute. */
+const BRIEF_RETRIES = defaultGrpcRetryOptions({ maxAttempts: 3 });
+/** Twelve attempts over about 8 s, which fits within a call's deadline. */
+const THROTTLED_RETRIES = defaultGrpcRetryOptions({
+  maxAttempts: 12,
+  maxJitter: 0.5,
+  initialIntervalMs: () => 60,
+  maxIntervalMs: () => 1_000,
+});
 
 function grpcCause(error: unknown): { code: status; details: string } | undefined {
   if (isGrpcServiceError(error)) return error;
@@ -35,14 +46,30 @@ export function unlessNotFound(error: unknown): undefined {
   throw error;
 }
 
-function explain(error: unknown, timeoutMs: number): string {
+function explain(error: unknown, namespace: string, timeoutMs: number): string {
   const grpc = grpcCause(error);
+  // Only the dev server creates a namespace by itself.
+  if (error instanceof NamespaceNotFoundError || /^Namespace \S+ is not found/.test(grpc?.details ?? '')) {
+    const create = `temporal operator namespace create --namespace ${namespace}`;
+    return `namespace ${namespace} does not exist: correct TEMPORAL_NAMESPACE, or run "${create}"`;
+  }
   if (grpc?.code === status.DEADLINE_EXCEEDED) return `unreachable (no answer in ${timeoutMs / 1000} s)`;
   if (grpc?.code !== status.UNAVAILABLE) return messageOf(grpc?.details || error);
   // gRPC's details hold the cause and a timestamp. The timestamp would make each report of one outage look new.
   const cause = /Last error: (?:Error: )?(.*?)(?: \(\d{4}-|\. Resolution note|$)/s.exec(grpc.details)?.[1];
   return `unreachable (${messageOf(cause ?? grpc.details)})`;
 }
+
+/** By default a server answers 10 lists or counts a second for a whole namespace, so a throttled one waits its turn. */
+const retry: Interceptor = (options, nextCall) => {
+  const lists = /\/(List|Count)WorkflowExecutions$/.test(options.method_definition.path);
+  const policy = (code: status): typeof BRIEF_RETRIES =>
+    lists && code === status.RESOURCE_EXHAUSTED ? THROTTLED_RETRIES : BRIEF_RETRIES;
+  return makeGrpcRetryInterceptor({
+    retryableDecider: (attempt, answer) => policy(answer.code).retryableDecider(attempt, answer),
+    delayFunction: (attempt, answer) => policy(answer.code).delayFunction(attempt, answer),
+  })(options, nextCall);
+};
 
 function connect(
   { connection: options, namespace, codecs }: TemporalConfig,
@@ -53,8 +80,7 @@ function connect(
     // The SDK adds its own headers to this object.
     metadata: { ...options.metadata },
     connectTimeout: 3_000,
-    // Callers retry and report. The default of ten attempts would hide an outage for most of a minute.
-    interceptors: [makeGrpcRetryInterceptor(defaultGrpcRetryOptions({ maxAttempts: 3 }))],
+    interceptors: [retry],
     channelArgs: {
       // gRPC's default lets two minutes pass before it notices that Temporal is back.
       'grpc.max_reconnect_backoff_ms': 2_000,
@@ -103,7 +129,9 @@ export class Temporal {
           'Temporal’s payloads are encoded: pass the --payload-codec that the workers have',
         );
       const { address } = this.config.connection;
-      throw new Error(`Temporal at ${address}: ${explain(cause, timeoutMs)}`, { cause });
+      throw new Error(`Temporal at ${address}: ${explain(cause, this.config.namespace, timeoutMs)}`, {
+        cause,
+      });
     }
   }
 

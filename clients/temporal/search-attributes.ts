@@ -3,7 +3,7 @@ import proto from '@temporalio/proto';
 import { messageOf } from '../../domain/errors.ts';
 import { SEARCH_ATTRIBUTES } from '../../domain/search-attributes.ts';
 import type { Logger } from '../log.ts';
-import { grpcCode, type Temporal } from './connection.ts';
+import { grpcCode, isCloud, type Temporal } from './connection.ts';
 
 /** Each Temporal server caches the search attributes for up to a minute. This allows twice that. */
 const CACHED_MS = 120_000;
@@ -16,8 +16,11 @@ const REFUSALS = [
 ];
 
 /** Tries the attributes in a query, because a shared Temporal may refuse to list attributes that do exist. */
-export async function hasSearchAttributes(temporal: Temporal): Promise<boolean> {
-  const query = SEARCH_ATTRIBUTES.map((name) => `${name} = "-"`).join(' AND ');
+export async function hasSearchAttributes(
+  temporal: Temporal,
+  names: readonly string[] = SEARCH_ATTRIBUTES,
+): Promise<boolean> {
+  const query = names.map((name) => `${name} = "-"`).join(' AND ');
   try {
     await temporal.call(({ workflow }) => workflow.count(query));
     return true;
@@ -27,9 +30,35 @@ export async function hasSearchAttributes(temporal: Temporal): Promise<boolean> 
   }
 }
 
-export function registrationCommand(namespace: string): string {
-  const attributes = SEARCH_ATTRIBUTES.map((name) => `--name ${name} --type Keyword`).join(' ');
-  return `temporal operator search-attribute create --namespace ${namespace} ${attributes}`;
+async function missingSearchAttributes(temporal: Temporal): Promise<string[]> {
+  const known = await Promise.all(SEARCH_ATTRIBUTES.map((name) => hasSearchAttributes(temporal, [name])));
+  return SEARCH_ATTRIBUTES.filter((_, index) => !known[index]);
+}
+
+/**
+ * The command with which an administrator adds the missing attributes; nothing if none is missing. It names no other
+ * attribute, because `tcld` refuses the whole command if one exists.
+ */
+export async function registrationCommand(temporal: Temporal): Promise<string | undefined> {
+  const missing = await missingSearchAttributes(temporal);
+  if (missing.length === 0) return undefined;
+  const [command, flags] = isCloud(temporal.config)
+    ? ['tcld namespace search-attributes add', missing.map((name) => `--search-attribute ${name}=Keyword`)]
+    : ['temporal operator search-attribute create', missing.map((name) => `--name ${name} --type Keyword`)];
+  return [command, '--namespace', temporal.config.namespace, ...flags].join(' ');
+}
+
+/** All or none: a SQL store has ten Keyword columns for a namespace, and some of the five would use them up in vain. */
+async function register(temporal: Temporal, names: readonly string[]): Promise<'added' | 'some exist'> {
+  const searchAttributes = Object.fromEntries(names.map((name) => [name, KEYWORD]));
+  const request = { namespace: temporal.config.namespace, searchAttributes };
+  try {
+    await temporal.call(() => temporal.connection.operatorService.addSearchAttributes(request));
+    return 'added';
+  } catch (error) {
+    if (grpcCode(error) === status.ALREADY_EXISTS) return 'some exist';
+    throw error;
+  }
 }
 
 /** Knows whether workflows can be started with Pawl's search attributes, and registers them if it may. */
@@ -59,28 +88,30 @@ export class SearchAttributes {
     if (this.available && !were) this.#addedAt = performance.now();
     if (this.available || this.#refused) return;
 
-    const { namespace } = this.temporal.config;
-    const { operatorService } = this.temporal.connection;
+    // Temporal Cloud has no operator service for its customers.
+    if (isCloud(this.temporal.config)) return this.#advise();
     try {
-      // One by one, since a request that names an existing attribute can be refused whole.
-      for (const name of SEARCH_ATTRIBUTES) {
-        const request = { namespace, searchAttributes: { [name]: KEYWORD } };
-        await this.temporal
-          .call(() => operatorService.addSearchAttributes(request))
-          .catch((error: unknown) => {
-            if (grpcCode(error) !== status.ALREADY_EXISTS) throw error;
-          });
+      // An older server refuses the whole request if it names an attribute that exists.
+      if ((await register(this.temporal, SEARCH_ATTRIBUTES)) === 'some exist') {
+        const missing = await missingSearchAttributes(this.temporal);
+        if (missing.length > 0) await register(this.temporal, missing);
       }
     } catch (error) {
       if (!REFUSALS.some((code) => code === grpcCode(error))) throw error;
-      this.#refused = true;
-      this.log.warn(
-        { error: messageOf(error) },
-        `working without search attributes; an administrator can add them with: ${registrationCommand(namespace)}`,
-      );
-      return;
+      return this.#advise(messageOf(error));
     }
     this.#addedAt = performance.now();
     this.available = await hasSearchAttributes(this.temporal);
+  }
+
+  /** Logs the advice once. Later checks only look whether someone has followed it. */
+  async #advise(error?: string): Promise<void> {
+    const command = await registrationCommand(this.temporal);
+    if (!command) return;
+    this.#refused = true;
+    this.log.warn(
+      { error },
+      `working without search attributes; an administrator can add them with: ${command}`,
+    );
   }
 }

@@ -97,6 +97,15 @@ test.each([
   expect(message).not.toContain('hunter2');
 });
 
+test('the older names of the TLS variables work as in the Temporal CLI, and count last', async () => {
+  connect({
+    TEMPORAL_TLS_CERT: file('older-cert', first.cert),
+    TEMPORAL_TLS_KEY_DATA: first.key,
+    TEMPORAL_TLS_CA_DATA: second.cert,
+  });
+  await presents({ client: 'first' });
+});
+
 test('a rotated certificate is taken up, but only once its key is there too', async () => {
   connect(pair(first));
   await presents({ client: 'first' });
