@@ -13,3 +13,4 @@ dependencies:
   - kubernetes-helm=4.2.0
   - docker-compose=5.5.1
   - nodejs=24.16.0
+  - postgresql=16.14

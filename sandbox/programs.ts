@@ -24,6 +24,7 @@ const PACKAGES = {
   helm: 'kubernetes-helm',
   'docker-compose': 'docker-compose',
   node: 'nodejs',
+  postgres: 'postgresql',
 };
 
 const CONDA_FORGE_ONLY = ['--override-channels', '-c', 'conda-forge'];
