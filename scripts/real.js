@@ -32,7 +32,13 @@ const suites = readdirSync(FOLDER)
   .map((file) => ({ file, missing: missingFor(file) }));
 const ready = suites.filter(({ missing }) => missing.length === 0).map(({ file }) => join(FOLDER, file));
 
-const jest = ['--selectProjects=real', '--runInBand', `--testNamePattern=${values.testNamePattern}`];
+// A file whose set-up throws runs no afterAll, and its servers would keep Jest from ending.
+const jest = [
+  '--selectProjects=real',
+  '--runInBand',
+  '--forceExit',
+  `--testNamePattern=${values.testNamePattern}`,
+];
 const run = () =>
   spawnSync('npm', ['run', '--silent', 'jest', '--', ...jest, '--runTestsByPath', ...ready], {
     stdio: 'inherit',
