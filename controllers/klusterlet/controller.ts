@@ -1,5 +1,6 @@
 import {
   ClusterRoles,
+  ConfigMaps,
   Crds,
   defineController,
   defineReconciler,
@@ -28,6 +29,7 @@ export const klusterlet = defineController({
     ...[Namespaces, Secrets, Deployments, ...RBAC_TYPES].map((type) => ({ type, verbs: MANAGE })),
     // These verbs let the worker grant the agents permissions that it does not hold itself.
     ...[ClusterRoles, Roles].map((type) => ({ type, verbs: ['escalate', 'bind'] })),
+    { type: ConfigMaps, verbs: ['list', 'create', 'patch', 'delete'] },
     { type: Crds, verbs: ['get', 'create', 'patch'] },
     { type: Nodes, verbs: ['list'] },
     { type: AppliedWorks, verbs: ['list', 'patch'] },

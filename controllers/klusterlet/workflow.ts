@@ -11,7 +11,7 @@ const SUMMARIES: Record<Task, string> = {
   applyRbac: 'apply RBAC',
   applyAgents: 'apply the agents’ Deployments',
   prune: 'delete what is no longer wanted',
-  syncAddons: 'sync the add-ons’ image pull secrets',
+  syncAddons: 'sync the add-ons’ pull secrets and TLS profiles',
   removeAgents: 'delete the agents',
   releaseWorks: 'release AppliedManifestWorks',
   removeAccess: 'delete credentials and RBAC',

@@ -6,9 +6,10 @@ import { isHostedByUpstream } from '../domain/phase.ts';
 import { desiredRbac } from '../domain/rbac.ts';
 import type { Status } from '../domain/resource.ts';
 import {
-  appliedConditions,
+  appliedCondition,
   condition,
   firstProblem,
+  gatesCondition,
   generationsOf,
   referenceTo,
   statusWith,
@@ -27,10 +28,13 @@ export function waiting({ settings }: Survey, cause: string, reason: string, rec
   return { state: 'Waiting', cause, reason: oneLine(reason), recheckMs, deadlineMs };
 }
 
-/** The status with `Applied=False`. It includes the agents' health, which would otherwise go stale during a failure. */
+/** The status with `Applied=False`. It includes the gates and the agents' health, which would otherwise go stale during a failure. */
 export async function notApplied(survey: Survey, reason: string, message: string): Promise<Status> {
-  const health = isHostedByUpstream(survey.klusterlet) ? [] : await survey.health().catch(() => []);
-  return statusWith(survey.klusterlet, [condition('Applied', false, reason, message), ...health], new Date());
+  const { klusterlet } = survey;
+  const others = isHostedByUpstream(klusterlet)
+    ? []
+    : [gatesCondition(klusterlet), ...(await survey.health().catch(() => []))];
+  return statusWith(klusterlet, [condition('Applied', false, reason, message), ...others], new Date());
 }
 
 /** The status once the Deployments are as wanted. The Deployments in `written` are newer than the survey's reads. */
@@ -41,11 +45,12 @@ export async function agentsApplied(survey: Survey, written: Live[] = []): Promi
     ({ metadata }) =>
       [...written, ...read].find(({ object }) => object.metadata.name === metadata.name) ?? [],
   );
-  const status = statusWith(klusterlet, appliedConditions(klusterlet, facts), new Date());
+  const conditions = [appliedCondition(klusterlet, facts), gatesCondition(klusterlet)];
+  const status = statusWith(klusterlet, conditions, new Date());
   return { ...status, generations: generationsOf(current) };
 }
 
-/** Ends a pass that found nothing left to apply. `addonFailure` is why an add-on's namespace has no pull secret. */
+/** Ends a pass that found nothing left to apply. `addonFailure` is why an add-on's namespace refused a copy. */
 export async function concludeWithHealth(survey: Survey, addonFailure?: string): Promise<Conclusion> {
   const { step, klusterlet, settings } = survey;
   const [facts, health, applied, hub, unreadable, serving] = await Promise.all([
@@ -82,7 +87,7 @@ export async function concludeWithHealth(survey: Survey, addonFailure?: string):
     return wait(CAUSES[problem.type] ?? 'WaitingForAgents', (problem.message ?? '') + meanwhile);
   }
   if (addonFailure)
-    return wait('AddonPullSecretFailed', `Cannot sync an add-on's pull secret: ${addonFailure}`);
+    return wait('AddonPullSecretFailed', `Cannot sync an add-on's namespace: ${addonFailure}`);
   const reason = 'The agents are available, and the hub accepts them';
   return step.conclude({ state: 'Settled', cause: 'Connected', reason, recheckMs }, status);
 }

@@ -7,7 +7,7 @@ import { lacksRelease, releaseRecord } from '../domain/images.ts';
 import { asLive, ownedBy } from '../domain/ownership.ts';
 import { desiredRbac, RBAC_TYPES } from '../domain/rbac.ts';
 import { Klusterlets } from '../domain/resource.ts';
-import { desiredNamespaces, namespacesOf, pullSecretChanges } from '../domain/shared.ts';
+import { desiredNamespaces, namespacesOf, pullSecretChanges, tlsProfileChanges } from '../domain/shared.ts';
 import { isHandedOver, secretsInTransit, servingPredecessors } from './handover.ts';
 import type { Survey } from './survey.ts';
 
@@ -83,6 +83,16 @@ async function copyPullSecret(survey: Survey, namespaces: string[], except: stri
 }
 
 /** This is not a stage: other people own the add-ons' namespaces, and a refusal there must not stop the pass. */
-export async function addonPullSecrets(survey: Survey): Promise<Changes> {
-  return copyPullSecret(survey, await survey.addonNamespaces(), namespacesOf(survey.klusterlet));
+export async function addonCopies(survey: Survey): Promise<Changes> {
+  const { klusterlet, settings } = survey;
+  const namespaces = await survey.addonNamespaces();
+  if (namespaces.length === 0) return NOTHING;
+  const [secrets, profiles, tenants] = await Promise.all([
+    copyPullSecret(survey, namespaces, namespacesOf(klusterlet)),
+    survey.tlsProfiles(),
+    survey.tenants(),
+  ]);
+  const source = settings.klusterletOperatorNamespace;
+  const { apply, remove } = tlsProfileChanges(klusterlet, namespaces, profiles, source, tenants);
+  return { apply: [...secrets.apply, ...apply], remove: [...secrets.remove, ...remove] };
 }

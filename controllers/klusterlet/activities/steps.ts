@@ -21,7 +21,7 @@ import { CREATED_BY, FINALIZER, Klusterlets, type Klusterlet } from '../domain/r
 import type { KlusterletSettings } from '../domain/settings.ts';
 import { CLEANUP_ORDER, runCleanup, type CleanupStage } from './cleanup.ts';
 import { agentsApplied, concludeWithHealth, notApplied, waiting } from './report.ts';
-import { addonPullSecrets, STAGE_ORDER, STAGES, type Stage } from './stages.ts';
+import { addonCopies, STAGE_ORDER, STAGES, type Stage } from './stages.ts';
 import { Survey } from './survey.ts';
 
 export type Task = 'addFinalizer' | Stage | 'syncAddons' | CleanupStage;
@@ -70,7 +70,7 @@ async function inspect(survey: Survey, addonFailure?: string): Promise<Findings>
 
   const names = await allOf([
     ...STAGE_ORDER.map((stage) => STAGES[stage](survey).then(changedNames)),
-    addonFailure ? Promise.resolve([]) : addonPullSecrets(survey).then(changedNames),
+    addonFailure ? Promise.resolve([]) : addonCopies(survey).then(changedNames),
   ]);
   const tasks = [...STAGE_ORDER, 'syncAddons' as const].filter((_, index) => names[index]?.length);
   return tasks.length > 0 ? { tasks, objects: some(names.flat()) } : concludeWithHealth(survey, addonFailure);
@@ -87,7 +87,7 @@ async function firstTasks(survey: Survey): Promise<Task[]> {
 
 async function syncAddons(survey: Survey): Promise<string | undefined> {
   if (phaseOf(survey.klusterlet) !== 'installed') return undefined;
-  return applyChanges(survey.kube, await addonPullSecrets(survey)).then(() => undefined, messageOf);
+  return applyChanges(survey.kube, await addonCopies(survey)).then(() => undefined, messageOf);
 }
 
 async function addFinalizer(survey: Survey): Promise<void> {

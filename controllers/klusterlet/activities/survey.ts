@@ -1,5 +1,6 @@
 import {
   allOf,
+  ConfigMaps,
   Deployments,
   hasCode,
   isDeleting,
@@ -32,12 +33,18 @@ import {
   Klusterlets,
   PULL_SECRET,
   RELEASE,
+  TLS_PROFILE,
   type Agent,
   type Klusterlet,
 } from '../domain/resource.ts';
 import { controlPlaneSelectors, type KlusterletSettings } from '../domain/settings.ts';
 import { abandonedNamespaces, tenantOf, type Tenant } from '../domain/shared.ts';
 import { agentHealth } from '../domain/status.ts';
+
+function noneIfUnlistable(error: unknown): never[] {
+  if (hasCode(error, 403, 404)) return [];
+  throw error;
+}
 
 /** The context of one step. Each live read is made when it is first needed, and is then shared within the step. */
 export class Survey {
@@ -76,10 +83,7 @@ export class Survey {
   /** Names the stored objects that the agents cannot decode. A kind that Pawl may not list is skipped. */
   async unreadable(): Promise<string[]> {
     const found = kindsReadBy(this.klusterlet).map(async (type) => {
-      const stored = await this.kube.list(type).catch((error: unknown) => {
-        if (hasCode(error, 403, 404)) return [];
-        throw error;
-      });
+      const stored = await this.kube.list(type).catch(noneIfUnlistable);
       return stored.flatMap((object) => whyUnreadable(type, object) ?? []);
     });
     return (await allOf(found)).flat();
@@ -117,6 +121,11 @@ export class Survey {
   /** The source of the pull secret and every copy, in one request. */
   pullSecrets(): Promise<Secret[]> {
     return this.#list(Secrets, { fieldSelector: `metadata.name=${PULL_SECRET}` });
+  }
+
+  /** The source of the TLS profile and every copy. A worker that may not list ConfigMaps leaves them alone. */
+  tlsProfiles(): Promise<KubeObject[]> {
+    return this.#list(ConfigMaps, { fieldSelector: `metadata.name=${TLS_PROFILE}` }).catch(noneIfUnlistable);
   }
 
   secret(name: string, namespace = this.home): Promise<Secret | undefined> {

@@ -1,5 +1,5 @@
 /** Feature gates, and the parts of upstream's API that Pawl does not support. */
-import { oneLine } from 'pawl';
+import { oneLine, parseDuration } from 'pawl';
 import { isTag } from './images.ts';
 import { RELEASE, type Klusterlet } from './resource.ts';
 import type { Spec } from './spec.ts';
@@ -11,7 +11,6 @@ const KNOWN_GATES = {
     ['AddonManagement', true],
     ['ClusterProperty', false],
     ['MultipleHubs', false],
-    ['NetworkPolicies', false],
     ['V1beta1CSRAPICompatibility', false],
   ]),
   workConfiguration: new Map([
@@ -22,11 +21,12 @@ const KNOWN_GATES = {
 type Block = keyof typeof KNOWN_GATES;
 const BLOCKS = Object.keys(KNOWN_GATES) as Block[];
 
+/** Only releases after v1.3.1 know `NetworkPolicies`. Pawl would not create the policies that it asks for. */
 const UNSUPPORTED_GATES = ['MultipleHubs', 'NetworkPolicies', 'ClusterProperty'];
 
-/** Each gate that the spec mentions, and whether it is on. The last mention of a gate wins. */
+/** Each mention of a gate, and whether it says on. As with upstream, any mention that departs from the default wins. */
 function chosen(spec: Spec, block: Block): [string, boolean][] {
-  return [...new Map(spec[block]?.featureGates?.map(({ feature, mode }) => [feature, mode === 'Enable']))];
+  return spec[block]?.featureGates?.map(({ feature, mode }) => [feature, mode === 'Enable']) ?? [];
 }
 
 export function gateFlags(spec: Spec, block: Block): string[] {
@@ -61,6 +61,12 @@ export function whyUnsupported({ metadata, spec = {} }: Klusterlet): string | un
       `registrationConfiguration.registrationDriver.authType is ${authType.slice(0, 80)}`,
       'use csr',
     );
+  // An agent cannot read such a duration. With a shorter grace period in its place, it would evict work too early.
+  for (const field of ['statusSyncInterval', 'appliedManifestWorkEvictionGracePeriod'] as const) {
+    const given = spec.workConfiguration?.[field];
+    if (given && parseDuration(given) === undefined)
+      return refuse(`workConfiguration.${field} is ${given.slice(0, 80)}`, 'use a duration up to 2562047h');
+  }
   const gate = chosen(spec, 'registrationConfiguration').find(
     ([feature, on]) => on && UNSUPPORTED_GATES.includes(feature),
   );

@@ -15,12 +15,23 @@ function flag(name: string, value: string | number | undefined): string[] {
   return value && (typeof value === 'string' || value > 0) ? [`--${name}=${value}`] : [];
 }
 
+/** Upstream prints a rate as a 32-bit float: `1000000` is `1e+06`, with as few digits as identify that float. */
+function qpsFlag(name: string, rate = 0): string[] {
+  if (rate < 1e6) return flag(name, rate);
+  const float = Math.fround(rate);
+  const forms = Array.from({ length: 9 }, (_, digits) => float.toExponential(digits));
+  return flag(name, forms.find((form) => Math.fround(Number(form)) === float)?.replace(/\+(\d)$/, '+0$1'));
+}
+
 type Rate = Partial<Record<'kubeAPIQPS' | 'kubeAPIBurst', number>>;
 
 /** A Singleton has two blocks of configuration, and takes the larger limit. */
 function rate(...blocks: Rate[]): string[] {
   const largest = (field: keyof Rate): number => Math.max(...blocks.map((block) => block[field] ?? 0));
-  return [...flag('kube-api-qps', largest('kubeAPIQPS')), ...flag('kube-api-burst', largest('kubeAPIBurst'))];
+  return [
+    ...qpsFlag('kube-api-qps', largest('kubeAPIQPS')),
+    ...flag('kube-api-burst', largest('kubeAPIBurst')),
+  ];
 }
 
 export function agentArgs(
@@ -56,7 +67,7 @@ export function agentArgs(
     ...flag('cluster-annotations', annotations.join(',')),
   ];
   const hubRate = [
-    ...flag('hub-kube-api-qps', work.hubKubeAPIQPS),
+    ...qpsFlag('hub-kube-api-qps', work.hubKubeAPIQPS),
     ...flag('hub-kube-api-burst', work.hubKubeAPIBurst),
   ];
   const claimsAndAddons = [

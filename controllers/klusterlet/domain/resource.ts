@@ -40,6 +40,8 @@ export const ADDON_NAMESPACE = 'open-cluster-management-agent-addon';
 /** Set to `true` on each namespace where an add-on runs. */
 export const ADDON_NAMESPACE_LABEL = 'addon.open-cluster-management.io/namespace';
 export const PULL_SECRET = 'open-cluster-management-image-pull-credentials';
+/** The ConfigMap from which add-ons read the TLS versions and ciphers to allow. */
+export const TLS_PROFILE = 'ocm-tls-profile';
 export const HUB_SECRET = 'hub-kubeconfig-secret';
 export const BOOTSTRAP_SECRET = 'bootstrap-hub-kubeconfig';
 

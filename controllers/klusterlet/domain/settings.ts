@@ -3,7 +3,7 @@ import { dnsLabel, duration, optional, positiveInteger, text, type Values } from
 export const settings = {
   klusterletOperatorNamespace: {
     placeholder: 'name',
-    help: 'the namespace that a Klusterlet’s image pull secret is copied from',
+    help: 'the namespace that a Klusterlet’s image pull secret and TLS profile are copied from',
     schema: dnsLabel,
     default: 'open-cluster-management',
   },

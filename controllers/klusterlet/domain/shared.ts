@@ -1,5 +1,7 @@
-/** The namespaces and pull secrets, which several Klusterlets may share. */
+/** The namespaces, pull secrets and TLS profiles, which several Klusterlets may share. */
 import {
+  ConfigMaps,
+  fieldOf,
   isSuspended,
   Namespaces,
   Secrets,
@@ -20,6 +22,7 @@ import {
   CREATED_BY,
   FINALIZER,
   PULL_SECRET,
+  TLS_PROFILE,
   type Klusterlet,
 } from './resource.ts';
 
@@ -60,6 +63,16 @@ export function desiredNamespaces(klusterlet: Klusterlet, live: KubeObject[], te
   });
 }
 
+/** Every Klusterlet copies into the add-ons' namespaces, so a label that names any tenant is kept. */
+function copyLabels(
+  klusterlet: Klusterlet,
+  copy: KubeObject | undefined,
+  tenants: Tenant[],
+): Record<string, string> {
+  const current = copy?.metadata.labels?.[CREATED_BY];
+  return { [CREATED_BY]: tenants.find(({ name }) => name === current)?.name ?? klusterlet.metadata.name };
+}
+
 /** `secrets` are all the Secrets with the pull secret's name. With no source, only the copies with the owner label are deleted. */
 export function pullSecretChanges(
   klusterlet: Klusterlet,
@@ -77,12 +90,10 @@ export function pullSecretChanges(
   if (!source) return toPrune([], asLive(Secrets, labelled));
 
   const desired = destinations.map((namespace): Desired => {
-    // Every Klusterlet copies into the add-ons' namespaces, so a label that names any tenant is kept.
-    const current = inNamespace(namespace)?.metadata.labels?.[CREATED_BY];
-    const owner = tenants.find(({ name }) => name === current)?.name ?? klusterlet.metadata.name;
+    const labels = copyLabels(klusterlet, inNamespace(namespace), tenants);
     return {
       type: Secrets,
-      metadata: { namespace, name: PULL_SECRET, labels: { [CREATED_BY]: owner } },
+      metadata: { namespace, name: PULL_SECRET, labels },
       content: { type: source.type, data: source.data },
       mustRecreate: (live) => (live as Secret).type !== source.type || (live as Secret).immutable === true,
     };
@@ -94,6 +105,34 @@ export function pullSecretChanges(
   const { remove } = toPrune([], asLive(Secrets, copies.filter(hasExtraKey)));
   const { apply } = toApply(desired, asLive(Secrets, copies));
   return { apply: apply.filter(({ live }) => !remove.some(({ object }) => object === live)), remove };
+}
+
+/** `profiles` are all the ConfigMaps with the TLS profile's name. With no source, only labelled copies are deleted. */
+export function tlsProfileChanges(
+  klusterlet: Klusterlet,
+  namespaces: string[],
+  profiles: KubeObject[],
+  sourceNamespace: string,
+  tenants: Tenant[],
+): Changes {
+  const inNamespace = (namespace: string): KubeObject | undefined =>
+    profiles.find(({ metadata }) => metadata.namespace === namespace);
+  const destinations = namespaces.filter((namespace) => namespace !== sourceNamespace);
+  const copies = destinations.flatMap((namespace) => inNamespace(namespace) ?? []);
+  const source = inNamespace(sourceNamespace);
+  const labelled = copies.filter(({ metadata }) => metadata.labels?.[CREATED_BY]);
+  if (!source) return toPrune([], asLive(ConfigMaps, labelled));
+
+  const desired = destinations.map((namespace) => ({
+    type: ConfigMaps,
+    metadata: {
+      namespace,
+      name: TLS_PROFILE,
+      labels: copyLabels(klusterlet, inNamespace(namespace), tenants),
+    },
+    content: { data: fieldOf(source, 'data') },
+  }));
+  return toApply(desired, asLive(ConfigMaps, copies));
 }
 
 /** The copies of the pull secret that nothing would update once this last Klusterlet has gone. */

@@ -7,14 +7,15 @@ import { z } from 'pawl';
 
 const text = z.string().optional();
 const integer = z.number().meta({ type: 'integer' }).optional();
+const int32 = integer.meta({ format: 'int32' });
 const textMap = z.record(z.string(), z.string()).optional();
 /** An object that Pawl passes on to the pods, or stores without reading. */
 const opaque = z.record(z.string(), z.unknown());
 const duration = text.meta({ pattern: '^([0-9]+(s|m|h))+$' });
 
 // The defaults are upstream's. They become the agents' flags, so different defaults would restart the agents.
-const queriesPerSecond = integer.meta({ default: 50 });
-const burst = integer.meta({ default: 100 });
+const queriesPerSecond = int32.meta({ default: 50 });
+const burst = int32.meta({ default: 100 });
 const gateMode = z.enum(['Enable', 'Disable']).meta({ default: 'Disable' }).optional();
 const featureGates = z.array(z.object({ feature: z.string(), mode: gateMode })).optional();
 
@@ -22,18 +23,21 @@ const registrationConfiguration = z.object({
   kubeAPIQPS: queriesPerSecond,
   kubeAPIBurst: burst,
   featureGates,
-  clientCertExpirationSeconds: integer,
+  clientCertExpirationSeconds: int32,
   clusterAnnotations: textMap,
   clusterLabels: textMap,
   clusterClaimConfiguration: z
     .object({
-      maxCustomClusterClaims: integer.meta({ default: 20 }),
+      maxCustomClusterClaims: int32.meta({ default: 20 }),
       reservedClusterClaimSuffixes: z.array(z.string()).optional(),
     })
     .optional(),
   registrationDriver: z.object({ authType: text, awsIrsa: opaque.optional() }).optional(),
   addOnKubeClientRegistrationDriver: z
-    .object({ authType: text, token: z.object({ expirationSeconds: integer }).optional() })
+    .object({
+      authType: text.meta({ enum: ['csr', 'token'] }),
+      token: z.object({ expirationSeconds: integer }).optional(),
+    })
     .optional(),
   bootstrapKubeConfigs: opaque.optional(),
 });

@@ -16,19 +16,20 @@ export function condition(type: string, isTrue: boolean, reason: string, message
   return { type, status: isTrue ? 'True' : 'False', reason, message };
 }
 
-/** `Applied` and `ValidFeatureGates`, once every object that can be applied has been. */
-export function appliedConditions(klusterlet: Klusterlet, facts: AgentFacts): Condition[] {
-  const unknown = some(unknownGates(klusterlet.spec ?? {}));
+/** `Applied`, once every object that can be applied has been. */
+export function appliedCondition(klusterlet: Klusterlet, facts: AgentFacts): Condition {
   const nameless = `Waiting for the cluster's name: set spec.clusterName, or let the agent write it to Secret ${HUB_SECRET}`;
-  const gates = 'ValidFeatureGates';
-  return [
-    lacksClusterName(klusterlet, facts)
-      ? condition('Applied', false, 'KlusterletApplyFailed', nameless)
-      : condition('Applied', true, 'KlusterletApplied', 'Klusterlet Component Applied'),
-    unknown
-      ? condition(gates, false, 'InvalidFeatureGatesExisting', `Ignoring unknown gates: ${unknown}`)
-      : condition(gates, true, 'FeatureGatesAllValid', 'Every feature gate is known'),
-  ];
+  return lacksClusterName(klusterlet, facts)
+    ? condition('Applied', false, 'KlusterletApplyFailed', nameless)
+    : condition('Applied', true, 'KlusterletApplied', 'Klusterlet Component Applied');
+}
+
+export function gatesCondition({ spec = {} }: Klusterlet): Condition {
+  const unknown = some(unknownGates(spec));
+  const type = 'ValidFeatureGates';
+  return unknown
+    ? condition(type, false, 'InvalidFeatureGatesExisting', `Ignoring unknown gates: ${unknown}`)
+    : condition(type, true, 'FeatureGatesAllValid', 'Every feature gate is known');
 }
 
 /** Whether a rollout has passed its deadline. The old pods stay available, so the pod count does not show that. */

@@ -4,9 +4,13 @@ import {
   AppliedWorks,
   ClusterClaims,
 } from '../../../controllers/klusterlet/domain/agent-crds.ts';
-import { ADDON_NAMESPACE_LABEL, PULL_SECRET } from '../../../controllers/klusterlet/domain/resource.ts';
+import {
+  ADDON_NAMESPACE_LABEL,
+  PULL_SECRET,
+  TLS_PROFILE,
+} from '../../../controllers/klusterlet/domain/resource.ts';
 import { standInCrd } from '../../../domain/crd.ts';
-import { Crds, Namespaces, Nodes, Secrets } from '../../../domain/kubernetes.ts';
+import { ConfigMaps, Crds, Namespaces, Nodes, Secrets } from '../../../domain/kubernetes.ts';
 import { eventually } from '../../support/eventually.ts';
 import { unique } from '../../support/stack.ts';
 import {
@@ -95,7 +99,7 @@ test('the pull secret follows its source, and a user’s own is left alone', asy
   expect(await copies()).toEqual(['Opaque mine', undefined]);
 });
 
-test('the pull secret reaches each add-on’s namespace, though one namespace refuses it', async () => {
+test('the pull secret and TLS profile reach each add-on’s namespace, though one namespace refuses', async () => {
   const namespaces = await Promise.all([1, 2, 3, 4].map(() => createNamespace()));
   const [early, late, refusing, other] = namespaces;
   const label = (name, value) =>
@@ -104,8 +108,16 @@ test('the pull secret reaches each add-on’s namespace, though one namespace re
   await Promise.all([label(early, 'true'), label(other, 'false')]);
   await kube.apply(Secrets, { metadata: { ...source, namespace: early }, stringData: { stale: 'x' } });
   await kube.create(Secrets, { metadata: source, stringData: { auth: '1' } });
+  const profileIn = (namespace) => ({ namespace, name: TLS_PROFILE });
+  const profile = await kube.create(ConfigMaps, {
+    metadata: profileIn(source.namespace),
+    data: { min: '3' },
+  });
+  await kube.create(ConfigMaps, { metadata: profileIn(early), data: { stale: 'x' } });
   const k = await (await edge().install(SINGLETON)).join();
   expect(await copies()).toEqual(['1', undefined, undefined, undefined]);
+  expect((await kube.get(ConfigMaps, profileIn(early))).data).toEqual(profile.data);
+  await kube.delete(ConfigMaps, profile.metadata);
 
   const allow = refuse(`^PATCH .*/${refusing}/secrets/`);
   await Promise.all([label(late, 'true'), label(refusing, 'true')]);
@@ -116,6 +128,7 @@ test('the pull secret reaches each add-on’s namespace, though one namespace re
   allow();
   await k.pass();
   expect(await copies()).toEqual(['2', '2', '2', undefined]);
+  expect(await kube.get(ConfigMaps, profileIn(early))).toBeUndefined();
 
   await k.remove();
   expect([await copies(), await isActive(ADDONS)]).toEqual([Array(4).fill(undefined), false]);

@@ -28,7 +28,11 @@ describe('a refusal', () => {
     const allow = refuse(`^PATCH .*/${path.replace('N', k.name)}`);
     await k.create();
     expect((await k.pass()).state).toBe('Stuck');
-    const { Applied } = await k.shows({ Applied: `False ${reason}`, Stalled: 'True StepFailed' });
+    const { Applied } = await k.shows({
+      Applied: `False ${reason}`,
+      ValidFeatureGates: 'True FeatureGatesAllValid',
+      Stalled: 'True StepFailed',
+    });
     expect(Applied.message).toBe(`${object.replaceAll('N', k.name)}: denied by policy`);
     // The rest of that stage was tried, and no later stage.
     expect(Object.keys(await k.objects())).toHaveLength(applied);

@@ -258,6 +258,16 @@ variants:
           - bind
         namespaced: true
       - apiGroups:
+          - ""
+        resources:
+          - configmaps
+        verbs:
+          - list
+          - create
+          - patch
+          - delete
+        namespaced: true
+      - apiGroups:
           - apiextensions.k8s.io
         resources:
           - customresourcedefinitions

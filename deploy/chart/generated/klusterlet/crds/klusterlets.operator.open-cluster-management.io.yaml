@@ -131,9 +131,11 @@ spec:
                   type: object
                   properties:
                     kubeAPIQPS:
+                      format: int32
                       default: 50
                       type: integer
                     kubeAPIBurst:
+                      format: int32
                       default: 100
                       type: integer
                     featureGates:
@@ -152,6 +154,7 @@ spec:
                               - Disable
                             default: Disable
                     clientCertExpirationSeconds:
+                      format: int32
                       type: integer
                     clusterAnnotations:
                       type: object
@@ -165,6 +168,7 @@ spec:
                       type: object
                       properties:
                         maxCustomClusterClaims:
+                          format: int32
                           default: 20
                           type: integer
                         reservedClusterClaimSuffixes:
@@ -183,6 +187,9 @@ spec:
                       type: object
                       properties:
                         authType:
+                          enum:
+                            - csr
+                            - token
                           type: string
                         token:
                           type: object
@@ -196,15 +203,19 @@ spec:
                   type: object
                   properties:
                     kubeAPIQPS:
+                      format: int32
                       default: 50
                       type: integer
                     kubeAPIBurst:
+                      format: int32
                       default: 100
                       type: integer
                     hubKubeAPIQPS:
+                      format: int32
                       default: 50
                       type: integer
                     hubKubeAPIBurst:
+                      format: int32
                       default: 100
                       type: integer
                     featureGates:
