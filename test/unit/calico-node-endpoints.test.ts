@@ -102,8 +102,13 @@ describe('a Kubernetes Node', () => {
       ],
     }));
 
-  test('can take its IPIP address from its pod CIDR', () =>
-    expect(readNode(fromKubernetes('node', object, true)).tunnels[0]).toBe('10.244.7.1'));
+  test('can take its IPIP and WireGuard address from its pod CIDR', () =>
+    expect(readNode(fromKubernetes('node', object, true)).tunnels).toEqual(['10.244.7.1', '10.0.0.2']));
+
+  test('gives its host endpoints no label that Calico would refuse', () => {
+    const mislabelled = stored({}, { annotations: { 'projectcalico.org/labels': '{"a":"b c"}' } });
+    expect(readNode(fromKubernetes('node', mislabelled, false)).problem).toMatch('labels is corrupt');
+  });
 });
 
 describe('host endpoints', () => {
@@ -198,10 +203,19 @@ describe('host endpoints', () => {
     [{ nodeSelector: '((' }, 'nodeSelector'],
     [{ interfacePattern: '(?=x)' }, 'interfacePattern'],
     [{ interfaceCIDRs: ['10.0.0.0'] }, 'interfaceCIDRs.0'],
+    [{ labels: { team: 'two words' } }, 'labels.team'],
+    [{ labels: { team: 'x'.repeat(64) } }, 'labels.team'],
+    [{ labels: { 'Example.com/team': 'a' } }, 'labels.Example.com/team'],
+    [{ annotations: { 'a/b/c': '' } }, 'annotations.a/b/c'],
   ])('of a template with %j are kept, while other templates apply', (fault, field) => {
     const rules = policy(
       { generateName: 'bad', ...fault },
-      { generateName: 'good', interfaceCIDRs: ['::/0'] },
+      {
+        generateName: 'good',
+        interfaceCIDRs: ['::/0'],
+        labels: { 'a.io/B_c': '' },
+        annotations: { 'A.io/b': 'c d' },
+      },
     );
     const all = ['n1-bad-auto-hep', 'n1-bad-eth0-auto-hep', 'n1-old-auto-hep'].map(existing);
     expect(rules.problems).toEqual([expect.stringContaining(`${field} is not valid`)]);

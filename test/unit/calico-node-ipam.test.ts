@@ -4,8 +4,14 @@ import { lowered } from '../../controllers/calico-node/domain/handle.ts';
 import { nodeOutcome } from '../../controllers/calico-node/domain/outcome.ts';
 import { planNode } from '../../controllers/calico-node/domain/plan.ts';
 import { evidenceOfLeak } from '../../controllers/calico-node/domain/pod.ts';
-import { readPool } from '../../controllers/calico-node/domain/records.ts';
-import { affine, borrowed, byPoolAndNode, inUse } from '../../controllers/calico-node/domain/usage.ts';
+import { excludes, readPool } from '../../controllers/calico-node/domain/records.ts';
+import {
+  affine,
+  borrowed,
+  byNode,
+  byPoolAndNode,
+  inUse,
+} from '../../controllers/calico-node/domain/usage.ts';
 import { blockSpec, podOwner, tunnelOwner } from '../support/calico.ts';
 import { block, GONE, N1, pod, rules, state, stored } from '../support/calico-state.ts';
 
@@ -115,19 +121,23 @@ describe('a lost node', () => {
   });
 
   test.each([
-    ['no handle', 'a while', { secondary: old.secondary }],
-    ['an unknown owner', 'a while', { handle_id: 'v', secondary: { node: 'n1', type: 'novel' } }],
-    ['a nameless machine', 'a while', { handle_id: 'v', secondary: { ...old.secondary, 'vmi-name': '' } }],
-    ['a pod that exists', 'good', podOwner('v', 'n1', 'web')],
-  ])('keeps an address with %s, and with it its tunnel and empty blocks for %s', (_, span, holder) => {
-    const lost = state([block(A, 'n1', [tunnels[0], holder, old]), block(B, 'n1')], {
-      ...GONE,
-      pods: { web: pod('n1') },
-    });
+    ['no handle', { secondary: old.secondary }],
+    ['an unknown owner', { handle_id: 'v', secondary: { node: 'n1', type: 'novel' } }],
+    ['a nameless machine', { handle_id: 'v', secondary: { ...old.secondary, 'vmi-name': '' } }],
+  ])('keeps an address with %s, and with it its tunnel and empty blocks for a while', (_, holder) => {
+    const lost = state([block(A, 'n1', [tunnels[0], holder, old]), block(B, 'n1')], GONE);
     const held = { addresses: [{ address: '10.0.0.2' }], blocks: [], holders: { length: 1 } };
     const freed = { ...held, addresses: [...held.addresses, { kind: 'tunnel' }], blocks: [B] };
     expect(after(lost)).toMatchObject(held);
-    expect(after(lost, lost)).toMatchObject(span === 'good' ? held : freed);
+    expect(after(lost, lost)).toMatchObject(freed);
+  });
+
+  test('keeps its tunnel for a pod that exists, and loses a spare block as a living node does', () => {
+    const blocks = [block(A, 'n1', [tunnels[0], podOwner('v', 'n1', 'web'), old]), block(B, 'n1')];
+    const lost = state(blocks, { ...GONE, pods: { web: pod('n1') } });
+    const held = { addresses: [{ address: '10.0.0.2' }], holders: { length: 1 } };
+    expect(after(lost)).toMatchObject({ ...held, blocks: [] });
+    expect(after(lost, lost)).toMatchObject({ ...held, blocks: [B] });
   });
 
   test.each([
@@ -251,6 +261,11 @@ describe('a block', () => {
   });
 });
 
+test('only an enabled pool’s selector excludes a node', () => {
+  const pool = (disabled) => readPool(stored({ cidr: '10.0.0.0/16', nodeSelector: '!all()', disabled }));
+  expect([false, true].map((disabled) => excludes(pool(disabled), {}))).toEqual([true, false]);
+});
+
 test('usage is counted by pool and node, with upstream’s names for what has neither', () => {
   const pools = [readPool(stored({ cidr: '10.0.0.0/16' }, { name: 'p' }))];
   const blocks = [
@@ -262,4 +277,5 @@ test('usage is counted by pool and node, with upstream’s names for what has ne
   expect(counts(inUse, ['n3'])).toEqual(['p,n3 0', 'p,n1 1', 'p,n2 1', 'p,unknown_node 1', 'no_ippool,n1 1']);
   expect(counts(borrowed, [])).toEqual(['p,n2 1', 'no_ippool,n1 1']);
   expect(counts(affine, [])).toEqual(['p,n1 1', 'no_ippool,no_affinity 1']);
+  expect(byNode(inUse, blocks).map(String)).toEqual(['n1,2', 'n2,1']);
 });

@@ -120,7 +120,7 @@ class Cluster {
         const taken = allocations.flatMap((slot, ordinal) => (slot === null ? [] : ordinal));
         const sound =
           String([...taken, ...unallocated].sort()) === '0,1,2,3' &&
-          String(Object.keys(sequenceNumberForAllocation)) === String(taken) &&
+          taken.every((ordinal) => ordinal in sequenceNumberForAllocation) &&
           String(taken.map((ordinal) => allocations[ordinal]).sort()) === String([...attributes.keys()]);
         if (!sound) throw new Error(`block ${cidr} contradicts itself`);
         return taken.map(

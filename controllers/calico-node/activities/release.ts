@@ -8,7 +8,7 @@ import type { Clocks } from '../domain/clocks.ts';
 import { lowered, type Lowering } from '../domain/handle.ts';
 import { readNode } from '../domain/node.ts';
 import { planNode } from '../domain/plan.ts';
-import { poolOf, readPool, selects } from '../domain/records.ts';
+import { excludes, poolOf, readPool } from '../domain/records.ts';
 import { blockName, handleName, textField, withSpec, type Stored } from '../domain/resource.ts';
 import type { Rules } from '../domain/rules.ts';
 import { isOwnerless } from '../domain/verdict.ts';
@@ -71,9 +71,9 @@ export async function releaseIfDeselected(
   if (!block?.host || !known) return;
   const stored = await context.store.get('node', block.host);
   const node = stored && readNode(stored);
-  if (!node || node.problem || selects(known, node.labels)) return;
+  if (!node || node.problem || !excludes(known, node.labels)) return;
   const pool = await context.store.get('pool', known.name);
-  if (!pool || selects(readPool(pool), node.labels)) return;
+  if (!pool || !excludes(readPool(pool), node.labels)) return;
 
   const affinity = await readOne(context, rules, 'affinity', affinityFor(context, block.host, block.cidr));
   const fresh = await readOne(context, rules, 'block', block.name);

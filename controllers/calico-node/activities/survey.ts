@@ -7,9 +7,10 @@
  */
 import { Nodes, type Labels } from 'pawl';
 import { readBlock, type Allocation } from '../domain/block.ts';
-import { isValidName, readEndpoint } from '../domain/endpoints.ts';
+import { readEndpoint } from '../domain/endpoints.ts';
 import { readHandle } from '../domain/handle.ts';
 import { allocationsOf } from '../domain/leaks.ts';
+import { isValidName } from '../domain/metadata.ts';
 import { readNode, type CalicoNode } from '../domain/node.ts';
 import { readAffinity, readDependant } from '../domain/records.ts';
 import { affinityName, blockName, handleName, type Stored } from '../domain/resource.ts';

@@ -4,7 +4,8 @@ import { createRequire } from 'node:module';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf, z, type Labels } from 'pawl';
 import { addressesIn, contains, parseNetwork } from './address.ts';
-import { labelsSchema, type CalicoNode } from './node.ts';
+import { isValidName, validAnnotations, validLabels } from './metadata.ts';
+import type { CalicoNode } from './node.ts';
 import { faultOf, textField, type Stored } from './resource.ts';
 import { parseSelector } from './selector.ts';
 
@@ -13,7 +14,6 @@ const OWNER = { 'projectcalico.org/created-by': 'calico-kube-controllers' };
 const TEMPLATE_ANNOTATIONS = 'pawl.dev/template-annotations';
 const OWN_FIELDS = ['node', 'interfaceName', 'expectedIPs', 'profiles'];
 const MAX_NAME = 253;
-const VALID_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 interface Content {
   labels: Labels;
@@ -41,11 +41,6 @@ export function readEndpoint({ metadata, spec, problem }: Stored): Endpoint {
   };
 }
 
-/** An interface's name may hold characters that an object's name may not. */
-export function isValidName(name: string): boolean {
-  return VALID_NAME.test(name);
-}
-
 function endpointName(...parts: (string | null | undefined)[]): string {
   const name = [...parts.filter(Boolean), 'auto-hep'].join('-');
   if (name.length <= MAX_NAME) return name;
@@ -57,8 +52,8 @@ const templateSchema = z.object({
   nodeSelector: z.string().nullish(),
   interfaceCIDRs: z.array(z.string().refine(parseNetwork)).nullish(),
   interfacePattern: z.string().max(2048).nullish(),
-  labels: labelsSchema.nullish(),
-  annotations: labelsSchema.nullish(),
+  labels: validLabels.nullish(),
+  annotations: validAnnotations.nullish(),
 });
 
 type Wanted = [name: string, content: Content];

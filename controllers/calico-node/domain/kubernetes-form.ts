@@ -1,6 +1,7 @@
 /** Converts the data that Calico stores differently in Kubernetes than in etcd: nodes, and host endpoints' metadata. */
 import { z, type Labels } from 'pawl';
 import { addressAt, parseNetwork } from './address.ts';
+import { validLabels } from './metadata.ts';
 import { interfacesSchema, labelsSchema } from './node.ts';
 import { field, parseAnnotation, textField, type Draft, type Kind, type Stored } from './resource.ts';
 
@@ -13,11 +14,15 @@ const corrupt = (annotation: string): string => `its annotation ${annotation} is
 /** A Calico Node is only a view of the Kubernetes Node. */
 function nodeView({ metadata, spec, status }: Stored, usePodCidr: boolean): Stored {
   const note = (name: string): string | undefined => metadata.annotations?.[PREFIX + name] || undefined;
-  const labels = parseAnnotation(labelsSchema.nullable(), note('labels') ?? '{}');
+  const labels = parseAnnotation(validLabels.nullable(), note('labels') ?? '{}');
   const interfaces = parseAnnotation(interfacesSchema, note('Interfaces') ?? '[]');
   const unreadable = labels === undefined ? 'labels' : interfaces === undefined ? 'Interfaces' : undefined;
   const pods = usePodCidr ? parseNetwork(textField(spec, 'podCIDR') ?? '') : undefined;
   const fixedTunnel = pods?.base.kind() === 'ipv4' ? addressAt(pods, 1) : undefined;
+  const wireguard = {
+    interfaceIPv4Address: note('IPv4WireguardInterfaceAddr'),
+    interfaceIPv6Address: note('IPv6WireguardInterfaceAddr'),
+  };
   return {
     metadata: { ...metadata, labels: { ...labels, ...metadata.labels }, annotations: {} },
     problem: unreadable && corrupt(PREFIX + unreadable),
@@ -29,10 +34,8 @@ function nodeView({ metadata, spec, status }: Stored, usePodCidr: boolean): Stor
       },
       ipv4VXLANTunnelAddr: note('IPv4VXLANTunnelAddr'),
       ipv6VXLANTunnelAddr: note('IPv6VXLANTunnelAddr'),
-      wireguard: {
-        interfaceIPv4Address: note('IPv4WireguardInterfaceAddr'),
-        interfaceIPv6Address: note('IPv6WireguardInterfaceAddr'),
-      },
+      // With a pod CIDR, WireGuard shares the IPIP address.
+      wireguard: pods ? undefined : wireguard,
       addresses: field(status, 'addresses'),
       interfaces,
       orchRefs: [{ orchestrator: 'k8s', nodeName: metadata.name }],

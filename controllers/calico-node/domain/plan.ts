@@ -6,7 +6,7 @@ import { endpointChanges, type EndpointChange } from './endpoints.ts';
 import { allocationsOf, isDormant, releasesOf, type Judged } from './leaks.ts';
 import { labelChange, type LabelChange } from './node.ts';
 import { presenceOf, type NodeState, type Presence } from './state.ts';
-import { judge, longGraceMs, type Leak } from './verdict.ts';
+import { judge, longGraceMs, type Leak, type Verdict } from './verdict.ts';
 
 const VACANCY = 'vacancy';
 const MIGRATION_LABEL = 'projectcalico.org/node-network-during-migration';
@@ -56,7 +56,7 @@ const NO_IPAM: IpamPlan = {
   failures: [],
 };
 
-/** A living node's empty blocks, except the node's last block. A block that Windows reserves is not empty. */
+/** A node's empty blocks, except the node's last block. A block that Windows reserves is not empty. */
 function spareBlocks(state: NodeState): (Suspect & { cidr: string })[] {
   const { name, blocks, affinities, rules, node, kubernetesLabels } = state;
   const network = { ...node?.labels, ...kubernetesLabels }[MIGRATION_LABEL] ?? 'calico';
@@ -103,9 +103,8 @@ function lostBlocks(state: NodeState, leaving: Allocation[]): Pick<IpamPlan, 'bl
 }
 
 /** Times a lost node's tunnels and empty blocks, once only dormant addresses keep them from being released. */
-function vacancy(state: NodeState, judged: Judged): Suspect[] {
-  const own = judged.flatMap(([{ node }, verdict]) => (node === state.name ? [verdict] : []));
-  if (!own.some(isDormant) || own.some(({ is }) => is === 'used')) return [];
+function vacancy(state: NodeState, own: Verdict[]): Suspect[] {
+  if (!own.some(isDormant)) return [];
   if (!own.some(({ is }) => is === 'tunnel') && lostBlocks(state, []).blocks.length === 0) return [];
   return [{ id: VACANCY, text: 'no pod uses its tunnels and empty blocks', graceMs: longGraceMs(state) }];
 }
@@ -128,10 +127,13 @@ function planIpam(state: NodeState, before: Clocks, now: number, debounceMs?: nu
   const presence = presenceOf(state);
   const judged: Judged = allocationsOf(state).map((each) => [each, judge(state, each)]);
   const verdicts = judged.map(([, verdict]) => verdict);
+  const own = judged.flatMap(([{ node }, verdict]) => (node === state.name ? [verdict] : []));
+  // A lost node whose pod remains may still be running, so it gives up its spare blocks as a living node does.
+  const mayRun = presence === 'present' || (presence === 'gone' && own.some(({ is }) => is === 'used'));
   const suspects: (Leak | (Suspect & { cidr?: string }))[] = [
     ...verdicts.flatMap((verdict) => (verdict.is === 'leak' ? [verdict.leak] : [])),
-    ...(presence === 'present' ? spareBlocks(state) : []),
-    ...(presence === 'gone' ? vacancy(state, judged) : []),
+    ...(mayRun ? spareBlocks(state) : []),
+    ...(presence === 'gone' && !mayRun ? vacancy(state, own) : []),
   ];
   const { clocks, timed } = timeSuspects(
     suspects.map((each) => ({ ...each, graceMs: debounceMs ?? each.graceMs })),
@@ -153,7 +155,7 @@ function planIpam(state: NodeState, before: Clocks, now: number, debounceMs?: nu
     suspects: timed.map((each) =>
       'allocation' in each ? { ...each, withheld: withheld.get(each.allocation) } : each,
     ),
-    blocks: presence === 'present' ? [...halfReleased(state), ...spare] : lost.blocks,
+    blocks: mayRun ? [...halfReleased(state), ...spare] : lost.blocks,
     lent: presence === 'gone' ? [...parked, ...lost.lent] : [],
     ...coolingIn(
       state.blocks.filter(({ host }) => host === state.name),

@@ -37,6 +37,7 @@ export interface Pool {
   name: string;
   cidr: string;
   nodeSelector: string;
+  disabled: boolean;
   problem?: string;
 }
 
@@ -45,6 +46,7 @@ export function readPool({ metadata: { name }, spec }: Stored): Pool {
     name,
     cidr: textField(spec, 'cidr') ?? '',
     nodeSelector: textField(spec, 'nodeSelector') ?? '',
+    disabled: field(spec, 'disabled') === true,
   };
   if (!parseNetwork(pool.cidr)) return { ...pool, problem: `IPPool ${name} is ignored: cidr is not valid` };
   try {
@@ -65,8 +67,9 @@ export function poolOf(pools: Pool[], blockCidr: string): Pool | undefined {
   });
 }
 
-export function selects(pool: Pool, labels: Labels): boolean {
-  return pool.problem !== undefined || parseSelector(pool.nodeSelector)(labels);
+/** Whether the pool's selector leaves out a node with these labels. Calico ignores a disabled pool's selector. */
+export function excludes(pool: Pool, labels: Labels): boolean {
+  return !pool.problem && !pool.disabled && !parseSelector(pool.nodeSelector)(labels);
 }
 
 /** A WorkloadEndpoint or a BGPPeer. */

@@ -54,10 +54,11 @@ export function byPoolAndNode(counted: Counted, blocks: Block[], pools: Pool[], 
   );
 }
 
+/** Upstream's older gauges leave out the addresses that name no node. */
 export function byNode(counted: Counted, blocks: Block[]): Sample[] {
   return tally(
     [],
-    blocks.flatMap(counted).map((node) => [node]),
+    blocks.flatMap(counted).flatMap((node) => (node === UNKNOWN_NODE ? [] : [[node]])),
   );
 }
 

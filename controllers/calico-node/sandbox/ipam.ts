@@ -97,8 +97,8 @@ export class SimulatedIpam {
     spec.allocations = owners.map((owner, ordinal) =>
       owner && !freed.includes(ordinal) ? spec.attributes.indexOf(owner) : null,
     );
+    // The plugin leaves a freed address's sequence number in the block.
     spec.unallocated.push(...freed);
-    for (const ordinal of freed) Reflect.deleteProperty(spec.sequenceNumberForAllocation, ordinal);
     await (spec.affinity || spec.attributes.length > 0
       ? this.#write(block, spec)
       : this.store.delete('block', block));
