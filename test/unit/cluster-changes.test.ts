@@ -41,6 +41,26 @@ describe('a change to the database', () => {
     );
   });
 
+  test.each([
+    ['has not begun', up(4), 3],
+    ['has left a pod whose store is a tombstone', up(3), 3],
+    ['cannot be seen', silent, 3],
+    ['cannot begin, for lack of stores', report('Up', 'Down', 'Up', 'Up'), 5],
+  ])(
+    'takes operator v1 past a scale-in that %s only if no pod can be left without a store',
+    (_, pd, applied) => {
+      const part = (replicas) => ({ replicas });
+      const spec = { version: 'v8.5.2', pd: part(3), tikv: part(3), tidb: part(2) };
+      const decided = (pods) =>
+        decideSize(
+          size('v8.5.2', 5),
+          operatorV1.read([{ spec, status: { tikv: { statefulSet: part(pods) } } }]),
+          pd,
+        );
+      expect([decided(4).replicas.tikv, decided(3).replicas.tikv]).toEqual([applied, 5]);
+    },
+  );
+
   test('compares versions as numbers, scales before it upgrades, and finishes an upgrade applied in part', () => {
     const live = running(size('v8.9.0', 3));
     expect(decideSize(size('v8.10.0', 3), live, up(3))).toMatchObject({ version: 'v8.10.0', holds: [] });
@@ -114,10 +134,15 @@ describe('a change to the database', () => {
       tikv: part(3),
       tidb: part(2),
     };
-    const why = (change, settled = true) =>
-      operatorV1.whyUnready([{ status: { ...status, ...change } }], size('v8.5.2', 3), settled);
+    const why = (change, settled = true, annotations = {}) =>
+      operatorV1.whyUnready(
+        [{ metadata: { annotations }, status: { ...status, ...change } }],
+        size('v8.5.2', 3),
+        settled,
+      );
     expect(why({})).toBeUndefined();
     expect(why({}, false)).toMatch(/may not have seen/);
+    expect(why({}, true, { 'tidb.pingcap.com/smooth-upgrade-ddl-paused': 'true' })).toMatch(/schema changes/);
     expect(why({ conditions: null })).toMatch(/not Ready/);
     expect(why({ tikv: part(4) })).toMatch(/4 of 3/);
     expect(why({ tikv: { ...part(3), phase: 'Upgrade' } })).toMatch(/Upgrade/);

@@ -31,7 +31,7 @@ describe('PD’s stored settings', () => {
     [LABELLED, 'schedule.enable-cross-table-merge = false', { 'schedule.enable-cross-table-merge': 'false' }],
     [LABELLED, 'schedule.halt-scheduling = false\nschedule.store-balance-rate = 15.0', {}],
     [LABELLED, 'schedule.disable-make-up-replica = true', { 'schedule.enable-make-up-replica': 'false' }],
-    [LABELLED, 'schedule.max-merge-region-keys = 0\npd-server.dashboard-address = "auto"', {}],
+    [LABELLED, 'pd-server.dashboard-address = "auto"', {}],
     [
       LABELLED,
       'replication-mode.dr-auto-sync.primary = "a"',
@@ -57,6 +57,21 @@ describe('PD’s stored settings', () => {
       'schedule.leader-schedule-limit': 4,
       'schedule.halt-scheduling': 'false',
     });
+  });
+
+  test('go back too if PD reports a value that it worked out, no value, or a list', () => {
+    const live = { ...started(LABELLED), keyspace: { 'pre-alloc': ['a'] } };
+    live.schedule['max-merge-region-keys'] = 540_000;
+    expect(plan('schedule.max-merge-region-keys = 0', live).changes).toEqual({});
+
+    live.schedule['max-merge-region-keys'] = 7;
+    delete live.schedule['max-movable-hot-peer-size'];
+    const changes = {
+      'schedule.max-merge-region-keys': 0,
+      'schedule.max-movable-hot-peer-size': 512,
+      'keyspace.pre-alloc': [],
+    };
+    expect(plan('', live, Object.keys(changes)).changes).toEqual(changes);
   });
 
   test('that the API cannot change are only compared', () => {

@@ -194,6 +194,23 @@ describe('a change under operator v1', () => {
     expect(after.map((each) => each === before)).toEqual([true, false, false]);
   });
 
+  test('is none if the operator gives TiDB the same file', () => {
+    const ofTidb = (tidb, status) =>
+      templateHash(blueprintOf('eks', { status, revision: { config: { tidb } } }), 'tidb');
+    const texts = [
+      'log.file.max-backups = 3',
+      '[log]',
+      'initialize-sql-file = "a"',
+      'log.file.max-backups = 4',
+    ];
+    expect(texts.map((text) => ofTidb(text) === ofTidb(''))).toEqual([true, true, true, false]);
+
+    // TiKV's hash is of its whole configuration, as TiDB's is in a status that release 0.1.0 wrote.
+    const revision = { images: { tikv: 'pingcap/tidb' }, config: { tikv: texts[0] } };
+    const whole = templateHash(blueprintOf('eks', { revision }), 'tikv');
+    expect(ofTidb(texts[0], { db: { templates: { tidb: { hash: whole } } } })).toBe(whole);
+  });
+
   test('is done only once no pod is as it was, unless it is taken back', () => {
     const recorded = templateAfter(undefined, 'old', pods('r1', 'r1'));
     expect(templateAfter(recorded, 'new', pods('r1', 'r1'))).toEqual({ hash: 'old', revision: 'r1' });

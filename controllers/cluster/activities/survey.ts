@@ -11,7 +11,7 @@ import {
 } from 'pawl';
 import type { Aws } from '../clients/aws.ts';
 import type { Address, Connection, DataPlanes } from '../clients/data-planes.ts';
-import { isPdDown, pdByProxy, withPdByGateway, type PdApi } from '../clients/pd.ts';
+import { pdByProxy, whyPdIsDown, withPdByGateway, type PdApi } from '../clients/pd.ts';
 import type { Blueprint } from '../domain/blueprint.ts';
 import { inNamespace } from '../domain/compare.ts';
 import { isOpen } from '../domain/features.ts';
@@ -161,8 +161,8 @@ export class Survey implements Blueprint {
       this.means.signal.throwIfAborted();
       if (error instanceof Refusal) throw error;
       // A gateway's own 500 or 503 cannot be told from PD's.
-      const down = this.means.settings.tidbPdRoute === 'api-server' && isPdDown(error);
-      return { unreachable: messageOf(error), down };
+      const why = this.means.settings.tidbPdRoute === 'api-server' ? whyPdIsDown(error) : undefined;
+      return { unreachable: why ?? messageOf(error), down: why !== undefined };
     }));
   }
 

@@ -1,6 +1,7 @@
 /** PD's HTTP API, through the data plane's API server or through a gateway. TLS is verified either way. */
 import { readFile } from 'node:fs/promises';
-import pRetry from 'p-retry';
+import { setTimeout as sleep } from 'node:timers/promises';
+import pRetry, { type RetryContext } from 'p-retry';
 import {
   allOf,
   connect,
@@ -14,15 +15,17 @@ import {
   type Kube,
 } from 'pawl';
 import { loadBalancerAddress } from '../domain/kinds.ts';
-import type { Table } from '../domain/pd-settings.ts';
-import type { PdReport } from '../domain/pd.ts';
+import { mayBeAlive, type PdReport, type Store } from '../domain/pd.ts';
 import { hostAndPort } from '../domain/service.ts';
+import type { Table } from '../domain/toml.ts';
 import { bearerConfig } from './bearer.ts';
 
 /** PD itself waits 3 s for a member that is down before it reports on their health. */
 const TRY_TIMEOUT_MS = 5_000;
 /** No retry begins later than this after the first try. */
 const RETRY_MS = 8_000;
+/** TiKV sends PD a heartbeat every 10 s. */
+const HEARTBEAT_WAIT_MS = 12_000;
 /** A store takes about a kilobyte. */
 const MAX_REPLY_MIB = 8;
 
@@ -36,6 +39,7 @@ const store = z.object({
   labels: z.array(z.object({ key: z.string(), value: z.string().optional() })).nullish(),
 });
 const storeStatus = z.object({
+  capacity: z.string().optional(),
   region_count: z.number().optional(),
   last_heartbeat_ts: z.string().optional(),
 });
@@ -50,9 +54,14 @@ const REPLIES = {
   config: z.looseObject({}),
 };
 
-/** True if PD has no leader or no pod. The API server's message differs when it only cannot reach a pod. */
-export function isPdDown(error: unknown): boolean {
-  return hasCode(error, 500, 503) && !error.message.includes('error trying to reach service');
+/**
+ * Says why if PD has no leader or no pod. The API server's message differs when it only cannot reach a pod. A member
+ * that knows no leader, or cannot reach it, says so in plain text, of which only the status is kept.
+ */
+export function whyPdIsDown(error: unknown): string | undefined {
+  if (!hasCode(error, 500, 503) || error.message.includes('error trying to reach service')) return undefined;
+  const isPlainText = /: (500 Internal Server Error|503 Service Unavailable)$/.test(error.message);
+  return isPlainText ? 'its members reach no leader' : error.message;
 }
 
 export class PdApi {
@@ -67,23 +76,11 @@ export class PdApi {
       this.#get('health', REPLIES.health),
       this.#get('members', REPLIES.members),
       this.#get('config/replicate', REPLIES.replication),
-      this.#get('stores', REPLIES.stores).catch((error: unknown) => {
-        // PD's answer until the first TiKV has joined.
-        if (!hasCode(error, 500)) throw error;
-      }),
+      this.#stores(),
     ] as const;
     await allOf<unknown>([...requests]);
-    const [health, { members, leader }, replication, listed] = await Promise.all(requests);
+    const [health, { members, leader }, replication, stores] = await Promise.all(requests);
     const healthy = new Set(health.filter((each) => each.health).map(({ name }) => name));
-    const stores = listed?.stores?.map(({ store, status }) => ({
-      id: store.id?.toString(),
-      address: store.address,
-      state: store.state_name,
-      version: store.version,
-      labels: Object.fromEntries((store.labels ?? []).map(({ key, value }) => [key, value])),
-      regions: status?.region_count,
-      heardAt: status?.last_heartbeat_ts ? Date.parse(status.last_heartbeat_ts) : undefined,
-    }));
     return {
       members: members.map(({ name, binary_version: version }) => ({
         name,
@@ -91,7 +88,7 @@ export class PdApi {
         healthy: healthy.has(name),
       })),
       leader: leader?.name,
-      stores: stores?.filter(({ state }) => state !== 'Tombstone'),
+      stores,
       maxReplicas: replication['max-replicas'],
       replication,
     };
@@ -112,6 +109,37 @@ export class PdApi {
     );
   }
 
+  /** A new leader calls live stores Disconnected until their next heartbeat, so this waits for that heartbeat. */
+  async #stores(): Promise<Store[] | undefined> {
+    const deadline = Date.now() + HEARTBEAT_WAIT_MS;
+    for (let pauseMs = 50; ; pauseMs = Math.min(2 * pauseMs, 1_000)) {
+      const stores = await this.#listStores();
+      const now = Date.now();
+      if (now > deadline || !stores?.some((each) => mayBeAlive(each, now))) return stores;
+      await sleep(pauseMs, undefined, { signal: this.signal });
+    }
+  }
+
+  async #listStores(): Promise<Store[] | undefined> {
+    const listed = await this.#get('stores', REPLIES.stores).catch((error: unknown) => {
+      // PD's answer until the first TiKV has joined.
+      if (!hasCode(error, 500) || !error.message.includes('not bootstrapped')) throw error;
+    });
+    return listed?.stores
+      ?.filter(({ store }) => store.state_name !== 'Tombstone')
+      .map(({ store, status }) => ({
+        id: store.id?.toString(),
+        address: store.address,
+        state: store.state_name,
+        version: store.version,
+        labels: Object.fromEntries((store.labels ?? []).map(({ key, value }) => [key, value])),
+        regions: status?.region_count,
+        heardAt: status?.last_heartbeat_ts ? Date.parse(status.last_heartbeat_ts) : undefined,
+        // Only a heartbeat tells a leader the capacity.
+        unheard: status?.capacity === '0B',
+      }));
+  }
+
   async #get<T>(path: string, schema: z.ZodType<T>): Promise<T> {
     const { data, error } = schema.safeParse(
       await this.#ask(path, (server, url) => server.getPath(url, MAX_REPLY_MIB)),
@@ -127,8 +155,13 @@ export class PdApi {
       withDeadline(signal, TRY_TIMEOUT_MS, (soon) =>
         send(server.withSignal(soon), `${prefix}/pd/api/v1/${path}`),
       );
-    const shouldRetry = ({ error }: { error: Error }): boolean =>
-      !hasCode(error, 400, 401, 403, 404) && !/not bootstrapped|no endpoints available/.test(error.message);
+    async function shouldRetry({ error, attemptNumber }: RetryContext): Promise<boolean> {
+      if (hasCode(error, 400, 401, 403, 404) || /not bootstrapped|no endpoints available/.test(error.message))
+        return false;
+      // Members answer 500 for a moment while they hand the leadership over, as they do in every upgrade.
+      if (hasCode(error, 500)) await sleep(100 * attemptNumber, undefined, { signal });
+      return true;
+    }
     return pRetry(attempt, {
       retries: 5,
       minTimeout: 10,

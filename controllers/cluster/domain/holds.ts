@@ -17,6 +17,8 @@ interface LiveComponent {
   replicasFixed?: boolean;
   /** Given a higher count, the operator first takes back the stores that are leaving. */
   recallsStores?: boolean;
+  /** How many pods the operator has yet to remove for an earlier, lower count. */
+  unremoved?: number;
 }
 
 /** What the operator's objects ask for now. A component is absent until it is first applied. */
@@ -52,20 +54,26 @@ export function concernsPd(wanted: Size, live: LiveDatabase): boolean {
 }
 
 function whyNotScale(
-  { replicas: from, recallsStores }: LiveComponent,
+  { replicas: from, recallsStores, unremoved = 0 }: LiveComponent,
   to: number,
   pd: PdAnswer,
 ): string | undefined {
   if (to > from && recallsStores) return undefined;
-  if ('unreachable' in pd) return to < from ? `PD does not answer: ${pd.unreachable}` : undefined;
+  if ('unreachable' in pd)
+    return to < from || unremoved > 0 ? `PD does not answer: ${pd.unreachable}` : undefined;
   const leaving = storesIn(pd, (state) => state === 'Offline');
   if (leaving.length > 0) return `${some(leaving)} is still handing over its data`;
-  if (to > from) return undefined;
+  const up = storesIn(pd, (state) => state === 'Up').length;
+  if (to > from) {
+    // A pod whose store is removed can never join again, and a higher count would make the operator keep that pod.
+    // With too few stores Up the operator removes none, and then more stores are the cure.
+    const cannotBegin = up <= pd.maxReplicas && (pd.stores?.length ?? 0) >= from + unremoved;
+    return unremoved > 0 && !cannotBegin ? 'the operator has not finished the last scale-in' : undefined;
+  }
   if (to < pd.maxReplicas) return `PD keeps ${pd.maxReplicas} copies of the data (max-replicas)`;
   const ailing = storesIn(pd, (state) => state !== 'Up');
   if (ailing.length > 0) return `${some(ailing)} is not Up`;
   // Stores that have yet to register would otherwise count as room for the data.
-  const up = storesIn(pd, (state) => state === 'Up').length;
   return up < to ? `only ${up} stores are Up` : undefined;
 }
 

@@ -2,6 +2,7 @@
 import { isTrue, ZONE_LABEL } from 'pawl';
 import type { Blueprint } from './blueprint.ts';
 import { inNamespace, owned } from './compare.ts';
+import { configForV1 } from './config.ts';
 import { BOOTSTRAP_CONFIG } from './credentials.ts';
 import type { LiveDatabase, Size } from './holds.ts';
 import { TidbClusters, type TidbCluster } from './kinds.ts';
@@ -10,6 +11,9 @@ import { podSettings } from './pods.ts';
 import { COMPONENTS, perComponent, type Component } from './schema.ts';
 import { attributesClassName, storageClassName } from './storage.ts';
 import { versionIn } from './versions.ts';
+
+/** The operator pauses DDL while it upgrades TiDB. It removes this annotation once TiDB has resumed DDL. */
+const DDL_PAUSED = 'tidb.pingcap.com/smooth-upgrade-ddl-paused';
 
 function podLabels(component?: Component): Record<string, string> {
   return {
@@ -27,7 +31,7 @@ function componentSpec(blueprint: Blueprint, component: Component, size: Size, l
     replicas: size.replicas[component],
     // Failover adds pods beyond the replica count, for which the pools have no nodes.
     maxFailoverCount: 0,
-    config: pod.config,
+    config: configForV1(blueprint, component, pod.config),
     requests: { ...pod.resources, storage: storage?.size },
     limits: pod.resources,
     priorityClassName: pod.priorityClassName,
@@ -75,6 +79,7 @@ export const operatorV1: Operator = {
       version: spec.version,
       replicas: spec[component].replicas,
       readyReplicas: status?.[component]?.statefulSet?.readyReplicas ?? 0,
+      unremoved: Math.max(0, (status?.[component]?.statefulSet?.replicas ?? 0) - spec[component].replicas),
       servedVersion: servedVersion(object as TidbCluster, component),
       attributesClass: spec[component].volumeAttributesClassName,
     }));
@@ -100,7 +105,7 @@ export const operatorV1: Operator = {
   },
 
   whyUnready([object], { version, replicas }, settled) {
-    const { status } = object as TidbCluster;
+    const { metadata, status } = object as TidbCluster;
     for (const component of COMPONENTS) {
       const { phase, image, statefulSet } = status?.[component] ?? {};
       const ready = statefulSet?.readyReplicas ?? 0;
@@ -110,6 +115,8 @@ export const operatorV1: Operator = {
       if (phase !== 'Normal') return `${component} is in phase ${phase ?? 'none'}`;
     }
     if (!isTrue(status?.conditions, 'Ready')) return 'the TidbCluster is not Ready';
+    if (metadata.annotations?.[DDL_PAUSED] === 'true')
+      return 'the operator has not resumed schema changes after the upgrade yet';
     // This operator has no observedGeneration, so a status from before our change looks like one from after.
     return settled ? undefined : 'the operator may not have seen the last change yet';
   },

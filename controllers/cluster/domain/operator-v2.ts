@@ -2,6 +2,7 @@
 import { isTrue, ZONE_LABEL } from 'pawl';
 import type { Blueprint } from './blueprint.ts';
 import { inNamespace, owned } from './compare.ts';
+import { configForV2 } from './config.ts';
 import { BOOTSTRAP_CONFIG, JWKS_SECRET } from './credentials.ts';
 import { isOn } from './features.ts';
 import type { LiveDatabase, Size } from './holds.ts';
@@ -54,7 +55,7 @@ function groupSpec(blueprint: Blueprint, component: Component, size: Size, attri
   const template = {
     version: size.version,
     image: pod.image,
-    config: pod.config,
+    config: configForV2(blueprint, component, pod.config),
     resources: pod.resources,
     volumes: volume && [volume],
     security:
@@ -64,7 +65,7 @@ function groupSpec(blueprint: Blueprint, component: Component, size: Size, attri
   return { cluster: { name: DATABASE }, replicas: size.replicas[component], template: { spec: template } };
 }
 
-/** `status.version` is set once every instance is told a version, whether or not any has started. */
+/** `status.version` is set only once every instance has been ready in that version. */
 function servedVersion({ metadata, spec, status }: Group): string | undefined {
   if (!status || status.observedGeneration !== metadata.generation) return undefined;
   const { replicas = spec.replicas, readyReplicas, updatedReplicas } = status;

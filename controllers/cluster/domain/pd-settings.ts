@@ -4,9 +4,7 @@
  */
 import { parseDuration } from 'pawl';
 import { covers } from './compare.ts';
-
-/** TOML as parsed, or what PD's API returns. */
-export type Table = Partial<Record<string, unknown>>;
+import { isTable, valueAt, type Table } from './toml.ts';
 
 /** By dotted name, as PD's API takes them. */
 export type PdSettings = Record<string, unknown>;
@@ -15,6 +13,8 @@ export type PdSettings = Record<string, unknown>;
 const LOCATION = ['zone', 'host'];
 const LABELS = 'replication.location-labels';
 const STRICT = 'replication.strictly-match-label';
+const MERGE_KEYS = 'schedule.max-merge-region-keys';
+const MERGE_SIZE = 'schedule.max-merge-region-size';
 export const COPIES = 'replication.max-replicas';
 
 const STORED = ['schedule', 'replication', 'pd-server', 'replication-mode', 'keyspace', 'micro-service'];
@@ -30,14 +30,6 @@ const RETIRED = [
   'schedule.store-balance-rate',
   'pd-server.trace-region-flow',
 ];
-
-function isTable(value: unknown): value is Table {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
-
-function at(table: Table, name: string): unknown {
-  return name.split('.').reduce<unknown>((found, key) => (isTable(found) ? found[key] : undefined), table);
-}
 
 function entriesOf(prefix: string, table: unknown): [string, unknown][] {
   return Object.entries(isTable(table) ? table : {}).flatMap(([key, value]): [string, unknown][] => {
@@ -62,13 +54,13 @@ export function storedSettings(config: Table): PdSettings {
 
 /** With `strictly-match-label`, PD would turn away every store, since a store gets its labels after it has joined. */
 function mayLabel(config: Table, wanted: PdSettings = {}): boolean {
-  return String(wanted[STRICT] ?? at(config, STRICT)) !== 'true';
+  return String(wanted[STRICT] ?? valueAt(config, STRICT)) !== 'true';
 }
 
 /** A new PD's configuration with the location labels, or undefined if the revision sets or rules them out. */
 export function withLocationLabels(config: Table): Table | undefined {
   const { replication = {} } = config;
-  if (!isTable(replication) || at(config, LABELS) !== undefined || !mayLabel(config)) return undefined;
+  if (!isTable(replication) || valueAt(config, LABELS) !== undefined || !mayLabel(config)) return undefined;
   return { ...config, replication: { ...replication, 'location-labels': LOCATION } };
 }
 
@@ -81,12 +73,15 @@ function inApiForm(value: unknown, live: unknown): unknown {
 /** The API leaves a few settings out while they have one of these values. */
 const ZEROS: unknown[] = [0, '', 'false'];
 
-function isInEffect(name: string, value: unknown, live: unknown): boolean {
+/** `mergeSize` is the value that `max-merge-region-size` is to have. */
+function isInEffect(name: string, value: unknown, live: unknown, mergeSize: unknown): boolean {
   // For these two settings, PD reports the value that it worked out, not the value that it was given.
-  if (name === 'schedule.max-merge-region-keys' && value === 0) return true;
+  if (name === MERGE_KEYS && value === 0) return live === Number(mergeSize) * 10_000;
   if (name === 'pd-server.dashboard-address' && value === 'auto') return live !== 'none';
   if (name === 'pd-server.dashboard-address' && live === `http://${String(value)}`) return true;
   if (live === undefined && ZEROS.includes(value)) return true;
+  if (Array.isArray(live) && Array.isArray(value) && !(name in BY_HAND))
+    return String(live) === String(value);
   const span = parseDuration(value);
   return span === undefined ? covers(live, value) : span === parseDuration(live);
 }
@@ -108,25 +103,27 @@ export interface SettingsPlan {
 
 function defaultOf(name: string, { wanted, live, defaults }: SettingsInput): unknown {
   if (name === LABELS && mayLabel(live, wanted)) return LOCATION;
-  const now = at(live, name);
-  if (isTable(now) || name in BY_HAND || now === undefined) return undefined;
-  return at(defaults, name) ?? (now === 'true' ? 'false' : ZEROS.find((zero) => typeof zero === typeof now));
+  const now = valueAt(live, name);
+  if (isTable(now) || name in BY_HAND) return undefined;
+  const zero = Array.isArray(now) ? [] : ZEROS.find((each) => typeof each === typeof now);
+  return valueAt(defaults, name) ?? (now === 'true' ? 'false' : zero);
 }
 
 /** A setting that no revision has named stays as it is, except that a PD with no location labels gets them. */
 export function planSettings(input: SettingsInput): SettingsPlan {
   const { wanted, dropped, live } = input;
-  const unlabelled = at(live, LABELS) === '' && mayLabel(live, wanted);
-  const goal = {
+  const unlabelled = valueAt(live, LABELS) === '' && mayLabel(live, wanted);
+  const goal: PdSettings = {
     ...(unlabelled && { [LABELS]: LOCATION }),
     ...Object.fromEntries(dropped.map((name) => [name, defaultOf(name, input)])),
     ...wanted,
   };
+  const mergeSize = goal[MERGE_SIZE] ?? valueAt(live, MERGE_SIZE);
   const plan: SettingsPlan = { changes: {}, byHand: [] };
-  for (const [name, given] of Object.entries<unknown>(goal)) {
-    const now = at(live, BY_HAND[name] ?? name);
+  for (const [name, given] of Object.entries(goal)) {
+    const now = valueAt(live, BY_HAND[name] ?? name);
     const value = inApiForm(given, now);
-    if (given === undefined || isInEffect(name, value, now)) continue;
+    if (given === undefined || isInEffect(name, value, now, mergeSize)) continue;
     if (name in BY_HAND) plan.byHand.push(name);
     else plan.changes[name] = value;
   }

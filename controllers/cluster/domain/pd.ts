@@ -12,6 +12,8 @@ export interface Store {
   regions?: number;
   /** Its last heartbeat, on PD's clock. */
   heardAt?: number;
+  /** The present leader has had no heartbeat from it. `heardAt` is then the time that an earlier leader saved. */
+  unheard?: boolean;
 }
 
 export interface PdReport {
@@ -27,6 +29,14 @@ export interface PdReport {
 
 /** PD's answer, or why there is none. `down` means that PD itself has failed, not the route to it. */
 export type PdAnswer = PdReport | { unreachable: string; down?: boolean };
+
+/** PD saves the time of a store's heartbeat every 5 minutes. The rest allows for clocks that differ. */
+const SAVED_HEARTBEAT_MS = 7 * 60_000;
+
+/** Whether the store may only look silent because PD's leader has just changed. */
+export function mayBeAlive({ state, unheard, heardAt = 0 }: Store, now: number): boolean {
+  return unheard === true && state !== 'Up' && now - heardAt < SAVED_HEARTBEAT_MS;
+}
 
 export function storeName({ address }: Store): string {
   return address.split('.')[0] ?? '';

@@ -1,15 +1,14 @@
 /** What a component's pods need, in terms that both operators share. */
 import { posix } from 'node:path';
-import { stringify, TomlError } from 'smol-toml';
-import { messageOf, ZONE_LABEL } from 'pawl';
+import { ZONE_LABEL } from 'pawl';
 import type { Blueprint } from './blueprint.ts';
+import { configText, parseConfig } from './config.ts';
 import { isOn } from './features.ts';
 import { AUDIT_TAG, IMAGE_TAG, POOL } from './names.ts';
 import { withLocationLabels } from './pd-settings.ts';
 import { poolLabel } from './pools.ts';
 import { Refusal } from './refusal.ts';
 import type { Component } from './schema.ts';
-import { parseToml } from './toml.ts';
 
 const GRACEFUL_WAIT_SECONDS = 30;
 const HOST_LABEL = 'kubernetes.io/hostname';
@@ -28,16 +27,6 @@ export interface PodSettings {
   volumes: object[];
   mounts: object[];
   sidecars: object[];
-}
-
-export function parseConfig({ cluster, revision }: Blueprint, component: Component): Record<string, unknown> {
-  try {
-    return parseToml(revision.config?.[component] ?? '');
-  } catch (error) {
-    const where = `spec.config.${component} of ConfigRevision ${cluster.spec.configRevisionRef?.name ?? ''}`;
-    const fault = error instanceof TomlError ? `not valid TOML at line ${error.line}` : messageOf(error);
-    throw new Refusal('Invalid', `${where} is ${fault}: use a corrected revision`);
-  }
 }
 
 function auditImage({ cluster, revision }: Blueprint): string | undefined {
@@ -63,7 +52,7 @@ function tidbSettings(blueprint: Blueprint, config: Record<string, unknown>): Pa
     volumes: mounts.map(({ name }) => ({ name, emptyDir: {} })),
     sidecars: image ? [{ name: 'audit-log', image, volumeMounts: mounts }] : [],
     ...(isOn(cluster, 'graceful-shutdown') && {
-      config: stringify(graceful, { numbersAsFloat: true }),
+      config: configText(graceful),
       terminationGracePeriodSeconds: 2 * GRACEFUL_WAIT_SECONDS,
     }),
   };
@@ -103,7 +92,7 @@ export function podSettings(
   const labelled = spreads && component === 'pd' && withLocationLabels(config);
   return {
     image: revision.images?.[component] ?? `pingcap/${component}`,
-    config: labelled ? stringify(labelled, { numbersAsFloat: true }) : (revision.config?.[component] ?? ''),
+    config: labelled ? configText(labelled) : (revision.config?.[component] ?? ''),
     resources: { cpu: String(cpu), memory },
     priorityClassName: isOn(cluster, 'priority-class') ? names.base : undefined,
     volumes: [],

@@ -7,7 +7,7 @@ import type { Blueprint } from './blueprint.ts';
 import { podSettings } from './pods.ts';
 import type { Template } from './resource.ts';
 import type { Component } from './schema.ts';
-import { parseToml } from './toml.ts';
+import { isTable, parseToml, type Table } from './toml.ts';
 
 /** A StatefulSet's label on its pods. Operator v2 needs no such check, since it reports `observedGeneration`. */
 const REVISION = 'controller-revision-hash';
@@ -20,10 +20,32 @@ function canonical(value: unknown): unknown {
     .map(([key, each]) => [key, canonical(each)]);
 }
 
+/** The operator overwrites the first two of TiDB's settings, and gives the last this value if it has none. */
+function isOperatorsOwn(name: string, value: unknown): boolean {
+  if (name === 'log.file.max-backups') return value === 3n;
+  return name === 'initialize-sql-file' || name === 'security.auth-token-jwks';
+}
+
+/** Leaves out what makes no difference to the file that the operator gives TiDB. */
+function effective(table: Table, prefix = ''): Table {
+  const entries = Object.entries(table).flatMap(([key, value]): [string, unknown][] => {
+    if (!isTable(value)) return isOperatorsOwn(prefix + key, value) ? [] : [[key, value]];
+    const rest = effective(value, `${prefix}${key}.`);
+    return Object.keys(rest).length > 0 ? [[key, rest]] : [];
+  });
+  return Object.fromEntries(entries);
+}
+
 export function templateHash(blueprint: Blueprint, component: Component): string {
   const { image, resources, config } = podSettings(blueprint, component, {});
   const amounts = [resources.cpu, resources.memory].map(parseQuantity);
-  return shortHash(JSON.stringify(canonical([image, amounts, parseToml(config)]))).slice(0, 16);
+  const hashOf = (table: Table): string =>
+    shortHash(JSON.stringify(canonical([image, amounts, table]))).slice(0, 16);
+  const given = parseToml(config);
+  const whole = hashOf(given);
+  // A stored hash may be of TiDB's whole configuration, and it still describes the same pods.
+  const stored = blueprint.cluster.status?.db?.templates?.[component]?.hash;
+  return component !== 'tidb' || whole === stored ? whole : hashOf(effective(given));
 }
 
 /** The pods that are as they were before the last change. */

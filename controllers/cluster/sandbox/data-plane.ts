@@ -12,7 +12,7 @@ import { Secrets, type Kube } from 'pawl';
 import { inlineKubeconfig, type Access, type ApiServer } from 'pawl/testing';
 import { simulateInfrastructure } from './infrastructure.ts';
 import { simulateOperator } from './operator.ts';
-import { simulatePd } from './pd.ts';
+import { simulatePd, type Pd } from './pd.ts';
 import { reply, serve } from './serve.ts';
 import { Simulation } from './simulation.ts';
 
@@ -41,12 +41,20 @@ interface Options {
 export async function startDataPlane(
   { kube, admin }: { kube: Kube; admin: Access },
   signal: AbortSignal,
-  { prefix = '', upstream = admin, onRequest }: Options = {},
+  { prefix = '', ...options }: Options = {},
 ): Promise<DataPlane> {
   const simulation = new Simulation(kube, signal, prefix);
   simulateInfrastructure(simulation);
-  const pd = simulatePd(simulation, simulateOperator(simulation));
+  return servePlane(admin, simulatePd(simulation, simulateOperator(simulation)), signal, options);
+}
 
+/** The second address alone, with `pd` behind it. */
+export async function servePlane(
+  admin: Access,
+  pd: Pd,
+  signal: AbortSignal,
+  { upstream = admin, onRequest }: Omit<Options, 'prefix'>,
+): Promise<DataPlane> {
   // The API server's own certificate, which is good for any port on loopback.
   const { caFile = '' } = admin;
   const [cert, key] = await Promise.all([readFile(caFile), readFile(caFile.replace(/crt$/, 'key'))]);
@@ -85,13 +93,13 @@ export async function startDataPlane(
     const [viaGateway, namespace = '', path = ''] = THROUGH_GATEWAY.exec(url) ?? [];
     const [viaProxy, home = '', rest = ''] = THROUGH_API_SERVER.exec(url) ?? [];
     const body = method === 'POST' && (viaGateway ?? viaProxy) ? await text(request) : undefined;
-    if (viaGateway) return reply(response, ...pd(namespace, path, body));
+    if (viaGateway) return reply(response, ...(await pd(namespace, path, body)));
 
     const answer = await forward(request, response, body);
     // "No endpoints": the API server has allowed the request, and has found the Service and its port.
     if (viaProxy && answer.statusCode === 503) {
       answer.resume();
-      return reply(response, ...pd(home, rest, body));
+      return reply(response, ...(await pd(home, rest, body)));
     }
     return pipeline(answer, response.writeHead(answer.statusCode ?? 502, answer.headers));
   });

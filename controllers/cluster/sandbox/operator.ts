@@ -12,6 +12,8 @@ import type { Simulation } from './simulation.ts';
 
 const FINALIZER = 'core.pingcap.com/finalizer';
 const FORCE_UPGRADE = 'tidb.pingcap.com/force-upgrade';
+/** Operator v1 cannot decode a TidbCluster whose TOML has one. */
+const DOTTED_KEY = /^[\w-]+\.[\w.-]+ *=/m;
 
 interface Disk {
   storageClassName?: string;
@@ -37,6 +39,7 @@ class Operator {
 
   /** Like the real operator, it has no status subresource, and it rewrites TiDB's configuration. */
   async v1(cluster: WholeTidbCluster, owner: string): Promise<void> {
+    if (COMPONENTS.some((component) => DOTTED_KEY.test(cluster.spec[component].config))) return;
     if (!(await this.#takeUp(cluster, owner))) return;
     const scripted = this.#scripted(owner);
     const { metadata, spec } = cluster;
@@ -102,7 +105,7 @@ class Operator {
     const disk: (Disk & { storage?: string }) | undefined = volumes?.[0];
     const wanted = { operator: 'v2', owner, namespace, component, version, replicas, config } as const;
     const progress = await run(this.simulation, this.databases, { ...disk, ...wanted, size: disk?.storage });
-    const { ready, updated, started, complete } = progress;
+    const { ready, started, complete } = progress;
 
     const own = {
       features: ['FeatureModification'],
@@ -117,11 +120,11 @@ class Operator {
       replicas,
       currentReplicas: replicas,
       readyReplicas: ready,
-      updatedReplicas: updated,
+      // An instance counts as updated only once it has been ready with the change.
+      updatedReplicas: started === version ? replicas : 0,
       selector: '',
       observedGeneration: patched.metadata.generation,
-      // Set as soon as every instance has been given the version, whether or not any has started.
-      version: updated === replicas ? version : started,
+      version: started,
       conditions: ['Ready', 'Synced'].map((type) => ({ type, reason: type, ...condition })),
     });
     this.#finish(patched, scripted);

@@ -15,6 +15,9 @@ export function defaultConfig(): PdConfig {
     },
     schedule: {
       'leader-schedule-limit': 4,
+      'max-merge-region-size': 54,
+      'max-merge-region-keys': 0,
+      'max-movable-hot-peer-size': 512,
       'region-schedule-limit': 2048,
       'max-store-down-time': '30m0s',
       'enable-cross-table-merge': 'true',
@@ -24,6 +27,13 @@ export function defaultConfig(): PdConfig {
     },
     'pd-server': { 'key-type': 'table', 'flow-round-by-digit': 3 },
   };
+}
+
+/** PD reports a `max-merge-region-keys` of 0 as the number that it works out from the size. */
+export function asReported(config: PdConfig): PdConfig {
+  const { 'max-merge-region-keys': keys, 'max-merge-region-size': size } = config.schedule;
+  const reported = Number(keys) || Number(size) * 10_000;
+  return { ...config, schedule: { ...config.schedule, 'max-merge-region-keys': reported } };
 }
 
 /** Go prints a duration with every unit from its largest down to seconds. */

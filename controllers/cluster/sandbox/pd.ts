@@ -1,12 +1,12 @@
 /** Stands in for the parts of PD's HTTP API that Pawl uses. */
-import { defaultConfig, setConfig, type PdConfig } from './pd-config.ts';
+import { asReported, defaultConfig, setConfig, type PdConfig } from './pd-config.ts';
 import type { Databases, Progress } from './replicas.ts';
 import type { Simulation } from './simulation.ts';
 
 type Reply = [status: number, body: unknown];
 
 /** Answers for a path under `/pd/api/v1/`. With a body, the request is a POST. */
-type Pd = (namespace: string, path: string, body?: string) => Reply;
+export type Pd = (namespace: string, path: string, body?: string) => Reply | Promise<Reply>;
 
 const NOT_BOOTSTRAPPED =
   '[PD:cluster:ErrNotBootstrapped]TiKV cluster not bootstrapped, please start TiKV first';
@@ -43,6 +43,8 @@ export function simulatePd(simulation: Simulation, databases: Databases): Pd {
     const { owner = '', pd, tikv, config } = databases.get(namespace) ?? {};
     const fault = simulation.script(owner, 'pd');
     if (!config || !pd?.ready || fault === 'unreachable') return [503, { message: 'no endpoints available' }];
+    // Only the leader answers these requests, and the other members pass them on to it.
+    if (fault === 'leaderless') return [503, Buffer.from('no leader\n')];
 
     const members = pd.members.map(({ name }) => ({ name, binary_version: pd.started }));
     const stores = tikv?.started ? storesOf(namespace, tikv, config, fault) : undefined;
@@ -53,14 +55,11 @@ export function simulatePd(simulation: Simulation, databases: Databases): Pd {
       case 'health':
         return [200, members.map(({ name }, index) => ({ name, health: isHealthy(index) }))];
       case 'members':
-        return [
-          200,
-          { members, leader: fault === 'leaderless' ? undefined : members.find((_, at) => isHealthy(at)) },
-        ];
+        return [200, { members, leader: members.find((_, at) => isHealthy(at)) }];
       case 'stores':
         return stores ? [200, { count: stores.length, stores }] : [500, NOT_BOOTSTRAPPED];
       case 'config':
-        return [200, config];
+        return [200, asReported(config)];
       case 'config/default':
         return [200, defaultConfig()];
       case 'config/replicate':

@@ -15,6 +15,8 @@ export async function serve(server: http.Server, signal: AbortSignal, handle: Ha
   return `${LOOPBACK}:${(server.address() as AddressInfo).port}`;
 }
 
+/** Sends a Buffer as it is, and anything else as JSON. */
 export function reply(response: http.ServerResponse, status: number, body: unknown): http.ServerResponse {
-  return response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+  const content = Buffer.isBuffer(body) ? body : JSON.stringify(body);
+  return response.writeHead(status, { 'content-type': 'application/json' }).end(content);
 }

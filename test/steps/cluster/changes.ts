@@ -56,9 +56,9 @@ scenario(
 scenario('an upgrade waits for a healthy PD and a slow operator, and a downgrade is refused', async () => {
   const shop = await Shop.running(site);
   await shop.annotate({ [PD]: 'leaderless', 'sandbox.pawl.dev/operator-ms': '500' });
-  await shop.has('Ready=False/PDUnhealthy');
+  await shop.has('Ready=False/PDUnreachable');
   await shop.edit({ version: 'v8.5.3' });
-  await shop.has('Synced=False/UpgradeBlocked', /PD has no leader/);
+  await shop.has('Synced=False/UpgradeBlocked', /PD does not answer: its members reach no leader/);
   expect((await shop.asked()).version).toBe('v8.5.2');
 
   await shop.annotate({ [PD]: null });

@@ -17,7 +17,7 @@ const OPERATORS = [
 
 async function revise(shop, pd) {
   const name = unique('pd');
-  await kube.create(Revisions, { metadata: { name }, spec: { config: { pd } } });
+  await kube.create(Revisions, { metadata: { name }, spec: { config: { pd, tikv: 'log.level = "warn"' } } });
   await shop.edit({ configRevisionRef: { name } });
 }
 
@@ -46,7 +46,7 @@ scenario(
 scenario('PD’s stored settings follow the revision, and Synced waits for them', async () => {
   const shop = await Shop.running(site);
   const schedule = 'high-space-ratio = 0.85\nlow-space-ratio = 0.9\nmax-store-down-time = "1h"';
-  await revise(shop, `[schedule]\n${schedule}\nenable-cross-table-merge = false\n`);
+  await revise(shop, `[schedule]\n${schedule}\nenable-cross-table-merge = false\nmax-merge-region-keys = 7`);
   await shop.synced();
   expect((await shop.askPd('config')).schedule).toMatchObject({
     'high-space-ratio': 0.85,
@@ -60,7 +60,10 @@ scenario('PD’s stored settings follow the revision, and Synced waits for them'
 
   await revise(shop, 'replication.max-replicas = 3');
   await shop.synced();
-  expect((await shop.askPd('config')).schedule).toEqual((await shop.askPd('config/default')).schedule);
+  expect((await shop.askPd('config')).schedule).toEqual({
+    ...(await shop.askPd('config/default')).schedule,
+    'max-merge-region-keys': 540_000,
+  });
 
   // As someone would with pd-ctl.
   await shop.askPd('config', { 'replication.max-replicas': 5 });

@@ -1,10 +1,10 @@
 /** The settings that PD stores, which a restart does not change. */
 import { hasCode, some } from 'pawl';
 import type { PdApi } from '../../clients/pd.ts';
+import { parseConfig } from '../../domain/config.ts';
 import { failure, READY, waitFor } from '../../domain/graph.ts';
 import { COPIES, planSettings, storedSettings, type PdSettings } from '../../domain/pd-settings.ts';
 import { unlabelledStores } from '../../domain/pd.ts';
-import { parseConfig } from '../../domain/pods.ts';
 import { Refusal } from '../../domain/refusal.ts';
 import { defineTask, write } from '../task.ts';
 
