@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, oneLine, printAs, remark, spanText, UsageError } from 'pawl';
 import type { Invocation, Kube, Values } from 'pawl';
 import { compute } from './activities/compute.ts';
-import { readCluster, readPools } from './activities/read.ts';
+import { readBuffers, readCluster, readPools } from './activities/read.ts';
 import { assess, type Assessment } from './domain/assessment.ts';
 import { commandText, type Memory } from './domain/command.ts';
 import { checkCommand, place, plan, type Validation } from './domain/methods.ts';
@@ -28,10 +28,12 @@ async function look(
   ours?: string[],
 ): Promise<Assessment> {
   const slow = setTimeout(() => remark('Listing every pod of the cluster…'), SLOW_MS);
-  const [pools, listed] = await Promise.all([readPools(kube, rules, selector), readCluster(kube)]).finally(
-    () => clearTimeout(slow),
-  );
-  return compute(assess({ ...listed, pools, seen, now: Date.now() }, rules, ours));
+  const [pools, buffers, listed] = await Promise.all([
+    readPools(kube, rules, selector),
+    readBuffers(kube),
+    readCluster(kube),
+  ]).finally(() => clearTimeout(slow));
+  return compute(assess({ ...listed, pools, buffers, seen, now: Date.now() }, rules, ours));
 }
 
 function localMemory(options: ConsolidationOptions): Pick<Memory, 'rules' | 'seen'> {

@@ -1,6 +1,7 @@
 import { defineController, defineReconciler, Events, Nodes, Pods, standInCrd, type Permission } from 'pawl';
 import { poolSteps } from './activities/pool-steps.ts';
 import { consolidation } from './commands.ts';
+import { CapacityBuffers, TEMPLATE_HOLDERS } from './domain/buffers.ts';
 import { KINDS } from './domain/facts.ts';
 import { Consolidations, GENERATIONS, TAINT_KEY } from './domain/resource.ts';
 import { settings, type ConsolidationSettings } from './domain/settings.ts';
@@ -48,7 +49,8 @@ export const provisioner = defineController({
 function permissions({ consolidationMode }: ConsolidationSettings): Permission[] {
   const reading = [
     ...Object.values(KINDS).map(({ type }) => ({ type, verbs: ['list', 'watch'] })),
-    { type: Nodes, verbs: ['get'] },
+    { type: CapacityBuffers, verbs: ['list'], ifServed: true },
+    ...[Nodes, ...TEMPLATE_HOLDERS].map((type) => ({ type, verbs: ['get'] })),
   ];
   if (consolidationMode === 'report') return reading;
   return [

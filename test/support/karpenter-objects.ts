@@ -42,6 +42,7 @@ export class World {
   pools = new Map();
   rules = REPORT;
   now = NOW;
+  buffers = undefined;
   seen = { since: NOW - 3_600_000, stirred: [] };
 
   constructor(public generation = V1) {
@@ -149,7 +150,7 @@ export class World {
     const pools = [...this.pools.values()].map(([generation, pool]) =>
       readPool(generation, pool, this.rules),
     );
-    return { ...Object.fromEntries(listed), pools, now: this.now, seen: this.seen };
+    return { ...Object.fromEntries(listed), pools, buffers: this.buffers, now: this.now, seen: this.seen };
   }
 
   assess(ours = []) {

@@ -13,7 +13,7 @@ test('a search that runs out of time is counted, and the cluster is looked at ag
   const metrics = new Registry();
   const snapshot = new World().abc().snapshot();
   const context = {
-    step: { conclude: async (outcome) => outcome },
+    step: { conclude: async (outcome) => outcome, kube: { list: async () => [] } },
     settings: {},
     rules: REPORT,
     metrics: new Metrics(metrics),

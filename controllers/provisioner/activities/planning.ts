@@ -9,6 +9,7 @@ import { MAX_LINES, restingOutcome, worthRemembering, type Standing } from '../d
 import { report } from '../domain/report.ts';
 import { compute } from './compute.ts';
 import { assessNow, type Context } from './context.ts';
+import { readBuffers } from './read.ts';
 import { releaseNodes } from './taint.ts';
 
 type Look = Standing & { memory: Memory };
@@ -45,6 +46,7 @@ async function look(context: Context, before: Memory | undefined): Promise<Look>
     await release(context);
     return step.gone();
   }
+  const buffers = await readBuffers(step.kube);
   const listed = await cache.read(step);
   // An attempt that timed out can still land its taint, after its command has been cleaned up.
   const tainted = strandedNodes(listed.nodes, claimsIn(listed));
@@ -52,7 +54,7 @@ async function look(context: Context, before: Memory | undefined): Promise<Look>
   const [freed, held] = rules.mode === 'act' ? [tainted, []] : [[], tainted];
 
   const seen = cache.observations(before?.seen);
-  const assessment = await assessNow(context, { ...listed, pools, seen }, freed);
+  const assessment = await assessNow(context, { ...listed, pools, buffers, seen }, freed);
   context.metrics.assessed(assessment);
   const { deadlineMs } = rules;
   const left = handovers(listed.nodes, claimsIn(listed), before?.handedOver ?? [], deadlineMs, Date.now());

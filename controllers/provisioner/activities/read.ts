@@ -1,5 +1,12 @@
 /** Reads what consolidation needs from the API server, keeping only the facts of each page. */
-import { allOf, unlessAbsent, type Key, type Kube, type Selection } from 'pawl';
+import { allOf, eachOf, hasCode, unlessAbsent, type Key, type Kube, type Selection } from 'pawl';
+import {
+  CapacityBuffers,
+  holderOf,
+  placeholdersOf,
+  type BufferObject,
+  type Buffers,
+} from '../domain/buffers.ts';
 import { KINDS, type ClaimFacts, type Kind, type Listed } from '../domain/facts.ts';
 import type { PodFacts } from '../domain/pod.ts';
 import { readPool, type Pool, type Rules } from '../domain/pool.ts';
@@ -28,6 +35,25 @@ export function readPodsOn(kube: Kube, node = ''): Promise<PodFacts[]> {
 
 export async function readClaims(kube: Kube): Promise<ClaimFacts[]> {
   return (await allOf([readKind(kube, KINDS.nodeClaims), readKind(kube, KINDS.machines)])).flat();
+}
+
+/** Most clusters have no buffers, so a role that may not list them is reported and stops nothing. */
+export async function readBuffers(kube: Kube): Promise<Buffers> {
+  let buffers: BufferObject[];
+  try {
+    buffers = (await kube.list(CapacityBuffers).catch(unlessAbsent)) ?? [];
+  } catch (error) {
+    if (!hasCode(error, 403)) throw error;
+    return {
+      placeholders: [],
+      problems: ['Listing CapacityBuffers is forbidden, so no room is kept for them'],
+    };
+  }
+  const placeholders = await eachOf(buffers, async (buffer) => {
+    const holder = holderOf(buffer);
+    return holder ? placeholdersOf(buffer, await kube.get(holder.type, holder.key)) : [];
+  });
+  return { placeholders: placeholders.flat(), problems: [] };
 }
 
 /** Pools are few and decide whether Pawl may act, so they are never cached. */

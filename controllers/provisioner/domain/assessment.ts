@@ -2,9 +2,10 @@
 import { nextTime } from 'pawl';
 import { budgetChanges, leastAllowance, type Allowance, type PoolSize } from './budgets.ts';
 import { isEvictable, judge, type Candidate, type Hold } from './candidates.ts';
-import { byName, joinCluster, type Cluster, type Work } from './cluster.ts';
+import { byName, joinCluster, type Cluster, type NodeState, type Work } from './cluster.ts';
+import { driftOf } from './drift.ts';
 import type { Snapshot } from './facts.ts';
-import { addCount, memo } from './pod-index.ts';
+import { addCount, append, memo } from './pod-index.ts';
 import type { Pool, Rules } from './pool.ts';
 import type { Reason } from './resource.ts';
 import { Simulation } from './simulation.ts';
@@ -39,8 +40,15 @@ export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): 
   const candidates: Candidate[] = [];
   const holds = new Map<string, Hold>();
   const sizes = new Map<Pool, PoolSize>();
+  const others = new Map<Pool | undefined, NodeState[]>();
+  for (const node of cluster.nodes) if (!ours.includes(node.name)) append(others, node.pool, node);
   const sizeOf = (pool: Pool): PoolSize =>
-    memo(sizes, pool, () => ({ total: 0, disrupted: 0, expiries: [] }));
+    memo(sizes, pool, () => ({
+      total: 0,
+      disrupted: 0,
+      expiries: [],
+      drift: driftOf(cluster, others.get(pool) ?? []),
+    }));
   const changes = pools.flatMap(({ budgets }) => budgetChanges(budgets, now));
   for (const node of cluster.nodes) {
     if (!node.generation) continue;
@@ -58,6 +66,8 @@ export function* assess(snapshot: Snapshot, rules: Rules, ours: string[] = []): 
     }
     yield;
   }
+
+  for (const { drift } of sizes.values()) if (drift.nodes > 0) changes.push(drift.stallsAt);
 
   const drains = new Map<Pool, number>();
   for (const candidate of candidates)

@@ -2,6 +2,7 @@
 import { Cron } from 'croner';
 import { parseDuration } from 'pawl';
 import * as z from 'zod';
+import type { Drift } from './drift.ts';
 import type { Reason } from './resource.ts';
 import { tryParse, unparsable } from './units.ts';
 
@@ -93,11 +94,14 @@ export function budgetChanges(budgets: Budget[] | string, now: number): number[]
   });
 }
 
-/** `total` counts a pool's initialized nodes. `disrupted` counts those that are being deleted or are not Ready. */
+/**
+ * `total` counts a pool's initialized nodes. `disrupted` counts those that are being deleted or are not Ready, and
+ * `drifting` those that Karpenter is about to replace.
+ */
 function allowanceOf(
   budgets: Budget[] | string,
-  reason: Reason,
-  { total, disrupted }: { total: number; disrupted: number },
+  reason: Reason | 'Drifted',
+  { total, disrupted, drifting = 0 }: { total: number; disrupted: number; drifting?: number },
   now: number,
 ): Allowance {
   if (typeof budgets === 'string') return { nodes: 0, why: `a budget cannot be read: ${budgets}` };
@@ -113,8 +117,12 @@ function allowanceOf(
     .sort((a, b) => a.limit - b.limit);
   if (!tightest) return { nodes: Infinity, why: 'no budget applies now, so there is no limit' };
   const { text, limit } = tightest;
-  const used = disrupted > 0 ? `, less ${disrupted} deleting or not Ready` : '';
-  return { nodes: Math.max(0, limit - disrupted), why: `budget ${text} allows ${limit} of ${total}${used}` };
+  const why = [
+    `budget ${text} allows ${limit} of ${total}`,
+    disrupted > 0 && `less ${disrupted} deleting or not Ready`,
+    drifting > 0 && `less ${drifting} that Karpenter is about to replace for drift`,
+  ];
+  return { nodes: Math.max(0, limit - disrupted - drifting), why: why.filter(Boolean).join(', ') };
 }
 
 export interface PoolSize {
@@ -122,22 +130,31 @@ export interface PoolSize {
   disrupted: number;
   /** When each of the nodes that are not disrupted expires. */
   expiries: number[];
+  drift: Drift;
 }
 
 /** The lowest allowance in the next `aheadMs`, during which a window may open or a node may expire. */
 export function leastAllowance(
   budgets: Budget[] | string,
   reason: Reason,
-  { total, disrupted, expiries }: PoolSize,
+  { total, disrupted, expiries, drift }: PoolSize,
   now: number,
   aheadMs: number,
 ): Allowance {
   const isAhead = (time: number): boolean => time > now && time <= now + aheadMs;
   const expiring = expiries.filter(isAhead);
-  let least = allowanceOf(budgets, reason, { total, disrupted }, now);
+  const forDrift = (time: number): number =>
+    allowanceOf(budgets, 'Drifted', { total, disrupted }, time).nodes;
+  function at(time: number): Allowance {
+    const expired = expiring.filter((each) => each <= time).length;
+    // Karpenter removes empty nodes before drifted nodes. A drift that has stalled starts again when its budget grows.
+    const yields = reason !== 'Empty' && (now < drift.stallsAt || forDrift(time) > forDrift(now));
+    const drifting = yields ? Math.min(drift.nodes, forDrift(time)) : 0;
+    return allowanceOf(budgets, reason, { total, disrupted: disrupted + expired, drifting }, time);
+  }
+  let least = at(now);
   for (const time of [...budgetChanges(budgets, now).filter(isAhead), ...expiring]) {
-    const size = { total, disrupted: disrupted + expiring.filter((each) => each <= time).length };
-    const { nodes, why } = allowanceOf(budgets, reason, size, time);
+    const { nodes, why } = at(time);
     if (nodes < least.nodes) least = { nodes, why: `${why} before a drain could end` };
   }
   return least;

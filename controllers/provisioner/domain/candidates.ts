@@ -3,7 +3,7 @@ import { iso, keyText, spanText, toSecond } from 'pawl';
 import type { Cluster, NodeState } from './cluster.ts';
 import type { NodeFacts, PdbFacts } from './facts.ts';
 import type { Mover } from './mover.ts';
-import { DEFAULT_GRACE_MS, isActive, staysWithNode, type PodFacts } from './pod.ts';
+import { DEFAULT_GRACE_MS, isActive, staysWithNode, waitingKind, type PodFacts } from './pod.ts';
 import type { Policy, Pool, Rules } from './pool.ts';
 import { DO_NOT_CONSOLIDATE, KARPENTER_TAINT, OUR_TAINT, type Reason } from './resource.ts';
 import { tolerates } from './selectors.ts';
@@ -125,7 +125,7 @@ function futileHold({ snapshot }: Cluster, { pods }: NodeState, { deadlineMs }: 
 function passingHold(node: NodeState, nominee: Mover | undefined, now: number): Hold | undefined {
   if (nominee) {
     const { pod, unjudgeable } = nominee;
-    const reason = `${pod.node ? 'displaced' : 'pending'} pod ${keyText(pod)} may be about to use it`;
+    const reason = `${waitingKind(pod)} pod ${keyText(pod)} may be about to use it`;
     return {
       rule: 'Nominated',
       reason: unjudgeable ? `${reason}, and cannot be simulated: ${unjudgeable}` : reason,

@@ -40,8 +40,8 @@ export interface Cluster {
   /** By name. */
   nodes: NodeState[];
   /**
-   * Pods that wait for a node, tried by a scheduler or not. DaemonSet pods are left out, since `Room` reserves for
-   * them.
+   * Pods that wait for a node, tried by a scheduler or not, and placeholders. DaemonSet pods are left out, since `Room`
+   * reserves for them.
    */
   pending: PodFacts[];
   index: PodIndex;
@@ -68,11 +68,14 @@ export function whyDoomed(node: NodeFacts, claims: ClaimFacts[]): string | undef
   return node.deleted ? 'the Node is being deleted' : undefined;
 }
 
+export function isDisruptedByKarpenter({ taints }: NodeFacts): boolean {
+  return taints.some(({ key }) => key === KARPENTER_TAINT.key);
+}
+
 function whyDeleting(node: NodeFacts, claims: ClaimFacts[], held: boolean): string | undefined {
-  const disrupted = node.taints.some(({ key }) => key === KARPENTER_TAINT.key);
   return (
     whyDoomed(node, claims) ??
-    (disrupted ? 'Karpenter is disrupting it' : held ? 'Pawl is draining it' : undefined)
+    (isDisruptedByKarpenter(node) ? 'Karpenter is disrupting it' : held ? 'Pawl is draining it' : undefined)
   );
 }
 
@@ -97,6 +100,7 @@ export function* joinCluster(snapshot: Snapshot, ours: string[] = []): Work<Clus
   const claims = claimsIn(snapshot);
   const problems = [
     ...snapshot.pools.flatMap(({ title, problems }) => problems.map((problem) => `${title}: ${problem}`)),
+    ...(snapshot.buffers?.problems ?? []),
     ...claims.flatMap((claim) => (claim.problem ? `${claimTitle(claim)}: ${claim.problem}` : [])),
     ...snapshot.nodes.flatMap(({ name, unreadable, problems }) =>
       [unreadable ?? [], problems].flat().map((problem) => `Node ${name}: ${problem}`),
@@ -127,6 +131,7 @@ export function* joinCluster(snapshot: Snapshot, ours: string[] = []): Work<Clus
     snapshot.pods.slice(first, first + PODS_A_TURN).forEach(note);
     yield;
   }
+  snapshot.buffers?.placeholders.forEach(note);
   for (const pdb of snapshot.pdbs) {
     const selected = pdb.selector ? cluster.index.select(pdb.namespace, requirementsOf(pdb.selector)) : [];
     for (const pod of selected) append(cluster.pdbs, pod, pdb);

@@ -6,7 +6,7 @@ import { CORDON_TAINT, DO_NOT_DISRUPT, KARPENTER_TAINT, V1 } from './resource.ts
 import { tolerates } from './selectors.ts';
 
 /** Whether PDBs will always refuse the pod's eviction. The API server evicts no pod that two PDBs select. */
-function isBlocked(pod: PodFacts, [pdb, second]: PdbFacts[]): boolean {
+export function isBlocked(pod: PodFacts, [pdb, second]: PdbFacts[]): boolean {
   if (second) return true;
   return !!pdb?.neverAllows && !(pdb.freesUnready && pod.unready);
 }

@@ -1,7 +1,7 @@
 /** What to do next with the nodes of a command that is being carried out. */
 import { keyText, some } from 'pawl';
 import { isEvictable, protection, undrainable } from './candidates.ts';
-import { whyDoomed } from './cluster.ts';
+import { isDisruptedByKarpenter, whyDoomed } from './cluster.ts';
 import type { Command, Underway } from './command.ts';
 import { isTracked } from './replacements.ts';
 import type { ClaimFacts, NodeFacts, PdbFacts } from './facts.ts';
@@ -55,6 +55,8 @@ function whyAbort(
   now: number,
 ): string | undefined {
   if (!node.held) return 'someone removed the taint';
+  // Karpenter may be waiting for a replacement node, and evicts the pods itself once that is ready.
+  if (isDisruptedByKarpenter(node)) return 'Karpenter is disrupting it';
   if (!pool) return `${node.poolTitle ?? 'its pool'} is gone`;
   if (typeof pool.policy === 'string') return `${pool.title} ${pool.policy}`;
   if (pool.reportOnly) return pool.reportOnly;

@@ -14,6 +14,7 @@ import {
   type LabelSelector,
   type ResourceType,
 } from 'pawl';
+import type { Buffers } from './buffers.ts';
 import { needsOf, type Needs, type PodSpec } from './needs.ts';
 import { podFacts } from './pod.ts';
 import type { Pool } from './pool.ts';
@@ -101,6 +102,7 @@ export interface ClaimFacts {
   deletedAt?: number;
   instanceTerminating: boolean;
   initializedAt?: number;
+  driftedAt?: number;
   /** Karpenter's own record of when the quiet time began. */
   podEventAt?: number;
   lifetimeMs?: number;
@@ -126,6 +128,7 @@ function claimFacts(generation: Generation, { metadata, spec, status }: ClaimObj
     deletedAt: parseTime(metadata.deletionTimestamp),
     instanceTerminating: holding('InstanceTerminating') !== undefined,
     initializedAt: parseTime(holding(v1 ? 'Initialized' : 'MachineInitialized')?.lastTransitionTime),
+    driftedAt: parseTime(holding('Drifted')?.lastTransitionTime),
     podEventAt: parseTime(v1 ? status?.lastPodEventTime : holding('MachineEmpty')?.lastTransitionTime),
     lifetimeMs,
     terminationMs: parseDuration(spec?.terminationGracePeriod),
@@ -248,6 +251,8 @@ export interface Observations {
 
 export interface Snapshot extends Listed {
   pools: Pool[];
+  /** Absent once a command has begun: a buffer is no reason to abort. */
+  buffers?: Buffers;
   seen: Observations;
   now: number;
 }

@@ -42,7 +42,9 @@ export function isUntried({ claims, createdAt }: NodeState, now: number): boolea
   return now - (claims[0]?.initializedAt ?? createdAt) < TRIED_MS;
 }
 
+/** Placeholders come last, since the scheduler places real pods without regard to them. */
 export function largestFirst(a: Mover, b: Mover): number {
+  if (a.pod.placeholder !== b.pod.placeholder) return a.pod.placeholder ? 1 : -1;
   if (a.cpu !== b.cpu) return a.cpu > b.cpu ? -1 : 1;
   if (a.memory !== b.memory) return a.memory > b.memory ? -1 : 1;
   return a.pod.createdAt - b.pod.createdAt || (a.pod.uid < b.pod.uid ? -1 : 1);

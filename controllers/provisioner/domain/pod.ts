@@ -53,6 +53,8 @@ export interface PodFacts extends PodLife {
   graceMs: number;
   cost: number;
   needs: Needs;
+  /** The pod does not exist: it stands for room that a CapacityBuffer keeps. */
+  placeholder?: boolean;
   /** Annotations that could not be read, and are ignored. */
   problems?: string[];
 }
@@ -130,6 +132,11 @@ export function podFacts(pod: PodObject): PodFacts {
   if (noEvictText !== 'true' && noEvictText !== 'false')
     ignore(DO_NOT_EVICT, noEvictText, '"true" or "false"');
   return facts;
+}
+
+/** What kind of pod needs a node, for messages. */
+export function waitingKind({ node, placeholder }: PodFacts): string {
+  return placeholder ? 'placeholder' : node ? 'displaced' : 'pending';
 }
 
 export function isActive({ finished, deletionAt }: PodLife): boolean {

@@ -4,7 +4,7 @@ import type { Cluster, NodeState, Work } from './cluster.ts';
 import { displacement } from './displacement.ts';
 import { dependsOnOthers, isHopeless, isUntried, largestFirst, moverOf, type Mover } from './mover.ts';
 import { addCount, memo } from './pod-index.ts';
-import { needsRoom, type PodFacts } from './pod.ts';
+import { needsRoom, waitingKind, type PodFacts } from './pod.ts';
 import type { Rules } from './pool.ts';
 import { lift, type Preferences } from './preferences.ts';
 import type { Room } from './room.ts';
@@ -83,13 +83,15 @@ export class Simulation {
   }
 
   /**
-   * Finds the nodes that pending pods would get if no node were removed, and the empty nodes that displaced pods would
-   * get. Such an empty node may be Karpenter's replacement node, and the removal of empty nodes runs no simulation that
-   * would notice. A pod that cannot be judged may get any node that nothing rules out.
+   * Finds the nodes that pending pods would get if no node were removed, and the empty nodes that displaced pods and
+   * placeholders would get. Karpenter may have launched such an empty node for them, and the removal of empty nodes runs
+   * no simulation that would notice. A pod that cannot be judged may get any node that nothing rules out.
    */
   *#nominate(): Work<void> {
     const nominate = (mover: Mover, node: NodeState): void => {
-      if (!mover.pod.node || node.movable.length === 0) this.nominees.set(node.name, mover);
+      const { pod, unjudgeable } = mover;
+      const canGoElsewhere = pod.node ?? (pod.placeholder && !unjudgeable);
+      if (!canGoElsewhere || node.movable.length === 0) this.nominees.set(node.name, mover);
     };
     for (const { pod, to } of (yield* this.#try([], {}, () => false)).moves) {
       this.#placeable.add(pod);
@@ -236,7 +238,7 @@ export class Simulation {
     const { pod, unjudgeable = '' } = mover;
     const { leaving, preferences } = trial;
     const title = !pod.node
-      ? `pending pod ${keyText(pod)}`
+      ? `${waitingKind(pod)} pod ${keyText(pod)}`
       : `pod ${keyText(pod)}${leaving.has(pod.node) ? '' : `, which must leave ${pod.node},`}`;
     if (this.#isUnplaceable(mover)) return `${title} cannot be placed in a simulation: ${unjudgeable}`;
     const refusals = this.#shortlist(mover).refusals(

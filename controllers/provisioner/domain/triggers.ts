@@ -15,8 +15,9 @@ export function nodeTrigger(node: NodeFacts): Key & Partial<NodeFacts> {
 }
 
 export function claimTrigger(claim: ClaimFacts): Key & Partial<ClaimFacts> {
-  const { name, uid, providerId, initializedAt, podEventAt, deletedAt, instanceTerminating } = claim;
-  return { name, uid, providerId, initializedAt, podEventAt, deletedAt, instanceTerminating };
+  const { name, uid, providerId, initializedAt, driftedAt, podEventAt, deletedAt, instanceTerminating } =
+    claim;
+  return { name, uid, providerId, initializedAt, driftedAt, podEventAt, deletedAt, instanceTerminating };
 }
 
 /** A pod matters once a scheduler may place it. Its probes and restarts do not matter. */

@@ -1,4 +1,5 @@
 // The cluster changes under a command, and the worker's cache never hears of it.
+import { timeText } from 'pawl';
 import { setTaint } from '../../../controllers/provisioner/activities/taint.ts';
 import { KARPENTER_TAINT, V1, V1ALPHA5 } from '../../../controllers/provisioner/domain/resource.ts';
 import { Pods } from '../../../domain/kubernetes.ts';
@@ -83,6 +84,11 @@ test('of two empty nodes, the node that gains a pod is freed and the other goes'
 
 describe('during a drain', () => {
   const disrupt = (site, node) => site.editNode(node, { taints: [KARPENTER_TAINT] });
+  async function drift(site, node) {
+    const claim = await site.claim(node);
+    const drifted = { type: 'Drifted', status: 'True', lastTransitionTime: timeText(Date.now()) };
+    await kube.patchStatus(V1.claims, claim, { conditions: [...claim.status.conditions, drifted] });
+  }
   const cordon = (site) => site.editNode('b', { unschedulable: true });
 
   test.each([
@@ -94,6 +100,12 @@ describe('during a drain', () => {
       V1,
       (site) => site.addNode('c', OPT_OUT).then(() => disrupt(site, 'c')),
       /budget "1" allows 1 of 3, less 1/,
+    ],
+    [
+      'another node drifts',
+      V1,
+      (site) => site.addNode('c').then(() => drift(site, 'c')),
+      /less 1 .* for drift/,
     ],
     [
       'acting is switched off',

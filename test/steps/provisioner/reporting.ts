@@ -34,14 +34,14 @@ describe('report mode', () => {
     expect(site.sent(/^(?!GET)/)).toEqual([]);
   });
 
-  test('waits out the interval, and then evaluates again in one step and three requests', async () => {
+  test('waits out the interval, and then evaluates again in one step and four requests', async () => {
     const [site] = await recommending();
     const [steps, requests, sleeps] = [site.steps.length, site.sent(/./).length, []];
     site.driver.onSleep = (_, ms) => sleeps.push(ms);
     advance(4000);
     await site.driver.pass();
     expect([sleeps, site.steps.slice(steps)]).toEqual([[6000], ['evaluate']]);
-    expect(site.sent(/./).slice(requests)).toHaveLength(3);
+    expect(site.sent(/./).slice(requests)).toHaveLength(4);
   });
 
   test('counts each recommendation once in the metrics', async () => {

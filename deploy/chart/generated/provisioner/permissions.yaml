@@ -178,9 +178,39 @@ variants:
           - list
           - watch
       - apiGroups:
+          - autoscaling.x-k8s.io
+        resources:
+          - capacitybuffers
+        verbs:
+          - list
+      - apiGroups:
           - ""
         resources:
           - nodes
+        verbs:
+          - get
+      - apiGroups:
+          - ""
+        resources:
+          - podtemplates
+        verbs:
+          - get
+      - apiGroups:
+          - apps
+        resources:
+          - replicasets
+        verbs:
+          - get
+      - apiGroups:
+          - apps
+        resources:
+          - deployments
+        verbs:
+          - get
+      - apiGroups:
+          - apps
+        resources:
+          - statefulsets
         verbs:
           - get
   - when:
@@ -358,9 +388,39 @@ variants:
           - list
           - watch
       - apiGroups:
+          - autoscaling.x-k8s.io
+        resources:
+          - capacitybuffers
+        verbs:
+          - list
+      - apiGroups:
           - ""
         resources:
           - nodes
+        verbs:
+          - get
+      - apiGroups:
+          - ""
+        resources:
+          - podtemplates
+        verbs:
+          - get
+      - apiGroups:
+          - apps
+        resources:
+          - replicasets
+        verbs:
+          - get
+      - apiGroups:
+          - apps
+        resources:
+          - deployments
+        verbs:
+          - get
+      - apiGroups:
+          - apps
+        resources:
+          - statefulsets
         verbs:
           - get
       - apiGroups:
