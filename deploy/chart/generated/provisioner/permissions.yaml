@@ -183,6 +183,7 @@ variants:
           - capacitybuffers
         verbs:
           - list
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -195,24 +196,28 @@ variants:
           - podtemplates
         verbs:
           - get
+        namespaced: true
       - apiGroups:
           - apps
         resources:
           - replicasets
         verbs:
           - get
+        namespaced: true
       - apiGroups:
           - apps
         resources:
           - deployments
         verbs:
           - get
+        namespaced: true
       - apiGroups:
           - apps
         resources:
           - statefulsets
         verbs:
           - get
+        namespaced: true
   - when:
       consolidationMode: act
     watcher:
@@ -393,6 +398,7 @@ variants:
           - capacitybuffers
         verbs:
           - list
+        namespaced: true
       - apiGroups:
           - ""
         resources:
@@ -405,24 +411,28 @@ variants:
           - podtemplates
         verbs:
           - get
+        namespaced: true
       - apiGroups:
           - apps
         resources:
           - replicasets
         verbs:
           - get
+        namespaced: true
       - apiGroups:
           - apps
         resources:
           - deployments
         verbs:
           - get
+        namespaced: true
       - apiGroups:
           - apps
         resources:
           - statefulsets
         verbs:
           - get
+        namespaced: true
       - apiGroups:
           - ""
         resources:
