@@ -5,7 +5,7 @@ import { apiGroup } from '../dist/domain/kubernetes.js';
 
 const kinds = controllers
   .flatMap(({ reconcilers }) => reconcilers)
-  .flatMap(({ resource, readOnly }) => (readOnly || resource.virtual ? [] : resource));
+  .flatMap(({ resource, readOnly }) => (readOnly ? [] : resource));
 
 const ownCases = controllers
   .map(({ name }) => `controllers/${name}/argocd.lua`)

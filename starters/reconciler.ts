@@ -29,6 +29,8 @@ type Declaration<T extends KubeObject, V> = Common<T, V> &
 
 /** A reconciler as the runtime sees it, whichever way it was declared. */
 export interface Reconciler<V = Values<Settings>> extends Common<KubeObject, V> {
+  /** Also true for a virtual resource, which has no object to write to. */
+  readOnly: boolean;
   owns: ResourceType[];
   /** It has `steps`, so the controller's `workflows` module exports its workflow. */
   hasWorkflow: boolean;
@@ -44,7 +46,7 @@ function problemWith<T extends KubeObject, V>(
   const { resource, readOnly, owns = [], steps, reconcile, finalize } = declared;
   if (!steps === !reconcile) return 'needs either reconcile or steps';
   if (finalize && !reconcile) return 'has steps, so it calls setFinalizer itself: remove finalize';
-  if (finalize && (readOnly ?? resource.virtual))
+  if (finalize && (readOnly || resource.virtual))
     return 'cannot put a finalizer on a read-only or virtual resource: remove finalize';
   if (owns.length > 0 && resource.virtual)
     return 'is virtual, so it has no object to be an owner: remove owns';
@@ -56,12 +58,12 @@ function problemWith<T extends KubeObject, V>(
 }
 
 export function defineReconciler<T extends KubeObject, V>(declared: Declaration<T, V>): Reconciler<V> {
-  const { resource, readOnly, owns = [], watch } = declared;
+  const { resource, readOnly = false, owns = [], watch } = declared;
   const problem = problemWith(declared);
   if (problem) throw new UsageError(`the reconciler of ${resource.kind} ${problem}`);
   return {
     resource,
-    readOnly,
+    readOnly: readOnly || resource.virtual !== undefined,
     owns,
     hasWorkflow: declared.steps !== undefined,
     finalizes: declared.finalize !== undefined,

@@ -38,10 +38,10 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
       watchTimeoutMs: settings.watchTimeout,
       wake: ({ kind }, key) => wakeIfRunning(temporal, workflowId(clusterName, kind, key)),
     };
-    const kinds = reconcilers.map(async ({ resource, readOnly = false, owns, steps }) => ({
+    const kinds = reconcilers.map(async ({ resource, readOnly, owns, steps }) => ({
       type: resource,
       owns,
-      readOnly: readOnly || resource.virtual !== undefined,
+      readOnly,
       steps: await steps(settings, tools, finalizerOf(controller)),
     }));
     return createActivities({

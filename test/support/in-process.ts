@@ -54,7 +54,7 @@ export async function inProcess(controller, { settings = {}, kube = admin, scope
     const workflow = hasWorkflow
       ? (await import(`../../controllers/${controller.name}/workflow.ts`))[type.kind]
       : (await import('../../workflows/reconcile.ts')).default;
-    const hosted = { type, owns, readOnly: Boolean(readOnly || type.virtual), workflow };
+    const hosted = { type, owns, readOnly, workflow };
     kinds.set(type.kind, { ...hosted, steps: await steps(values, tools, finalizerOf(controller)) });
   }
   return {

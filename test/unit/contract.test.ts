@@ -90,6 +90,7 @@ test.each([
   [{ reconcile, steps: () => ({}) }, 'needs either reconcile or steps'],
   [{ steps: () => ({}), finalize: reconcile }, 'remove finalize'],
   [{ reconcile, finalize: reconcile, readOnly: true }, 'remove finalize'],
+  [{ reconcile, finalize: reconcile, resource: virtualKind('Site'), readOnly: false }, 'remove finalize'],
   [{ reconcile, resource: virtualKind('Site'), owns: [Pods] }, 'remove owns'],
   [{ reconcile, owns: [Namespaces] }, 'does not let it own a Namespace'],
 ])('defineReconciler refuses %j', (parts, message) =>

@@ -20,7 +20,7 @@ async function host({ resource: type, readOnly, steps }, key, { taskQueue, setti
     log: pino({ level: 'debug' }, { write: (line) => logs.push(JSON.parse(line)) }),
     wake: async () => undefined,
   };
-  const kind = { type, owns: [], readOnly: Boolean(readOnly || type.virtual) };
+  const kind = { type, owns: [], readOnly };
   const workflow = new Lifecycle({ kind: type.kind, virtual: type.virtual && true, ...key }, taskQueue);
   workflow.handlers = createActivities({
     ...tools,
