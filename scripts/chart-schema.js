@@ -73,7 +73,7 @@ export function valuesSchema(controllers) {
       podSecurityContext: object,
       disruptionBudget: closed({ enabled: flag }),
       serviceMonitor: closed(monitoring),
-      alertRules: closed({ ...monitoring, runbookUrl: { ...text, pattern: '^[^#\\s]+$' } }),
+      alertRules: closed({ ...monitoring, runbookUrl: { ...text, pattern: '^[^#\\s]*$' } }),
     }),
     definitions: {
       pod: closed({

@@ -51,12 +51,11 @@ worker:
   serviceAccountAnnotations: {}
   # The chart raises it to 5 s above the shutdownGrace setting.
   terminationGracePeriodSeconds: 30
-  # A constraint with no labelSelector selects the Deployment's own pods.
-  topologySpreadConstraints:
-    - { maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway }
-    - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway }
   # Also: env, envFrom, volumes, volumeMounts, podAnnotations, podLabels, nodeSelector, tolerations, affinity
   # and priorityClassName, as in a pod.
+  #
+  # Replicas prefer different zones and nodes. topologySpreadConstraints replaces that, and a constraint with no
+  # labelSelector selects the Deployment's own pods.
 
 # One Deployment that watches for all enabled controllers, with read-only permissions. It takes the same keys as "worker".
 watcher:
@@ -66,9 +65,6 @@ watcher:
   memoryLimitFactor: 4
   serviceAccountAnnotations: {}
   terminationGracePeriodSeconds: 30
-  topologySpreadConstraints:
-    - { maxSkew: 1, topologyKey: topology.kubernetes.io/zone, whenUnsatisfiable: ScheduleAnyway }
-    - { maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: ScheduleAnyway }
 
 # OpenShift picks the ids itself, so there set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:
@@ -90,4 +86,4 @@ alertRules:
   enabled: false
   labels: {}
   # Where your on-call engineers can read docs/runbook.md. Each alert links to its section there.
-  runbookUrl: docs/runbook.md
+  runbookUrl: ''

@@ -1,4 +1,8 @@
 {{- $secrets := dict "temporal-ca" .Values.temporal.tls.caSecretName "temporal-client" .Values.temporal.tls.clientSecretName "temporal-api-key" .Values.temporal.apiKey.secretName }}
+{{- $spread := list }}
+{{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
+{{- $spread = append $spread (dict "maxSkew" 1 "topologyKey" . "whenUnsatisfiable" "ScheduleAnyway") }}
+{{- end }}
 {{- range include "pawl.processes" . | fromJsonArray }}
 {{- $metadata := include "pawl.metadata" (dict "root" $ "process" .) }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: %s" (include "pawl.selector" $) .component }}
@@ -37,7 +41,7 @@ spec:
       {{- with $.Values.image.pullSecrets }}
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
-      {{- with .pod.topologySpreadConstraints }}
+      {{- with dig "topologySpreadConstraints" $spread .pod }}
       topologySpreadConstraints:
         {{- range . }}
         - {{ merge (deepCopy .) (hasKey . "labelSelector" | ternary dict (dict "labelSelector" (dict "matchLabels" (fromYaml $selector)))) | toJson }}

@@ -38,7 +38,7 @@ metadata:
 {{- $spec := .Files.Get "generated/prometheus-rules.yaml" | fromYaml }}
 {{- range (first $spec.groups).rules }}
 {{- $section := .annotations.runbook_url | splitList "#" | last }}
-{{- $_ := set .annotations "runbook_url" (printf "%s#%s" $.Values.alertRules.runbookUrl $section) }}
+{{- $_ := set .annotations "runbook_url" (printf "%s#%s" ($.Values.alertRules.runbookUrl | default "docs/runbook.md") $section) }}
 {{- end }}
 spec: {{- toYaml $spec | nindent 2 }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- $confinedTo := .Values.clusterWideRoles | ternary "" .Values.settings.namespace }}
+{{- $confinedTo := and (not .Values.clusterWideRoles) .Values.settings.namespace }}
 {{- range include "pawl.processes" . | fromJsonArray }}
 {{- $role := printf "pawl:%s:%s" $.Release.Namespace .name }}
 ---

@@ -41,6 +41,25 @@ export class RunningPod {
     return this.runs.map(({ output }) => output).join('');
   }
 
+  /** Runs a command beside the first container, with its files, environment and network, as `kubectl exec` does. */
+  async exec(command: string[]) {
+    const run = await this.#start({ ...this.pod.spec.containers[0], command, args: [] });
+    return { code: await run.exited, output: run.output };
+  }
+
+  async #start(container) {
+    const { site, pod, network } = this;
+    const image = site.imageOf(container.image);
+    return network.start(
+      container.name,
+      await containerCommand(site, pod, container, image, this.#volumes, network.hostsFile),
+    );
+  }
+
+  get #volumes() {
+    return this.site.workspace.path(`pod-${this.pod.metadata.uid}`);
+  }
+
   /** Sends SIGTERM, then SIGKILL after the grace period, and removes the pod. */
   async end(graceSeconds: number) {
     if (this.#ending.signal.aborted) return;
@@ -68,26 +87,19 @@ export class RunningPod {
   async #live() {
     const { site, pod } = this;
     if (pod.spec.initContainers) throw new Error('this kubelet runs no init containers');
-    const folder = site.workspace.path(`pod-${pod.metadata.uid}`);
-    const refresh = volumesOf(site, pod, folder);
+    const refresh = volumesOf(site, pod, this.#volumes);
     await this.#untilItWorks(refresh);
     this.network = await openNetwork(site.workspace, [site.server, ...site.reach]);
     const keepFresh = async () => {
       while (await this.#pause(RETRY_MS)) await refresh().catch(() => undefined);
     };
-    await Promise.allSettled([
-      keepFresh(),
-      ...pod.spec.containers.map((each) => this.#keepRunning(each, folder)),
-    ]);
+    await Promise.allSettled([keepFresh(), ...pod.spec.containers.map((each) => this.#keepRunning(each))]);
   }
 
-  async #keepRunning(container, folder: string) {
-    const { site, pod, network } = this;
+  async #keepRunning(container) {
     const state = this.containers[container.name];
-    const prepare = () =>
-      containerCommand(site, pod, container, site.imageOf(container.image), folder, network.hostsFile);
     do {
-      const run = network.start(container.name, await this.#untilItWorks(prepare));
+      const run = await this.#untilItWorks(() => this.#start(container));
       state.runs.push(run);
       const setReady = (ready: boolean) => ((state.ready = ready), this.#report());
       setReady(false);
