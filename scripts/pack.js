@@ -66,6 +66,8 @@ await build({
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",
   },
+  // The Kubernetes client's copy of this package loads Node's `punycode`, which makes Node 22 and later print a warning.
+  alias: { 'whatwg-url': 'node:url' },
   plugins: [plugin],
   logLevel: 'warning',
 });
