@@ -1,5 +1,6 @@
 /** Runs one step: reads its resource, checks that it may run, and gives it its `Step`. */
 import { throughDoor } from '../clients/door.ts';
+import { noteResource } from '../clients/secrets.ts';
 import { concealed } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/kubernetes.ts';
 import type { Conclusion, StepReply } from '../domain/lifecycle.ts';
@@ -23,6 +24,7 @@ async function admit(attempt: Attempt, uid: string | undefined): Promise<KubeObj
   const live = await read(attempt);
   if (!live) throw new EarlyReply({ type: 'gone' });
   if (uid !== undefined && uid !== live.metadata.uid) throw new EarlyReply({ type: 'recreated' });
+  noteResource(live);
   const suspended =
     attempt.type.virtual && attempt.call.undoing ? undefined : await findSuspension(attempt, live);
   if (!suspended) return validated(attempt.type, live);

@@ -1,4 +1,5 @@
 /** Turns a controller's steps into activities, and adds those that the lifecycle loop itself needs. */
+import { keepingSecrets } from '../clients/secrets.ts';
 import { UsageError } from '../domain/errors.ts';
 import type { PendingIntent, Report, Seen, StepCall, StepReply } from '../domain/lifecycle.ts';
 import { read, seenOf, subjectOf, supervise, type Attempt, type Host } from './attempt.ts';
@@ -43,7 +44,7 @@ export function createActivities(host: Host): object {
         if (!body) throw new Error(`${attempt.type.kind} has no step ${name}`);
         return runStep(attempt, (step) => body(step, ...args));
       }
-      return supervise(host, call, run, { suspendable: !call.undoing });
+      return keepingSecrets(() => supervise(host, call, run, { suspendable: !call.undoing }));
     },
   ]);
   return { ...(Object.fromEntries(wrapped) as object), ...own };

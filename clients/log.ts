@@ -5,7 +5,8 @@ import { concealed } from '../domain/errors.ts';
 export type { Logger };
 
 /** Masks secrets only inside a line's strings. Masking a secret made of digits elsewhere could break the JSON. */
-const hooks = { streamWrite: (line: string) => line.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, concealed) };
+const masked = (json: string): string => JSON.stringify(concealed(JSON.parse(json) as string));
+export const hooks = { streamWrite: (line: string) => line.replace(/"[^"\\]*(?:\\.[^"\\]*)*"/g, masked) };
 
 /** JSON lines on standard output, or readable lines when that is a terminal. */
 export function createLogger(level: string): Logger {

@@ -7,8 +7,9 @@ export class PermanentError extends Error {}
 export class UsageError extends Error {}
 
 /** Anything shorter would also match ordinary words. */
-const MIN_SECRET_LENGTH = 6;
+export const MIN_SECRET_LENGTH = 6;
 const secrets = new Set<string>();
+let secretsOfStep = (): Iterable<string> => [];
 
 export function withoutSecret(text: string, secret = ''): string {
   return secret.length < MIN_SECRET_LENGTH ? text : text.replaceAll(secret, '***');
@@ -16,12 +17,17 @@ export function withoutSecret(text: string, secret = ''): string {
 
 /** Masks one of the process's own credentials in every later error, log line, reason and Event. */
 export function conceal(secret: string): void {
-  // A log line holds it as JSON.
+  // An error may quote it as JSON.
   secrets.add(secret).add(JSON.stringify(secret).slice(1, -1));
 }
 
+/** `current` gives the secrets of the step that is running. */
+export function concealAlso(current: () => Iterable<string>): void {
+  secretsOfStep = current;
+}
+
 export function concealed(text: string): string {
-  const longestFirst = [...secrets].sort((one, other) => other.length - one.length);
+  const longestFirst = [...secrets, ...secretsOfStep()].sort((one, other) => other.length - one.length);
   return longestFirst.reduce(withoutSecret, text);
 }
 

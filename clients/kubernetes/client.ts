@@ -11,6 +11,7 @@ import { cutDeepJson } from '../../domain/nesting.ts';
 import { withDeadline } from '../async.ts';
 import { currentDoor, throughDoor, type Door } from '../door.ts';
 import { parseShallowJson } from '../json.ts';
+import { noteSecrets } from '../secrets.ts';
 import type { Kubeconfig } from './credentials.ts';
 import { retrying, toKeepPlace, whenThrottled } from './retry.ts';
 import { hasCode, KubeError, unlessAbsent, Transport, type Request } from './transport.ts';
@@ -280,10 +281,13 @@ export class Kube {
     return throughDoor(description, () => this.#once(type, { ...request, lastCheck }), door);
   }
 
-  #once<T>({ lossless }: Pick<ResourceType, 'lossless'>, request: Call): Promise<T> {
-    return withDeadline(this.signal, REQUEST_TIMEOUT_MS, (signal) =>
+  async #once<T>({ lossless }: Pick<ResourceType, 'lossless'>, request: Call): Promise<T> {
+    noteSecrets(request.path, request.body);
+    const reply = await withDeadline(this.signal, REQUEST_TIMEOUT_MS, (signal) =>
       this.transport.json({ ...request, lossless, signal }),
-    ) as Promise<T>;
+    );
+    noteSecrets(request.path, reply);
+    return reply as T;
   }
 }
 

@@ -4,7 +4,7 @@ import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import type { Socket } from 'node:net';
 import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
-import { messageOf, withoutSecret } from '../../domain/errors.ts';
+import { concealed, messageOf, withoutSecret } from '../../domain/errors.ts';
 import { FIELD_MANAGER } from '../../domain/kubernetes.ts';
 import { CUT, cutDeepJson, TOO_DEEP } from '../../domain/nesting.ts';
 import { oneLine } from '../../domain/text.ts';
@@ -38,7 +38,7 @@ export class KubeError extends Error {
     message: string,
     readonly retryAfterMs?: number,
   ) {
-    super(oneLine(message));
+    super(oneLine(concealed(message)));
   }
 }
 

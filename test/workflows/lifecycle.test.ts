@@ -5,3 +5,4 @@ import './lifecycle/failures.ts';
 import './lifecycle/runs.ts';
 import './lifecycle/suspension.ts';
 import './lifecycle/fence.ts';
+import './lifecycle/secrets.ts';

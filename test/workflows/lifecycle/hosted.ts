@@ -1,6 +1,7 @@
 // Workflows with Pawl's real activities, on the real API server. Each has a proxy of its own in between.
 import { pino } from 'pino';
 import { createActivities } from '../../../activities/runtime.ts';
+import { hooks } from '../../../clients/log.ts';
 import { ZoneAwareUpdates } from '../../../controllers/zone-aware-update/domain/resource.ts';
 import { ConfigMaps, Events } from '../../../domain/kubernetes.ts';
 import { apiProxy } from '../../support/proxies.ts';
@@ -17,7 +18,7 @@ async function host({ resource: type, readOnly, steps }, key, { taskQueue, setti
     kube: await connectKube(api.kubeconfig),
     scope: {},
     signal: workspace.signal,
-    log: pino({ level: 'debug' }, { write: (line) => logs.push(JSON.parse(line)) }),
+    log: pino({ level: 'debug', hooks }, { write: (line) => logs.push(JSON.parse(line)) }),
     wake: async () => undefined,
   };
   const kind = { type, owns: [], readOnly };
