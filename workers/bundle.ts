@@ -1,8 +1,5 @@
 import { existsSync, realpathSync } from 'node:fs';
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import {
   bundleWorkflowCode,
@@ -17,6 +14,8 @@ import { RECONCILE_WORKFLOW, type Controller } from '../starters/controller.ts';
 export function bundlePath(workflows: URL): string {
   return fileURLToPath(workflows).replace(/(\.[cm]?[jt]s)?$/, '.bundle.js');
 }
+
+const OWN_WORKFLOWS = fileURLToPath(new URL('../workflows/own.js', import.meta.url));
 
 type Plugin = NonNullable<Parameters<NonNullable<BundleOptions['webpackConfigHook']>>[0]['plugins']>[number];
 
@@ -46,7 +45,14 @@ async function bundle(entry: string, workflowsPath: string, kinds: string[]): Pr
     webpackConfigHook: ({ resolve, plugins = [], ...config }) => ({
       ...config,
       plugins: [...plugins, exportsOf(workflowsPath, (names) => (exported = names))],
-      resolve: { ...resolve, modules: [...(resolve?.modules ?? []), ...ours] },
+      resolve: {
+        ...resolve,
+        alias: {
+          ...(resolve?.alias as object),
+          ...(entry !== workflowsPath && { [OWN_WORKFLOWS]: workflowsPath }),
+        },
+        modules: [...(resolve?.modules ?? []), ...ours],
+      },
     }),
   });
   const missing = kinds.find((kind) => exported && !exported.includes(kind));
@@ -58,24 +64,14 @@ async function bundle(entry: string, workflowsPath: string, kinds: string[]): Pr
   return code;
 }
 
-export async function buildBundle({
+export function buildBundle({
   workflows,
   reconcilers,
 }: Pick<Controller, 'workflows' | 'reconcilers'>): Promise<string> {
   const path = fileURLToPath(workflows);
   const kinds = reconcilers.flatMap(({ resource, hasWorkflow }) => (hasWorkflow ? resource.kind : []));
-  if (kinds.length === reconcilers.length) return bundle(path, path, kinds);
-
-  // The other kinds run Pawl's own workflow, so an entry joins the two modules.
-  const folder = await mkdtemp(join(tmpdir(), 'pawl-bundle-'));
-  const [own, standard] = [path, fileURLToPath(RECONCILE_WORKFLOW)].map((each) => JSON.stringify(each));
-  try {
-    const entry = join(folder, 'workflows.js');
-    await writeFile(entry, `export * from ${own ?? ''}; export { default } from ${standard ?? ''};`);
-    return await bundle(entry, path, kinds);
-  } finally {
-    await rm(folder, { recursive: true });
-  }
+  // Kinds with `reconcile` run Pawl's own workflow, whose module also exports the controller's.
+  return bundle(kinds.length === reconcilers.length ? path : fileURLToPath(RECONCILE_WORKFLOW), path, kinds);
 }
 
 /** A user's own workflow has no prebuilt bundle, so it is bundled as the worker starts. */
