@@ -17,6 +17,7 @@ COPY --from=build /app/package.json ./
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/bin bin
 COPY --from=build /app/dist dist
+COPY --from=build /app/deploy/chart deploy/chart
 RUN ln -s /app/bin/pawl.js /usr/local/bin/pawl
 ENV NODE_ENV=production PAWL_LISTEN=:8080
 USER 1000:1000

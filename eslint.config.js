@@ -57,6 +57,6 @@ export default defineConfig(
     plugins: { pawl: { rules: { 'own-folder': ownFolder } } },
     rules: { 'pawl/own-folder': 'error' },
   },
-  { files: ['examples/**/*.ts'], extends: [ts.configs.strict] },
+  { files: ['{examples,template}/**/*.ts'], extends: [ts.configs.strict] },
   { files: ['test/**'], extends: [ts.configs.recommended], languageOptions: { globals: globals.jest } },
 );

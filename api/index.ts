@@ -116,6 +116,7 @@ export { deniedOf } from '../clients/kubernetes/access.ts';
 export { connect, type Kube, type Selection } from '../clients/kubernetes/client.ts';
 export { readClusterUid } from '../clients/kubernetes/cluster.ts';
 export { kubeconfigOf } from '../clients/kubernetes/config.ts';
+export type { Kubeconfig } from '../clients/kubernetes/credentials.ts';
 export { inlineEntries, kubeconfigIn, loadSecretKubeconfig } from '../clients/kubernetes/secret-config.ts';
 export { hasCode, unlessAbsent } from '../clients/kubernetes/transport.ts';
 export { actionText, type Action } from '../domain/kubernetes.ts';

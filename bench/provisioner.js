@@ -7,7 +7,7 @@ import { promisify } from 'node:util';
 import { onInterrupt } from '../dist/cli/interrupt.js';
 import { Temporal } from '../dist/clients/temporal/connection.js';
 import { writeKubeconfig } from '../dist/sandbox/control-plane.js';
-import { packageRoot } from '../dist/sandbox/programs.js';
+import { packageRoot } from '../dist/clients/package-root.js';
 import { temporalEnv } from '../dist/sandbox/sandbox.js';
 import { startTemporal } from '../dist/sandbox/temporal.js';
 import { inWorkspace } from '../dist/sandbox/workspace.js';

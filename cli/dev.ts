@@ -1,17 +1,26 @@
+import { execFile } from 'node:child_process';
+import { resolve } from 'node:path';
+import { promisify } from 'node:util';
+import { parseAllDocuments } from 'yaml';
+import type { Kube } from '../clients/kubernetes/client.ts';
 import { loadKubeconfig } from '../clients/kubernetes/config.ts';
+import type { Crd } from '../domain/crd.ts';
 import { UsageError } from '../domain/errors.ts';
+import { Crds } from '../domain/kubernetes.ts';
 import { startSandbox, temporalEnv } from '../sandbox/sandbox.ts';
 import { startTemporal, type TemporalServer } from '../sandbox/temporal.ts';
 import { inWorkspace } from '../sandbox/workspace.ts';
 import { runProcess } from '../workers/process.ts';
 import type { ProcessSettings } from '../workers/settings.ts';
 import { shellLine } from './on-call/output.ts';
+import { runAndReload } from './reload.ts';
 
 /** How to reach a running sandbox from another terminal. */
 export function connectionHints(
   { uiUrl, address }: TemporalServer,
   kubeconfig: string,
   { context, clusterName }: Partial<ProcessSettings> = {},
+  modules: string[] = [],
 ): string {
   // Commands need the context and the cluster name too, or they would look at a different cluster and refuse.
   const variables = Object.entries({
@@ -19,6 +28,7 @@ export function connectionHints(
     TEMPORAL_ADDRESS: address,
     PAWL_CONTEXT: context,
     PAWL_CLUSTER_NAME: clusterName,
+    PAWL_LOAD: modules.map((path) => resolve(path)).join(','),
   }).flatMap(([name, value]) => (value ? [`${name}=${shellLine([value])}`] : []));
   return [
     `Temporal UI  ${uiUrl}`,
@@ -37,7 +47,38 @@ function adopt(env: NodeJS.ProcessEnv): void {
   }
 }
 
-export async function runDev(settings: ProcessSettings, signal: AbortSignal): Promise<void> {
+/** Runs Pawl in a process of its own, which an edit replaces. A sandbox also gets each edit's CRDs. */
+function runEdited(
+  settings: ProcessSettings,
+  modules: string[],
+  kube: Kube | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  const [entry = '', ...args] = process.argv.slice(1);
+  const { host = '', port } = settings.listen;
+  const listen = `--listen=${host.includes(':') ? `[${host}]` : host}:${port}`;
+
+  async function prepare(): Promise<void> {
+    if (!kube) return;
+    const names = `--controllers=${settings.controllers.map(({ name }) => name).join(',')}`;
+    const crds = [entry, 'crds', names, ...modules.map((path) => `--load=${path}`)];
+    const { stdout } = await promisify(execFile)(process.execPath, crds, { maxBuffer: 2 ** 26 }).catch(
+      (error: unknown) => {
+        throw new Error((error as { stderr: string }).stderr.replace(/^pawl: /, ''));
+      },
+    );
+    for (const document of parseAllDocuments(stdout)) await kube.apply(Crds, document.toJS() as Crd);
+  }
+
+  const command = [process.execPath, entry, ...args.with(args.indexOf('dev'), 'run'), listen];
+  return runAndReload({ modules, command, prepare, signal });
+}
+
+export async function runDev(
+  settings: ProcessSettings,
+  modules: string[],
+  signal: AbortSignal,
+): Promise<void> {
   const { kubeconfig, context, controllers } = settings;
   if (context && !kubeconfig)
     throw new UsageError('--context needs --kubeconfig; without it, "pawl dev" starts a sandbox');
@@ -48,11 +89,15 @@ export async function runDev(settings: ProcessSettings, signal: AbortSignal): Pr
     const sandbox = kubeconfig ? undefined : await startSandbox(workspace, controllers);
     const temporal = sandbox?.temporal ?? (await startTemporal(workspace));
     adopt(sandbox?.env ?? temporalEnv(temporal.address));
-    process.stdout.write(`${connectionHints(temporal, sandbox?.kubeconfig ?? kubeconfig ?? '', settings)}\n`);
+    process.stdout.write(
+      `${connectionHints(temporal, sandbox?.kubeconfig ?? kubeconfig ?? '', settings, modules)}\n`,
+    );
 
     const daemons = sandbox?.daemons ?? [temporal.daemon];
     await Promise.race([
-      runProcess(['watcher', 'worker'], settings, signal),
+      modules.length > 0
+        ? runEdited(settings, modules, sandbox?.kube, workspace.signal)
+        : runProcess(['watcher', 'worker'], settings, signal),
       ...daemons.map((each) => each.crashed()),
     ]);
   });

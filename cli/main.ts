@@ -6,6 +6,7 @@ import { settingsFor } from '../workers/settings.ts';
 import type { Loaded } from './cli.ts';
 import { addCompletion } from './completion.ts';
 import { addControllerCommands } from './controller-commands.ts';
+import { addManifestCommands } from './manifests/command.ts';
 import { addOnCallCommands } from './on-call/commands.ts';
 import { onCallSettings } from './on-call/settings.ts';
 import { addRunCommands } from './run-commands.ts';
@@ -34,7 +35,14 @@ export async function main(loaded: Loaded): Promise<void> {
     .flatMap((each) => Object.entries(each.settings));
   const known = { ...Object.fromEntries(ofCommands), ...onCallSettings, ...settings };
   const cli = { ...loaded, program, settings, known };
-  for (const add of [addRunCommands, addOnCallCommands, addUninstall, addCompletion, addControllerCommands])
+  for (const add of [
+    addRunCommands,
+    addManifestCommands,
+    addOnCallCommands,
+    addUninstall,
+    addCompletion,
+    addControllerCommands,
+  ])
     add(cli);
   program.commandsGroup('Other:');
   program.helpCommand(true);

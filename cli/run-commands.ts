@@ -1,9 +1,6 @@
 /** The commands that run Pawl. Each imports its code when it runs, so that `pawl` starts quickly. */
 import type { Command } from 'commander';
-import { stringify } from 'yaml';
-import { kept } from '../domain/crd.ts';
 import { otherVariables } from '../domain/settings.ts';
-import { SUSPENSION_CRD } from '../domain/suspension-kind.ts';
 import type { Role } from '../workers/process.ts';
 import type { ProcessSettings } from '../workers/settings.ts';
 import { addCommand, type Cli } from './cli.ts';
@@ -32,11 +29,19 @@ export function addRunCommands(cli: Cli): void {
     },
   );
 
+  addCommand(program, 'init <folder>', 'write a project for a controller of your own', [
+    'pawl init my-controller',
+  ]).action(async (folder: string) => (await import('./init.ts')).init(folder, cli.controllers));
+
   const dev = addCommand(
     program,
     'dev',
     'run Pawl in a sandbox, or on your own cluster with an embedded Temporal',
-    ['pawl dev', 'pawl dev --kubeconfig ~/.kube/config --context staging --namespace db'],
+    [
+      'pawl dev',
+      'pawl dev --load dist/controller.js',
+      'pawl dev --kubeconfig ~/.kube/config --context staging --namespace db',
+    ],
   );
   addSettings(dev, allSettings).action(async () => {
     const signal = onInterrupt();
@@ -45,7 +50,7 @@ export function addRunCommands(cli: Cli): void {
     if (!(await read()).kubeconfig)
       for (const name of otherVariables(allSettings)) Reflect.deleteProperty(process.env, name);
     const settings = await read();
-    await (await import('./dev.ts')).runDev(settings, signal);
+    await (await import('./dev.ts')).runDev(settings, cli.modules, signal);
   });
 
   program.commandsGroup('Run it:');
@@ -60,15 +65,4 @@ export function addRunCommands(cli: Cli): void {
       await (await import('../workers/process.ts')).runProcess(roles, settings, signal);
     });
   }
-
-  const crds = addCommand(program, 'crds', 'print Pawl’s CRDs as YAML', ['pawl crds | kubectl apply -f -']);
-  const crdSettings = { controllers: allSettings.controllers };
-  addSettings(crds, crdSettings).action(async () => {
-    const { controllers } = await readSettings(crds, crdSettings, known);
-    // kubectl reads YAML 1.1, in which words such as `on` and `no` are booleans unless quoted.
-    const options = { aliasDuplicateObjects: false, version: '1.1' } as const;
-    // Without the annotations of `kept`, a Helm release that once installed the Suspension CRD would delete it.
-    for (const crd of [kept(SUSPENSION_CRD), ...controllers.flatMap((each) => each.crds)])
-      process.stdout.write(`---\n${stringify(crd, options)}`);
-  });
 }

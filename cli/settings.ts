@@ -12,7 +12,7 @@ import type { Setting, Settings, Values } from '../domain/settings.ts';
 const MAX_FILE_MIB = 1 / 16;
 
 const flagOf = (name: string): string => `--${name.replace(/[A-Z]/g, '-$&').toLowerCase()}`;
-const variableOf = (name: string): string => `PAWL_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
+export const variableOf = (name: string): string => `PAWL_${name.replace(/[A-Z]/g, '_$&').toUpperCase()}`;
 const isBlank = (text: string | undefined): boolean => text?.trim() === '';
 const emptyError = (where: string, more = ''): UsageError =>
   new UsageError(`${where} is empty: give it a value, or remove it${more}`);
@@ -96,13 +96,18 @@ async function readFile(path: string, known: Settings): Promise<Record<string, s
   return Object.fromEntries(Object.entries(file).map(([name, value]) => [name, asText(name, value)]));
 }
 
-/** The file and the variables may also name any setting in `known`. `defaults` overrides defaults for one command. */
-export async function readSettings<S extends Settings>(
+/** A setting as it was typed, and the flag, variable or file that has it. */
+interface Found {
+  where: string;
+  text?: string;
+}
+
+/** The file and the variables may also name any setting in `known`. */
+export async function findSettings(
   command: Command,
-  settings: S,
+  settings: Settings,
   known: Settings,
-  defaults: Record<string, string> = {},
-): Promise<Values<S>> {
+): Promise<Record<string, Found>> {
   checkVariableNames(known);
   checkFlagValues(command);
   const flags = command.opts<Record<string, string | undefined>>();
@@ -113,7 +118,7 @@ export async function readSettings<S extends Settings>(
   }
   const path = flags.config ?? variable('config');
   const file = path ? await readFile(path, known) : {};
-  const values = Object.entries(settings).map(([name, setting]) => {
+  const found = Object.entries(settings).map(([name, setting]): [string, Found] => {
     const sources = [
       [flagOf(name), flags[name]],
       // Deployment templates leave variables empty to mean "not set".
@@ -125,11 +130,33 @@ export async function readSettings<S extends Settings>(
     const [where = name, given] = sources.find(([, value]) => value !== undefined) ?? [];
     if (setting.limiting && isBlank(given)) throw emptyError(where);
     if (setting.secret && given) conceal(given);
-    const { data, error } = setting.schema.safeParse(given ?? defaults[name] ?? setting.default);
+    return [name, { where, text: given }];
+  });
+  return Object.fromEntries(found);
+}
+
+export function parseSettings<S extends Settings>(
+  settings: S,
+  found: Record<string, Found>,
+  defaults: Record<string, string> = {},
+): Values<S> {
+  const values = Object.entries(settings).map(([name, setting]) => {
+    const { where = name, text } = found[name] ?? {};
+    const { data, error } = setting.schema.safeParse(text ?? defaults[name] ?? setting.default);
     if (error) throw new UsageError(`${where} ${error.issues[0]?.message ?? 'is not valid'}`);
     return [name, data];
   });
   return Object.fromEntries(values) as Values<S>;
+}
+
+/** `defaults` overrides defaults for one command. */
+export async function readSettings<S extends Settings>(
+  command: Command,
+  settings: S,
+  known: Settings,
+  defaults?: Record<string, string>,
+): Promise<Values<S>> {
+  return parseSettings(settings, await findSettings(command, settings, known), defaults);
 }
 
 export function assertRequired(settings: Settings, values: Values<Settings>): void {

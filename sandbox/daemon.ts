@@ -14,7 +14,8 @@ const TETHER = 'exec 3<&0; (read _ <&3; kill -s KILL 0) & exec "$@" </dev/null 3
 export interface DaemonOptions {
   name: string;
   command: string[];
-  logFile: string;
+  /** Without one, the program shares this process's output. */
+  logFile?: string;
   env?: NodeJS.ProcessEnv;
 }
 
@@ -26,13 +27,13 @@ export class Daemon {
   running = true;
 
   constructor(readonly options: DaemonOptions) {
-    const output = openSync(options.logFile, 'a');
+    const output = options.logFile ? openSync(options.logFile, 'a') : 'inherit';
     this.#child = spawn('/bin/sh', ['-c', TETHER, options.name, ...options.command], {
       detached: true,
       stdio: ['pipe', output, output],
       env: { ...process.env, ...options.env },
     });
-    closeSync(output);
+    if (output !== 'inherit') closeSync(output);
     this.exited = new Promise<number | string>((resolve) => {
       this.#child
         .on('exit', (code, signal) => resolve(code ?? signal ?? 1))
@@ -48,7 +49,7 @@ export class Daemon {
   }
 
   get output(): string {
-    return readFileSync(this.options.logFile, 'utf8');
+    return this.options.logFile ? readFileSync(this.options.logFile, 'utf8') : '';
   }
 
   /** Rejects when the program ends, with the end of its log. */

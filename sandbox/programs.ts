@@ -2,12 +2,12 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
 import { lock } from 'proper-lockfile';
 import which from 'which';
+import { packageRoot } from '../clients/package-root.ts';
 import { readYamlFile } from '../clients/yaml-file.ts';
 import { messageOf } from '../domain/errors.ts';
 
@@ -30,8 +30,6 @@ const PACKAGES = {
 const CONDA_FORGE_ONLY = ['--override-channels', '-c', 'conda-forge'];
 
 export type Program = keyof typeof PACKAGES;
-
-export const packageRoot = dirname(createRequire(import.meta.url).resolve('pawl/package.json'));
 
 /** The program on `PATH`, or else a copy in the user's cache folder, which is installed on first use. */
 export async function findProgram(program: Program, signal?: AbortSignal): Promise<string> {

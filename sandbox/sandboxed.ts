@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { writeKubeconfig } from './control-plane.ts';
 import type { Daemon } from './daemon.ts';
-import { packageRoot } from './programs.ts';
+import { packageRoot } from '../clients/package-root.ts';
 import { grant } from './rbac.ts';
 import { withoutVariables, type Sandbox } from './sandbox.ts';
 import { freePort, LOOPBACK, type Workspace } from './workspace.ts';

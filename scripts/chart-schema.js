@@ -1,9 +1,8 @@
 // The JSON schema of the Helm chart's values. A misspelt key is an error, where Helm alone would ignore it.
 import * as z from 'zod';
+import { LOCAL_SETTINGS } from '../dist/cli/manifests/command.js';
+import { choicesOf } from '../dist/cli/manifests/declaration.js';
 import { processSettings } from '../dist/workers/settings.js';
-
-/** The chart sets these itself. */
-const FIXED = ['kubeconfig', 'context', 'listen'];
 
 const closed = (properties) => ({ type: 'object', additionalProperties: false, properties });
 const text = { type: 'string' };
@@ -14,12 +13,6 @@ const object = { type: 'object' };
 const list = { type: 'array', items: object };
 const pod = { $ref: '#/definitions/pod' };
 const monitoring = { enabled: flag, labels: map };
-
-/** The values that a setting can take, as typed, if there are only a few. */
-export function choicesOf({ schema, placeholder }) {
-  if (placeholder === 'true|false') return ['true', 'false'];
-  return z.toJSONSchema(schema, { io: 'input', unrepresentable: 'any' }).enum;
-}
 
 function settingSchema(setting) {
   const { placeholder, help: description, schema } = setting;
@@ -37,9 +30,21 @@ function settingSchema(setting) {
 }
 
 function settingsSchema(settings) {
-  const open = Object.entries(settings).filter(([name]) => !FIXED.includes(name));
+  const open = Object.entries(settings).filter(([name]) => !LOCAL_SETTINGS.includes(name));
   return closed(Object.fromEntries(open.map(([name, setting]) => [name, settingSchema(setting)])));
 }
+
+/** Any other name needs a declaration, so a misspelt built-in controller is still refused. */
+const ownController = {
+  ...closed({
+    enabled: flag,
+    installCrds: flag,
+    settings: object,
+    worker: pod,
+    declaration: { ...closed({ permissions: object, crds: list }), required: ['permissions'] },
+  }),
+  required: ['declaration'],
+};
 
 export function valuesSchema(controllers) {
   const controller = ({ name, settings }) => [
@@ -66,7 +71,11 @@ export function valuesSchema(controllers) {
         tls: closed({ enabled: flag, caSecretName: text, clientSecretName: text, serverName: text }),
       }),
       settings: settingsSchema(processSettings),
-      controllers: closed(Object.fromEntries(controllers.map(controller))),
+      load: { type: 'array', items: text },
+      controllers: {
+        ...closed(Object.fromEntries(controllers.map(controller))),
+        additionalProperties: ownController,
+      },
       clusterWideRoles: flag,
       worker: pod,
       watcher: pod,

@@ -5,9 +5,11 @@ import { dirname, join, relative } from 'node:path';
 import { build } from 'esbuild';
 
 const FOLDER = 'dist/packed';
-/** These have native parts, find files of their own at run time, or are loaded only by those who need them. */
-const APART =
-  /^(@temporalio|@grpc|@aws-sdk|@smithy|@google-cloud|google-auth-library|@opentelemetry|etcd3|pino)/;
+/**
+ * These have native parts, find files of their own at run time, or come with the others anyway. Everything else is
+ * packed, and so is only a devDependency, unless Pawl's types name it.
+ */
+const APART = /^(@temporalio|@grpc|@google-cloud|google-auth-library|@opentelemetry|etcd3|pino)/;
 /** CommonJS that every command loads. `import` would first have Node parse it all for the names of its exports. */
 const REQUIRED = /^(@temporalio|@grpc)/;
 
@@ -62,6 +64,8 @@ await build({
   minifyWhitespace: true,
   format: 'esm',
   platform: 'node',
+  // Unused parts can be left out only of ES modules, and that is most of the AWS SDK.
+  mainFields: ['module', 'main'],
   // The packed CommonJS modules require Node's own.
   banner: {
     js: "import { createRequire as requireFrom } from 'node:module'; const require = requireFrom(import.meta.url);",

@@ -6,7 +6,7 @@ import { open } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
 import { startApiServer, writeKubeconfig } from '../../dist/sandbox/control-plane.js';
-import { packageRoot } from '../../dist/sandbox/programs.js';
+import { packageRoot } from '../../dist/clients/package-root.js';
 import {
   installCrds,
   NO_CLOUD,

@@ -68,7 +68,7 @@ export function kubeconfigText(name: string, cluster: object, user: object): str
 }
 
 /** Without a `proxy-url`, the cluster is reached through the proxy that the environment names for it, if any. */
-export async function kubeconfigOf(name: string, cluster: object, user: object): Promise<KubeConfig> {
+export async function kubeconfigOf(name: string, cluster: object, user: object): Promise<Kubeconfig> {
   const { server = '', 'proxy-url': own } = cluster as Partial<ClusterEntry>;
   const named = own ?? (URL.canParse(server) ? proxyFor(new URL(server)) : undefined);
   // In Go, a socks5 proxy resolves the server's name. Node's agent needs socks5h for that.

@@ -1,15 +1,17 @@
 /** What a request presents to an API server: TLS options, a token and an impersonation. */
 import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { messageOf } from '../../domain/errors.ts';
 import type { CredentialPlugin } from './plugin.ts';
 
 /** How often token and certificate files are read again. A 401 makes Pawl read them at once. */
 const REREAD_MS = 10_000;
 
-/** A kubeconfig with one context, plus the two parts of a user that client-node does not handle as kubectl does. */
-export interface Kubeconfig extends KubeConfig {
+/** A kubeconfig with one context: what Pawl uses of client-node's class, and two parts that client-node gets wrong. */
+export interface Kubeconfig {
+  getCurrentCluster(): { server: string; skipTLSVerify: boolean; proxyUrl?: string } | null;
+  getCurrentUser(): { authProvider?: unknown } | null;
+  applyToHTTPSOptions(options: RequestOptions): Promise<void>;
   plugin?: CredentialPlugin;
   impersonation?: Record<string, string[]>;
 }

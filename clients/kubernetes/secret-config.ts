@@ -3,11 +3,11 @@
  * could make a worker run a program or read the worker's files. Errors never quote the kubeconfig.
  */
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import type { KubeConfig } from '@kubernetes/client-node';
 import * as z from 'zod';
 import type { Secret } from '../../domain/kubernetes.ts';
 import { parseYamlMapping } from '../yaml-file.ts';
 import { kubeconfigOf } from './config.ts';
+import type { Kubeconfig } from './credentials.ts';
 import { contextSchema, entryNamed, fileSchema, KUBECONFIG_YAML, text, yamlBoolean } from './entries.ts';
 
 /** Enough for a long chain of certificate authorities. The limit is low because parsing blocks the whole worker. */
@@ -76,7 +76,7 @@ export function inlineEntries(
   };
 }
 
-export async function loadSecretKubeconfig(source: string): Promise<KubeConfig> {
+export async function loadSecretKubeconfig(source: string): Promise<Kubeconfig> {
   const { cluster, user } = inlineEntries(source);
   return kubeconfigOf('secret', cluster, user);
 }

@@ -40,6 +40,10 @@ clusterWideRoles: false
 # The Suspension CRD is installed too, unless every enabled controller has installCrds: false.
 controllers: {}
 
+# Modules in the image that hold controllers of your own. "pawl manifests --helm-values" prints this, and each such
+# controller's entry under "controllers".
+load: []
+
 # One Deployment and service account for each enabled controller.
 worker:
   replicas: 2

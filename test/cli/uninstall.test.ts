@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { ConfigMaps, Nodes } from '../../domain/kubernetes.ts';
-import { packageRoot } from '../../sandbox/programs.ts';
+import { packageRoot } from '../../clients/package-root.ts';
 import { eventually } from '../support/eventually.ts';
 import { cliInProcess } from '../support/in-process-cli.ts';
 import { Installation } from '../support/pawl.ts';

@@ -4,7 +4,8 @@ import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
-import { installProgram, packageRoot } from '../../sandbox/programs.ts';
+import { packageRoot } from '../../clients/package-root.ts';
+import { installProgram } from '../../sandbox/programs.ts';
 import { Workspace } from '../../sandbox/workspace.ts';
 import { expectWholeDemo, isolated } from '../support/demo.ts';
 
@@ -81,6 +82,17 @@ describe.each(WAYS)('installed from %s', (name, _source, _environment, version) 
       cpSync(join(packageRoot, 'examples/preview'), example, { recursive: true });
       await run(example, 'npm install --prefer-offline --no-audit --no-fund', env);
       expect(await run(example, 'npm test', env)).toMatch(/pass 2\n.*fail 0/);
+    },
+    5 * MINUTES,
+  );
+
+  test(
+    'a project from "pawl init" installs, builds and passes its test',
+    async () => {
+      const project = `${folder}-project`;
+      await run(folder, `node_modules/.bin/pawl init ${project}`, env);
+      await run(project, 'npm install --prefer-offline --no-audit --no-fund', env);
+      expect(await run(project, 'npm test', env)).toMatch(/pass 1\n.*fail 0/);
     },
     5 * MINUTES,
   );

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { Deployments, Events, Pods, resourceType } from '../../domain/kubernetes.ts';
 import { writeKubeconfig } from '../../sandbox/control-plane.ts';
-import { packageRoot } from '../../sandbox/programs.ts';
+import { packageRoot } from '../../clients/package-root.ts';
 import { grant } from '../../sandbox/rbac.ts';
 import { installCrds } from '../../sandbox/sandbox.ts';
 import { eventually } from '../support/eventually.ts';

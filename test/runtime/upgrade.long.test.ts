@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
-import { packageRoot } from '../../sandbox/programs.ts';
+import { packageRoot } from '../../clients/package-root.ts';
 import { startTemporal } from '../../sandbox/temporal.ts';
 import { exec, withInstallation } from '../support/pawl.ts';
 import { apiProxy } from '../support/proxies.ts';

@@ -1,7 +1,8 @@
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { ClusterRoleBindings, ClusterRoles } from '../../domain/kubernetes.ts';
-import { findProgram, packageRoot } from '../../sandbox/programs.ts';
+import { packageRoot } from '../../clients/package-root.ts';
+import { findProgram } from '../../sandbox/programs.ts';
 import { exec } from './pawl.ts';
 import { apiProxy } from './proxies.ts';
 import { kube, sandbox, unique, workspace } from './stack.ts';

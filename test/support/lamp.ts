@@ -2,7 +2,7 @@
 import { cpSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { ConfigMaps, Namespaces } from '../../domain/kubernetes.ts';
-import { packageRoot } from '../../sandbox/programs.ts';
+import { packageRoot } from '../../clients/package-root.ts';
 import { Installation } from './pawl.ts';
 import { kube as sharedKube, unique, workspace } from './stack.ts';
 import { Workflow } from './workflow.ts';

@@ -11,7 +11,7 @@ import proto from '@temporalio/proto';
 import { parse } from 'yaml';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { SearchAttributes } from '../../clients/temporal/search-attributes.ts';
-import { packageRoot } from '../../sandbox/programs.ts';
+import { packageRoot } from '../../clients/package-root.ts';
 import { eventually } from './eventually.ts';
 import { temporal } from './stack.ts';
 import { Workflow } from './workflow.ts';

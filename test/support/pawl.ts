@@ -1,7 +1,7 @@
 // Pawl as its users run it: as processes.
 import { execFile } from 'node:child_process';
 import { join } from 'node:path';
-import { packageRoot } from '../../sandbox/programs.ts';
+import { packageRoot } from '../../clients/package-root.ts';
 import { eventually } from './eventually.ts';
 import { env, temporal, unique, workspace } from './stack.ts';
 

@@ -1,5 +1,4 @@
-import type { KubeConfig } from '@kubernetes/client-node';
-import { kubeconfigOf } from 'pawl';
+import { kubeconfigOf, type Kubeconfig } from 'pawl';
 
 export interface Bearer {
   server: string;
@@ -9,6 +8,6 @@ export interface Bearer {
 }
 
 /** A kubeconfig that sends a bearer token and verifies the server's certificate. */
-export function bearerConfig({ server, authority, token }: Bearer): Promise<KubeConfig> {
+export function bearerConfig({ server, authority, token }: Bearer): Promise<Kubeconfig> {
   return kubeconfigOf('bearer', { server, 'certificate-authority-data': authority }, { token });
 }

@@ -1,7 +1,6 @@
 /** Connections to data planes, shared by the Clusters of one process. Their credentials stay in this file. */
-import type { KubeConfig } from '@kubernetes/client-node';
 import { LRUCache } from 'lru-cache';
-import { connect, loadSecretKubeconfig, messageOf, shortHash, type Kube } from 'pawl';
+import { connect, loadSecretKubeconfig, messageOf, shortHash, type Kube, type Kubeconfig } from 'pawl';
 import { Refusal } from '../domain/refusal.ts';
 import { Aws, type Role } from './aws.ts';
 import { bearerConfig } from './bearer.ts';
@@ -91,7 +90,7 @@ export class DataPlanes {
     return { ...this.#open(config), aws, vpcId: found.vpcId };
   }
 
-  #open(config: KubeConfig): Connection {
+  #open(config: Kubeconfig): Connection {
     const kube = connect(config);
     return { kube: this.readOnly ? kube.readOnly() : kube };
   }

@@ -1,7 +1,6 @@
 /** Tries the agents' credentials on the hub. The credentials never appear in a step's result. */
 import { lookup } from 'node:dns';
 import { isIP, type LookupFunction } from 'node:net';
-import type { KubeConfig } from '@kubernetes/client-node';
 import {
   actionText,
   connect,
@@ -16,6 +15,7 @@ import {
   type Condition,
   type Kube,
   type Secret,
+  type Kubeconfig,
 } from 'pawl';
 import { clusterNameOf } from '../domain/agents.ts';
 import { holderOf, whyAnothers, whyOtherHub } from '../domain/credentials.ts';
@@ -38,7 +38,7 @@ function entriesOf(survey: Survey, secret: Secret): ReturnType<typeof inlineEntr
 }
 
 /** Changes only the address that a name resolves to, as a hosts file does. TLS still verifies the name. */
-function withAlias(config: KubeConfig, alias: Spec['hubApiServerHostAlias']): KubeConfig {
+function withAlias(config: Kubeconfig, alias: Spec['hubApiServerHostAlias']): Kubeconfig {
   if (!alias || !isIP(alias.ip)) return config;
   const aliased: LookupFunction = (hostname, options, done) =>
     lookup(hostname === alias.hostname.toLowerCase() ? alias.ip : hostname, options, done);

@@ -24,32 +24,33 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end }}
 
 {{/*
-The CRDs to install, as JSON: the files of those that this release manages ("own"), and the names of those that kubectl
-or another release created ("others"). Helm would refuse the whole release for one of the others.
+The CRDs to install, as JSON: those that this release manages ("own"), and the names of those that kubectl or another
+release created ("others"). Helm would refuse the whole release for one of the others.
 */}}
 {{- define "pawl.crds" -}}
-{{- $files := list }}
+{{- $wanted := list }}
 {{- range $name, $values := include "pawl.enabled" . | fromJson }}
 {{- if dig "installCrds" true $values }}
-{{- range $path, $_ := $.Files.Glob (printf "generated/%s/crds/*.yaml" $name) }}{{ $files = append $files $path }}{{ end }}
+{{- $wanted = concat $wanted (dig "declaration" "crds" list $values) }}
+{{- range $path, $_ := $.Files.Glob (printf "generated/%s/crds/*.yaml" $name) }}{{ $wanted = append $wanted ($.Files.Get $path | fromYaml) }}{{ end }}
 {{- end }}
 {{- end }}
-{{- if include "pawl.installsCrds" . }}{{ $files = append $files "generated/crds/suspensions.pawl.dev.yaml" }}{{ end }}
+{{- if include "pawl.installsCrds" . }}{{ $wanted = append $wanted (.Files.Get "generated/crds/suspensions.pawl.dev.yaml" | fromYaml) }}{{ end }}
 {{- $own := list }}
 {{- $others := list }}
-{{- range $files }}
-{{- $name := base . | trimSuffix ".yaml" }}
-{{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" $name }}
+{{- range $wanted }}
+{{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" .metadata.name }}
 {{- $owner := dig "metadata" "annotations" dict $live }}
 {{- $ours := and (eq (get $owner "meta.helm.sh/release-name") $.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $.Release.Namespace) }}
-{{- if or (not $live) $ours }}{{ $own = append $own . }}{{ else }}{{ $others = append $others $name }}{{ end }}
+{{- if or (not $live) $ours }}{{ $own = append $own . }}{{ else }}{{ $others = append $others .metadata.name }}{{ end }}
 {{- end }}
 {{- toJson (dict "own" $own "others" $others) }}
 {{- end }}
 
 {{/* The permissions that each role of a controller needs with the given settings, as JSON. Takes the root, the name and the settings. */}}
 {{- define "pawl.permissions" -}}
-{{- $declared := .root.Files.Get (printf "generated/%s/permissions.yaml" .name) | fromYaml }}
+{{- $builtIn := .root.Files.Get (printf "generated/%s/permissions.yaml" .name) | fromYaml }}
+{{- $declared := dig .name "declaration" "permissions" $builtIn .root.Values.controllers }}
 {{- if and .root.Values.settings.namespace (not $declared.namespaced) }}
 {{- fail (printf "controllers.%s is cluster-scoped, so it cannot run with settings.namespace: use settings.selector" .name) }}
 {{- end }}

@@ -54,29 +54,15 @@ spec:
           args: [{{ .role }}, --config=/etc/pawl/settings/pawl.yaml, '--listen=:8080']
           env:
             {{- include "pawl.temporalEnv" $.Values.temporal | nindent 12 }}
+            {{- with $.Values.load }}
+            - { name: PAWL_LOAD, value: {{ join "," . | quote }} }
+            {{- end }}
             {{- with .pod.env }}{{ toYaml . | nindent 12 }}{{ end }}
           {{- with .pod.envFrom }}
           envFrom: {{- toYaml . | nindent 12 }}
           {{- end }}
-          ports:
-            - { name: http, containerPort: 8080 }
-          startupProbe:
-            httpGet: { path: /healthz, port: http }
-            periodSeconds: 2
-            failureThreshold: 60
-          livenessProbe:
-            httpGet: { path: /healthz, port: http }
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: { path: /readyz, port: http }
-            periodSeconds: 5
-            timeoutSeconds: 5
+          {{- $.Files.Get "container.yaml" | fromYaml | toYaml | nindent 10 }}
           resources: {{- include "pawl.resources" .pod | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: settings, mountPath: /etc/pawl/settings, readOnly: true }
             {{- range $volume, $secret := $secrets }}

@@ -1,7 +1,7 @@
 // Changes to the compiled package: an imagined next release, and the removal of each guard.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { packageRoot } from '../../../sandbox/programs.ts';
+import { packageRoot } from '../../../clients/package-root.ts';
 
 /** Replaces text in a compiled file, given by its path under `dist/`. */
 export type Patch = [file: string, from: string, to: string];

@@ -1,7 +1,7 @@
 // Altered copies of the built package: an imagined next release, and ones that lack a guard.
 import { cp, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { packageRoot } from '../../../sandbox/programs.ts';
+import { packageRoot } from '../../../clients/package-root.ts';
 import { exec } from '../../support/pawl.ts';
 import { unique, workspace } from '../../support/stack.ts';
 import { patchedFiles, type Patch } from './patches.ts';

@@ -6,7 +6,7 @@ import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } 
 import { dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import envPaths from 'env-paths';
-import { packageRoot } from '../../../sandbox/programs.ts';
+import { packageRoot } from '../../../clients/package-root.ts';
 import type { Image } from './container.ts';
 import { real } from './programs.ts';
 
@@ -55,7 +55,9 @@ async function copy(source: string, target: string, intoFolder: boolean) {
   await run('cp', '-a', isFolder ? `${source}/.` : source, target);
 }
 
-async function build(context: string, folder: string): Promise<Image> {
+/** Builds the Dockerfile in `context`, in `folder`. It does not read .dockerignore. */
+export async function build(context: string, folder: string): Promise<Image> {
+  mkdirSync(folder, { recursive: true });
   const aptConfig = join(folder, 'apt.conf');
   // The build has only one user, so apt cannot switch to its own.
   writeFileSync(aptConfig, 'APT::Sandbox::User "root";');

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { connect, createServer, isIP } from 'node:net';
 import { join } from 'node:path';
-import { packageRoot } from '../../../sandbox/programs.ts';
+import { packageRoot } from '../../../clients/package-root.ts';
 import { LOOPBACK, type Workspace } from '../../../sandbox/workspace.ts';
 import { relay } from './relay.js';
 
