@@ -24,7 +24,7 @@ export interface Reload {
   /** What starts Pawl. */
   command: string[];
   /** Runs before each start. */
-  prepare(): Promise<void>;
+  prepare: () => Promise<void>;
   signal: AbortSignal;
 }
 
