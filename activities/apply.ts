@@ -5,6 +5,7 @@ import { messageOf } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/kubernetes.ts';
 import { changedNames, claimContent, type Changes, type Desired, type Live } from '../domain/objects.ts';
 
+/** Thrown when some of the changes could not be written. The others were. */
 export class ApplyError extends AggregateError {
   constructor(readonly failures: { object: string; error: unknown }[]) {
     // A message has room for two failures, and the rest usually have the same cause.

@@ -38,6 +38,14 @@ type Applied<M> = M extends { kind: 'Deployment' }
     ? StatefulSet
     : KubeObject & Omit<M, 'metadata'> & { status?: Record<string, unknown> };
 
+/**
+ * What one step of a pass works with. A step can run again from its start at any point, so it must be safe to repeat.
+ *
+ * @example
+ * const url = 'https://dns.example.com/records/shop';
+ * await step.change('delete the DNS record', (signal) => fetch(url, { method: 'DELETE', signal }));
+ * await step.event('Normal', 'Unpublished', 'Deleted the DNS record');
+ */
 export interface Step<T extends KubeObject> {
   /**
    * Read from the API server just now. A step never runs for a resource that is gone or suspended. Of a virtual

@@ -1,12 +1,12 @@
 /** `pawl`: declare a controller, and run it. docs/api.md is the manual, and nothing else is public. */
 
 // Declaring a controller
+export { defineResource, type ObjectOf, crdFor } from '../domain/resource.ts';
+export { defineController, type Controller, type Permission } from '../starters/controller.ts';
+export { defineReconciler } from '../starters/reconciler.ts';
 export * as z from 'zod';
 export { run } from '../cli/launch.ts';
 export { defineCrd, standInCrd } from '../domain/crd.ts';
-export { crdFor, defineResource, type ObjectOf } from '../domain/resource.ts';
-export { defineController, type Controller, type Permission } from '../starters/controller.ts';
-export { defineReconciler } from '../starters/reconciler.ts';
 
 // Settings
 export {

@@ -18,6 +18,7 @@ export { react } from '../sandbox/react.ts';
 export type { Stage } from '../sandbox/stage.ts';
 export { LOOPBACK, Workspace } from '../sandbox/workspace.ts';
 
+/** A control plane and a Temporal on this machine, with your controller running. */
 export interface Sandbox {
   /** An administrator's client. */
   kube: Kube;

@@ -63,6 +63,7 @@ export function eachOf<T, R>(
   return allOf([...items].map((item) => queue.add(() => work(item))));
 }
 
+/** Resolves once `signal` has aborted. */
 export async function aborted(signal: AbortSignal): Promise<void> {
   if (!signal.aborted) await once(signal, 'abort');
 }

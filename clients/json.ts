@@ -23,6 +23,7 @@ export function parseShallowJson(text: string, lossless = false): unknown {
   }
 }
 
+/** Like `JSON.stringify`. With `lossless`, bigints are written exactly. */
 export function jsonText(value: unknown, lossless = false): string {
   return lossless ? (stringify(value) ?? '') : JSON.stringify(value);
 }

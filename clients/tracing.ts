@@ -80,6 +80,7 @@ export function recordSpan(
   span.end(new Date(endedAt));
 }
 
+/** Runs `work` in a span of a trace that began elsewhere, such as the request that created a resource. */
 export function inSpan<T>(
   name: string,
   parent: Ids & { traceFlags?: number },

@@ -1,6 +1,11 @@
 import { oneLine } from './text.ts';
 
-/** A failure that retrying cannot cure. The resource is Stuck at once, until someone edits or signals it. */
+/**
+ * A failure that retrying cannot cure. The resource is Stuck at once, until someone edits or signals it.
+ *
+ * @example
+ * if (step.resource.spec.image.endsWith(':latest')) throw new PermanentError('spec.image must name a version');
+ */
 export class PermanentError extends Error {}
 
 /** A bad flag, setting or file. The command prints the message alone and exits with 2. */

@@ -4,6 +4,7 @@ import { keyText, type Key } from './kubernetes.ts';
 /** Temporal accepts longer ids, but its SQL stores do not. */
 const MAX_ID_LENGTH = 255;
 
+/** The first 16 hex digits of the text's SHA-256. */
 export function shortHash(text: string): string {
   return createHash('sha256').update(text).digest('hex').slice(0, 16);
 }

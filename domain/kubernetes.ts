@@ -4,6 +4,7 @@ import type { Definition } from './definition.ts';
 
 export type Labels = Record<string, string>;
 
+/** Identifies an object of some kind. A cluster-scoped object has no namespace. */
 export interface Key {
   namespace?: string;
   name: string;
@@ -30,6 +31,7 @@ interface OwnerReference {
   controller?: boolean;
 }
 
+/** What every Kubernetes object has. */
 export interface KubeObject {
   metadata: Metadata;
 }
@@ -116,6 +118,13 @@ export interface Volume extends KubeObject {
   spec: { persistentVolumeReclaimPolicy?: string; claimRef?: { namespace?: string; name?: string } };
 }
 
+/**
+ * A kind that someone else defines. `T` lists the fields that you read.
+ *
+ * @example
+ * type Ingress = KubeObject & { spec: { ingressClassName?: string } };
+ * const Ingresses = resourceType<Ingress>('networking.k8s.io/v1', 'Ingress', 'ingresses');
+ */
 export function resourceType<T extends KubeObject>(
   apiVersion: string,
   kind: string,
@@ -211,22 +220,33 @@ export function hasFinalizer({ metadata }: KubeObject, finalizer: string): boole
   return metadata.finalizers?.includes(finalizer) ?? false;
 }
 
+/** The reference to the owner that manages an object, if one does. */
 export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
   return metadata.ownerReferences?.find(({ controller }) => controller);
 }
 
+/** Whether a pod has ended for good. */
 export function isFinished({ status }: { status?: { phase?: string } }): boolean {
   return status?.phase === 'Succeeded' || status?.phase === 'Failed';
 }
 
+/** Whether the condition of this type is present and True. */
 export function isTrue(conditions: Condition[] | null | undefined, type: string): boolean {
   return conditions?.some((each) => each.type === type && each.status === 'True') ?? false;
 }
 
+/** Whether a pod is running and has the condition Ready. */
 export function isReady({ status }: Pod): boolean {
   return status?.phase === 'Running' && isTrue(status.conditions, 'Ready');
 }
 
+/**
+ * One value of a Secret, decoded from base64. Pawl masks a Secret's values in the messages of the step that read it.
+ *
+ * @example
+ * const login = await step.kube.get(Secrets, { namespace: 'db', name: 'login' });
+ * const password = login && secretText(login, 'password');
+ */
 export function secretText({ data }: Secret, key: string): string | undefined {
   return data?.[key] && Buffer.from(data[key], 'base64').toString();
 }

@@ -53,7 +53,12 @@ export interface Report {
   reason: string;
 }
 
-/** How a controller ends a pass. */
+/**
+ * How a controller ends a pass.
+ *
+ * @example
+ * await step.conclude({ state: 'Waiting', cause: 'Copying', reason: '3 of 8 tables are copied', recheckMs: 30_000 });
+ */
 export type Outcome = Report & {
   /** Run another pass after this long. Needed only for a change that no watch reports. */
   recheckMs?: number;

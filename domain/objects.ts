@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { titleOf } from './identity.ts';
 import { FIELD_MANAGER, type Key, type KubeObject, type ResourceType } from './kubernetes.ts';
 
+/** An object as it should be. */
 export interface Desired {
   type: ResourceType;
   metadata: Key & { labels?: Record<string, string>; annotations?: Record<string, string> };
@@ -30,6 +31,7 @@ export interface Live {
   object: KubeObject;
 }
 
+/** The objects to write, and those to delete. */
 export interface Changes {
   apply: { desired: Desired; live?: KubeObject }[];
   remove: Live[];
@@ -40,6 +42,7 @@ export function objectName(type: ResourceType, key: Key): string {
   return titleOf(type.kind, key);
 }
 
+/** A top-level field that the object's type does not list. */
 export function fieldOf(object: KubeObject, name: string): unknown {
   return Reflect.get(object, name);
 }
@@ -73,6 +76,7 @@ export function toPrune(desired: Pick<Desired, 'type' | 'metadata'>[], owned: Li
   return { apply: [], remove };
 }
 
+/** The objects that the changes touch, as "Role kube-system/reader". */
 export function changedNames({ apply, remove }: Changes): string[] {
   return [
     ...apply.map(({ desired }) => objectName(desired.type, desired.metadata)),

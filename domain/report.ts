@@ -71,6 +71,7 @@ export function sameReport(a: Report, b: Report | undefined): boolean {
   return a.state === b?.state && a.cause === b.cause && a.reason === b.reason;
 }
 
+/** The status fields that Pawl writes on every resource that it reconciles. */
 export interface CommonStatus {
   observedGeneration?: number;
   conditions?: Condition[];

@@ -28,6 +28,17 @@ function pluralOf(kind: string): string {
   return `${kind.toLowerCase()}s`.replace(/([^aeiou])ys$/, '$1ies').replace(/(s|x|z|ch|sh)s$/, '$1es');
 }
 
+/**
+ * Defines a kind from zod schemas, which give its type, its CRD and its validation.
+ *
+ * @example
+ * const Backups = defineResource({
+ *   apiVersion: 'example.com/v1',
+ *   kind: 'Backup',
+ *   spec: z.object({ database: z.string(), keepDays: z.int().min(1).default(7) }),
+ *   status: z.object({ url: z.string().optional() }),
+ * });
+ */
 export function defineResource<Spec extends z.ZodType, Status extends z.ZodType = z.ZodType<object>>(
   declared: Names & Definition<Spec, Status>,
 ): ResourceType<KubeObject & Fields<z.output<Spec>, z.output<Status>>> {

@@ -6,6 +6,7 @@ export function oneLine(text: string): string {
   return line.length > MAX_LINE ? `${line.slice(0, MAX_LINE - 1)}…` : line;
 }
 
+/** The text with its first letter in upper case. */
 export function capital(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
@@ -30,6 +31,7 @@ export function fromMarkdown(markdown: string): string {
   return markdown.replace(/\\(.)/g, '$1');
 }
 
+/** A time in milliseconds, as ISO text. */
 export function iso(time: number): string {
   return new Date(time).toISOString();
 }
@@ -39,6 +41,7 @@ export function toSecond(time: string): string {
   return time.replace(/\.\d+Z$/, 'Z');
 }
 
+/** A time in milliseconds, as ISO text to the second. */
 export function timeText(time: number): string {
   return toSecond(iso(time));
 }

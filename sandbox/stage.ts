@@ -17,6 +17,7 @@ export interface Demo {
   play(stage: Stage): Promise<void>;
 }
 
+/** What a demo scene plays on: the sandbox, Pawl's processes and the terminal. */
 export class Stage {
   /** Whether pictures can be redrawn in place. */
   readonly live = process.stdout.isTTY;

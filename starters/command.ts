@@ -20,6 +20,7 @@ export interface Invocation<V> {
   workflow(type: ResourceType, name?: string): Promise<{ scope: Scope; status?: Status }>;
 }
 
+/** A subcommand that a controller adds to `pawl`. */
 export interface Command<S extends Settings = Settings> {
   name: string;
   description: string;

@@ -10,6 +10,7 @@ import type { Demo } from '../sandbox/stage.ts';
 import type { Command } from './command.ts';
 import type { Reconciler } from './reconciler.ts';
 
+/** Something that a worker must be allowed to do. It becomes a rule of the worker's role. */
 export interface Permission {
   type: ResourceType;
   subresource?: string;
@@ -62,6 +63,17 @@ export function finalizerOf({ name }: { name: string }): string {
 
 const defined = new WeakSet();
 
+/**
+ * Joins reconcilers, settings and permissions into a controller. Make it your module's default export.
+ *
+ * @example
+ * const controller = defineController({
+ *   name: 'site',
+ *   reconcilers: [sites],
+ *   settings,
+ *   permissions: () => [{ type: Secrets, verbs: ['get'] }],
+ * });
+ */
 export function defineController<S extends Settings>(declared: Declaration<S>): Controller {
   // The runtime reads values by these very settings, so each callback gets the type that it asks for.
   const {

@@ -57,6 +57,20 @@ function problemWith<T extends KubeObject, V>(
   );
 }
 
+/**
+ * Says how one kind of resource is driven: by one `reconcile` function, or by `steps` and a workflow.
+ *
+ * @example
+ * const reconciler = defineReconciler({
+ *   resource: Sites,
+ *   owns: [ConfigMaps],
+ *   async reconcile(step) {
+ *     const { metadata, spec } = step.resource;
+ *     await step.apply([{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: metadata.name }, data: { image: spec.image } }]);
+ *     return step.conclude({ state: 'Settled', cause: 'Written', reason: 'The ConfigMap is up to date' });
+ *   },
+ * });
+ */
 export function defineReconciler<T extends KubeObject, V>(declared: Declaration<T, V>): Reconciler<V> {
   const { resource, readOnly = false, owns = [], watch } = declared;
   const problem = problemWith(declared);

@@ -11,6 +11,7 @@ export interface Narrowing {
   name?: string;
 }
 
+/** What a controller keeps of each watched object, and which resources that object matters to. */
 export interface Interest<T, V extends Key> {
   /** The fields worth keeping, or nothing to ignore the object. An event that changes none is dropped. */
   keep: (object: T) => V | undefined;

@@ -17,6 +17,7 @@ const PAINT: Record<string, (text: string) => string> = {
   Suspended: colors.magenta,
 };
 
+/** A state such as Stuck in its colour, if the output is a terminal. */
 export function paint(state: string): string {
   return PAINT[state]?.(state) ?? state;
 }

@@ -20,6 +20,7 @@ const REQUEST_TIMEOUT_MS = 20_000;
 export const PAGE_SIZE = 500;
 const MAX_WATCH_LINE_MIB = 16;
 
+/** Which objects a list or watch covers. With no `namespace`, it covers all. */
 export interface Selection {
   namespace?: string;
   labelSelector?: string;
@@ -82,7 +83,14 @@ function unlessGone(error: unknown): void {
   if (!hasCode(error, 404, 409)) throw error;
 }
 
-/** The Kubernetes API. Every request has a deadline. Reads are retried as retry.ts says, and writes never are. */
+/**
+ * The Kubernetes API. Every request has a deadline. A read is tried again if the server throttles it, and a write never
+ * is.
+ *
+ * @example
+ * const pods = await step.kube.list(Pods, { namespace: 'db', labelSelector: 'app=web' });
+ * for (const pod of pods.filter(isFinished)) await step.kube.delete(Pods, pod.metadata);
+ */
 export class Kube {
   constructor(
     private readonly transport: Transport,
@@ -90,11 +98,12 @@ export class Kube {
     private readonly door?: Door,
   ) {}
 
+  /** The API server's address, without any password. */
   get server(): string {
     return this.transport.server;
   }
 
-  /** A client on the same connections whose requests abort with `signal`. With no `door`, writes use `currentDoor()`. */
+  /** A client on the same connections whose requests abort with `signal`. In a step, its writes are still fenced. */
   withSignal(signal: AbortSignal, door = this.door): Kube {
     return new Kube(this.transport, signal, door);
   }
@@ -111,6 +120,7 @@ export class Kube {
     this.transport.close();
   }
 
+  /** Reads one object, or `undefined` if there is none. */
   get<T extends KubeObject>(type: ResourceType<T>, key: Key): Promise<T | undefined> {
     return this.#call<T>(type, { method: 'GET', path: pathOf(type, key) }).catch(unlessAbsent);
   }
@@ -139,6 +149,7 @@ export class Kube {
     return this.#call<KubeObject>(type, { method: 'GET', path, headers }).catch(unlessAbsent);
   }
 
+  /** Reads every selected object, as it is now. */
   async list<T extends KubeObject>(type: ResourceType<T>, selection: Selection = {}): Promise<T[]> {
     const items: T[] = [];
     await this.each(type, selection, (item) => items.push(item));
@@ -176,6 +187,7 @@ export class Kube {
     return page.metadata.resourceVersion;
   }
 
+  /** Creates an object and returns it as stored. It fails with 409 if the name is taken. */
   create<T extends KubeObject>(type: ResourceType<T>, object: { metadata: Key }): Promise<T> {
     const path = pathOf(type, { namespace: object.metadata.namespace });
     return this.#call(type, { method: 'POST', path, body: withKind(type, object) });

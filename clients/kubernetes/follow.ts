@@ -24,6 +24,7 @@ export interface Listing<T> {
   commit(): void;
 }
 
+/** Receives the lists and changes of a feed. */
 export interface Follower<T> {
   /** A list begins. Its objects replace all known objects, but only if `commit` is called. */
   relist(): Listing<T>;
@@ -34,6 +35,7 @@ export interface Follower<T> {
   failure?(error: unknown): void;
 }
 
+/** How a feed is to run. */
 export interface Following {
   /** A watch is renewed this often, which limits how long a stall can go unnoticed. */
   watchTimeoutMs: number;

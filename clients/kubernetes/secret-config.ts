@@ -76,6 +76,7 @@ export function inlineEntries(
   };
 }
 
+/** Reads a kubeconfig that came from a Secret. It refuses one that names a file or a program. */
 export async function loadSecretKubeconfig(source: string): Promise<Kubeconfig> {
   const { cluster, user } = inlineEntries(source);
   return kubeconfigOf('secret', cluster, user);

@@ -42,6 +42,14 @@ export class KubeError extends Error {
   }
 }
 
+/**
+ * Whether the API server refused a request with one of these HTTP codes.
+ *
+ * @example
+ * await step.kube.create(ConfigMaps, { metadata: { namespace: 'db', name: 'lock' } }).catch((error: unknown) => {
+ *   if (!hasCode(error, 409)) throw error;
+ * });
+ */
 export function hasCode(error: unknown, ...codes: number[]): error is KubeError {
   return error instanceof KubeError && codes.includes(error.code);
 }

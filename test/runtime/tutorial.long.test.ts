@@ -4,6 +4,7 @@ import { cpSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
+import * as api from '../../api/index.ts';
 import { Deployments, Events, Pods, resourceType } from '../../domain/kubernetes.ts';
 import { writeKubeconfig } from '../../sandbox/control-plane.ts';
 import { packageRoot } from '../../clients/package-root.ts';
@@ -19,6 +20,15 @@ const TOKEN = 'planted-dns-token';
 
 const files = readFileSync('docs/tutorial.md', 'utf8').matchAll(/```ts\n\/\/ (\S+)\n([^]*?)```/g);
 for (const [, name, source] of files) await workspace.write(name, source);
+// The reference's examples are compiled too, each with the tutorial's Site at hand.
+const examples = readFileSync('docs/reference.md', 'utf8').matchAll(/Example:\n\n```ts\n([^]*?)```/g);
+await workspace.write(
+  'examples.ts',
+  `import { ${Object.keys(api).join(', ')}, type KubeObject, type ObjectOf, type Step } from 'pawl';
+  import { settings, Sites, sites } from './site.js';
+  declare const step: Step<ObjectOf<typeof Sites>>;
+  ${[...examples].map(([, code]) => `{ ${code} }`).join('\n')}`,
+);
 await workspace.write('package.json', '{ "type": "module" }');
 cpSync('examples/preview/tsconfig.json', workspace.path('tsconfig.json'));
 mkdirSync(workspace.path('node_modules'));
