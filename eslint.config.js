@@ -14,7 +14,8 @@ const layers = {
   workers: ['domain', 'clients', 'workflows', 'activities', 'starters'],
   sandbox: ['domain', 'clients'],
   cli: ['domain', 'clients', 'workflows', 'activities', 'starters', 'workers', 'sandbox'],
-  api: ['domain', 'clients', 'workflows', 'activities', 'starters', 'sandbox', 'cli'],
+  testing: ['domain', 'clients', 'activities', 'starters', 'sandbox', 'cli'],
+  api: ['domain', 'clients', 'workflows', 'activities', 'starters', 'sandbox', 'cli', 'testing'],
 };
 const folders = [...Object.keys(layers), 'controllers'];
 

@@ -36,7 +36,8 @@ export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {
   suspendSignals: boolean;
 }
 
-export type Attempt = Host & HostedKind & { call: StepCall; signal: AbortSignal; door: Door };
+export type Attempt = Omit<Host, 'temporal' | 'clusterUid' | 'kinds'> &
+  HostedKind & { call: StepCall; signal: AbortSignal; door: Door };
 
 /**
  * Runs an attempt with a cluster check, heartbeats, a deadline and a fence. Of an error, only the message reaches

@@ -39,6 +39,8 @@ export interface ApiServer {
   kubeconfig: string;
   kube: Kube;
   daemons: Daemon[];
+  /** Rejects unless the API server is ready. */
+  ready(): Promise<void>;
 }
 
 export async function writeKubeconfig(path: string, { server, caFile, ...user }: Access): Promise<string> {
@@ -119,15 +121,19 @@ export async function startApiServer(
 
   const admin = { server, token, caFile: workspace.path('certs/apiserver.crt') };
   const kubeconfig = await writeKubeconfig(workspace.path('kubeconfig'), admin);
-  const kube = await apiServer.until(async () => {
+  const ready = async (transport: Transport): Promise<void> =>
+    void (
+      await transport.open({ method: 'GET', path: '/readyz', signal: AbortSignal.timeout(2_000) })
+    ).resume();
+  const { kube, transport } = await apiServer.until(async () => {
     // The API server writes its certificate as it starts, so the kubeconfig is read afresh each time.
     const transport = new Transport(await loadKubeconfig({ kubeconfig }));
-    (await transport.open({ method: 'GET', path: '/readyz', signal: AbortSignal.timeout(2_000) })).resume();
-    const client = new Kube(transport, workspace.signal);
-    await readClusterUid(client);
-    return client;
+    await ready(transport);
+    const kube = new Kube(transport, workspace.signal);
+    await readClusterUid(kube);
+    return { kube, transport };
   }, workspace.signal);
-  return { admin, kubeconfig, kube, daemons: [etcd, apiServer] };
+  return { admin, kubeconfig, kube, daemons: [etcd, apiServer], ready: () => ready(transport) };
 }
 
 const COMPONENT_FLAGS = {

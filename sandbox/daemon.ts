@@ -71,8 +71,12 @@ export class Daemon {
     return this.crashed();
   }
 
-  stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<number | string> {
+  send(signal: NodeJS.Signals): void {
     this.#child.kill(signal);
+  }
+
+  stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<number | string> {
+    this.send(signal);
     return this.exited;
   }
 

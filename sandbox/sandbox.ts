@@ -85,7 +85,24 @@ interface SandboxOptions {
   ignoresPod?: (pod: Pod) => boolean;
 }
 
-/** Kubernetes with two nodes in each of three zones, and Temporal. It lasts until `workspace` closes. */
+/** Kubernetes with two nodes in each of three zones. It lasts until `workspace` closes. */
+export async function startKubernetes(
+  workspace: Workspace,
+  controllers: SandboxedController[],
+  options: SandboxOptions = {},
+): Promise<ApiServer> {
+  const api = await startApiServer(workspace, options.apiServer, options.administrators);
+  // Install CRDs before the garbage collector starts: it takes 30 s to notice a kind that is added later.
+  await installCrds(api.kube, sandboxCrds(controllers));
+  await Promise.all(ZONES.flatMap((zone) => [1, 2].map((n) => createNode(api.kube, `${zone}-${n}`, zone))));
+  const components = await startControllers(workspace, api);
+  void runKubelet(api.kube, workspace.signal, options.ignoresPod);
+  for (const { name, simulate } of controllers)
+    if (!options.unsimulated?.includes(name)) await simulate?.(api, workspace.signal);
+  return { ...api, daemons: [...api.daemons, ...components] };
+}
+
+/** That Kubernetes, and Temporal. */
 export async function startSandbox(
   workspace: Workspace,
   controllers: SandboxedController[],
@@ -96,19 +113,11 @@ export async function startSandbox(
     await findProgram(program, workspace.signal);
 
   const [api, temporal] = await Promise.all([
-    startApiServer(workspace, options.apiServer, options.administrators),
+    startKubernetes(workspace, controllers, options),
     startTemporal(workspace, options.temporal),
   ]);
-  // Install CRDs before the garbage collector starts: it takes 30 s to notice a kind that is added later.
-  await installCrds(api.kube, sandboxCrds(controllers));
-  await Promise.all(ZONES.flatMap((zone) => [1, 2].map((n) => createNode(api.kube, `${zone}-${n}`, zone))));
-  const components = await startControllers(workspace, api);
-  void runKubelet(api.kube, workspace.signal, options.ignoresPod);
-  for (const { name, simulate } of controllers)
-    if (!options.unsimulated?.includes(name)) await simulate?.(api, workspace.signal);
-
   // Unset variables that point a controller at a real system. It would clean up there whatever the sandbox lacks.
   const others = withoutVariables(...controllers.flatMap(({ settings }) => otherVariables(settings)));
   const env = { ...others, ...NO_CLOUD, ...temporalEnv(temporal.address), KUBECONFIG: api.kubeconfig };
-  return { ...api, temporal, env, daemons: [...api.daemons, ...components, temporal.daemon] };
+  return { ...api, temporal, env, daemons: [...api.daemons, temporal.daemon] };
 }

@@ -9,7 +9,7 @@ import { grant } from './rbac.ts';
 import { withoutVariables, type Sandbox } from './sandbox.ts';
 import { freePort, LOOPBACK, type Workspace } from './workspace.ts';
 
-const USER = 'pawl';
+export const USER = 'pawl';
 
 export interface Sandboxed {
   /** The script that is the `pawl` command. */

@@ -47,6 +47,16 @@ export class Workspace {
     return daemon;
   }
 
+  /** For a set-up whose caller has nothing to close unless it succeeds. */
+  async closingOnFailure<T>(setUp: Promise<T>): Promise<T> {
+    try {
+      return await setUp;
+    } catch (error) {
+      await this.close();
+      throw error;
+    }
+  }
+
   /** Programs get no graceful stop, since their data is deleted anyway. */
   async close(): Promise<void> {
     this.#closing.abort();

@@ -57,6 +57,7 @@ await build({
     index: 'dist/api/index.js',
     testing: 'dist/api/testing.js',
     controllers: 'dist/controllers/index.js',
+    'crash-test': 'dist/testing/faults/command.js',
   },
   outdir: FOLDER,
   bundle: true,

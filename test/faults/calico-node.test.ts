@@ -63,7 +63,7 @@ async function stage(cluster, node) {
     resource: { type: Nodes, key: { name: node } },
     configuration: { type: CRDS.configuration, key: { name: 'default' } },
     workflows: [`caliconode/${node}`],
-    marks: () => [blockName('kubernetes', cidr)],
+    aliases: () => [blockName('kubernetes', cidr)],
     acts: [
       {
         name: 'add a node with two pods and a virtual machine',
@@ -85,12 +85,14 @@ async function stage(cluster, node) {
     ],
     removal: { name: 'lose the node', do: remove, done: async () => expect(await slots()).toBeUndefined() },
     // A freed address does not come back, so asking now and then misses nothing.
-    async brokenRules() {
-      const before = [...live];
-      const held = await slots();
-      return before
-        .filter(([handle, use]) => live.get(handle) === use && !held?.includes(handle))
-        .map(([handle, { address }]) => `${address} was freed while ${handle} used it`);
+    never: {
+      async 'an address in use is freed'() {
+        const before = [...live];
+        const held = await slots();
+        return before
+          .filter(([handle, use]) => live.get(handle) === use && !held?.includes(handle))
+          .map(([handle, { address }]) => `${address} was freed while ${handle} used it`);
+      },
     },
     backUp() {
       const before = [...live];
@@ -131,8 +133,6 @@ faultTests({
     { act: 'lose the node', write: /^PUT ipamblocks\// },
     { act: 'lose the node', write: /^DELETE ipamblocks\// },
   ],
-  // Its resources are in none.
-  immune: ['delete the namespace'],
   async prepare() {
     const cluster = new Cluster(kube, await createNamespace());
     await cluster.installKubeVirt();
@@ -141,7 +141,7 @@ faultTests({
     return {
       installation: new CalicoInstallation({}),
       api: await chartProxy('calico-node'),
-      stage: (id) => stage(cluster, id),
+      copy: (id) => stage(cluster, id),
     };
   },
   guards: [
@@ -149,7 +149,7 @@ faultTests({
       name: 'the preconditions of a block’s deletion',
       patch: WITHOUT.blockPreconditions,
       fault: 'late write',
-      at: /^DELETE ipamblocks/,
+      at: /: DELETE ipamblocks/,
       caught: /was freed while/,
     },
   ],

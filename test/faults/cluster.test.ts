@@ -5,6 +5,7 @@ import { Clusters } from '../../controllers/cluster/domain/resource.ts';
 import { awsAction } from '../../controllers/cluster/sandbox/aws.ts';
 import { keyText, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
 import { react } from '../../sandbox/react.ts';
+import { nameKubernetesWrite } from '../../testing/faults/traffic.ts';
 import { startSite } from '../support/cluster-site.ts';
 import { isAwsWrite, on, Shop } from '../support/cluster.ts';
 import { conditionsOf, deleteIfPresent } from '../support/objects.ts';
@@ -12,7 +13,6 @@ import { apiProxy } from '../support/proxies.ts';
 import { kube, sandbox, workspace } from '../support/stack.ts';
 import { WITHOUT } from './harness/patches.ts';
 import { faultTests } from './harness/suite.ts';
-import { nameKubernetesWrite } from './harness/traffic.ts';
 
 const SIZE = { cpu: 2, memory: '4Gi' };
 // A class that Pawl does not make, whose volumes go with their claims unless Pawl steps in.
@@ -103,7 +103,7 @@ async function stage(site, { losses, keys }, copy) {
   return {
     resource: { type: Clusters, key: shop.key('shop') },
     workflows: [`cluster/${shop.namespace}/shop`],
-    marks: () => [...ids, ...groupIds, network],
+    aliases: () => [...ids, ...groupIds, network],
     acts: [
       {
         name: 'create',
@@ -123,16 +123,15 @@ async function stage(site, { losses, keys }, copy) {
       do: () => deleteIfPresent(Clusters, shop),
       done: async () => expect(await look()).toBeUndefined(),
     },
-    brokenRules: () => [
-      ...losses.filter(({ id }) => served.has(id)).map(({ what }) => what),
-      ...site.aws.calls
-        .filter(
+    never: {
+      'retained data is lost': () => losses.filter(({ id }) => served.has(id)).map(({ what }) => what),
+      'the key of retained data is to be deleted': () =>
+        site.aws.calls.some(
           ({ action, text }) =>
             action === 'ScheduleKeyDeletion' &&
             [...served.values()].some((arn) => text.includes(arn.split('/')[1])),
-        )
-        .map(() => 'the key of retained data is to be deleted'),
-    ],
+        ),
+    },
     async state() {
       const { status } = (await look()) ?? {};
       const usable = await Promise.all(
@@ -165,12 +164,6 @@ async function stage(site, { losses, keys }, copy) {
       tokenAuth: [true, false],
       dataRetention: ['Delete', 'Retain'],
     },
-    fixed: {
-      networkName: 'immutable',
-      kubernetes: 'immutable',
-      encryption: 'immutable',
-      version: 'it can only rise, so it could not be put back',
-    },
     bad: [{ version: 'v7.5.0' }, { tikv: tikv(1) }],
     namespace: { name: shop.namespace, leaves: 'removed' },
     close: () => deleteIfPresent(Clusters, shop),
@@ -184,6 +177,12 @@ const namePlaneWrite = (exchange) =>
 faultTests({
   lanes: 12,
   strikes: 6,
+  fixed: {
+    networkName: 'immutable',
+    kubernetes: 'immutable',
+    encryption: 'immutable',
+    version: 'it can only rise, so it could not be put back',
+  },
   keyWrites: [
     { act: 'add a store', write: /^UpdateNodegroupConfig$/ },
     { act: 'add a store', write: /^PATCH tikvgroups\// },
@@ -205,7 +204,7 @@ faultTests({
         { proxy: aws, nameWrite },
       ],
       started: () => site.openConsole(),
-      stage: (id) => stage(site, record, id),
+      copy: (id) => stage(site, record, id),
     };
   },
   unconditional: {
@@ -217,7 +216,7 @@ faultTests({
       name: 'the ban on the AWS SDK’s own retries',
       patch: WITHOUT.banOnAwsRetries,
       fault: 'lost reply',
-      at: /^CreateKey$/,
+      at: /: CreateKey$/,
       caught: /PendingDeletion/,
     },
   ],

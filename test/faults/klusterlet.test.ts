@@ -61,7 +61,7 @@ function stage(installation, name) {
           undefined,
         ]),
     },
-    brokenRules: referee(edge, closed.signal),
+    never: { 'a Klusterlet loses its agents': referee(edge, closed.signal) },
     async state() {
       const objects = Object.entries(await edge.objects()).map(
         ([key, { spec, rules, subjects, roleRef, imagePullSecrets }]) => [
@@ -133,7 +133,7 @@ faultTests({
       api: await chartProxy('klusterlet'),
       // This Klusterlet stays and owns the add-on namespace, so the copies under test do not take turns to own it.
       started: () => new Edge(installation).install(),
-      stage: (id) => stage(installation, id),
+      copy: (id) => stage(installation, id),
     };
   },
   guards: [
@@ -141,7 +141,7 @@ faultTests({
       name: 'the uid precondition of a deletion',
       patch: WITHOUT.deletionUid,
       fault: 'late write',
-      at: /^DELETE deployments\/\*-agent$/,
+      at: /: DELETE deployments\/\*-agent$/,
       caught: /the last agent/,
     },
   ],

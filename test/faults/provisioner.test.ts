@@ -3,6 +3,7 @@ import { isDeleting, isReady, Nodes, Pods, StatefulSets } from '../../domain/kub
 import { KINDS, nodeFacts } from '../../controllers/provisioner/domain/facts.ts';
 import { DO_NOT_DISRUPT, GENERATIONS, V1, V1ALPHA5 } from '../../controllers/provisioner/domain/resource.ts';
 import { follow } from '../../clients/kubernetes/follow.ts';
+import { unlessNotFound } from '../../clients/temporal/connection.ts';
 import { eventually } from '../../sandbox/eventually.ts';
 import { createPool, launchNode } from '../../controllers/provisioner/sandbox/karpenter.ts';
 import { chartProxy } from '../support/chart.ts';
@@ -10,7 +11,6 @@ import { deleteIfPresent } from '../support/objects.ts';
 import { Installation } from '../support/pawl.ts';
 import { kube, workspace } from '../support/stack.ts';
 import { WITHOUT } from './harness/patches.ts';
-import { unlessEnded } from './harness/run.ts';
 import { faultTests } from './harness/suite.ts';
 
 const namespace = 'default';
@@ -102,7 +102,7 @@ function stage(installation, id) {
     installation.temporal.client.workflow
       .getHandle(`${installation.name}/${workflow}`)
       .describe()
-      .catch(unlessEnded);
+      .catch(unlessNotFound);
   const optOut = (name, value) =>
     kube.patch(Nodes, { name }, { metadata: { annotations: { [DO_NOT_DISRUPT]: value } } });
   let judging: AbortController;
@@ -129,7 +129,7 @@ function stage(installation, id) {
     resource: { type: V1.pools, key },
     workflows,
     // Either node can be the one to go.
-    marks: () => [...nodes, `${id}-0`, `${id}-1`],
+    aliases: () => [...nodes, `${id}-0`, `${id}-1`],
     acts: [
       {
         name: 'create the pools',
@@ -164,7 +164,7 @@ function stage(installation, id) {
         for (const each of workflows) expect((await describe(each))?.status.name).not.toBe('RUNNING');
       },
     },
-    brokenRules: () => brokenRules(),
+    never: { 'too much is disrupted': () => brokenRules() },
     // A restore undoes evictions and handovers, and uses their resource versions again.
     backUp: () => () => {
       judging.abort();
@@ -203,8 +203,6 @@ faultTests({
     { act: 'lift the opt-outs', write: /eviction$/ },
     { act: 'lift the opt-outs', write: /^DELETE nodeclaims\// },
   ],
-  // Its resources are in none.
-  immune: ['delete the namespace'],
   async prepare() {
     // The two pods prefer to be apart only so that each node starts with one.
     const flags = [
@@ -219,7 +217,7 @@ faultTests({
     const api = await chartProxy('provisioner', { consolidationMode: 'act' });
     // Each Event follows another write of the same step, so a fault at one would only repeat that write's.
     api.intercept(/^POST .*\/events$/, (exchange) => exchange.pass());
-    return { installation, api, stage: async (id) => stage(installation, id) };
+    return { installation, api, copy: (id) => stage(installation, id) };
   },
   guards: [
     {

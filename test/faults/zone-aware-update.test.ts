@@ -89,7 +89,9 @@ async function stage(installation, namespace) {
       },
       done: async () => expect(await pods()).toEqual([]),
     },
-    brokenRules: async () => (broken.length > 0 && (await isActive()) ? broken : []),
+    never: {
+      'a pod is deleted that must stay': async () => broken.length > 0 && (await isActive()) && broken,
+    },
     async state() {
       const { status } = (await kube.get(ZoneAwareUpdates, key)) ?? {};
       const { conditions, updateStep, deletedReplicas, oldReplicas = {}, pausedRollout } = status ?? {};
@@ -130,7 +132,7 @@ faultTests({
     return {
       installation,
       api: await chartProxy('zone-aware-update'),
-      stage: (id) => stage(installation, id),
+      copy: (id) => stage(installation, id),
     };
   },
   guards: [
@@ -138,7 +140,7 @@ faultTests({
       name: 'the uid precondition of a deletion',
       patch: WITHOUT.deletionUid,
       fault: 'late write',
-      at: /^DELETE pods\/web-[14]$/,
+      at: /: DELETE pods\/web-[14]$/,
       caught: /deleted although it was up to date/,
     },
     {

@@ -1,6 +1,6 @@
 // Pawl as a stranger gets it: installed into an empty folder, with nothing of this checkout within reach.
 import { execFile } from 'node:child_process';
-import { cpSync, mkdirSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
@@ -101,4 +101,48 @@ describe.each(WAYS)('installed from %s', (name, _source, _environment, version) 
     writeFileSync(join(folder, 'reach.mjs'), "import 'pawl/dist/workers/process.js';");
     await expect(run(folder, 'node reach.mjs', env)).rejects.toThrow('ERR_PACKAGE_PATH_NOT_EXPORTED');
   });
+});
+
+describe('crash tests, as an author runs them', () => {
+  const USUAL = ['crash', 'lost reply', 'late write', 'frozen worker', 'lost Temporal'];
+  const expectEveryFault = (output: string) =>
+    expect(output.match(/[\w ]+(?=: [1-9]\d* injected, 0 failed)/g).map((each) => each.trim())).toEqual(
+      USUAL,
+    );
+  let folder, example;
+
+  beforeAll(async () => {
+    ({ folder } = installs.get(WAYS[0][0]));
+    cpSync(join(packageRoot, 'examples/database'), (example = join(folder, 'database')), { recursive: true });
+    await run(example, 'npm install --prefer-offline --no-audit --no-fund');
+  }, 5 * MINUTES);
+
+  test(
+    'the project from "pawl init" passes',
+    async () => expectEveryFault(await run(`${folder}-project`, 'npm run test:crash')),
+    15 * MINUTES,
+  );
+
+  test(
+    'the database example passes, and its other tests too',
+    async () => {
+      expect(await run(example, 'npm test')).toMatch(/pass 4\n.*fail 0/);
+      expectEveryFault(await run(example, 'npm run test:crash'));
+    },
+    15 * MINUTES,
+  );
+
+  test(
+    'without the uid in its names, the database example fails at a write that the failure names',
+    async () => {
+      const source = join(example, 'controller.ts');
+      writeFileSync(source, readFileSync(source, 'utf8').replace('_${metadata.uid}', ''));
+      await expect(
+        run(example, 'npm run test:crash', { FAULT_CASES: 'late write: drop the database' }),
+      ).rejects.toThrow(
+        /this must never happen: a database in use is dropped[^]*FAULT_CASES='late write: drop the database'/,
+      );
+    },
+    5 * MINUTES,
+  );
 });

@@ -9,14 +9,7 @@ import { eventually } from '../support/eventually.ts';
 import { withInstallation } from '../support/pawl.ts';
 import { apiProxy, tcpProxy } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
-import {
-  backUpEtcd,
-  connectKube,
-  createNamespace,
-  kube,
-  restartApiServer,
-  workspace,
-} from '../support/stack.ts';
+import { connectKube, createNamespace, kube, outages, workspace } from '../support/stack.ts';
 import { identity } from '../support/tls.ts';
 
 const { signal } = workspace;
@@ -81,7 +74,7 @@ describe('Kubernetes', () => {
       await installation.start('run');
       const [prompt, late] = [await scene(600_000), await scene(600_000)];
       await Promise.all([prompt.put('a', 'old'), late.put('a', 'old')]);
-      const restore = await backUpEtcd();
+      const restore = await outages.backUpEtcd();
       await writeElsewhere(200);
       const lost = await Rollout.create(installation, { replicas: 1 });
       for (const { put, view } of [prompt, late]) {
@@ -105,7 +98,7 @@ describe('Kubernetes', () => {
   test('a restore under a running API server is reported, and lists replace the watch until a restart', async () => {
     const { view, put } = await scene(1_000);
     await put('a', 'old');
-    const restore = await backUpEtcd();
+    const restore = await outages.backUpEtcd();
     await writeElsewhere(200);
     await put('b', 'lost');
     await view.knows({ a: 'old', b: 'lost' });
@@ -115,7 +108,7 @@ describe('Kubernetes', () => {
     await put('c', 'new');
     await view.knows({ a: 'old', c: 'new' });
 
-    await restartApiServer();
+    await outages.restartApiServer();
     await eventually(() => expect(view.problem).toBeUndefined());
     await put('d', 'new');
     await view.knows({ a: 'old', c: 'new', d: 'new' });

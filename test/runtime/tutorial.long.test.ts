@@ -25,6 +25,7 @@ const examples = readFileSync('docs/reference.md', 'utf8').matchAll(/Example:\n\
 await workspace.write(
   'examples.ts',
   `import { ${Object.keys(api).join(', ')}, type KubeObject, type ObjectOf, type Step } from 'pawl';
+  import { crashTest, startSteps } from 'pawl/testing';
   import { settings, Sites, sites } from './site.js';
   declare const step: Step<ObjectOf<typeof Sites>>;
   ${[...examples].map(([, code]) => `{ ${code} }`).join('\n')}`,

@@ -5,7 +5,7 @@ import { EtcdDatastore } from '../../controllers/calico-node/clients/etcd-datast
 import { Etcd } from '../../controllers/calico-node/clients/etcd.ts';
 import { findProgram } from '../../sandbox/programs.ts';
 import { freePort } from '../../sandbox/workspace.ts';
-import { saveEtcdSnapshot } from './backups.ts';
+import { saveEtcdSnapshot } from '../../sandbox/backups.ts';
 import { workspace } from './stack.ts';
 import { identity } from './tls.ts';
 

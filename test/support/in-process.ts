@@ -16,6 +16,7 @@ import { Repetition } from '../../domain/repetition.ts';
 import { reportedOf } from '../../domain/report.ts';
 import { defaultsOf } from '../../domain/settings.ts';
 import { finalizerOf } from '../../starters/controller.ts';
+import { reportingDoor } from '../../testing/steps.ts';
 import { eventually } from './eventually.ts';
 import { kube as admin, workspace } from './stack.ts';
 
@@ -158,19 +159,10 @@ class Driver {
   }
 
   #attempt(call, signal = this.host.signal) {
-    const permit = async (description) => {
+    const door = reportingDoor(async (description) => {
       await this.beforeWrite?.(description);
       this.writes.push(description);
-    };
-    // The client asks twice for each write: before it connects, and again before it sends.
-    const asked = new Set();
-    const door = {
-      permit: async (description) => {
-        if (asked.delete(description)) return;
-        await outside(() => permit(description));
-        if (/^[A-Z]+ \//.test(description)) asked.add(description);
-      },
-    };
+    });
     const whole = { ...call, target: this.#target, uid: this.#seen?.uid, reported: this.reported };
     return { ...this.host, call: whole, door, signal, kube: this.host.kube.withSignal(signal, door) };
   }
@@ -220,6 +212,3 @@ class Driver {
     this.reported = this.#seen && reportedOf(end, this.#seen, this.reported, { startedAt, now: Date.now() });
   }
 }
-
-/** A test's own writes, made from a hook, are not the step's. */
-const outside = (work) => behindDoor(undefined, work);

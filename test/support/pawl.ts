@@ -76,16 +76,19 @@ export class Installation {
     return { installation: this.name };
   }
 
-  launch(role: string, flags: string[] = [], extraEnv = {}, entry = PAWL) {
+  argsWith(flags: string[]) {
     const own = [
       `--controllers=${this.controller}`,
       `--cluster-name=${this.name}`,
       `--selector=installation=${this.name}`,
     ];
-    const all = [role, ...own, ...this.flags, ...flags];
+    const all = [...own, ...this.flags, ...flags];
     // Here `--selector=` means none at all. Pawl itself refuses an empty one.
-    const args = all.includes('--selector=') ? all.filter((each) => !each.startsWith('--selector=')) : all;
-    const launched = new PawlProcess(args, { ...this.env, ...extraEnv }, entry);
+    return all.includes('--selector=') ? all.filter((each) => !each.startsWith('--selector=')) : all;
+  }
+
+  launch(role: string, flags: string[] = [], extraEnv = {}, entry = PAWL) {
+    const launched = new PawlProcess([role, ...this.argsWith(flags)], { ...this.env, ...extraEnv }, entry);
     this.processes.push(launched);
     return launched;
   }

@@ -1,25 +1,27 @@
 // Random faults for a long time, against processes that are never restarted, so that a leak would show.
 import { listRunning } from '../../../clients/temporal/workflows.ts';
 import { taskQueue } from '../../../domain/identity.ts';
-import { chooser, runCases, type Fault, type Result } from './fault.ts';
-import { Run } from './run.ts';
-import type { Site } from './site.ts';
+import { FAULTS } from '../../../testing/faults/crash-test.ts';
+import { chooser, runCases } from '../../../testing/faults/fault.ts';
+import { recordReference } from '../../../testing/faults/reference.ts';
+import { Run } from '../../../testing/faults/run.ts';
+import { Site } from '../../../testing/faults/site.ts';
 
 const MIB = 2 ** 20;
 const SAMPLE_MS = 5_000;
 const CASES_A_ROUND = 2;
 
-async function measure(site: Site, resident?: Run) {
-  const { temporal, name, controller } = site.setting.installation;
+async function measure(site: Site, controller: string, resident?: Run) {
+  const { temporal, rig } = site;
   const sample = {};
   for (const role of ['watcher', 'worker'] as const) {
-    const { text } = await site.process(role).get('/metrics');
+    const text = await (await fetch(`${site.process(role).url}/metrics`)).text();
     const mib = (metric) => Number(new RegExp(`^${metric} (\\d+)`, 'm').exec(text)[1]) / MIB;
     sample[`${role} heap MiB`] = mib('nodejs_heap_size_used_bytes');
     sample[`${role} resident MiB`] = mib('process_resident_memory_bytes');
   }
   for (const handle of resident?.handles ?? []) await handle.signal('reconcile').catch(() => undefined);
-  const running = await listRunning(temporal, taskQueue(name, controller));
+  const running = await listRunning(temporal, taskQueue(rig.clusterName, controller));
   const described = await Promise.all(
     running.map((each) => temporal.client.workflow.getHandle(each.workflowId).describe()),
   );
@@ -43,33 +45,38 @@ function quarters(samples: object[]) {
   );
 }
 
-export async function soak(site: Site, faults: Fault[], seed: number, minutes: number) {
+export async function soak(rig, scenario, controller: string, minutes: number) {
+  const site = await Site.open(rig, scenario);
+  await recordReference(site);
   // One copy lives throughout, so that there is a history that could grow. A lone lane has no room for it.
-  const resident = site.scenario.lanes > 1 ? new Run(site) : undefined;
-  await resident?.open();
+  const resident = site.lanes > 1 ? await Run.open(site) : undefined;
   await resident?.play(...resident.copy.acts);
   const samples = [];
   // A sample that falls into an outage is skipped.
   const sampling = setInterval(
     () =>
-      measure(site, resident).then(
+      measure(site, controller, resident).then(
         (each) => samples.push(each),
         () => undefined,
       ),
     SAMPLE_MS,
   );
 
-  const choose = chooser(seed);
-  const results: Result[] = [];
+  const choose = chooser(scenario.seed);
+  const faults = FAULTS.filter(({ kills }) => !kills);
+  const failures = [];
+  let tried = 0;
   const deadline = Date.now() + minutes * 60_000;
   while (Date.now() < deadline) {
     const [fault] = choose(faults, 1);
-    const round = await runCases(site, fault, choose(fault.cases(site, choose), CASES_A_ROUND));
-    results.push(
-      ...round.map((each) => ({ ...each, failure: each.failure && `${fault.name}: ${each.failure}` })),
-    );
+    for (const result of await runCases(site, fault, choose(fault.cases(site, choose), CASES_A_ROUND))) {
+      tried += result.tried;
+      if (result.failure) failures.push(`${fault.name}: ${result.label}\n${result.failure}`);
+    }
   }
   clearInterval(sampling);
   await resident?.endsAs('settled');
-  return { results, figures: quarters(samples) };
+  await site.close();
+  scenario.log(`FAULT_SEED=${scenario.seed}; ${tried} injected, ${failures.length} failed`);
+  return { failures, figures: quarters(samples) };
 }

@@ -1,6 +1,7 @@
-// Makes a fault of something that strikes every copy at once, each at a different place in its life.
+/** Makes a fault of something that strikes every copy at once, each at a different place in its life. */
 import { buffer } from 'node:stream/consumers';
 import type { Case, Choose, Fault } from './fault.ts';
+import { beginReply } from './proxies.ts';
 import type { Run } from './run.ts';
 import type { Site } from './site.ts';
 
@@ -8,9 +9,9 @@ export interface Disturbance extends Pick<Fault, 'name' | 'kills' | 'before'> {
   /** It strikes workflows, and a copy has none before its first act. */
   needsWorkflow?: true;
   /** Every copy stands still meanwhile. */
-  begin(site: Site, runs: Run[]): unknown;
+  begin: (site: Site, runs: Run[]) => unknown;
   /** Once each copy has done its act, or has had its write answered. */
-  end?(site: Site, runs: Run[]): unknown;
+  end?: (site: Site, runs: Run[]) => unknown;
 }
 
 /** The fault begins just before a user's act, and ends just after. */
@@ -22,7 +23,7 @@ export function aroundAct({ begin, end }: Disturbance, name: string): Case {
         if (act.name !== name) return act.do();
         await meet((runs) => begin(run.site, runs));
         await act.do();
-        await meet((runs) => end?.(run.site, runs));
+        return meet((runs) => end?.(run.site, runs));
       };
       await run.live();
     },
@@ -35,8 +36,8 @@ export function afterWrites({ begin, end }: Disturbance, writes: string[]): Case
     label: `after ${writes.join(', ')}`,
     writes,
     async run(run, meet) {
-      let begun: Promise<unknown>;
-      let ended: Promise<unknown>;
+      let begun: Promise<unknown> | undefined;
+      let ended: Promise<unknown> | undefined;
       run.onWrite = async (name, exchange) => {
         if (begun) await (run.awaited.has(name) ? ended : begun);
         if (exchange.response.destroyed) return;
@@ -46,7 +47,7 @@ export function afterWrites({ begin, end }: Disturbance, writes: string[]): Case
         ended = begun.then(() => meet((runs) => end?.(run.site, runs)));
         ended.catch(() => undefined);
         const [[answer, body]] = await Promise.all([committed, begun]);
-        exchange.response.writeHead(answer.statusCode, answer.headers).end(body);
+        beginReply(exchange, answer).end(body);
       };
       run.hindrance = () => ended;
       await run.live().finally(() => ended);
@@ -55,9 +56,9 @@ export function afterWrites({ begin, end }: Disturbance, writes: string[]): Case
 }
 
 /** Around every act and after a seeded choice of writes, as far as one batch holds them. */
-function somePlaces(disturbance: Disturbance, { reference, scenario }: Site, choose: Choose) {
-  const acts = choose(reference.acts.slice(disturbance.needsWorkflow ? 1 : 0), Math.ceil(scenario.lanes / 2));
-  const writes = choose(reference.writes, Math.max(1, Math.min(acts.length, scenario.lanes - acts.length)));
+function somePlaces(disturbance: Disturbance, { reference, lanes }: Site, choose: Choose): Case[] {
+  const acts = choose(reference.acts.slice(disturbance.needsWorkflow ? 1 : 0), Math.ceil(lanes / 2));
+  const writes = choose(reference.writes, Math.max(1, Math.min(acts.length, lanes - acts.length)));
   return [
     ...acts.map((name) => aroundAct(disturbance, name)),
     ...writes.map((name) => afterWrites(disturbance, [name])),

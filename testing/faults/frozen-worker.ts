@@ -1,24 +1,26 @@
-// A worker stands still between a read and the write that follows from it, for so long that another takes over.
+/** A worker stands still between a read and the write that follows from it, for so long that another takes over. */
 import { buffer } from 'node:stream/consumers';
 import { NEVER_REACHED, type Fault } from './fault.ts';
 import { atKeyWrite, type Strike } from './key-writes.ts';
+import { beginReply } from './proxies.ts';
 
 /**
  * Does the act, and holds back the reply to the last read before the key write. Only the write shows which read was
  * the last, so the write is refused twice: the second attempt shows the read, and the third is caught at it.
+ * Resolves to a function that delivers the reply.
  */
-async function holdLastRead(strike: Strike) {
+async function holdLastRead(strike: Strike): Promise<() => void> {
   const { run } = strike;
   let reads: string[] | undefined;
-  let last: { request: string; count: number } | undefined;
-  let held;
-  const countOf = (request: string) => reads.filter((each) => each === request).length;
+  let last: { request?: string; count: number } | undefined;
+  let deliver: (() => void) | undefined;
+  const countOf = (request?: string): number => reads?.filter((each) => each === request).length ?? 0;
 
   run.onWrite = (name, exchange) => {
     if (!strike.isKey(name)) return exchange.pass();
     if (reads) last = { request: reads.at(-1), count: countOf(reads.at(-1)) };
     reads = [];
-    exchange.refuse(500, 'try again');
+    return exchange.refuse(500, 'try again');
   };
   run.onRead = async (exchange) => {
     if (!reads || exchange.headers['user-agent'] === 'pawl/watcher') return exchange.pass();
@@ -27,20 +29,19 @@ async function holdLastRead(strike: Strike) {
     if (request !== last?.request || countOf(request) !== last.count) return exchange.pass();
     run.onRead = undefined;
     const answer = await exchange.send();
-    held = { response: exchange.response, answer, body: await buffer(answer) };
+    const body = await buffer(answer);
+    deliver = () => {
+      if (exchange.response.destroyed)
+        throw new Error(`${NEVER_REACHED}: the worker gave up on the read before it froze`);
+      run.onWrite = undefined;
+      beginReply(exchange, answer).end(body);
+    };
   };
-  await strike.actUntil(() => held !== undefined);
-
-  return function deliver() {
-    const { response, answer, body } = held;
-    if (response.destroyed)
-      throw new Error(`${NEVER_REACHED}: the worker gave up on the read before it froze`);
-    run.onWrite = undefined;
-    response.writeHead(answer.statusCode, answer.headers).end(body);
-  };
+  await strike.actUntil(() => deliver !== undefined);
+  return () => deliver?.();
 }
 
-async function freeze(strike: Strike) {
+async function freeze(strike: Strike): Promise<void> {
   const { run, meet } = strike;
   // The copies start together, so that none holds its read for long.
   await meet(() => undefined);
@@ -53,7 +54,7 @@ async function freeze(strike: Strike) {
   const before = run.writes.length;
   await meet(() => run.site.thawWorker());
   await run.endsAs('settled');
-  const late = run.writes.slice(before);
+  const late = run.writesAfter(before);
   if (late.length > 0) throw new Error(`the thawed worker wrote: ${late.join(', ')}`);
 }
 
@@ -64,8 +65,8 @@ export const frozenWorker: Fault = {
   // While a thawed worker read its token file again, Temporal's SDK would cancel the attempt, and hide a missing fence.
   before: (site) => site.inlineToken(),
   // Not in the removal, which takes so long that the read would time out, and no fence would be needed.
-  cases: ({ scenario, reference }) =>
-    scenario.keyWrites
+  cases: ({ reference }) =>
+    reference.keyWrites
       .filter(({ act }) => act !== reference.acts.at(-1))
       .map((each) => atKeyWrite(each, freeze)),
 };

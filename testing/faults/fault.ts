@@ -1,18 +1,21 @@
-// What a fault is, and how its cases are run and reported.
+/** What a fault is, and how its cases are run. */
 import fc from 'fast-check';
 import PQueue from 'p-queue';
 import { Run } from './run.ts';
 import type { Site } from './site.ts';
 
 const MAX_MESSAGE = 4_000;
-export const NEVER_REACHED = 'the strike was never reached';
+export const NEVER_REACHED = 'the fault was never injected, since this run did not come to its place';
+
+type Shared = (runs: Run[]) => unknown;
+/** Resolves once every run of the batch has called it as often, or has ended, and `shared` has run once. */
+export type Meet = (shared: Shared) => Promise<void>;
 
 export interface Case {
   label: string;
   /** The writes that it strikes, if it strikes at writes. */
   writes?: string[];
-  /** `meet` resolves once every run of the batch has called it as often, or has ended, and `shared` has run once. */
-  run(run: Run, meet: (shared: (runs: Run[]) => unknown) => Promise<void>): Promise<void>;
+  run: (run: Run, meet: Meet) => Promise<void>;
 }
 
 /** Up to `count` of the items, chosen by the seed. */
@@ -21,15 +24,15 @@ export type Choose = <T>(items: T[], count: number) => T[];
 export interface Fault {
   name: string;
   /** A fault that strikes every write may strike up to `strikes` of them in one copy. */
-  cases(site: Site, choose: Choose, strikes?: number): Case[];
+  cases: (site: Site, choose: Choose, strikes?: number) => Case[];
   /** It touches every copy, so its cases run in batches that it strikes once. */
   shared?: true;
   /** It edits the spec. */
   edits?: true;
-  /** It ends a process of Pawl's, or the whole control plane, so the soak leaves it out. */
+  /** It ends a process of Pawl's, or the whole control plane. */
   kills?: true;
   /** Before each batch. */
-  before?(site: Site): Promise<unknown>;
+  before?: (site: Site) => Promise<unknown>;
 }
 
 type Manner = Pick<Fault, 'shared' | 'before' | 'edits'>;
@@ -44,7 +47,7 @@ export interface Result {
 }
 
 /** Deals the writes out like cards, so that those of one hand are far apart. */
-export function deal(writes: string[], strikes = 1) {
+export function deal(writes: string[], strikes = 1): string[][] {
   const length = Math.ceil(writes.length / strikes);
   return Array.from({ length }, (_, hand) => writes.filter((_, index) => index % length === hand));
 }
@@ -53,45 +56,46 @@ export function chooser(seed: number): Choose {
   return (items, count) => {
     const length = Math.min(count, items.length);
     const some = fc.shuffledSubarray(items, { minLength: length, maxLength: length });
-    return fc.sample(some, { seed: seed++, numRuns: 1, unbiased: true })[0];
+    return fc.sample(some, { seed: seed++, numRuns: 1, unbiased: true })[0] ?? [];
   };
 }
 
 class Meeting {
-  #waiting: { run: Run; shared; resolve; reject }[] = [];
+  readonly #waiting: { run: Run; shared: Shared; end: (held: Promise<void>) => void }[] = [];
 
   constructor(private expected: number) {}
 
-  meet(run: Run, shared) {
-    return new Promise<void>((resolve, reject) => {
-      this.#waiting.push({ run, shared, resolve, reject });
+  meet(run: Run, shared: Shared): Promise<void> {
+    return new Promise((end) => {
+      this.#waiting.push({ run, shared, end });
       this.#begin();
     });
   }
 
-  leave() {
+  leave(): void {
     this.expected--;
     this.#begin();
   }
 
-  #begin() {
-    if (this.#waiting.length === 0 || this.#waiting.length < this.expected) return;
+  #begin(): void {
+    const [first] = this.#waiting;
+    if (!first || this.#waiting.length < this.expected) return;
     const present = this.#waiting.splice(0);
-    const held = (async () => present[0].shared(present.map(({ run }) => run)))();
-    for (const { resolve, reject } of present) held.then(resolve, reject);
+    const held = (async () => void (await first.shared(present.map(({ run }) => run))))();
+    for (const { end } of present) end(held);
   }
 }
 
 async function runCase(site: Site, { label, writes, run: body }: Case, meeting: Meeting): Promise<Result> {
-  const run = new Run(site);
+  const run = await Run.open(site);
   run.awaited = new Set(writes);
-  const tried = () => (writes?.length ?? 1) - run.awaited.size;
+  const tried = (): number => (writes?.length ?? 1) - run.awaited.size;
   try {
-    await run.open();
     await body(run, (shared) => meeting.meet(run, shared));
     return { label, tried: tried(), missed: [...run.awaited] };
   } catch (error) {
-    const failure = `${label} (copy ${run.id}), at "${run.doing}":\n${error.message.slice(0, MAX_MESSAGE)}\n${run.copy ? await run.whereabouts() : error.stack}`;
+    const message = String((error as Partial<Error> | undefined)?.message ?? error).slice(0, MAX_MESSAGE);
+    const failure = `While "${run.doing}", in copy ${run.id}:\n${message}\n${await run.whereabouts()}`;
     return { label, tried: tried(), missed: [], failure };
   } finally {
     meeting.leave();
@@ -99,8 +103,8 @@ async function runCase(site: Site, { label, writes, run: body }: Case, meeting: 
   }
 }
 
-async function runOnce(site: Site, fault: Manner, cases: Case[]) {
-  const lanes = fault.edits && site.reference.copy.configuration ? 1 : site.scenario.lanes;
+async function runOnce(site: Site, fault: Manner, cases: Case[]): Promise<Result[]> {
+  const lanes = fault.edits && site.reference.copy.configuration ? 1 : site.lanes;
   const size = fault.shared ? lanes : Infinity;
   const results: Result[] = [];
   for (let first = 0; first < cases.length; first += size) {
@@ -114,10 +118,10 @@ async function runOnce(site: Site, fault: Manner, cases: Case[]) {
   return results;
 }
 
-/** How many statuses and Events a copy writes depends on timing. If it has no seventh, its sixth may be its last. */
-function reportBefore(write: string) {
-  const [, report, number] = /^(.*\/status|POST events) #(\d+)$/.exec(write) ?? [];
-  return report && (number === '2' ? report : `${report} #${Number(number) - 1}`);
+/** How often a copy repeats a write depends on timing. If it has no seventh, its sixth may be its last. */
+function repeatBefore(write: string): string | undefined {
+  const [, plain, number] = /^(.*) #(\d+)$/.exec(write) ?? [];
+  return plain && (number === '2' ? plain : `${plain} #${Number(number) - 1}`);
 }
 
 /**
@@ -128,9 +132,18 @@ export async function runCases(site: Site, fault: Manner, cases: Case[], alone =
   const results = await runOnce(site, fault, cases);
   const again = results.flatMap((result, index) =>
     result.missed.flatMap((missed) => {
-      const write = alone ? reportBefore(missed) : missed;
-      if (!write) result.failure = `${missed}: ${NEVER_REACHED}`;
-      return write ? [{ ...cases[index], label: write, writes: [write] }] : [];
+      const [write, first] = [alone ? repeatBefore(missed) : missed, cases[index]];
+      if (!write)
+        result.failure = `${NEVER_REACHED}. The name of a write must be the same in every run, apart from the copy's id.`;
+      return write && first
+        ? [
+            {
+              ...first,
+              label: first.label.replace(first.writes?.join(', ') ?? '', () => write),
+              writes: [write],
+            },
+          ]
+        : [];
     }),
   );
   return again.length > 0 ? [...results, ...(await runCases(site, fault, again, true))] : results;

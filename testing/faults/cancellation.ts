@@ -1,23 +1,25 @@
-// Someone cancels a copy's workflows in mid-work, which must suspend its resources until they are resumed.
+/** Someone cancels a copy's workflows in mid-work, which must suspend its resources until they are resumed. */
+import assert from 'node:assert/strict';
+import { unlessNotFound } from '../../clients/temporal/connection.ts';
 import type { Fault } from './fault.ts';
 import { atKeyWrite, type Strike } from './key-writes.ts';
-import { unlessEnded } from './run.ts';
+import { isReport } from './traffic.ts';
 
-/** A suspended resource still says that it is suspended. */
-const REPORTS = /^POST events\b|\/status( #\d+)?$/;
-
-async function cancel(strike: Strike) {
+async function cancel(strike: Strike): Promise<void> {
   const { run } = strike;
   const { held, refuse } = await strike.holdKeyWrite();
   const running = (await run.running()).map(({ workflowId }) => workflowId);
   const handles = run.handles.filter(({ workflowId }) => running.includes(workflowId));
   const sent = held.length;
 
-  async function suspended(doing: string) {
+  async function suspended(doing: string): Promise<void> {
     await run.until(doing, async () => {
       if (held.length > sent) return;
       const states = (await run.running()).map(({ workflowId, memo }) => [workflowId, memo?.state]);
-      expect(states).toEqual(running.map((workflowId) => [workflowId, 'Suspended']));
+      assert.deepEqual(
+        states,
+        running.map((workflowId) => [workflowId, 'Suspended']),
+      );
       await run.idle();
     });
     if (held.length > sent) throw new Error('the work went on after the cancellation');
@@ -32,15 +34,19 @@ async function cancel(strike: Strike) {
     await suspended('stay suspended in a new workflow');
     await run.lookAgain();
     await suspended('write nothing while suspended');
-    expect(run.writes.slice(before).filter((name) => !REPORTS.test(name))).toEqual([]);
+    // A suspended resource still says that it is suspended.
+    assert.deepEqual(
+      run.writes.slice(before).filter((name) => !isReport(name)),
+      [],
+    );
   } finally {
     // Also after a failure, since the next copy may use the same workflows.
     await refuse();
-    await Promise.all(handles.map((each) => each.signal('resume').catch(unlessEnded)));
+    await Promise.all(handles.map((each) => each.signal('resume').catch(unlessNotFound)));
   }
 }
 
 export const cancellation: Fault = {
   name: 'cancellation',
-  cases: ({ scenario }) => scenario.keyWrites.map((each) => atKeyWrite(each, cancel)),
+  cases: ({ reference }) => reference.keyWrites.map((each) => atKeyWrite(each, cancel)),
 };

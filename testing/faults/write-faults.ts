@@ -1,16 +1,17 @@
-// Faults that strike single writes of one copy.
+/** Faults that strike single writes of one copy. */
+import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { buffer } from 'node:stream/consumers';
-import type { Exchange } from '../../support/proxies.ts';
-import { deal, type Fault } from './fault.ts';
+import { deal, type Case, type Fault } from './fault.ts';
+import type { Exchange, Handler } from './proxies.ts';
 import type { Run } from './run.ts';
 
 /** Hands the writes that the run awaits to `strike`, and lets all others through. */
-export function atWrites(run: Run, strike: (exchange: Exchange) => unknown) {
+export function atWrites(run: Run, strike: Handler): void {
   run.onWrite = (name, exchange) => (run.awaited.delete(name) ? strike(exchange) : exchange.pass());
 }
 
-const casesOf = (hands: string[][], run: (run: Run) => Promise<void>) =>
+const casesOf = (hands: string[][], run: Case['run']): Case[] =>
   hands.map((writes) => ({ label: writes.join(', '), writes, run }));
 
 export const lostReply: Fault = {
@@ -26,18 +27,18 @@ export const lostReply: Fault = {
 };
 
 /** Plays the acts with the awaited writes held back. It returns them, and what sends them once Pawl has given up on each. */
-async function playHolding(run: Run) {
-  const held = [];
+async function playHolding(run: Run): Promise<{ held: unknown[]; land: () => Promise<void> }> {
+  const held: { send: Exchange['send']; timedOut: Promise<unknown> }[] = [];
   atWrites(run, ({ send, response }) => held.push({ send, timedOut: once(response, 'close') }));
   await run.play(...run.copy.acts);
   await run.endsAs('settled');
-  async function land() {
+  async function land(): Promise<void> {
     for (const { send, timedOut } of held) await timedOut.then(send).then(buffer);
   }
   return { held, land };
 }
 
-async function landAfterRecreation(run: Run) {
+async function landAfterRecreation(run: Run): Promise<void> {
   const { held, land } = await playHolding(run);
   await run.remove();
   run.onWrite = undefined;
@@ -50,15 +51,16 @@ async function landAfterRecreation(run: Run) {
   await run.remove();
 }
 
-async function landDuringRemoval(run: Run) {
+async function landDuringRemoval(run: Run): Promise<void> {
+  const { landBefore = /./ } = run.site.scenario.unconditional ?? {};
   const { land } = await playHolding(run);
-  let landing: Promise<unknown>;
+  const landing: { begun?: Promise<void> } = {};
   run.onWrite = async (name, exchange) => {
-    if (run.site.scenario.unconditional.landBefore.test(name)) await (landing ??= land());
+    if (landBefore.test(name)) await (landing.begun ??= land());
     await exchange.pass();
   };
   await run.remove();
-  expect(landing).toBeDefined();
+  assert.ok(landing.begun, 'the removal made no write that matches landBefore');
 }
 
 export const lateWrite: Fault = {

@@ -1,26 +1,28 @@
-// Temporal or etcd is restored from a backup while Pawl runs. The other of the two, and the clouds, do not go back.
-import { backUpEtcd, backUpTemporal } from '../../support/stack.ts';
+/** Temporal or etcd is restored from a backup while Pawl runs. The other of the two, and the clouds, do not go back. */
 import type { Fault } from './fault.ts';
 import { atKeyWrite, type Strike } from './key-writes.ts';
 import type { Run } from './run.ts';
+import type { Site } from './site.ts';
+
+type Restore = () => Promise<unknown>;
 
 interface Database {
-  /** Resolves to a function that restores the backup. */
-  backUp(runs: Run[]): Promise<() => Promise<unknown>>;
+  backUp: (site: Site, runs: Run[]) => Restore | Promise<Restore>;
   /** What a user does once it is back at a time before the act. */
-  afterLosingAct?(strike: Strike, writesBefore: number): Promise<void>;
+  afterLosingAct?: (strike: Strike, writesBefore: number) => Promise<void>;
 }
 
 /** The key writes take turns: one meets the restore of an earlier backup, and the next is where the backup is taken. */
 function restoreOf(name: string, { backUp, afterLosingAct }: Database): Fault {
-  let restore: () => Promise<unknown>;
-  const save = async (runs: Run[]) => (restore = await backUp(runs));
+  let restore: Restore;
+  const save = ({ run, meet }: Strike): Promise<void> =>
+    meet(async (runs) => (restore = await backUp(run.site, runs)));
 
   /** The write is lost too, so no event follows that would wake the workflow. */
-  async function backToBeforeTheAct(strike: Strike) {
+  async function backToBeforeTheAct(strike: Strike): Promise<void> {
     const { run, meet } = strike;
     await run.lookAgain();
-    await meet(save);
+    await save(strike);
     const { refuse } = await strike.holdKeyWrite();
     await meet(() => restore());
     const writesBefore = run.writes.length;
@@ -29,12 +31,12 @@ function restoreOf(name: string, { backUp, afterLosingAct }: Database): Fault {
   }
 
   /** One database says that the work is under way, and the other that it is done. */
-  async function backIntoTheAct(strike: Strike) {
+  async function backIntoTheAct(strike: Strike): Promise<void> {
     const { run, meet } = strike;
     const { pass } = await strike.holdKeyWrite();
-    await meet(save);
+    await save(strike);
     await pass();
-    await run.until(strike.act.name, () => strike.act.done());
+    await run.until(strike.act.name, strike.act.done);
     await run.endsAs(strike.end);
     await meet(() => restore());
   }
@@ -42,19 +44,21 @@ function restoreOf(name: string, { backUp, afterLosingAct }: Database): Fault {
   return {
     name,
     shared: true,
-    cases: ({ scenario }) =>
-      scenario.keyWrites.map((each, index) =>
+    cases: ({ reference }) =>
+      reference.keyWrites.map((each, index) =>
         atKeyWrite(each, index % 2 ? backIntoTheAct : backToBeforeTheAct),
       ),
   };
 }
 
-export const restoredTemporal = restoreOf('restored Temporal', { backUp: () => backUpTemporal() });
+export const restoredTemporal = restoreOf('restored Temporal', {
+  backUp: ({ rig }) => rig.outages.backUpTemporal(),
+});
 
 export const restoredEtcd: Fault = {
   ...restoreOf('restored etcd', {
-    async backUp(runs) {
-      const restore = await backUpEtcd();
+    async backUp({ rig }, runs) {
+      const restore = await rig.outages.backUpEtcd();
       const memories = runs.map(({ copy }) => copy.backUp?.());
       return async () => {
         await restore();
@@ -66,9 +70,9 @@ export const restoredEtcd: Fault = {
     async afterLosingAct({ run, act, isKey }, writesBefore) {
       const lives = [...run.copy.acts, run.copy.removal];
       const previous = lives[lives.indexOf(act) - 1];
-      await run.until(`be as after "${previous.name}"`, async () => (await run.idle(), previous.done()));
+      await run.until(`be as before "${act.name}"`, async () => (await run.idle(), previous?.done()));
       await run.lookAgain();
-      const stale = run.writes.slice(writesBefore).filter(isKey);
+      const stale = run.writesAfter(writesBefore).filter(isKey);
       if (stale.length > 0) throw new Error(`the restore undid the reason for: ${stale.join(', ')}`);
       await act.do();
     },
