@@ -2,7 +2,6 @@
 import { Cron } from 'croner';
 import { parseDuration } from 'pawl';
 import * as z from 'zod';
-import type { Drift } from './drift.ts';
 import type { Reason } from './resource.ts';
 import { tryParse, unparsable } from './units.ts';
 
@@ -130,7 +129,8 @@ export interface PoolSize {
   disrupted: number;
   /** When each of the nodes that are not disrupted expires. */
   expiries: number[];
-  drift: Drift;
+  /** How many drifted nodes Karpenter is about to replace, and when it counts as unable to. */
+  drift: { nodes: number; stallsAt: number };
 }
 
 /** The lowest allowance in the next `aheadMs`, during which a window may open or a node may expire. */

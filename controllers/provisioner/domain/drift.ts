@@ -2,6 +2,7 @@
  * The drifted nodes that Karpenter is about to replace. Karpenter does not count a node that Pawl drains against the
  * pool's budget, so Pawl leaves it the budget that it will take.
  */
+import type { PoolSize } from './budgets.ts';
 import type { Cluster, NodeState } from './cluster.ts';
 import { isBlocked } from './displacement.ts';
 import { isActive, type PodFacts } from './pod.ts';
@@ -10,11 +11,6 @@ import { tolerates } from './selectors.ts';
 
 /** After this long with no sign of a replacement, Karpenter is taken to be unable to replace the drifted nodes. */
 const STALLED_MS = 600_000;
-
-export interface Drift {
-  nodes: number;
-  stallsAt: number;
-}
 
 /** Whether an opt-out, or a PDB that never allows an eviction, keeps Karpenter from replacing the node. */
 function isKept({ pdbs, snapshot: { now } }: Cluster, { optOuts, claims, pods }: NodeState): boolean {
@@ -27,7 +23,7 @@ function isKept({ pdbs, snapshot: { now } }: Cluster, { optOuts, claims, pods }:
 }
 
 /** `nodes` are one pool's. A node that is being removed or is not Ready already counts against the budget. */
-export function driftOf(cluster: Cluster, nodes: NodeState[]): Drift {
+export function driftOf(cluster: Cluster, nodes: NodeState[]): PoolSize['drift'] {
   const drift = { nodes: 0, stallsAt: 0 };
   for (const node of nodes) {
     const { createdAt = 0, driftedAt } = node.claims[0] ?? {};
