@@ -52,7 +52,7 @@ export function reportingDoor(onWrite: (description: string) => unknown): Door {
   return {
     async permit(description) {
       if (asked.delete(description)) return;
-      await behindDoor(OPEN, async () => void (await onWrite(description)));
+      await behindDoor(OPEN, () => Promise.resolve(description).then(onWrite));
       if (/^[A-Z]+ \//.test(description)) asked.add(description);
     },
   };

@@ -9,7 +9,7 @@ export const NEVER_REACHED = 'the fault was never injected, since this run did n
 
 type Shared = (runs: Run[]) => unknown;
 /** Resolves once every run of the batch has called it as often, or has ended, and `shared` has run once. */
-export type Meet = (shared: Shared) => Promise<void>;
+export type Meet = (shared: Shared) => Promise<unknown>;
 
 export interface Case {
   label: string;
@@ -55,17 +55,17 @@ export function deal(writes: string[], strikes = 1): string[][] {
 export function chooser(seed: number): Choose {
   return (items, count) => {
     const length = Math.min(count, items.length);
-    const some = fc.shuffledSubarray(items, { minLength: length, maxLength: length });
-    return fc.sample(some, { seed: seed++, numRuns: 1, unbiased: true })[0] ?? [];
+    const some = fc.noBias(fc.shuffledSubarray(items, { minLength: length, maxLength: length }));
+    return fc.sample(some, { seed: seed++, numRuns: 1 })[0] ?? [];
   };
 }
 
 class Meeting {
-  readonly #waiting: { run: Run; shared: Shared; end: (held: Promise<void>) => void }[] = [];
+  readonly #waiting: { run: Run; shared: Shared; end: (held: Promise<unknown>) => void }[] = [];
 
   constructor(private expected: number) {}
 
-  meet(run: Run, shared: Shared): Promise<void> {
+  meet(run: Run, shared: Shared): Promise<unknown> {
     return new Promise((end) => {
       this.#waiting.push({ run, shared, end });
       this.#begin();
@@ -81,7 +81,7 @@ class Meeting {
     const [first] = this.#waiting;
     if (!first || this.#waiting.length < this.expected) return;
     const present = this.#waiting.splice(0);
-    const held = (async () => void (await first.shared(present.map(({ run }) => run))))();
+    const held = Promise.resolve(present.map(({ run }) => run)).then(first.shared);
     for (const { end } of present) end(held);
   }
 }

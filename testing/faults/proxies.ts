@@ -20,7 +20,10 @@ export async function listen(server: net.Server, signal?: AbortSignal): Promise<
   const sockets = new Set<net.Socket>();
   server.on('connection', (socket) => sockets.add(socket.on('close', () => sockets.delete(socket))));
   const cut = (): void => sockets.forEach((socket) => socket.destroy());
-  signal?.addEventListener('abort', () => (server.close(), cut()));
+  signal?.addEventListener('abort', () => {
+    server.close();
+    cut();
+  });
   await once(server.listen(0, LOOPBACK), 'listening');
   return { address: `${LOOPBACK}:${(server.address() as net.AddressInfo).port}`, cut };
 }
@@ -40,7 +43,14 @@ export async function tcpProxy(target: string, signal: AbortSignal): Promise<Lin
     else client.destroy();
   });
   const { address, cut } = await listen(server, signal);
-  return { address, down: () => ((isUp = false), cut()), up: () => void (isUp = true) };
+  return {
+    address,
+    down() {
+      isUp = false;
+      cut();
+    },
+    up: () => void (isUp = true),
+  };
 }
 
 /** One request, which the proxy has read and not yet answered. */

@@ -15,7 +15,7 @@ interface Database {
 /** The key writes take turns: one meets the restore of an earlier backup, and the next is where the backup is taken. */
 function restoreOf(name: string, { backUp, afterLosingAct }: Database): Fault {
   let restore: Restore;
-  const save = ({ run, meet }: Strike): Promise<void> =>
+  const save = ({ run, meet }: Strike): Promise<unknown> =>
     meet(async (runs) => (restore = await backUp(run.site, runs)));
 
   /** The write is lost too, so no event follows that would wake the workflow. */

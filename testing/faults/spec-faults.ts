@@ -45,10 +45,8 @@ async function amidLastAct(run: Run, changes: () => Promise<unknown>, before?: (
       field,
       undefined,
     ]);
-    return assert.ok(
-      await edit(run, { ...Object.fromEntries(added), ...spec }),
-      'the spec cannot be put back',
-    );
+    const putBack = await edit(run, { ...Object.fromEntries(added), ...spec });
+    return putBack || assert.fail('the spec cannot be put back');
   };
   await run.live();
 }
