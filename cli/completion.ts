@@ -1,7 +1,7 @@
 /** Shell completion. The scripts only pass the words typed so far to `pawl __complete`. */
 import { Argument, type Command } from 'commander';
 import { addCommand, type Cli } from './cli.ts';
-import { allKinds, parseArguments } from './on-call/resources.ts';
+import { allKinds } from './on-call/resources.ts';
 import { onCallSettings } from './on-call/settings.ts';
 import { readSettings } from './settings.ts';
 
@@ -31,7 +31,7 @@ complete -c pawl -l kubeconfig -l config -r -F
 async function lookUp({ controllers, known }: Cli, command: Command, kind?: string): Promise<string[]> {
   const { inNamespace, Session } = await import('./on-call/session.ts');
   const session = new Session(await readSettings(command, onCallSettings, known), controllers);
-  const entries = await session.list(parseArguments(session.kinds, kind ? [kind] : []).kind);
+  const entries = await session.list((await session.parse(kind ? [kind] : [])).kind);
   if (!kind) return entries.flatMap(({ namespace }) => namespace ?? []);
   return inNamespace(entries, await session.namespace()).map(({ name }) => name);
 }

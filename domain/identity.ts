@@ -35,6 +35,12 @@ export function titleOf(kind: string, key: Key): string {
   return `${kind} ${keyText(key)}`.trimEnd();
 }
 
+/** The reverse of `taskQueue`, or nothing for a queue that is not Pawl's. */
+export function queueOwner(queue: string): { clusterName: string; controllerName: string } | undefined {
+  const [, clusterName = '', controllerName] = /^(?:([a-z\d-]+)\/)?pawl-([a-z\d-]+)$/.exec(queue) ?? [];
+  return controllerName ? { clusterName, controllerName } : undefined;
+}
+
 export function taskQueue(clusterName: string, controllerName: string): string {
   return inCluster(clusterName, `pawl-${controllerName}`);
 }

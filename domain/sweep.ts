@@ -5,6 +5,7 @@ import { sameScope, type Memo, type Scope } from './lifecycle.ts';
 export interface Running {
   workflowId: string;
   runId: string;
+  taskQueue: string;
   memo: Memo;
   /** Temporal reports that its workflow tasks keep failing. */
   wedged: boolean;

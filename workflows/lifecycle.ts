@@ -157,7 +157,8 @@ class Loop<S, M> {
     if (isDue()) return;
     this.#nextPassAt = wakeInMs === undefined ? undefined : Date.now() + wakeInMs;
     showDetails(this.#status());
-    const summary = label(this.#state.failures > 0 ? 'back off before trying again' : shown().reason);
+    // The label puts the reason, and so a failure's error, on the first screen of Temporal UI.
+    const summary = label(shown().reason);
     if (wakeInMs === undefined) await condition(isDue);
     else await condition(isDue, wakeInMs, { summary });
     this.#nextPassAt = undefined;

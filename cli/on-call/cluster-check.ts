@@ -34,7 +34,7 @@ async function identify(session: Session, workflows: Entry[]): Promise<string> {
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
     // People who may edit a resource often may not read kube-system.
-    for (const entry of workflows.filter(({ type }) => !type.virtual).slice(0, MAX_COMPARED))
+    for (const entry of workflows.filter(({ type }) => type.apiVersion).slice(0, MAX_COMPARED))
       if (await uidIsInHistory(session, entry).catch(() => false)) return entry.clusterUid;
     throw new Error('you may not get the namespace kube-system', { cause: error });
   }

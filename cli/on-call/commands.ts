@@ -1,7 +1,6 @@
 /** The commands for whoever is on call. Each imports its code when it runs, so that `pawl` starts quickly. */
 import { InvalidArgumentError, Option } from 'commander';
-import { duration, positiveInteger, type Setting } from '../../domain/settings.ts';
-import { controllersInScope } from '../../starters/controller.ts';
+import { duration, optional, positiveInteger, type Setting } from '../../domain/settings.ts';
 import { addCommand, outputOption, type Cli } from '../cli.ts';
 import { addSettings, readSettings } from '../settings.ts';
 import type { DoctorCall } from './doctor.ts';
@@ -54,10 +53,14 @@ export function addOnCallCommands(cli: Cli): void {
   program.commandsGroup('On call:');
   add(
     ['get', '[KIND[/NAME]]', 'list resources with their states and reasons'],
-    ['pawl get -A --stuck', `pawl get ${kind} -n db --watch`, 'pawl get -A -o json'],
+    ['pawl get -A --stuck', `pawl get ${kind} -n db --watch`, 'pawl get --all-clusters -o json'],
     [
       outputOption(),
       allNamespaces(),
+      new Option(
+        '--all-clusters',
+        'in every cluster that shares this Temporal namespace, and every namespace unless -n is given',
+      ),
       new Option('--stuck', 'only resources that are Stuck'),
       new Option('-w, --watch', 'keep running, and print each change'),
     ],
@@ -120,12 +123,17 @@ function addDoctor(cli: Cli): void {
     .addOption(
       new Option('--role <role>', 'check the permissions of one role only').choices(['watcher', 'worker']),
     );
-  const controllers = { ...allSettings.controllers, help: 'the controllers to check' };
+  const controllers = {
+    ...optional(allSettings.controllers),
+    help: 'the controllers to check; by default those that run',
+  };
   addSettings(command, { controllers, ...onCallSettings }).action(async (flags: DoctorCall) => {
     // Read a worker's settings too, since some of them change which permissions the worker needs.
-    const settings = await readSettings(command, { ...allSettings, ...onCallSettings }, known);
+    const settings = await readSettings(command, { ...allSettings, ...onCallSettings, controllers }, known);
     const { doctor } = await import('./doctor.ts');
+    const { chooseControllers } = await import('./doctor-controllers.ts');
     const session = await openSession(cli, settings);
-    await doctor({ ...flags, session, settings, controllers: controllersInScope(settings) });
+    const chosen = await chooseControllers(session, cli, settings.controllers);
+    await doctor({ ...flags, ...chosen, session, settings });
   });
 }

@@ -11,7 +11,7 @@ function findIdle(suspension: Suspension, types: ResourceType[]): Finding | unde
   const { kind, name } = suspension.spec;
   const type = types.find((each) => isOfKind(suspension, each.kind));
   if (!type) {
-    const virtual = types.flatMap((each) => (each.virtual ? each.kind : [])).join(', ');
+    const virtual = [...new Set(types.flatMap((each) => (each.virtual ? each.kind : [])))].join(', ');
     return {
       detail: `it stops nothing, since no loaded controller has the kind ${oneLine(kind)}`,
       fix: `set spec.kind to one of ${virtual}, or pass the --load that the workers have`,

@@ -20,20 +20,23 @@ import {
 } from '../../starters/permissions.ts';
 import { colors } from '../../clients/colors.ts';
 import { run, type Check, type Finding } from './doctor-check.ts';
+import type { Chosen } from './doctor-controllers.ts';
 import { checkSuspensions } from './doctor-suspensions.ts';
 import { printAs } from './output.ts';
 import type { Call, Session } from './session.ts';
 
-export interface DoctorCall extends Call {
-  controllers: Controller[];
+export interface DoctorCall extends Call, Chosen {
   settings: Values<Settings>;
   as?: string;
   role?: 'watcher' | 'worker';
 }
 
 type Watchers = Promise<Announcement[]>;
+type Named = Pick<Controller, 'name'>;
 
-async function checkTemporal({ session, controllers }: DoctorCall, live: Watchers): Promise<Check[]> {
+async function checkTemporal(call: DoctorCall, live: Watchers): Promise<Check[]> {
+  const { session } = call;
+  const controllers = [...call.controllers, ...call.unloaded];
   const { temporal } = session;
   const { namespace, connection } = temporal.config;
   const reach =
@@ -66,12 +69,12 @@ export async function findSearchAttributes(temporal: Temporal): Promise<Finding>
   };
 }
 
-function startOne(role: string, { clusterName }: Session, { name }: Controller): string {
+function startOne(role: string, { clusterName }: Session, { name }: Named): string {
   const named = clusterName && ` --cluster-name ${clusterName}`;
   return `start one with "pawl ${role} --controllers ${name}${named}", or check --cluster-name`;
 }
 
-function findWatchers(session: Session, controller: Controller, live: Announcement[]): Finding {
+function findWatchers(session: Session, controller: Named, live: Announcement[]): Finding {
   const watchers = watchersOf(live, controller.name);
   const names = oneLine(watchers.map(({ name }) => name).join(', '));
   if (watchers.length === 0) {
@@ -91,7 +94,7 @@ function findWatchers(session: Session, controller: Controller, live: Announceme
   return { detail: names };
 }
 
-async function findWorkers(session: Session, controller: Controller): Promise<Finding> {
+async function findWorkers(session: Session, controller: Named): Promise<Finding> {
   const queue = session.taskQueue(controller);
   const fix = startOne('worker', session, controller);
   const pollers = await recentPollers(session.temporal, queue);
@@ -115,6 +118,7 @@ async function checkKubernetes(call: DoctorCall, live: Watchers): Promise<Check[
   if (!server.ok) return [server];
 
   const kube = await session.kube();
+  const unloadedKinds = call.unloaded.length > 0 ? await session.list().catch(() => []) : [];
   const review = call.as ? 'run as someone who may create SubjectAccessReviews' : reach;
   const checks = controllers.flatMap((controller) => {
     const { name } = controller;
@@ -130,7 +134,11 @@ async function checkKubernetes(call: DoctorCall, live: Watchers): Promise<Check[
       ),
     ];
   });
-  const rest = [...checks, checkSuspensions(kube, controllers, session.kinds), checkClusterName(call, live)];
+  const rest = [
+    ...checks,
+    checkSuspensions(kube, controllers, [...session.kinds, ...unloadedKinds]),
+    checkClusterName(call, live),
+  ];
   return [server, ...(await Promise.all(rest)).flat()];
 }
 

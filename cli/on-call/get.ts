@@ -4,18 +4,26 @@ import { untilAborted } from '../../clients/async.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { onInterrupt } from '../interrupt.ts';
 import { age, paint, print, printAs, remark, table } from './output.ts';
-import { parseArguments } from './resources.ts';
 import { inNamespace, type Call, type Entry } from './session.ts';
 
 const WATCH_INTERVAL_MS = 2_000;
 
-type GetCall = Call<{ allNamespaces?: boolean; stuck?: boolean; watch?: boolean }>;
+type GetCall = Call<{ allNamespaces?: boolean; allClusters?: boolean; stuck?: boolean; watch?: boolean }>;
 
-export function toRecord({ type, namespace = '', name, state, reason, since, workflowId }: Entry): object {
-  return { kind: type.kind, namespace, name, state, reason, since, workflowId };
+export function toRecord({
+  clusterName,
+  type,
+  namespace = '',
+  name,
+  state,
+  reason,
+  since,
+  workflowId,
+}: Entry): object {
+  return { cluster: clusterName, kind: type.kind, namespace, name, state, reason, since, workflowId };
 }
 
-function toTable(entries: Entry[], { output, allNamespaces }: GetCall): string[] {
+function toTable(entries: Entry[], { output, allNamespaces, allClusters }: GetCall): string[] {
   const columns: [string, (entry: Entry) => string][] = [
     ['KIND', ({ type }) => type.kind],
     ['NAME', ({ name }) => name || '-'],
@@ -23,7 +31,8 @@ function toTable(entries: Entry[], { output, allNamespaces }: GetCall): string[]
     ['SINCE', ({ since }) => age(since)],
     ['REASON', ({ reason }) => reason],
   ];
-  if (allNamespaces) columns.unshift(['NAMESPACE', ({ namespace = '' }) => namespace]);
+  if (allNamespaces || allClusters) columns.unshift(['NAMESPACE', ({ namespace = '' }) => namespace]);
+  if (allClusters) columns.unshift(['CLUSTER', ({ clusterName }) => clusterName || '-']);
   if (output === 'wide') columns.splice(-1, 0, ['WORKFLOW', ({ workflowId }) => workflowId]);
   const rows = entries.map((entry) => columns.map(([, cell]) => cell(entry)));
   return table([columns.map(([heading]) => heading), ...rows], output !== 'wide');
@@ -48,21 +57,36 @@ export function select(all: Entry[], namespace: string | undefined, stuck = fals
 }
 
 export async function get(call: GetCall): Promise<void> {
-  const { session, args, allNamespaces } = call;
-  const { kind, name } = parseArguments(session.kinds, args);
+  const { session, args, allNamespaces, allClusters } = call;
+  const { kind, name } = await session.parse(args, { allClusters });
   if (name && allNamespaces) throw new UsageError('a name needs one namespace: use -n in place of -A');
-  const namespace = allNamespaces ? undefined : await session.namespace();
+  const namespace = allNamespaces
+    ? undefined
+    : allClusters
+      ? session.settings.namespace
+      : await session.namespace();
   const read = async (): Promise<Entry[]> =>
-    name ? [(await session.describe(await session.resource(args))).entry] : session.list(kind);
+    name && !allClusters
+      ? [(await session.describe(await session.resource(args))).entry]
+      : (await session.list(kind, { allClusters })).filter((entry) => entry.name === (name ?? entry.name));
 
   const all = await read();
   const entries = select(all, namespace, call.stuck);
-  for (const each of new Set(all.map((entry) => entry.controller))) {
-    if (await session.hasWorker(each)) continue;
-    remark(`No worker is running for ${each.name}, so its states may be out of date.`);
+  for (const { controller, clusterName } of oneForEachQueue(all)) {
+    if (await session.hasWorker(controller, clusterName)) continue;
+    const where = allClusters && clusterName ? ` in ${clusterName}` : '';
+    remark(`No worker is running for ${controller.name}${where}, so its states may be out of date.`);
   }
   if (call.watch) return watch(entries, async () => inNamespace(await read(), namespace), call);
   printAs(call.output, entries.map(toRecord), () => (entries.length > 0 ? toTable(entries, call) : []));
+  if (!call.output && entries.some(({ state }) => state === 'Stuck'))
+    remark(`Stuck resources in Temporal UI: ${session.stuckLink(allClusters)}`);
+}
+
+export function oneForEachQueue(entries: Entry[]): Entry[] {
+  return [
+    ...new Map(entries.map((entry) => [`${entry.clusterName}/${entry.controller.name}`, entry])).values(),
+  ];
 }
 
 /** Prints a row for each change until interrupted. With --stuck, that includes a resource that stops being Stuck. */

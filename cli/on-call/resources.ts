@@ -5,7 +5,7 @@ import { apiGroup, SINGLETON, type Key, type ResourceType } from '../../domain/k
 import type { Controller } from '../../starters/controller.ts';
 
 export interface Kind {
-  controller: Controller;
+  controller: Pick<Controller, 'name'>;
   type: ResourceType;
 }
 
@@ -17,17 +17,23 @@ export function allKinds(controllers: Controller[]): Kind[] {
   );
 }
 
-function findKind(kinds: Kind[], spelling: string): Kind {
-  const found = kinds.find(({ type }) => {
+export function kindSpelt(kinds: Kind[], spelling: string): Kind | undefined {
+  return kinds.find(({ type }) => {
     const names = [type.kind.toLowerCase(), type.plural, ...(type.shortNames ?? [])];
     const qualified = names.flatMap((name) => [name, `${name}.${apiGroup(type)}`]);
     return qualified.includes(spelling.toLowerCase());
   });
+}
+
+function findKind(kinds: Kind[], spelling: string): Kind {
+  const found = kindSpelt(kinds, spelling);
   if (found) return found;
   const known = kinds.map(({ type: { kind, plural, virtual, shortNames = [] } }) =>
     [virtual === 'singleton' ? kind.toLowerCase() : plural, ...shortNames].join(' or '),
   );
-  throw new UsageError(`unknown kind "${spelling}": use ${known.join(', ')}`);
+  throw new UsageError(
+    `unknown kind "${spelling}": use ${known.join(', ')}, or a kind that "pawl get -A" lists`,
+  );
 }
 
 /** `KIND/NAME`, `KIND NAME`, `KIND`, or nothing. */

@@ -4,18 +4,30 @@ import { withDeadline } from '../../clients/async.ts';
 import { connect, type Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { contextNamespace, loadKubeconfig } from '../../clients/kubernetes/config.ts';
-import { isCloud, loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
+import { loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
+import { workflowsPage } from '../../clients/temporal/ui.ts';
 import { queryStatus, recentPollers } from '../../clients/temporal/workers.ts';
-import { listRunning, toRunning } from '../../clients/temporal/workflows.ts';
-import { taskQueue, workflowId } from '../../domain/identity.ts';
+import { IS_RUNNING, listRunning, listRuns, toRunning } from '../../clients/temporal/workflows.ts';
+import { messageOf, UsageError } from '../../domain/errors.ts';
+import { queueOwner, taskQueue, workflowId } from '../../domain/identity.ts';
 import { keyText } from '../../domain/kubernetes.ts';
 import type { Scope, Signal, State } from '../../domain/lifecycle.ts';
 import type { Running } from '../../domain/sweep.ts';
 import { oneLine } from '../../domain/text.ts';
 import type { Controller } from '../../starters/controller.ts';
 import { shellLine, type Format } from './output.ts';
-import { allKinds, argumentFor, parseResource, title, type Kind, type Resource } from './resources.ts';
+import {
+  allKinds,
+  argumentFor,
+  kindSpelt,
+  parseArguments,
+  parseResource,
+  title,
+  type Kind,
+  type Resource,
+} from './resources.ts';
 import type { OnCallSettings } from './settings.ts';
+import { findUnloaded, kindOfRun } from './unloaded.ts';
 
 /** Some commands can go on without Kubernetes, so an API server that hangs must not hold them up. */
 const KUBERNETES_TIMEOUT_MS = 8_000;
@@ -27,18 +39,36 @@ export interface Entry extends Resource {
   since: string;
   workflowId: string;
   runId: string;
+  clusterName: string;
   clusterUid: string;
   scope: Scope;
 }
 
 const WEDGED = 'Its workflow tasks keep failing; the watcher will replace the workflow';
 
-function toEntry({ controller, type }: Kind, { workflowId, runId, memo, wedged }: Running): Entry {
+function toEntry(
+  { controller, type }: Kind,
+  { workflowId, runId, taskQueue: queue, memo, wedged }: Running,
+): Entry {
+  const clusterName = queueOwner(queue)?.clusterName ?? '';
   const { namespace, name, clusterUid, scope } = memo.target;
   const { since } = memo;
   const state = wedged ? 'Stuck' : memo.state;
   const reason = wedged ? WEDGED : oneLine(memo.reason);
-  return { controller, type, namespace, name, state, reason, since, workflowId, runId, clusterUid, scope };
+  return {
+    controller,
+    type,
+    namespace,
+    name,
+    state,
+    reason,
+    since,
+    workflowId,
+    runId,
+    clusterName,
+    clusterUid,
+    scope,
+  };
 }
 
 interface Described {
@@ -92,18 +122,39 @@ export class Session {
     return this.settings.namespace ?? (await contextNamespace(this.settings)) ?? 'default';
   }
 
+  /** The loaded kinds, and the kind that `args` begin with if only Temporal knows it. */
+  async #kindsFor([first]: string[], allClusters = false): Promise<Kind[]> {
+    const [spelling] = first?.split('/') ?? [];
+    if (!spelling || kindSpelt(this.kinds, spelling)) return this.kinds;
+    const found = await findUnloaded(
+      this.temporal,
+      spelling,
+      allClusters ? undefined : this.clusterName,
+    ).catch((error: unknown) => {
+      throw new UsageError(
+        `unknown kind "${spelling}": pass its controller with --load, since ${messageOf(error)}`,
+      );
+    });
+    if (found) this.kinds.push(found);
+    return this.kinds;
+  }
+
+  async parse(args: string[], { allClusters = false } = {}): Promise<ReturnType<typeof parseArguments>> {
+    return parseArguments(await this.#kindsFor(args, allClusters), args);
+  }
+
   async resource(args: string[]): Promise<Resource> {
-    const named = parseResource(this.kinds, args);
+    const named = parseResource(await this.#kindsFor(args), args);
     return { ...named, namespace: named.type.namespaced ? await this.namespace() : undefined };
   }
 
-  taskQueue({ name }: Controller): string {
-    return taskQueue(this.clusterName, name);
+  taskQueue({ name }: Kind['controller'], clusterName = this.clusterName): string {
+    return taskQueue(clusterName, name);
   }
 
   /** Whether a worker has polled recently. A worker that has just been killed still counts. */
-  async hasWorker(controller: Controller): Promise<boolean> {
-    return (await recentPollers(this.temporal, this.taskQueue(controller))).length > 0;
+  async hasWorker(controller: Kind['controller'], clusterName?: string): Promise<boolean> {
+    return (await recentPollers(this.temporal, this.taskQueue(controller, clusterName))).length > 0;
   }
 
   /** The `status` query, which only a live worker answers. */
@@ -111,29 +162,37 @@ export class Session {
     return queryStatus(this.temporal, workflowId);
   }
 
-  /** Every running workflow, from Temporal's visibility store, which can lag by a few seconds. */
-  async list(only?: Kind): Promise<Entry[]> {
-    const kinds = only ? [only] : this.kinds;
-    const lists = [...new Set(kinds.map(({ controller }) => controller))].map(async (controller) => {
-      // During continue-as-new, the list can hold the old run and the new run. Keep the new run, which is listed first.
-      const running = (await listRunning(this.temporal, this.taskQueue(controller))).toReversed();
-      const latest = [...new Map(running.map((run) => [run.workflowId, run])).values()];
-      const order = (entry: Entry): string => keyText(entry).replace('/', ' ');
-      return kinds.flatMap((kind) =>
-        latest
-          .filter(({ memo }) => memo.target.kind === kind.type.kind)
-          .map((run) => toEntry(kind, run))
-          .sort((a, b) => (order(a) < order(b) ? -1 : 1)),
-      );
-    });
-    return (await Promise.all(lists)).flat();
+  /** Every running workflow of any controller, from Temporal's visibility store, which can lag by a few seconds. */
+  async list(only?: Kind, { allClusters = false } = {}): Promise<Entry[]> {
+    const queues = only
+      ? `TaskQueue = "${this.taskQueue(only.controller)}"`
+      : `TaskQueue STARTS_WITH "${this.taskQueue({ name: '' })}"`;
+    const runs = await listRuns(this.temporal, allClusters ? IS_RUNNING : `${queues} AND ${IS_RUNNING}`);
+    // During continue-as-new, the list can hold the old run and the new run. Keep the new run, which is listed first.
+    const latest = [...new Map(runs.toReversed().map((run) => [run.workflowId, run])).values()];
+    const order = (entry: Entry): string =>
+      [entry.clusterName, entry.type.kind, keyText(entry).replace('/', ' ')].join(' ');
+    return latest
+      .filter((run) => queueOwner(run.taskQueue))
+      .map((run) => this.#entryOf(run))
+      .filter(
+        ({ type, clusterName }) =>
+          (only ?? { type }).type.kind === type.kind && (allClusters || clusterName === this.clusterName),
+      )
+      .sort((a, b) => (order(a) < order(b) ? -1 : 1));
+  }
+
+  #entryOf(run: Running): Entry {
+    const own = kindOfRun(run);
+    const loaded = this.kinds.find(
+      ({ controller, type }) => controller.name === own.controller.name && type.kind === own.type.kind,
+    );
+    return toEntry(loaded ?? own, run);
   }
 
   /** One of a controller's running workflows, or none. */
-  async sample(controller: Controller): Promise<Entry[]> {
-    return (await listRunning(this.temporal, this.taskQueue(controller), 1)).flatMap((run) =>
-      this.kinds.filter(({ type }) => type.kind === run.memo.target.kind).map((kind) => toEntry(kind, run)),
-    );
+  async sample(controller: Kind['controller']): Promise<Entry[]> {
+    return (await listRunning(this.temporal, this.taskQueue(controller), 1)).map((run) => this.#entryOf(run));
   }
 
   /** Like `find`, but throws if there is no workflow. */
@@ -189,17 +248,20 @@ export class Session {
     return shellLine(['pawl', command, argumentFor(type, name), ...given]);
   }
 
-  /** A link to Temporal UI. Without `--temporal-ui`, it assumes Temporal Cloud or the dev server's default port. */
+  /** A resource's page in Temporal UI. */
   link({ workflowId, runId }: Entry): string {
-    const { namespace, connection } = this.temporal.config;
-    const { hostname, port } = new URL(`grpc://${connection.address}`);
-    const guess = isCloud(this.temporal.config)
-      ? 'https://cloud.temporal.io'
-      : `http://${hostname}:${Number(port || 7233) + 1000}`;
-    const path = ['namespaces', namespace, 'workflows', workflowId, runId, 'timeline'].map(
-      encodeURIComponent,
-    );
-    return [(this.settings.temporalUi ?? guess).replace(/\/$/, ''), ...path].join('/');
+    return [
+      workflowsPage(this.temporal.config, this.settings.temporalUi),
+      ...[workflowId, runId].map(encodeURIComponent),
+      'timeline',
+    ].join('/');
+  }
+
+  /** Temporal UI's list of Stuck resources. A recovered resource may have closed runs that still say Stuck. */
+  stuckLink(allClusters = false): string {
+    const here = allClusters ? [] : [`TaskQueue STARTS_WITH "${this.taskQueue({ name: '' })}"`];
+    const query = encodeURIComponent(['PawlState = "Stuck"', IS_RUNNING, ...here].join(' AND '));
+    return `${workflowsPage(this.temporal.config, this.settings.temporalUi)}?query=${query}`;
   }
 }
 

@@ -6,10 +6,10 @@ import { messageOf, UsageError } from '../../domain/errors.ts';
 import { count } from '../../domain/text.ts';
 import type { PassRecord } from '../../domain/timeline.ts';
 import { assertMaySignal } from './cluster-check.ts';
-import { select } from './get.ts';
+import { oneForEachQueue, select } from './get.ts';
 import { stepText, took } from './history.ts';
 import { duration, paint, print, remark } from './output.ts';
-import { parseArguments, title } from './resources.ts';
+import { title } from './resources.ts';
 import type { Call, Entry, Session } from './session.ts';
 
 const POLL_MS = 250;
@@ -101,16 +101,16 @@ export async function signalOne(signal: 'reconcile' | 'retry', call: SignalCall)
 export async function retry(call: SignalCall & { allStuck?: boolean; rate: number }): Promise<void> {
   if (!call.allStuck) return signalOne('retry', call);
   const { session, args } = call;
-  const { kind, name } = parseArguments(session.kinds, args);
+  const { kind, name } = await session.parse(args);
   if (name) throw new UsageError('--all-stuck takes a kind at most, not a name');
   const namespace = call.allNamespaces ? undefined : await session.namespace();
   const stuck = select(await session.list(kind), namespace, true);
   if (stuck.length === 0) return;
 
   await assertMaySignal(session, 'retry', stuck);
-  for (const each of new Set(stuck.map((entry) => entry.controller))) {
-    if (!(await session.hasWorker(each)))
-      throw new Error(`no worker is running for ${each.name}, so a retry cannot help`);
+  for (const { controller } of oneForEachQueue(stuck)) {
+    if (!(await session.hasWorker(controller)))
+      throw new Error(`no worker is running for ${controller.name}, so a retry cannot help`);
   }
 
   const interval = 1000 / call.rate;

@@ -1,6 +1,7 @@
 /** `pawl suspend` and `pawl resume`. A suspension is stored in Kubernetes, so both work while Temporal is down. */
 import { chosenBy } from '../../clients/kubernetes/config.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
+import { seenUids } from '../../clients/temporal/history.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { suspensionPatch, type Intent } from '../../domain/suspension.ts';
 import { temporalCommand } from './cluster-check.ts';
@@ -9,6 +10,24 @@ import { title, type Resource } from './resources.ts';
 import type { Call, Session } from './session.ts';
 import { resumeByObject, signalInstead, suspendByObject } from './suspend-virtual.ts';
 import { findWorkflow, tell } from './suspend-workflow.ts';
+import { servedAs } from './unloaded.ts';
+
+/** For a kind that is not loaded, asks the API server for its group. Several groups may have a kind of one name. */
+async function withGroup(session: Session, resource: Resource): Promise<Resource> {
+  if (resource.type.apiVersion) return resource;
+  let candidates = await servedAs(await session.kube(), resource.type, resource);
+  if (candidates.length > 1) {
+    const { entry } = await session.describe(resource);
+    const uids = await session.temporal.call((client) => seenUids(client, entry));
+    candidates = candidates.filter(({ uid }) => uids.includes(uid));
+  }
+  const [only] = candidates;
+  if (!only)
+    throw new Error(
+      `${title(resource)} does not exist: check the name and -n, or pass its controller with --load`,
+    );
+  return { ...resource, type: only.type };
+}
 
 async function annotate(session: Session, intent: Intent, resource: Resource): Promise<void> {
   const kube = await session.kube();
@@ -27,7 +46,7 @@ async function annotate(session: Session, intent: Intent, resource: Resource): P
 export async function setSuspension(intent: Intent, call: Call<{ force?: boolean }>): Promise<void> {
   const { session, args, force } = call;
   const resource = await session.resource(args);
-  if (!resource.type.virtual) return annotate(session, intent, resource);
+  if (!resource.type.virtual) return annotate(session, intent, await withGroup(session, resource));
   if (chosenBy(session.settings) === 'nothing')
     return signalInstead(session, intent, resource, 'there is no kubeconfig');
   return intent === 'suspend' ? suspendByObject(session, resource, force) : resumeByObject(session, resource);

@@ -76,7 +76,7 @@ export async function replaceRun(temporal: Temporal, start: Start, runId: string
 }
 
 export function toRunning(info: WorkflowExecutionInfo | WorkflowExecutionDescription): Running[] {
-  const { workflowId, runId, memo, typedSearchAttributes } = info;
+  const { workflowId, runId, taskQueue, memo, typedSearchAttributes } = info;
   const attributes = typedSearchAttributes.getAll().map(({ key }) => key.name);
   // Someone may have started a workflow of their own on Pawl's task queue.
   if (!memo?.target) return [];
@@ -85,6 +85,7 @@ export function toRunning(info: WorkflowExecutionInfo | WorkflowExecutionDescrip
     {
       workflowId,
       runId,
+      taskQueue,
       memo: Object(memo) as Memo,
       wedged: attributes.includes(REPORTED_PROBLEMS.name),
       unknownAttribute: problems.some((problem) => problem.endsWith('BadSearchAttributes')),
@@ -93,13 +94,15 @@ export function toRunning(info: WorkflowExecutionInfo | WorkflowExecutionDescrip
   ];
 }
 
+export const IS_RUNNING = 'ExecutionStatus = "Running"';
+
 /** Lists by task queue, which works without Pawl's search attributes. */
-export async function listRunning(
-  temporal: Temporal,
-  taskQueue: string,
-  limit = Infinity,
-): Promise<Running[]> {
-  const query = `TaskQueue = ${JSON.stringify(taskQueue)} AND ExecutionStatus = "Running"`;
+export function listRunning(temporal: Temporal, taskQueue: string, limit?: number): Promise<Running[]> {
+  return listRuns(temporal, `TaskQueue = ${JSON.stringify(taskQueue)} AND ${IS_RUNNING}`, limit);
+}
+
+/** Pawl's runs that match a query of Temporal's visibility store, newest first. */
+export async function listRuns(temporal: Temporal, query: string, limit = Infinity): Promise<Running[]> {
   const pageSize = Math.min(limit, 1000);
   const list = temporal.client.workflow.list({ query, pageSize })[Symbol.asyncIterator]();
   const running: Running[] = [];

@@ -10,6 +10,7 @@ import { env } from './stack.ts';
 // Commands load these on use, and Jest cannot link one module for two imports at once.
 import '../../cli/main.ts';
 import '../../cli/on-call/describe.ts';
+import '../../cli/on-call/doctor-controllers.ts';
 import '../../cli/on-call/doctor.ts';
 import '../../cli/on-call/signal.ts';
 import '../../cli/on-call/suspend.ts';

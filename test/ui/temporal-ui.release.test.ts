@@ -37,14 +37,16 @@ test('someone on call finds a stuck resource, reads the cause, sends retry, and 
 
   const link = page.getByRole('link', { name: workflow.id });
   await eventually(async () => {
-    await page.goto(
-      `${sandbox.uiUrl}/namespaces/default/workflows?query=${encodeURIComponent('PawlState="Stuck"')}`,
-    );
+    await page.goto(/http:\S+/.exec((await installation.cli('get -A')).stderr)[0]);
     await link.waitFor({ timeout: 5_000 });
   });
   await link.click();
   await page
     .getByRole('button', { name: /delete 1 pod in us-east-1a \(web-3\)/ })
+    .first()
+    .waitFor();
+  await page
+    .getByRole('button', { name: /pods .web-3. is forbidden/ })
     .first()
     .waitFor();
   await screenshot('stuck-timeline');
