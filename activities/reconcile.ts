@@ -28,6 +28,13 @@ const DELETING = {
   reason: 'It is being deleted, and waits for the finalizers of other controllers',
 } as const;
 
+const NOT_DELETED = {
+  state: 'Waiting',
+  cause: 'NotDeleted',
+  reason: 'It is not being deleted, so nothing was cleaned up',
+  recheckMs: 1_000,
+} as const;
+
 export function reconcileSteps<T extends KubeObject, V>(
   { resource: type, reconcile, finalize }: Reconcile<T, V> & { resource: ResourceType<T> },
   settings: V,
@@ -46,6 +53,8 @@ export function reconcileSteps<T extends KubeObject, V>(
     },
 
     async finalize(step) {
+      // A restore of etcd can undo the deletion between the step that saw it and this one.
+      if (!isDeleting(step.resource)) return step.conclude(NOT_DELETED);
       if (hasFinalizer(step.resource, finalizer)) {
         const result = await finalize?.(step, settings);
         if (isConclusion(result) && result.state !== 'Settled') return result;

@@ -325,6 +325,14 @@ describe('finalize', () => {
     expect(held).toEqual([['pawl.dev/shelf']]);
   });
 
+  test('does not run for a resource whose deletion a restore has undone', async () => {
+    const finalized = [];
+    const site = await shelf([], { finalize: async (step) => finalized.push(step.resource) });
+    await site.driver.pass();
+    expect(await site.driver.step('finalize')).toMatchObject({ cause: 'NotDeleted' });
+    expect([finalized, (await site.read()).metadata.finalizers]).toEqual([[], ['pawl.dev/shelf']]);
+  });
+
   test('removes only its own finalizer, also once the controller has no finalize', async () => {
     const site = await shelf(['a']);
     await kube.patch(Shelves, site.metadata, {

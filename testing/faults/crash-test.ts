@@ -87,6 +87,9 @@ async function injectAll(site: Site, faults: Fault[]): Promise<CrashReport> {
       `${fault.name}: ${tried} injected, ${failed.length} failed, ${Math.round((Date.now() - startedAt) / 1000)} s`,
     );
     failures.push(...failed);
+    // One bug usually fails under several faults, and each such case waits out its patience.
+    if (failed.length > 0 && site.scenario.faults !== 'all') break;
+    for (const failure of failed) log(failure);
   }
   if (failures.length > 0)
     throw new Error([`${count(failures.length, 'case')} failed.`, ...failures].join('\n\n'));
