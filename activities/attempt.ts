@@ -1,7 +1,7 @@
 /** One attempt at an activity: what it is given, and how it reads its resource. */
-import { Context } from '@temporalio/activity';
+import { CancelledFailure, Context } from '@temporalio/activity';
 import { withDeadline } from '../clients/async.ts';
-import type { Door } from '../clients/door.ts';
+import { recordingWrites, type Door } from '../clients/door.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import { unlessAbsent } from '../clients/kubernetes/transport.ts';
 import type { Temporal } from '../clients/temporal/connection.ts';
@@ -12,6 +12,7 @@ import { messageOf } from '../domain/errors.ts';
 import { resourceText } from '../domain/identity.ts';
 import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
 import { sameScope, type PendingIntent, type Scope, type Seen, type StepCall } from '../domain/lifecycle.ts';
+import { changeText, MAX_WRITES, writeOf, type Change, type Write } from '../domain/writes.ts';
 import { failureOf } from './failure.ts';
 import { Fence } from './fence.ts';
 import type { Subject } from './publish.ts';
@@ -39,20 +40,27 @@ export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {
 export type Attempt = Omit<Host, 'temporal' | 'clusterUid' | 'kinds'> &
   HostedKind & { call: StepCall; signal: AbortSignal; door: Door };
 
+const detailsOf = (writes: Write[]): Write[][] => (writes.length > 0 ? [writes] : []);
+
 /**
  * Runs an attempt with a cluster check, heartbeats, a deadline and a fence. Of an error, only the message reaches
  * history. A `suspendable` attempt writes nothing while its workflow's history holds a `suspend` that is not yet
- * stored.
+ * stored. Each write is added to `writes`, which heartbeats carry to the next attempt and failures carry into history.
  */
 export async function supervise<R>(
   host: Host,
   call: StepCall,
   work: (attempt: Attempt) => Promise<R>,
-  { suspendable = false } = {},
+  { suspendable = false, writes = [] }: { suspendable?: boolean; writes?: Write[] } = {},
 ): Promise<R> {
   const context = Context.current();
   const log = host.log.child({ resource: resourceText(call.target), step: context.info.activityType });
-  const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  const heartbeats = setInterval(() => context.heartbeat(detailsOf(writes)[0]), HEARTBEAT_MS);
+  function record(change: Change): void {
+    const write = writeOf(change, Date.now());
+    if (writes.length < MAX_WRITES) writes.push(write);
+    log.info({ write: changeText(write) }, 'changed');
+  }
   try {
     if (call.target.clusterUid !== host.clusterUid) {
       throw new Error(
@@ -62,15 +70,21 @@ export async function supervise<R>(
     const kind = host.kinds.find(({ type }) => type.kind === call.target.kind);
     if (!kind) throw new Error(`this worker does not know the kind ${call.target.kind}`);
     return await traceStep(call, context.info, () =>
-      fenced(host, context, suspendable, (door, signal) =>
-        work({ ...host, ...kind, kube: host.kube.withSignal(signal, door), log, call, signal, door }),
+      fenced(host, context, { suspendable, writes }, (door, signal) =>
+        recordingWrites(record, () =>
+          work({ ...host, ...kind, kube: host.kube.withSignal(signal, door), log, call, signal, door }),
+        ),
       ),
     );
   } catch (error) {
-    if (context.cancellationSignal.aborted) log.debug('step cancelled');
-    context.cancellationSignal.throwIfAborted();
+    const { cancellationSignal } = context;
+    if (writes.length > 0) context.heartbeat(writes);
+    if (cancellationSignal.aborted) log.debug('step cancelled');
+    if (cancellationSignal.reason instanceof CancelledFailure)
+      throw new CancelledFailure(cancellationSignal.reason.message, detailsOf(writes));
+    cancellationSignal.throwIfAborted();
     log.warn({ attempt: context.info.attempt, error: messageOf(error) }, 'step failed');
-    throw failureOf(error);
+    throw failureOf(error, context.info.attempt, detailsOf(writes));
   } finally {
     clearInterval(heartbeats);
   }
@@ -88,7 +102,7 @@ export function pendingIntent(
 function fenced<R>(
   host: Host,
   context: Context,
-  suspendable: boolean,
+  { suspendable, writes }: { suspendable: boolean; writes: Write[] },
   work: (door: Door, signal: AbortSignal) => Promise<R>,
 ): Promise<R> {
   const { info, cancellationSignal } = context;
@@ -104,7 +118,7 @@ function fenced<R>(
   async function confirm(signal: AbortSignal): Promise<void> {
     const [pending] = await Promise.all([
       mayHaveOvertaken ? pendingIntent({ ...host, signal }, context) : undefined,
-      confirmAttempt(host.temporal, info, signal),
+      confirmAttempt(host.temporal, info, detailsOf(writes), signal),
     ]);
     if (pending?.intent === 'suspend') throw new Error('its workflow has been asked to suspend');
     mayHaveOvertaken = false;

@@ -41,8 +41,10 @@ export async function recordEvent(
     lastTimestamp: now,
   };
   try {
-    await throughDoor('record an Event', () =>
-      withDeadline(signal, EVENT_TIMEOUT_MS, (soon) => kube.withSignal(soon).create(Events, event)),
+    await throughDoor(
+      'record an Event',
+      () => withDeadline(signal, EVENT_TIMEOUT_MS, (soon) => kube.withSignal(soon).create(Events, event)),
+      { recordAs: () => undefined },
     );
   } catch (error) {
     if (!hasCode(error, 409)) log.warn({ error: messageOf(error) }, 'could not record an Event');

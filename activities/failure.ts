@@ -1,4 +1,4 @@
-import { activityInfo, ApplicationFailure } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/activity';
 import { KubeError } from '../clients/kubernetes/transport.ts';
 import { messageOf, PermanentError } from '../domain/errors.ts';
 import { PERMANENT_FAILURE } from '../domain/lifecycle.ts';
@@ -65,11 +65,12 @@ function finalType(error: unknown, attempt: number): string | undefined {
 }
 
 /** What Temporal is told of a failed attempt: one line of text, and whether and when to try again. */
-export function failureOf(error: unknown, attempt = activityInfo().attempt): ApplicationFailure {
+export function failureOf(error: unknown, attempt: number, details?: unknown[]): ApplicationFailure {
   const type = finalType(error, attempt);
   return ApplicationFailure.create({
     message: messageOf(error),
     type: type ?? 'Error',
+    details,
     nonRetryable: type !== undefined,
     nextRetryDelay: error instanceof KubeError ? error.retryAfterMs : undefined,
   });

@@ -57,7 +57,7 @@ function createStep(attempt: Attempt, admitted: KubeObject): Step<KubeObject> {
     get resource(): KubeObject {
       return resource;
     },
-    change: (description, work) => throughDoor(description, () => work(signal), attempt.door),
+    change: (description, work) => throughDoor(description, () => work(signal), { door: attempt.door }),
     // The objects come back in the order given, which is all that the tuple type says.
     apply: (objects, { prune = true } = {}) => owned.apply({ ...attempt, resource }, objects, prune) as never,
     async reread(): Promise<void> {

@@ -1,7 +1,9 @@
 /** Turns a controller's steps into activities, and adds those that the lifecycle loop itself needs. */
+import { activityInfo } from '@temporalio/activity';
 import { keepingSecrets } from '../clients/secrets.ts';
 import { UsageError } from '../domain/errors.ts';
 import type { PendingIntent, Report, Seen, StepCall, StepReply } from '../domain/lifecycle.ts';
+import { writesIn } from '../domain/writes.ts';
 import { read, seenOf, subjectOf, supervise, type Attempt, type Host } from './attempt.ts';
 import { publish } from './publish.ts';
 import { runStep } from './run-step.ts';
@@ -38,13 +40,17 @@ export function createActivities(host: Host): object {
   // Kinds may name steps alike, so the workflow's kind picks between them.
   const wrapped = names.map((name) => [
     name,
-    (call: StepCall, ...args: never[]) => {
+    async (call: StepCall, ...args: never[]) => {
       function run(attempt: Attempt): Promise<StepReply<unknown>> {
         const body = attempt.steps[name];
         if (!body) throw new Error(`${attempt.type.kind} has no step ${name}`);
         return runStep(attempt, (step) => body(step, ...args));
       }
-      return keepingSecrets(() => supervise(host, call, run, { suspendable: !call.undoing }));
+      const writes = writesIn(activityInfo().heartbeatDetails);
+      const reply = await keepingSecrets(() =>
+        supervise(host, call, run, { suspendable: !call.undoing, writes }),
+      );
+      return writes.length > 0 ? { ...reply, writes } : reply;
     },
   ]);
   return { ...(Object.fromEntries(wrapped) as object), ...own };

@@ -62,7 +62,7 @@ export interface Step<T extends KubeObject> {
   readonly log: Logger;
   /**
    * Makes one write to something other than Kubernetes, behind the same fence as `kube`'s writes. `description`
-   * completes "did not ...", as in "delete the DNS record". Get credentials first, so that `work` sends at once.
+   * completes "did not ...", as in "delete the DNS record", and `pawl changes` shows it. Get credentials first, so that `work` sends at once.
    */
   change<R>(description: string, work: (signal: AbortSignal) => Promise<R>): Promise<R>;
   /**

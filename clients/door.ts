@@ -1,5 +1,6 @@
 /** A door is the check that every write of a step must pass, whichever client makes the write. */
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { changeOf, type Change } from '../domain/writes.ts';
 
 export interface Door {
   /** Resolves if the write may be sent at this moment, and rejects if not. `description` completes "did not ...". */
@@ -18,12 +19,29 @@ export function currentDoor(): Door | undefined {
   return doors.getStore();
 }
 
+const recorders = new AsyncLocalStorage<(change: Change) => void>();
+
+/** Tells `record` of each write that `work` makes through a door, once that write has succeeded. */
+export function recordingWrites<T>(record: (change: Change) => void, work: () => Promise<T>): Promise<T> {
+  return recorders.run(record, work);
+}
+
+interface WriteOptions<T> {
+  door?: Door;
+  /** What `pawl changes` shows for this result, or nothing if it changed nothing. The default is the description. */
+  recordAs?: (result: T) => Change | undefined;
+}
+
 /** Makes one write if the door permits it. The door may have to call Temporal, so start deadlines inside `write`. */
 export async function throughDoor<T>(
   description: string,
   write: () => Promise<T>,
-  door = currentDoor(),
+  { door = currentDoor(), recordAs = () => changeOf(description) }: WriteOptions<T> = {},
 ): Promise<T> {
   await door?.permit(description);
-  return write();
+  // The writes that `write` makes through a door are parts of this one.
+  const result = await recordingWrites(() => undefined, write);
+  const change = recordAs(result);
+  if (change) recorders.getStore()?.(change);
+  return result;
 }

@@ -3,6 +3,7 @@
  * Temporal's history, so it is small, holds no secret, and must stay readable by later releases.
  */
 import type { Key } from './kubernetes.ts';
+import type { Write } from './writes.ts';
 
 export const STATES = ['Settled', 'Progressing', 'Waiting', 'Stuck', 'Suspended'] as const;
 export type State = (typeof STATES)[number];
@@ -13,6 +14,10 @@ export type Signal = 'reconcile' | 'retry' | 'suspend' | 'resume';
 export interface SignalHint {
   /** When the watcher saw the change. */
   eventAt?: number;
+  /** The change in words, such as "a change to StatefulSet db/web". */
+  why?: string;
+  /** The user who ran the command that sent the signal, by their own account. */
+  by?: string;
   /** What the controller's watcher expects the pass to find. */
   forecast?: unknown;
   /** Unique to this signal. The watcher looks for it in history to learn whether Temporal has lost signals. */
@@ -115,14 +120,17 @@ export interface StepCall {
   reported?: Reported;
   /** The step belongs to `onSuspend`, so a suspension does not stop it. */
   undoing?: true;
+  /** The step was called with `pass.act`, so history points it out if it changed nothing. */
+  acting?: true;
 }
 
 /** `stored` says that the step found the suspension in Kubernetes. */
-export type StepReply<T> =
+export type StepReply<T> = { writes?: Write[] } & (
   | { type: 'done'; seen: Seen; value: T }
   | { type: 'suspended'; seen: Seen; value: Conclusion; stored?: true }
   | { type: 'recreated' }
-  | { type: 'gone' };
+  | { type: 'gone' }
+);
 
 /** A signal or a cancellation that is not yet stored in Kubernetes. */
 export interface PendingIntent {

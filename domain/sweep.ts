@@ -6,6 +6,7 @@ export interface Running {
   workflowId: string;
   runId: string;
   taskQueue: string;
+  startedAt: number;
   memo: Memo;
   /** Temporal reports that its workflow tasks keep failing. */
   wedged: boolean;

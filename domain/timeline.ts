@@ -1,5 +1,6 @@
 /** Reads a workflow's history as passes and steps. It needs no worker, so it works while all workers are down. */
 import { STATES, type Conclusion, type Report, type StepCall, type StepReply } from './lifecycle.ts';
+import type { Write } from './writes.ts';
 
 /** The history events that matter, with times in milliseconds. */
 export type Happening = { at: number } & (
@@ -11,7 +12,15 @@ export type Happening = { at: number } & (
     }
   | { type: 'cancel'; from: string }
   /** A reset of the workflow has `repeated` each signal that it cut off. */
-  | { type: 'signal'; name: string; from: string; firstSentAt?: number; repeated?: boolean }
+  | {
+      type: 'signal';
+      name: string;
+      from: string;
+      why?: string;
+      by?: string;
+      firstSentAt?: number;
+      repeated?: boolean;
+    }
   | { type: 'timer'; firesAt: number }
   | { type: 'timerFired' }
   | { type: 'step'; id: string; name: string; summary: string; call: StepCall; argument: unknown }
@@ -22,6 +31,8 @@ export type Happening = { at: number } & (
       outcome: 'Done' | 'Failed' | 'Cancelled';
       result?: unknown;
       error?: string;
+      writes?: Write[];
+      timedOut?: boolean;
     }
 );
 
@@ -29,6 +40,10 @@ export interface Trigger {
   /** A signal's name, or `start`, `timer`, `takeover` or `cancellation`. */
   cause: string;
   from?: string;
+  /** What the watcher saw. */
+  why?: string;
+  /** Who ran the command. */
+  by?: string;
   times: number;
 }
 
@@ -40,6 +55,11 @@ export interface StepRecord {
   outcome: 'Running' | 'Done' | 'Failed' | 'Cancelled';
   attempts: number;
   error?: string;
+  writes?: Write[];
+  /** It was meant to change something. */
+  acting?: true;
+  /** Its worker never reported its end, so its last writes may be missing. */
+  cutShort?: true;
 }
 
 export interface PassRecord {
@@ -78,10 +98,10 @@ export function buildTimeline(happenings: Happening[]): Timeline {
   /** Whether the workflow is between passes. If not, a timer belongs to `pass.sleep`. */
   const resting = (): boolean => timeline.passes.at(-1)?.outcome !== 'Running';
 
-  function trigger(cause: string, from?: string): void {
-    const same = triggers.find((each) => each.cause === cause && each.from === from);
+  function trigger(cause: string, { from, why, by }: Partial<Trigger> = {}): void {
+    const same = triggers.find((each) => each.cause === cause && each.from === from && each.why === why);
     if (same) same.times++;
-    else triggers.push({ cause, from, times: 1 });
+    else triggers.push({ cause, from, why, by, times: 1 });
   }
 
   function interrupt(at: number): void {
@@ -89,7 +109,7 @@ export function buildTimeline(happenings: Happening[]): Timeline {
     if (last?.outcome !== 'Running') return;
     Object.assign(last, { outcome: 'Interrupted', endedAt: at });
     for (const step of last.steps.filter(({ outcome }) => outcome === 'Running')) {
-      Object.assign(step, { outcome: 'Cancelled', endedAt: at });
+      Object.assign(step, { outcome: 'Cancelled', endedAt: at, cutShort: true });
     }
   }
 
@@ -112,10 +132,10 @@ export function buildTimeline(happenings: Happening[]): Timeline {
         if (event.cause !== 'continue') trigger(event.cause);
         break;
       case 'signal':
-        trigger(event.name, event.from);
+        trigger(event.name, event);
         break;
       case 'cancel':
-        trigger('cancellation', event.from);
+        trigger('cancellation', event);
         break;
       case 'timer':
         if (resting()) timeline.nextPassAt = event.firesAt;
@@ -126,7 +146,14 @@ export function buildTimeline(happenings: Happening[]): Timeline {
       case 'step': {
         const { name, summary, at } = event;
         const pass = passFor(event.call);
-        const step: StepRecord = { name, summary, startedAt: at, outcome: 'Running', attempts: 0 };
+        const step: StepRecord = {
+          name,
+          summary,
+          startedAt: at,
+          outcome: 'Running',
+          attempts: 0,
+          acting: event.call.acting,
+        };
         pass.steps.push(step);
         // A failed pass ends as Stuck whether or not the API server takes the report.
         const failure = name === 'reportFailure' ? (event.argument as Report) : undefined;
@@ -138,7 +165,10 @@ export function buildTimeline(happenings: Happening[]): Timeline {
         break;
       case 'stepEnded': {
         const { pass, step, ending = endingOf(event.result) } = open.get(event.id) ?? {};
-        Object.assign(step ?? {}, { outcome: event.outcome, endedAt: event.at, error: event.error });
+        const { outcome, at: endedAt, error, writes } = event;
+        // A step that is cancelled between two attempts has no start in history, and no report of the earlier attempts.
+        const unreported = event.timedOut || (outcome === 'Cancelled' && step?.attempts === 0);
+        Object.assign(step ?? {}, { outcome, endedAt, error, writes, cutShort: unreported || undefined });
         if (pass && ending) Object.assign(pass, ending, { endedAt: event.at });
         break;
       }

@@ -11,6 +11,8 @@ import { schedule } from './schedule.ts';
 /** How a pass ended. `again` means that it was cut short and another must follow. */
 export type End = Conclusion | 'gone' | 'again';
 
+type CallOptions = StepOptions & Pick<StepCall, 'acting'>;
+
 /** Unwinds a pass whose resource is gone, recreated or suspended. */
 export class Halt extends Error {
   constructor(readonly end: End) {
@@ -59,7 +61,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
     return calls((name, args) => {
       this.#lastAct = summary;
       this.#progress(summary);
-      return this.#run(name, args, summary, options);
+      return this.#run(name, args, summary, { ...options, acting: true });
     });
   }
 
@@ -107,7 +109,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
     throw new Halt(reply.value);
   }
 
-  async #run(name: string, args: unknown[], summary: string, options?: StepOptions): Promise<unknown> {
+  async #run(name: string, args: unknown[], summary: string, options?: CallOptions): Promise<unknown> {
     // A copy, since the pass may change its arguments while the step runs.
     const given = JSON.parse(JSON.stringify(args)) as unknown[];
     const [ended] = await Promise.allSettled([this.#schedule(name, args, summary, options)]);
@@ -124,9 +126,9 @@ export class RunningPass<S, M> implements Pass<S, M> {
     return value;
   }
 
-  #schedule(name: string, args: unknown[], summary: string, options?: StepOptions): Promise<unknown> {
+  #schedule(name: string, args: unknown[], summary: string, options?: CallOptions): Promise<unknown> {
     this.#begin(summary);
-    return schedule(name, [this.call(), ...args], {
+    return schedule(name, [{ ...this.call(), acting: options?.acting }, ...args], {
       ...options,
       summary,
       background: this.loop.inBackground(),

@@ -79,6 +79,16 @@ export function addOnCallCommands(cli: Cli): void {
     async (call) => (await import('./history.ts')).history(call),
   );
   add(
+    ['changes', '[KIND[/NAME]]', 'list what Pawl has changed, and why'],
+    ['pawl changes -A --since 12h', `pawl changes ${one} -n db -o json`],
+    [
+      outputOption(['json', 'yaml']),
+      allNamespaces(),
+      flag('--since', duration('how far back to look', '12h')),
+    ],
+    async (call) => (await import('./changes.ts')).changes(call),
+  );
+  add(
     ['reconcile', 'KIND/NAME', 'ask for another pass over a resource, without interrupting a running step'],
     [`pawl reconcile ${one} -n db --wait`],
     waitOptions(),

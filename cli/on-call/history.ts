@@ -1,15 +1,11 @@
 import { readTimeline } from '../../clients/temporal/history.ts';
-import { count, iso, some, timeText } from '../../domain/text.ts';
-import type { PassRecord, StepRecord, Trigger } from '../../domain/timeline.ts';
+import { causeOf } from '../../domain/changes.ts';
+import { count, iso, timeText } from '../../domain/text.ts';
+import type { PassRecord, StepRecord } from '../../domain/timeline.ts';
+import { changeText } from '../../domain/writes.ts';
 import { colors } from '../../clients/colors.ts';
 import { duration, paint, printAs, remark, table } from './output.ts';
 import type { Call } from './session.ts';
-
-const TRIGGERS: Record<string, string> = {
-  start: 'workflow start',
-  timer: 'timer',
-  takeover: 'takeover from a failed run',
-};
 
 interface Span {
   startedAt: number;
@@ -22,43 +18,49 @@ function times({ startedAt, endedAt }: Span): object {
 }
 
 export function toPassRecord(pass: PassRecord): object {
-  return { ...pass, ...times(pass), steps: pass.steps.map((step) => ({ ...step, ...times(step) })) };
+  return {
+    ...pass,
+    ...times(pass),
+    steps: pass.steps.map((step) => ({
+      ...step,
+      ...times(step),
+      writes: step.writes?.map((write) => ({ ...write, at: iso(write.at) })),
+    })),
+  };
 }
 
 export function took({ startedAt, endedAt = Date.now() }: Span): string {
   return duration(endedAt - startedAt);
 }
 
-/** Pawl signs its signals as `role:pid@host`. Only the role is shown, unless `wide` is set. */
-function triggerText({ cause, from, times }: Trigger, wide: boolean): string {
-  if (from === undefined) return TRIGGERS[cause] ?? cause;
-  const sender = wide ? from : from.replace(/^(pawl-\w+):.*/, '$1');
-  return `${cause}${times > 1 ? ` ×${times}` : ''}${sender ? ` from ${sender}` : ''}`;
-}
-
-function triggersOf({ triggers }: PassRecord, wide = false): string {
-  return some(triggers.map((trigger) => triggerText(trigger, wide))) || 'the pass before';
-}
-
 export function passSummary(pass: PassRecord): string {
-  return `took ${took(pass)}, triggered by ${triggersOf(pass)}`;
+  return `took ${took(pass)}, triggered by ${causeOf(pass)}`;
 }
 
-export function stepText({ summary, attempts, error }: StepRecord): string {
-  return summary + (attempts > 1 ? ` (${count(attempts, 'attempt')})` : '') + (error ? `: ${error}` : '');
+export function stepText({ summary, attempts, error, outcome, acting, writes }: StepRecord): string {
+  const notes = [
+    attempts > 1 && count(attempts, 'attempt'),
+    outcome === 'Done' && acting && !writes && 'changed nothing',
+  ];
+  return (
+    [summary, ...notes.flatMap((note) => (note ? `(${note})` : []))].join(' ') + (error ? `: ${error}` : '')
+  );
+}
+
+function stepRows(step: StepRecord, wide: boolean): string[][] {
+  const writes = wide ? (step.writes ?? []) : [];
+  return [
+    ['', colors.dim(took(step)), paint(step.outcome), `  ${stepText(step)}`],
+    ...writes.map((write) => ['', '', '', `    ${changeText(write)}`]),
+  ];
 }
 
 function toRows(pass: PassRecord, wide: boolean): string[][] {
   // A failed step's row shows the error, so the pass's reason would only repeat it.
   const explained = pass.steps.some(({ outcome }) => outcome === 'Failed');
   return [
-    [
-      timeText(pass.startedAt),
-      took(pass),
-      paint(pass.outcome),
-      `Pass triggered by ${triggersOf(pass, wide)}`,
-    ],
-    ...pass.steps.map((step) => ['', colors.dim(took(step)), paint(step.outcome), `  ${stepText(step)}`]),
+    [timeText(pass.startedAt), took(pass), paint(pass.outcome), `Pass triggered by ${causeOf(pass, wide)}`],
+    ...pass.steps.flatMap((step) => stepRows(step, wide)),
     ...(pass.reason && !explained ? [['', '', '', `  → ${pass.reason}`]] : []),
   ];
 }

@@ -11,7 +11,7 @@ import { IS_RUNNING, listRunning, listRuns, toRunning } from '../../clients/temp
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { queueOwner, taskQueue, workflowId } from '../../domain/identity.ts';
 import { keyText } from '../../domain/kubernetes.ts';
-import type { Scope, Signal, State } from '../../domain/lifecycle.ts';
+import type { Scope, Signal, SignalHint, State } from '../../domain/lifecycle.ts';
 import type { Running } from '../../domain/sweep.ts';
 import { oneLine } from '../../domain/text.ts';
 import type { Controller } from '../../starters/controller.ts';
@@ -231,7 +231,8 @@ export class Session {
   }
 
   async signal({ workflowId }: Entry, signal: Signal): Promise<void> {
-    await this.temporal.call(({ workflow }) => workflow.getHandle(workflowId).signal(signal));
+    const hint: SignalHint = { by: process.env.USER };
+    await this.temporal.call(({ workflow }) => workflow.getHandle(workflowId).signal(signal, hint));
   }
 
   /** A command to suggest for a resource. It repeats the connection settings, so it reaches the same cluster. */

@@ -8,10 +8,12 @@ import {
   type ResourceType,
 } from '../../domain/kubernetes.ts';
 import { cutDeepJson } from '../../domain/nesting.ts';
+import type { Change } from '../../domain/writes.ts';
 import { withDeadline } from '../async.ts';
 import { currentDoor, throughDoor, type Door } from '../door.ts';
 import { parseShallowJson } from '../json.ts';
 import { noteSecrets } from '../secrets.ts';
+import { changeBy } from './changes.ts';
 import type { Kubeconfig } from './credentials.ts';
 import { retrying, toKeepPlace, whenThrottled } from './retry.ts';
 import { hasCode, KubeError, unlessAbsent, Transport, type Request } from './transport.ts';
@@ -282,7 +284,7 @@ export class Kube {
     });
   }
 
-  #call<T>(type: Pick<ResourceType, 'lossless'>, request: Call): Promise<T> {
+  #call<T>(type: Partial<Pick<ResourceType, 'kind' | 'lossless'>>, request: Call): Promise<T> {
     // An access review is a POST, but changes nothing.
     const reads = request.method === 'GET' || request.path.startsWith('/apis/authorization.k8s.io/');
     if (reads) return retrying(whenThrottled, this.signal, () => this.#once(type, request));
@@ -290,7 +292,8 @@ export class Kube {
     const door = this.door ?? currentDoor();
     const description = `${request.method} ${request.path}`;
     const lastCheck = door && ((): Promise<void> => door.permit(description));
-    return throughDoor(description, () => this.#once(type, { ...request, lastCheck }), door);
+    const recordAs = (reply: T): Change | undefined => changeBy(type.kind, request, reply);
+    return throughDoor(description, () => this.#once<T>(type, { ...request, lastCheck }), { door, recordAs });
   }
 
   async #once<T>({ lossless }: Pick<ResourceType, 'lossless'>, request: Call): Promise<T> {

@@ -1,5 +1,6 @@
 import { status } from '@grpc/grpc-js';
 import type { Info } from '@temporalio/activity';
+import { defaultPayloadConverter } from '@temporalio/common';
 import { aborted } from '../async.ts';
 import { grpcCode, type Temporal } from './connection.ts';
 
@@ -7,12 +8,16 @@ import { grpcCode, type Temporal } from './connection.ts';
 export async function confirmAttempt(
   temporal: Temporal,
   { namespace, taskToken }: Info,
+  /** Each heartbeat replaces those of the last. */
+  details: unknown[],
   signal: AbortSignal,
 ): Promise<void> {
+  const plain = details.map((each) => defaultPayloadConverter.toPayload(each));
+  const payloads = (await temporal.config.codecs?.[0]?.encode(plain)) ?? plain;
   const { cancelRequested, activityPaused, activityReset } = await temporal
     .call((client) =>
       client.withAbortSignal(signal, () =>
-        client.workflowService.recordActivityTaskHeartbeat({ namespace, taskToken }),
+        client.workflowService.recordActivityTaskHeartbeat({ namespace, taskToken, details: { payloads } }),
       ),
     )
     .catch((error: unknown) => {

@@ -5,7 +5,8 @@ import type { temporal } from '@temporalio/proto';
 import type { PendingIntent, Seen, SignalHint, StepCall, WorkflowInput } from '../../domain/lifecycle.ts';
 import { lastIntent } from '../../domain/suspension.ts';
 import { fromMarkdown, oneLine } from '../../domain/text.ts';
-import { buildTimeline, type Happening, type Timeline } from '../../domain/timeline.ts';
+import { buildTimeline, type Happening, type PassRecord, type Timeline } from '../../domain/timeline.ts';
+import { writesIn, type Write } from '../../domain/writes.ts';
 import { parseJson } from '../json.ts';
 import { unlessNotFound } from './connection.ts';
 
@@ -25,6 +26,22 @@ function decode(payload: Payload | null | undefined): unknown {
   return payload ? defaultPayloadConverter.fromPayload(payload) : undefined;
 }
 
+/** What a step that did not complete has left in history. */
+function detailsOf(event: HistoryEvent): Payload[] {
+  const { failure } =
+    event.activityTaskFailedEventAttributes ?? event.activityTaskTimedOutEventAttributes ?? {};
+  const details =
+    event.activityTaskCanceledEventAttributes?.details ??
+    failure?.applicationFailureInfo?.details ??
+    failure?.timeoutFailureInfo?.lastHeartbeatDetails;
+  return details?.payloads ?? [];
+}
+
+function someWrites(value: unknown): Write[] | undefined {
+  const writes = writesIn(value);
+  return writes.length > 0 ? writes : undefined;
+}
+
 /** Decodes, in place and with the client's codec, the payloads that this file reads. */
 async function applyCodec({ options }: Client, event: HistoryEvent): Promise<void> {
   const [codec] = options.loadedDataConverter.payloadCodecs;
@@ -39,16 +56,19 @@ async function applyCodec({ options }: Client, event: HistoryEvent): Promise<voi
     open(event.workflowExecutionStartedEventAttributes?.input?.payloads),
     open(event.activityTaskScheduledEventAttributes?.input?.payloads),
     open(event.activityTaskCompletedEventAttributes?.result?.payloads),
+    // Temporal itself writes the details of a step that is cancelled before it starts.
+    open(detailsOf(event)).catch(() => undefined),
     open([event.userMetadata?.summary]),
     open(event.workflowExecutionSignaledEventAttributes?.input?.payloads).catch(() => undefined),
   ]);
 }
 
-/** The time in a signal's hint. Anyone can send a signal, so its input may be anything. */
-function hintedTime(payload: Payload | undefined): number | undefined {
-  const hint = parseJson(Buffer.from(payload?.data ?? []).toString());
-  const { eventAt } = Object(hint) as Partial<SignalHint>;
-  return typeof eventAt === 'number' ? eventAt : undefined;
+/** Anyone can send a signal, so its input may be anything. */
+function hintIn(payload: Payload | undefined): { firstSentAt?: number; why?: string; by?: string } {
+  const { eventAt, why, by } = Object(parseJson(Buffer.from(payload?.data ?? []).toString())) as SignalHint;
+  const text = (value: unknown): string | undefined =>
+    typeof value === 'string' ? oneLine(value) : undefined;
+  return { firstSentAt: typeof eventAt === 'number' ? eventAt : undefined, why: text(why), by: text(by) };
 }
 
 function inputOf(first: HistoryEvent | undefined): Partial<WorkflowInput> {
@@ -83,7 +103,7 @@ function toHappening(event: HistoryEvent, runId: string, repeated: boolean): Hap
   }
   if (signal) {
     const [name, from] = [oneLine(signal.signalName ?? ''), oneLine(signal.identity ?? '')];
-    return { at, type: 'signal', name, from, firstSentAt: hintedTime(signal.input?.payloads?.[0]), repeated };
+    return { at, type: 'signal', name, from, ...hintIn(signal.input?.payloads?.[0]), repeated };
   }
   if (cancel) return { at, type: 'cancel', from: oneLine(cancel.identity ?? '') };
   if (timer) return { at, type: 'timer', firesAt: at + millis(timer.startToFireTimeout) };
@@ -99,9 +119,12 @@ function toHappening(event: HistoryEvent, runId: string, repeated: boolean): Hap
     return { at, type: 'stepStarted', id: stepId(started.scheduledEventId), attempt: started.attempt ?? 1 };
 
   const id = stepId((completed ?? failed ?? cancelled)?.scheduledEventId);
-  const ended = { at, type: 'stepEnded', id } as const;
-  if (completed) return { ...ended, outcome: 'Done', result: decode(completed.result?.payloads?.[0]) };
-  if (failed) return { ...ended, outcome: 'Failed', error: oneLine(failed.failure?.message ?? '') };
+  const result = decode(completed?.result?.payloads?.[0]);
+  const writes = someWrites((Object(result) as { writes?: unknown }).writes ?? decode(detailsOf(event)[0]));
+  const ended = { at, type: 'stepEnded', id, writes } as const;
+  if (completed) return { ...ended, outcome: 'Done', result };
+  const timedOut = !!event.activityTaskTimedOutEventAttributes;
+  if (failed) return { ...ended, outcome: 'Failed', error: oneLine(failed.failure?.message ?? ''), timedOut };
   return cancelled ? { ...ended, outcome: 'Cancelled' } : undefined;
 }
 
@@ -129,6 +152,13 @@ async function readRun(client: Client, run: Run): Promise<RunHistory> {
     return toHappening(event, run.runId, inReset) ?? [];
   });
   return { happenings, previous: previousId ? { workflowId: run.workflowId, runId: previousId } : undefined };
+}
+
+/** The passes of one workflow's `runs`, which are given oldest first. */
+export async function readPasses(client: Client, runs: Run[]): Promise<PassRecord[]> {
+  const happenings: Happening[] = [];
+  for (const run of runs) happenings.push(...(await readRun(client, run)).happenings);
+  return buildTimeline(happenings).passes;
 }
 
 /** The last `passes` passes, going back through earlier runs for as long as Temporal has kept them. */

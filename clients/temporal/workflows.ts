@@ -86,6 +86,7 @@ export function toRunning(info: WorkflowExecutionInfo | WorkflowExecutionDescrip
       workflowId,
       runId,
       taskQueue,
+      startedAt: info.startTime.getTime(),
       memo: Object(memo) as Memo,
       wedged: attributes.includes(REPORTED_PROBLEMS.name),
       unknownAttribute: problems.some((problem) => problem.endsWith('BadSearchAttributes')),

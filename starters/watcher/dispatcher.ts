@@ -12,6 +12,8 @@ export interface Wake {
   signal: 'reconcile' | 'retry';
   /** A live change, which goes ahead of start-up, relists and the sweep. */
   urgent: boolean;
+  /** The cause in words, for history. */
+  why: string;
   /** Asked as the signal is sent, so that it is no older than the signal. */
   forecast?: () => unknown;
   /** Whether a Suspension covers the resource. Also asked as the signal is sent. */
@@ -19,11 +21,12 @@ export interface Wake {
 }
 
 /** `eventAt` is when the oldest live change behind the signal was seen. */
-type Send = (signal: Wake['signal'], eventAt?: number) => Promise<void>;
+type Send = (signal: Wake['signal'], eventAt: number | undefined, why: string) => Promise<void>;
 
 interface Pending {
   signal: Wake['signal'];
   eventAt?: number;
+  why: string;
   send: Send;
 }
 
@@ -62,7 +65,12 @@ export class Dispatcher {
 
   wake(taskQueue: string, id: string, wake: Wake, send: Send): void {
     const queued = this.#pending.get(id);
-    this.#merge(id, { signal: wake.signal, eventAt: wake.urgent ? Date.now() : undefined, send });
+    this.#merge(id, {
+      signal: wake.signal,
+      eventAt: wake.urgent ? Date.now() : undefined,
+      why: wake.why,
+      send,
+    });
     // A live change queues its key a second time, ahead of the backlog. The later of the two finds nothing to send.
     if (queued && (queued.eventAt !== undefined || !wake.urgent)) return;
     const waves = this.#wavesOf(taskQueue);
@@ -78,11 +86,12 @@ export class Dispatcher {
     return waves;
   }
 
-  #merge(id: string, { signal, eventAt, send }: Pending): void {
+  #merge(id: string, { signal, eventAt, why, send }: Pending): void {
     const queued = this.#pending.get(id);
     this.#pending.set(id, {
       signal: queued?.signal === 'retry' ? 'retry' : signal,
       eventAt: queued?.eventAt ?? eventAt,
+      why: queued?.eventAt === undefined ? why : queued.why,
       send,
     });
   }
@@ -94,7 +103,7 @@ export class Dispatcher {
     if (!wake) return;
     // Taken out before sending, so that a change during the call is signalled again.
     this.#pending.delete(id);
-    const sent = wake.send(wake.signal, wake.eventAt);
+    const sent = wake.send(wake.signal, wake.eventAt, wake.why);
     this.#sending.set(id, Promise.allSettled([sent]));
     try {
       await sent;

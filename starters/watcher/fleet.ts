@@ -60,9 +60,10 @@ export class Fleet {
   }
 
   wake(key: KindKey, wake: Wake): void {
-    this.parts.dispatcher.wake(this.#taskQueue, this.#id(key), wake, (signal, eventAt) =>
+    this.parts.dispatcher.wake(this.#taskQueue, this.#id(key), wake, (signal, eventAt, why) =>
       this.#send(key, signal, {
         eventAt,
+        why,
         forecast: wake.forecast?.(),
         suspended: wake.suspended?.() || undefined,
       }),
@@ -96,7 +97,8 @@ export class Fleet {
       const [replacement] = plan.replace;
       const [toSignal] = [...plan.signal, ...plan.index.flatMap((run) => this.#askToIndex(run))];
       tally.foreign += plan.foreign.length;
-      if (toSignal) trackers.find(({ kind }) => kind === toSignal.kind)?.revisit(toSignal);
+      if (toSignal)
+        trackers.find(({ kind }) => kind === toSignal.kind)?.revisit(toSignal, 'the watcher’s sweep');
       else if (replacement && tally.replaced++ < MAX_REPLACEMENTS_PER_SWEEP) await this.#replace(replacement);
       else tally.falseAlarms++;
     };

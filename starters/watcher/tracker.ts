@@ -2,9 +2,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { Gauge } from 'prom-client';
 import type { Feed } from '../../clients/kubernetes/follow.ts';
 import { messageOf } from '../../domain/errors.ts';
-import { keyText, type Key, type KubeObject, type ResourceType } from '../../domain/kubernetes.ts';
+import { titleOf } from '../../domain/identity.ts';
+import { keyText, type Key, type ResourceType } from '../../domain/kubernetes.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
-import { isSuspended } from '../../domain/suspension.ts';
 import { covers, isOfKind, Suspensions, type Suspension } from '../../domain/suspension-kind.ts';
 import type { Installation } from '../installation.ts';
 import type { Reconciler } from '../reconciler.ts';
@@ -12,24 +12,13 @@ import type { Digester, Narrowing, Watch, Watches } from '../watches.ts';
 import { Alarms } from './alarms.ts';
 import { Cache } from './cache.ts';
 import type { Wake } from './dispatcher.ts';
+import { essentials, ownChange, type Essentials } from './essentials.ts';
 import { Guard } from './guard.ts';
 import type { Keyed, Source, Subscriber } from './source.ts';
 
 /** The signals after a list are spread over this long, or a live change would wait behind all of their passes. */
 const BACKLOG_MS = 4_000;
-
-/** A change to any of these interrupts a running step. A virtual resource has only its name and suspension. */
-interface Essentials extends Key {
-  uid?: string;
-  generation?: number;
-  deleting?: boolean;
-  suspended?: boolean;
-}
-
-function essentials(object: KubeObject): Essentials {
-  const { namespace, name, uid, generation, deletionTimestamp } = object.metadata;
-  return { namespace, name, uid, generation, deleting: !!deletionTimestamp, suspended: isSuspended(object) };
-}
+const UNREADABLE = 'a change that the watcher cannot read';
 
 export interface TrackerPorts {
   watch(type: ResourceType, narrowing: Narrowing): Source;
@@ -49,11 +38,16 @@ export class Tracker {
   readonly #suspensions?: Cache<Key & Pick<Suspension, 'spec'>>;
   readonly #digester: Digester;
   readonly #known = new Map<string, { resource: Essentials; digest: unknown }>();
-  readonly #rechecks = new Alarms((key) => this.#check(key));
+  readonly #rechecks = new Alarms((key) => this.#check(key, 'a timer in the watcher'));
   /** Set for a key while its last signal is more recent than the digester's minimum interval. */
-  readonly #pauses = new Alarms((key) => this.#heldBack.delete(keyText(key)) && this.#announce(key));
-  readonly #backlog = new Alarms((key) => this.revisit(key));
-  readonly #heldBack = new Set<string>();
+  readonly #pauses = new Alarms((key) => {
+    const why = this.#heldBack.get(keyText(key));
+    this.#heldBack.delete(keyText(key));
+    if (why) this.#announce(key, why);
+  });
+  readonly #backlog = new Alarms((key) => this.revisit(key, 'a new list by the watcher'));
+  /** The cause of each signal that waits for such a pause to end. */
+  readonly #heldBack = new Map<string, string>();
 
   constructor(
     { resource, watch }: Reconciler,
@@ -88,10 +82,11 @@ export class Tracker {
       recheckAll: () => {
         // Include the last known resources, since a virtual resource may have just gone.
         const keys = [...[...this.#known.values()].map(({ resource }) => resource), ...this.keys()];
-        for (const key of new Map(keys.map((each) => [keyText(each), each])).values()) this.#check(key);
+        for (const key of new Map(keys.map((each) => [keyText(each), each])).values())
+          this.#check(key, UNREADABLE);
       },
       revisitAll: () => {
-        if (this.synced) for (const key of this.keys()) this.revisit(key);
+        if (this.synced) for (const key of this.keys()) this.revisit(key, UNREADABLE);
       },
     });
     this.#digester = guard.digester(watch?.(guard.watches(watches), settings) ?? { digest: () => undefined });
@@ -140,8 +135,8 @@ export class Tracker {
   }
 
   /** Asks for a pass, behind live changes. */
-  revisit(key: Key): void {
-    this.#reconcile(key, false);
+  revisit(key: Key, why: string): void {
+    this.#reconcile(key, false, why);
   }
 
   #resource(key: Key): Essentials | undefined {
@@ -169,8 +164,11 @@ export class Tracker {
       dispensable: () => !!optional || (Object.is(cache, this.#objects) && this.ports.anyInstalled()),
       changed: (values: V[]): void => {
         if (!this.synced) return;
-        const affected = new Map(values.flatMap(affects).map((key) => [keyText(key), key]));
-        for (const key of affected.values()) this.#check(key);
+        const affected = values.flatMap((value) =>
+          affects(value).map((key) => [keyText(key), { key, value }] as const),
+        );
+        for (const { key, value } of new Map(affected).values())
+          this.#check(key, `a change to ${titleOf(source.kind, value)}`);
       },
     };
     this.#watches.push({ source, subscriber });
@@ -190,7 +188,7 @@ export class Tracker {
     }
   };
 
-  #check(key: Key): void {
+  #check(key: Key, why: string): void {
     const resource = this.#resource(key);
     const before = this.#known.get(keyText(key));
     const digest = resource && this.#note(resource);
@@ -201,21 +199,25 @@ export class Tracker {
     if (!isDeepStrictEqual(before?.resource, resource)) {
       // A virtual resource often disappears because of its own running step, so only a suspension interrupts that step.
       const interrupts = this.#objects || !!before?.resource.suspended !== !!resource?.suspended;
-      this.#wake(key, { signal: interrupts ? 'retry' : 'reconcile', urgent: true });
+      this.#wake(key, {
+        signal: interrupts ? 'retry' : 'reconcile',
+        urgent: true,
+        why: ownChange(before?.resource, resource) ?? why,
+      });
     } else if (before && !before.resource.suspended && this.#isNews(before.digest, digest)) {
-      if (this.#pauses.has(key)) this.#heldBack.add(keyText(key));
-      else this.#announce(key);
+      if (this.#pauses.has(key)) this.#heldBack.set(keyText(key), why);
+      else this.#announce(key, why);
     }
   }
 
-  #announce(key: Key): void {
+  #announce(key: Key, why: string): void {
     const { minIntervalMs } = this.#digester;
     if (minIntervalMs) this.#pauses.set(key, minIntervalMs);
-    this.#reconcile(key, true);
+    this.#reconcile(key, true, why);
   }
 
-  #reconcile(key: Key, urgent: boolean): void {
-    this.#wake(key, { signal: 'reconcile', urgent, forecast: () => this.#forecast(key) });
+  #reconcile(key: Key, urgent: boolean, why: string): void {
+    this.#wake(key, { signal: 'reconcile', urgent, why, forecast: () => this.#forecast(key) });
   }
 
   #wake(key: Key, wake: Wake): void {

@@ -128,7 +128,7 @@ export async function runWatcher(
       'Temporal has lost signals, through a restore from a backup or its retention period: every resource gets a pass',
     );
     for (const tracker of watched.flatMap(({ trackers }) => trackers).filter(({ synced }) => synced))
-      for (const key of tracker.keys()) tracker.revisit(key);
+      for (const key of tracker.keys()) tracker.revisit(key, 'Temporal’s loss of signals');
     const unsent = new Set(dispatcher.awaited);
     const giveUpAt = performance.now() + MAX_BEHIND_MS;
     while (dispatcher.awaited.some((id) => unsent.has(id)) && performance.now() < giveUpAt) await tick();

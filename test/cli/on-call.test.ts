@@ -203,7 +203,7 @@ test.concurrent('history tells passes, steps and triggers, across continue-as-ne
   const passes = await eventually(async () => {
     await on(rollout, 'reconcile zau/web --wait');
     expect((await on(rollout, 'history zau/web --limit 1')).stdout).toMatch(
-      /^STARTED.*\n.*Settled +Pass triggered by reconcile from pawl-cli\n.*\n.*\n$/,
+      /^STARTED.*\n.*Settled +Pass triggered by reconcile from pawl-cli.*\n.*\n.*\n$/,
     );
     const all = await json(rollout, 'history zau/web --limit 1000');
     expect(all.flatMap(({ steps }) => steps.map(({ name }) => name))).toEqual(await workflow.activities());
@@ -215,9 +215,43 @@ test.concurrent('history tells passes, steps and triggers, across continue-as-ne
   ]);
   expect(passes.every(({ triggers, durationMs }) => triggers.length > 0 && durationMs >= 0)).toBe(true);
   expect((await asProcess(rollout, 'history zau/web --limit 1000')).stdout).toMatch(
-    /Waiting +Pass triggered by reconcile.* from pawl-watcher\n(.* Done +plan the next batch\n)?.* Done +delete 1 pod in us-east-1a \(web-0\)\n +→ Deleted 1 pod/,
+    /Waiting +Pass triggered by a change to .*\n(.* Done +plan the next batch\n)?.* Done +delete 1 pod in us-east-1a \(web-0\)\n +→ Deleted 1 pod/,
   );
 });
+
+test.concurrent(
+  'changes lists a rollout’s deletion once, with its cause, after its workflow has gone',
+  async () => {
+    const rollout = await create();
+    const { namespace, workflow } = rollout;
+    await rollout.roll();
+    await rollout.finished();
+    await workflow.handle.terminate();
+    const deletion = {
+      kind: 'ZoneAwareUpdate',
+      namespace,
+      name: 'web',
+      verb: 'delete',
+      object: `Pod ${namespace}/web-0`,
+    };
+    const why = expect.stringContaining(`a change to StatefulSet ${namespace}/web`);
+    for (const line of ['changes', 'changes zau/web'])
+      await eventually(async () =>
+        expect(await json(rollout, line)).toEqual([{ ...deletion, why, at: expect.any(String) }]),
+      );
+
+    expect(await asProcess(rollout, 'changes --since 20d')).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(
+        /^TIME +RESOURCE +CHANGE +WHY\n.*Z +ZoneAwareUpdate .*\/web +delete Pod .*\/web-0 +a change/,
+      ),
+      stderr: expect.stringContaining('Temporal keeps ended runs for 1d'),
+    });
+    await eventually(async () =>
+      expect((await on(rollout, 'changes --since 100ms')).stderr).toMatch(/^No change in/),
+    );
+  },
+);
 
 test.concurrent('suspend holds a rollout until resume, and --wait says so meanwhile', async () => {
   const rollout = await create();

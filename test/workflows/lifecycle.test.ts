@@ -6,3 +6,4 @@ import './lifecycle/runs.ts';
 import './lifecycle/suspension.ts';
 import './lifecycle/fence.ts';
 import './lifecycle/secrets.ts';
+import './lifecycle/writes.ts';

@@ -69,11 +69,11 @@ export class Etcd {
 
   /** Discards history before `revision`, unless that history is gone already or the store was restored to an earlier revision. */
   async compact(revision: string): Promise<void> {
-    await this.#call('compact', ({ kv }) => throughDoor('compact', () => kv.compact({ revision }))).catch(
-      (error: unknown) => {
-        if (!NO_SUCH_REVISION.test(messageOf(error))) throw error;
-      },
-    );
+    await this.#call('compact', ({ kv }) =>
+      throughDoor('compact', () => kv.compact({ revision }), { recordAs: () => undefined }),
+    ).catch((error: unknown) => {
+      if (!NO_SUCH_REVISION.test(messageOf(error))) throw error;
+    });
   }
 
   /** Keeps a follower in step with a prefix until `signal` aborts. */
@@ -208,7 +208,10 @@ export class Etcd {
       success: [write],
     };
     const { succeeded, header } = await this.#call(`write ${key}`, ({ kv }) =>
-      throughDoor(`write ${key}`, () => kv.txn(request)),
+      throughDoor(`write ${key}`, () => kv.txn(request), {
+        recordAs: (reply) =>
+          reply.succeeded ? { verb: write.request_put ? 'write' : 'delete', object: key } : undefined,
+      }),
     );
     return succeeded ? header.revision : undefined;
   }

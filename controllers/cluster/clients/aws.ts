@@ -46,15 +46,26 @@ const SERVICES: { [Name in keyof Services]: (config: Config) => Promise<Services
 
 /** Any other command counts as a write. */
 const READS = /^(Describe|List|Get|AssumeRole)/;
+/** The fields that name what a write is for. */
+const TARGETS = ['nodegroupName', 'GroupId', 'GroupName', 'AliasName', 'KeyId'];
 
 /** Checks that the step may still write, after signing and just before the SDK sends the request. */
 function withDoor<Client extends Services[keyof Services]>(client: Client): Client {
   (client as STS).middlewareStack.add(
     (next, { commandName = '' }) =>
-      (args) =>
-        READS.test(commandName)
-          ? next(args)
-          : throughDoor(`call ${commandName.replace(/Command$/, '')}`, () => next(args)),
+      (args) => {
+        if (READS.test(commandName)) return next(args);
+        const action = commandName.replace(/Command$/, '');
+        const input = args.input as Record<string, unknown>;
+        const object = [action, TARGETS.map((field) => input[field]).find((each) => typeof each === 'string')]
+          .filter(Boolean)
+          .join(' for ');
+        return throughDoor(`call ${action}`, () => next(args), {
+          // The SDK turns a refusal into an error only later.
+          recordAs: ({ response }) =>
+            (response as { statusCode: number }).statusCode < 300 ? { verb: 'call', object } : undefined,
+        });
+      },
     { step: 'deserialize', priority: 'low' },
   );
   return client;

@@ -102,6 +102,8 @@ export async function build(context: string, folder: string): Promise<Image> {
  * are now. The last build under each `name` is kept in Pawl's cache folder.
  */
 export async function buildImage(name: string, commit?: string): Promise<Image & { context: string }> {
+  // `stash create` fails if a file was touched and not changed, unless `status` has noticed that.
+  await run('git', 'status', '--short');
   commit ??= (await run('git', 'stash', 'create')) || 'HEAD';
   const ignored = (await run('git', 'show', `${commit}:.dockerignore`)).split('\n');
   const entries = (await run('git', 'ls-tree', commit))

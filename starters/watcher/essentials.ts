@@ -1,0 +1,25 @@
+import type { Key, KubeObject } from '../../domain/kubernetes.ts';
+import { isSuspended } from '../../domain/suspension.ts';
+
+/** A change to any of these interrupts a running step. A virtual resource has only its name and suspension. */
+export interface Essentials extends Key {
+  uid?: string;
+  generation?: number;
+  deleting?: boolean;
+  suspended?: boolean;
+}
+
+export function essentials(object: KubeObject): Essentials {
+  const { namespace, name, uid, generation, deletionTimestamp } = object.metadata;
+  return { namespace, name, uid, generation, deleting: !!deletionTimestamp, suspended: isSuspended(object) };
+}
+
+/** What has happened to a resource's own object, in words. A virtual resource has none, so another object is the cause. */
+export function ownChange(before: Essentials | undefined, after: Essentials | undefined): string | undefined {
+  if (!(before ?? after)?.uid) return undefined;
+  if (after && after.uid !== before?.uid) return 'its creation';
+  if (!after || after.deleting !== before?.deleting) return 'its deletion';
+  if (after.suspended !== before?.suspended)
+    return after.suspended ? 'its suspension' : 'the end of its suspension';
+  return 'an edit of its spec';
+}
