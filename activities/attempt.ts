@@ -131,7 +131,7 @@ function fenced<R>(
   );
 }
 
-export function virtualObject({ kind, name }: StepCall['target']): KubeObject {
+function virtualObject({ kind, name }: StepCall['target']): KubeObject {
   return { metadata: { name, uid: kind, resourceVersion: '', creationTimestamp: '' } };
 }
 

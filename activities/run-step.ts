@@ -1,17 +1,19 @@
 /** Runs one step: reads its resource, checks that it may run, and gives it its `Step`. */
 import { throughDoor } from '../clients/door.ts';
+import { listSuspensions } from '../clients/kubernetes/suspensions.ts';
 import { noteResource } from '../clients/secrets.ts';
 import { concealed } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/kubernetes.ts';
 import type { Conclusion, StepReply } from '../domain/lifecycle.ts';
 import { conclusionOf, PROGRESSING } from '../domain/report.ts';
 import { validated } from '../domain/resource.ts';
+import { suspensionIn } from '../domain/suspension.ts';
+import type { Suspension } from '../domain/suspension-kind.ts';
 import { read, seenOf, subjectOf, type Attempt } from './attempt.ts';
 import { recordEvent } from './events.ts';
 import { OwnedObjects } from './owned.ts';
 import { publish, writeStatus } from './publish.ts';
 import type { Step } from './step.ts';
-import { findSuspension } from './suspension.ts';
 
 /** Unwinds a step whose resource turns out to be gone, recreated or suspended. */
 class EarlyReply extends Error {
@@ -20,14 +22,25 @@ class EarlyReply extends Error {
   }
 }
 
-async function admit(attempt: Attempt, uid: string | undefined): Promise<KubeObject> {
-  const live = await read(attempt);
+interface Admitted {
+  resource: KubeObject;
+  suspensions: Suspension[];
+}
+
+async function admit(attempt: Attempt, uid: string | undefined): Promise<Admitted> {
+  const { kube, type, call } = attempt;
+  const reads = [
+    read(attempt),
+    type.virtual && call.undoing ? Promise.resolve([]) : listSuspensions(kube),
+  ] as const;
+  await Promise.allSettled(reads);
+  const live = await reads[0];
   if (!live) throw new EarlyReply({ type: 'gone' });
   if (uid !== undefined && uid !== live.metadata.uid) throw new EarlyReply({ type: 'recreated' });
   noteResource(live);
-  const suspended =
-    attempt.type.virtual && attempt.call.undoing ? undefined : await findSuspension(attempt, live);
-  if (!suspended) return validated(attempt.type, live);
+  const suspensions = await reads[1];
+  const suspended = suspensionIn(type, live, suspensions, Date.now());
+  if (!suspended) return { resource: validated(type, live), suspensions };
   await publish(subjectOf(attempt, live), suspended);
   throw new EarlyReply({ type: 'suspended', seen: seenOf(live), value: suspended, stored: true });
 }
@@ -46,10 +59,10 @@ export async function runStep(
   }
 }
 
-function createStep(attempt: Attempt, admitted: KubeObject): Step<KubeObject> {
+function createStep(attempt: Attempt, admitted: Admitted): Step<KubeObject> {
   const { call, kube, signal, log } = attempt;
   const owned = new OwnedObjects(kube);
-  let resource = admitted;
+  let { resource, suspensions } = admitted;
   return {
     kube,
     signal,
@@ -61,8 +74,9 @@ function createStep(attempt: Attempt, admitted: KubeObject): Step<KubeObject> {
     // The objects come back in the order given, which is all that the tuple type says.
     apply: (objects, { prune = true } = {}) => owned.apply({ ...attempt, resource }, objects, prune) as never,
     async reread(): Promise<void> {
-      resource = await admit(attempt, resource.metadata.uid);
+      ({ resource, suspensions } = await admit(attempt, resource.metadata.uid));
     },
+    isSuspended: (type, object) => suspensionIn(type, object, suspensions, Date.now()) !== undefined,
     async record(status): Promise<void> {
       const subject = subjectOf(attempt, resource);
       // A failing resource stays Stalled while it is retried.

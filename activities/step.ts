@@ -76,6 +76,8 @@ export interface Step<T extends KubeObject> {
   ): Promise<{ -readonly [Index in keyof M]: Applied<M[Index]> }>;
   /** Reads `resource` again, and ends the step if it is now gone or suspended. For use after something slow. */
   reread(): Promise<void>;
+  /** Whether another resource is suspended or frozen, for a step that acts on that resource's behalf. */
+  isSuspended(type: ResourceType, object: KubeObject): boolean;
   /** Writes `status` in the middle of a pass, if it differs. The resource does not show as Ready until the end. */
   record(status: StatusOf<T>): Promise<void>;
   /**

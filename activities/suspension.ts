@@ -1,23 +1,9 @@
-/** Finds out whether a resource is suspended, and stores the `suspend` and `resume` signals in Kubernetes. */
+/** Stores the `suspend` and `resume` signals in Kubernetes. */
 import { listSuspensions, resumeVirtual, suspendVirtual } from '../clients/kubernetes/suspensions.ts';
-import type { KubeObject } from '../domain/kubernetes.ts';
-import type { Conclusion, PendingIntent } from '../domain/lifecycle.ts';
-import { SUSPENDED } from '../domain/report.ts';
-import { changedSince, isSuspended, stillApplies, suspensionPatch } from '../domain/suspension.ts';
-import { covers, coversOnly, suspensionText } from '../domain/suspension-kind.ts';
-import { pendingIntent, read, virtualObject, type Attempt } from './attempt.ts';
-
-/** How the pass ends if the resource is suspended. */
-export async function findSuspension(
-  { kube, type, call }: Attempt,
-  resource: KubeObject,
-): Promise<Conclusion | undefined> {
-  if (!type.virtual) return isSuspended(resource) ? SUSPENDED : undefined;
-  const covering = (await listSuspensions(kube)).filter((each) => covers(each, call.target));
-  return covering.length > 0
-    ? { ...SUSPENDED, details: covering.slice(0, 10).map(suspensionText) }
-    : undefined;
-}
+import type { PendingIntent } from '../domain/lifecycle.ts';
+import { changedSince, stillApplies, suspensionPatch } from '../domain/suspension.ts';
+import { covers, coversOnly } from '../domain/suspension-kind.ts';
+import { pendingIntent, read, type Attempt } from './attempt.ts';
 
 export async function storeAnnotation(attempt: Attempt): Promise<void> {
   const pending = await pendingIntent(attempt);
@@ -25,7 +11,7 @@ export async function storeAnnotation(attempt: Attempt): Promise<void> {
   if (!resource || !stillApplies(pending, resource, attempt.call.reported?.uid)) return;
   const metadata = {
     resourceVersion: resource.metadata.resourceVersion,
-    ...suspensionPatch(pending.intent, new Date(pending.at)),
+    ...suspensionPatch(pending.intent, new Date(pending.at), pending),
   };
   await attempt.kube.patch(attempt.type, resource.metadata, { metadata });
   attempt.log.info({ by: pending.by }, pending.intent === 'suspend' ? 'suspended' : 'resumed');
@@ -45,7 +31,7 @@ export async function recallVirtual(attempt: Attempt): Promise<PendingIntent | u
     );
   }
   // Workers of release 0.1.0 do not read Suspensions, so during an upgrade the workflow itself must hold back steps.
-  const suspended = await findSuspension(attempt, virtualObject(attempt.call.target));
+  const suspended = (await listSuspensions(attempt.kube)).some((each) => covers(each, attempt.call.target));
   return suspended ? { intent: 'suspend', at: Date.now(), stored: true } : pending;
 }
 
@@ -54,6 +40,6 @@ export async function storeVirtual(
   { at, by }: PendingIntent,
 ): Promise<void> {
   if ((await listSuspensions(kube)).some((each) => coversOnly(each, target))) return;
-  await suspendVirtual(kube, target, by, new Date(at));
+  await suspendVirtual(kube, target, { by }, new Date(at));
   log.info({ by }, 'suspended');
 }

@@ -2,12 +2,32 @@
  * A suspension is stored in Kubernetes, usually as an annotation. The `suspend` and `resume` signals are requests to
  * change it, and cancelling the workflow is the same as `suspend`.
  */
-import { FIELD_MANAGER, type KubeObject } from './kubernetes.ts';
-import type { PendingIntent, StepReply } from './lifecycle.ts';
+import { FIELD_MANAGER, type KubeObject, type ResourceType } from './kubernetes.ts';
+import type { Conclusion, PendingIntent, StepReply } from './lifecycle.ts';
+import { SUSPENDED } from './report.ts';
+import {
+  byWhomAndWhy,
+  covers,
+  coversOnly,
+  endOf,
+  suspensionText,
+  type Suspension,
+} from './suspension-kind.ts';
+import { oneLine } from './text.ts';
 import type { Happening } from './timeline.ts';
 
 const SUSPENDED_ANNOTATION = 'pawl.dev/suspended';
 const SUSPENDED_AT = `${SUSPENDED_ANNOTATION}-at`;
+const SUSPENDED_BY = `${SUSPENDED_ANNOTATION}-by`;
+const SUSPENDED_REASON = `${SUSPENDED_ANNOTATION}-reason`;
+/** Begins the reason of a resource that a freeze holds. */
+export const FROZEN = 'Frozen';
+
+/** Who suspended a resource, and why. */
+export interface Note {
+  by?: string;
+  reason?: string;
+}
 
 export type Intent = PendingIntent['intent'];
 type Verdict = PendingIntent | 'none' | 'inherited';
@@ -21,13 +41,47 @@ export function isSuspended({ metadata }: KubeObject): boolean {
  * The metadata of a merge patch that stores a `suspend` or `resume` sent `at` that time. With the time, a second
  * `suspend` is a change too, and so wins over a `resume` that was sent between the two.
  */
-export function suspensionPatch(intent: Intent, at: Date): { annotations: Record<string, string | null> } {
+export function suspensionPatch(
+  intent: Intent,
+  at: Date,
+  { by, reason }: Note = {},
+): { annotations: Record<string, string | null> } {
   const suspend = intent === 'suspend';
   return {
     annotations: {
       [SUSPENDED_ANNOTATION]: suspend ? 'true' : null,
       [SUSPENDED_AT]: suspend ? at.toISOString() : null,
+      [SUSPENDED_BY]: (suspend && by) || null,
+      [SUSPENDED_REASON]: (suspend && reason) || null,
     },
+  };
+}
+
+/** How a pass ends if its resource is suspended, by its annotation or by any of `suspensions`. */
+export function suspensionIn(
+  { kind, virtual }: Pick<ResourceType, 'kind' | 'virtual'>,
+  resource: KubeObject,
+  suspensions: Suspension[],
+  now: number,
+): Conclusion | undefined {
+  const covered = { ...resource.metadata, kind };
+  const covering = suspensions.filter((each) => covers(each, covered, now));
+  const [longest] = covering.toSorted((a, b) => (endOf(a) < endOf(b) ? 1 : -1));
+  const details = longest && covering.slice(0, 10).map(suspensionText);
+  const told = (word: string, note: string): string => (note ? oneLine(word + note) : SUSPENDED.reason);
+
+  if (isSuspended(resource)) {
+    const { [SUSPENDED_BY]: by, [SUSPENDED_REASON]: reason } = resource.metadata.annotations ?? {};
+    return { ...SUSPENDED, reason: told('Suspended', byWhomAndWhy({ by, reason })), details };
+  }
+  if (!longest) return undefined;
+  const note = byWhomAndWhy(longest.spec);
+  const reason = virtual && coversOnly(longest, covered) ? told('Suspended', note) : oneLine(FROZEN + note);
+  return {
+    ...SUSPENDED,
+    reason,
+    details,
+    wakeInMs: endOf(longest) < Infinity ? endOf(longest) - now : undefined,
   };
 }
 

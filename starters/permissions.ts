@@ -8,11 +8,12 @@ import { Cache } from './watcher/cache.ts';
 import type { Watches } from './watches.ts';
 
 const CLUSTER_IDENTITY: Permission = { type: Namespaces, name: 'kube-system', verbs: ['get'] };
-const STORE_SUSPENSIONS: Permission = {
-  type: Suspensions,
-  verbs: ['list', 'create', 'delete'],
-  ifServed: true,
-};
+
+/** Every step lists them. Only a virtual resource's `suspend` signal is stored as one. */
+function suspensionPermission({ reconcilers }: Controller): Permission {
+  const stores = reconcilers.some(({ resource }) => resource.virtual);
+  return { type: Suspensions, verbs: stores ? ['list', 'create', 'delete'] : ['list'], ifServed: true };
+}
 
 export function watcherPermissions(
   controller: Controller,
@@ -33,8 +34,7 @@ export function watcherPermissions(
   for (const { resource, watch } of controller.reconcilers) {
     if (!resource.virtual) watches.watch(resource, { keep: () => undefined, affects: () => [] });
     watch?.(watches, settings);
-    if (resource.virtual)
-      watches.watch(Suspensions, { keep: () => undefined, affects: () => [], advisory: true });
+    watches.watch(Suspensions, { keep: () => undefined, affects: () => [], advisory: true });
   }
   return [CLUSTER_IDENTITY, ...watched.values()];
 }
@@ -64,7 +64,7 @@ export function workerPermissions(
 ): Permission[] {
   return [
     CLUSTER_IDENTITY,
-    ...(controller.reconcilers.some(({ resource }) => resource.virtual) ? [STORE_SUSPENSIONS] : []),
+    suspensionPermission(controller),
     ...controller.reconcilers.flatMap(runtimePermissions),
     ...controller.reconcilers.flatMap(ownerPermissions),
     ...controller.permissions(settings),

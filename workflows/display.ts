@@ -47,7 +47,8 @@ export function showDetails(status: Status): void {
     failures > 0 && `**Failed passes in a row:** ${failures}`,
     nextPassAt && `**Next pass:** ${toSecond(nextPassAt)}`,
     state === 'Stuck' && 'Once the cause is fixed: More Actions → Send a Signal → `retry`',
-    state === 'Suspended' && 'To carry on: More Actions → Send a Signal → `resume`',
+    state === 'Suspended' &&
+      'To carry on: More Actions → Send a Signal → `resume`, or after a freeze `pawl unfreeze`',
   ];
   setCurrentDetails(lines.filter(Boolean).join('\n\n'));
 }

@@ -1,6 +1,7 @@
 /** The commands for whoever is on call. Each imports its code when it runs, so that `pawl` starts quickly. */
 import { InvalidArgumentError, Option } from 'commander';
-import { duration, optional, positiveInteger, type Setting } from '../../domain/settings.ts';
+import * as z from 'zod';
+import { duration, optional, positiveInteger, text, type Setting } from '../../domain/settings.ts';
 import { addCommand, outputOption, type Cli } from '../cli.ts';
 import { addSettings, readSettings } from '../settings.ts';
 import type { DoctorCall } from './doctor.ts';
@@ -10,8 +11,8 @@ import { onCallSettings, type OnCallSettings } from './settings.ts';
 
 /** A flag that is parsed like a setting, but cannot come from the environment or the settings file. */
 function flag(name: string, { placeholder, help, schema, default: fallback }: Setting<unknown>): Option {
-  const parse = (text: string | undefined): unknown => {
-    const { data, error } = schema.safeParse(text);
+  const parse = (given: string | undefined): unknown => {
+    const { data, error } = schema.safeParse(given);
     if (error) throw new InvalidArgumentError(`It ${error.issues[0]?.message ?? 'is not valid'}.`);
     return data;
   };
@@ -19,6 +20,17 @@ function flag(name: string, { placeholder, help, schema, default: fallback }: Se
 }
 
 const allNamespaces = (): Option => new Option('-A, --all-namespaces', 'in every namespace');
+const reasonOption = (): Option =>
+  flag(
+    '--reason',
+    text(
+      'text',
+      'why, for whoever looks next',
+      z.string().trim().min(1, 'must say something').max(1000, 'may have 1,000 characters'),
+    ),
+  );
+const selectorOption = (): Option =>
+  new Option('-l, --selector <labels>', 'only resources with these labels, such as tier=gold');
 const waitOptions = (): Option[] => [
   new Option('--wait', 'wait for the resulting pass, and exit 1 if the resource is then Stuck'),
   flag('--timeout', duration('how long --wait waits', '2m')),
@@ -108,7 +120,10 @@ export function addOnCallCommands(cli: Cli): void {
   add(
     ['suspend', 'KIND/NAME', 'stop Pawl from changing a resource; works while Temporal is down'],
     [`pawl suspend ${one} -n db`, `pawl suspend ${one} --context prod --cluster-name prod`],
-    [new Option('--force', 'suspend a virtual resource even though no workflow has its name')],
+    [
+      reasonOption(),
+      new Option('--force', 'suspend a virtual resource even though no workflow has its name'),
+    ],
     async (call) => (await import('./suspend.ts')).setSuspension('suspend', call),
   );
   add(
@@ -116,6 +131,29 @@ export function addOnCallCommands(cli: Cli): void {
     [`pawl resume ${one} -n db`],
     [],
     async (call) => (await import('./suspend.ts')).setSuspension('resume', call),
+  );
+  add(
+    [
+      'freeze',
+      '[KIND[/NAME]] --reason TEXT',
+      'stop Pawl from changing anything, also what is made later; works while Temporal is down',
+    ],
+    [
+      'pawl freeze --reason "etcd restore" --for 2h',
+      `pawl freeze ${kind} -n db -l tier=gold --reason "sale"`,
+    ],
+    [
+      reasonOption(),
+      flag('--for', optional(duration('when the freeze ends by itself', '1h'))),
+      selectorOption(),
+    ],
+    async (call) => (await import('./freeze.ts')).freeze(call),
+  );
+  add(
+    ['unfreeze', '[KIND[/NAME]]', 'end a freeze'],
+    ['pawl unfreeze', `pawl unfreeze ${kind} -n db -l tier=gold`],
+    [selectorOption()],
+    async (call) => (await import('./freeze.ts')).unfreeze(call),
   );
   addDoctor(cli);
 }

@@ -1,6 +1,7 @@
 import type { WorkflowExecutionDescription } from '@temporalio/client';
 import { millis, readTimeline } from '../../clients/temporal/history.ts';
 import { STEP_ATTEMPTS, type Status } from '../../domain/lifecycle.ts';
+import { FROZEN } from '../../domain/suspension.ts';
 import { iso, oneLine } from '../../domain/text.ts';
 import type { Timeline } from '../../domain/timeline.ts';
 import { colors } from '../../clients/colors.ts';
@@ -83,6 +84,7 @@ export async function describe({ session, args, output }: Call): Promise<void> {
   const noTimer =
     stuck && timeline.passes.at(-1)?.endedAt !== undefined ? 'after a change or a signal' : undefined;
   const hopeless = nextRetryAt ? '' : ', and trying again cannot help';
+  const frozen = entry.state === 'Suspended' && entry.reason.startsWith(FROZEN);
   const next = { Stuck: 'retry', Suspended: 'resume' }[entry.state as string];
   const fields: [string, string | false | undefined][] = [
     ['State', `${paint(entry.state)} since ${when(entry.since)}`],
@@ -104,7 +106,8 @@ export async function describe({ session, args, output }: Call): Promise<void> {
     ...table(fields.flatMap(([label, value]) => (value ? [[`${label}:`, value]] : []))),
     ...(details ? ['', 'Details:', ...details.map((line) => `  ${oneLine(line)}`)] : []),
     ...(warning ? ['', colors.yellow(warning)] : []),
-    ...(next
+    ...(frozen ? ['', 'To carry on: pawl unfreeze'] : []),
+    ...(next && !frozen
       ? ['', `${stuck ? 'Once the cause is fixed' : 'To carry on'}: ${session.suggest(next, resource)}`]
       : []),
   ]);

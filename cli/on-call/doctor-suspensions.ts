@@ -8,22 +8,21 @@ import { allKinds, type Kind } from './resources.ts';
 
 /** If a Suspension stops nothing, the reason and the fix. */
 function findIdle(suspension: Suspension, types: ResourceType[]): Finding | undefined {
-  const { kind, name } = suspension.spec;
+  const { kind, namespace, name } = suspension.spec;
+  if (!kind) return undefined;
   const type = types.find((each) => isOfKind(suspension, each.kind));
   if (!type) {
-    const virtual = [...new Set(types.flatMap((each) => (each.virtual ? each.kind : [])))].join(', ');
     return {
       detail: `it stops nothing, since no loaded controller has the kind ${oneLine(kind)}`,
-      fix: `set spec.kind to one of ${virtual}, or pass the --load that the workers have`,
+      fix: `set spec.kind to one of ${[...new Set(types.map((each) => each.kind))].join(', ')}, or pass the --load that the workers have`,
     };
   }
-  if (!type.virtual) {
+  if (namespace && !type.namespaced)
     return {
-      detail: `it stops nothing, since a ${type.kind} is suspended by an annotation`,
-      fix: `run "pawl suspend ${type.plural}/NAME", and delete this Suspension`,
+      detail: `it stops nothing, since a ${type.kind} is in no namespace`,
+      fix: 'remove spec.namespace',
     };
-  }
-  if (type.virtual === 'named' || !name) return undefined;
+  if (type.virtual !== 'singleton' || !name) return undefined;
   return { detail: `it stops nothing, since the one ${type.kind} has no name`, fix: 'remove spec.name' };
 }
 

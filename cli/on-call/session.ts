@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { WorkflowNotFoundError, type WorkflowExecutionDescription } from '@temporalio/client';
 import { withDeadline } from '../../clients/async.ts';
+import { whoAmI } from '../../clients/kubernetes/access.ts';
 import { connect, type Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { contextNamespace, loadKubeconfig } from '../../clients/kubernetes/config.ts';
@@ -112,6 +113,11 @@ export class Session {
   async briefly<T>(work: (kube: Kube) => Promise<T>): Promise<T> {
     const kube = await this.kube();
     return withDeadline(undefined, KUBERNETES_TIMEOUT_MS, (signal) => work(kube.withSignal(signal)));
+  }
+
+  /** The user's name in Kubernetes, or if the API server does not say, this command's identity. */
+  user(): Promise<string> {
+    return this.briefly(whoAmI).catch(() => this.identity);
   }
 
   clusterUid(): Promise<string> {

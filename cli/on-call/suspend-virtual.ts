@@ -1,11 +1,17 @@
 /** `pawl suspend` and `pawl resume` for a virtual resource, whose suspension is a `Suspension` object. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import { whoAmI } from '../../clients/kubernetes/access.ts';
 import { listSuspensions, resumeVirtual, suspendVirtual } from '../../clients/kubernetes/suspensions.ts';
 import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { Intent } from '../../domain/suspension.ts';
-import { covers, coversOnly, NOT_INSTALLED, type Suspension } from '../../domain/suspension-kind.ts';
+import {
+  covers,
+  coversOnly,
+  NOT_INSTALLED,
+  reachText,
+  type Suspension,
+} from '../../domain/suspension-kind.ts';
+import { some } from '../../domain/text.ts';
 import { assertMaySignal, temporalCommand } from './cluster-check.ts';
 import { print, remark, shellLine } from './output.ts';
 import { title, type Resource } from './resources.ts';
@@ -57,18 +63,20 @@ export async function signalInstead(
   throw new Error(`the signal shows no effect: workers may run with --suspend-signals=false${wider}; ${see}`);
 }
 
-export async function suspendByObject(session: Session, resource: Resource, force = false): Promise<void> {
-  const [found, by] = await Promise.all([
-    findWorkflow(session, 'suspend', resource),
-    session.briefly(whoAmI).catch(() => session.identity),
-  ]);
+export async function suspendByObject(
+  session: Session,
+  resource: Resource,
+  force = false,
+  reason?: string,
+): Promise<void> {
+  const [found, by] = await Promise.all([findWorkflow(session, 'suspend', resource), session.user()]);
   const covered = { kind: resource.type.kind, name: resource.name };
   // Kubernetes would accept a misspelt name, and the intended resource would keep running.
   if (resource.name && !force && found.type === 'none' && found.others)
     throw new Error(`${noWorkflow(resource)}; to suspend it before it exists, add --force`);
 
   try {
-    await session.briefly((kube) => suspendVirtual(kube, covered, by));
+    await session.briefly((kube) => suspendVirtual(kube, covered, { by, reason }));
   } catch (error) {
     // A user may be allowed to create a Suspension but not to update one. If one exists already, that is enough.
     const stored = hasCode(error, 403) ? await session.briefly(listSuspensions).catch(() => []) : [];
@@ -112,11 +120,11 @@ function assertNothingElseHolds(resource: Resource, found: Found, server: string
   }
 }
 
-function stillHeld(resource: Resource, wider: Suspension[]): Error {
+export function stillFrozen(resource: Resource, wider: Suspension[]): Error {
   const names = wider.map(({ metadata }) => metadata.name);
   const command = shellLine(['kubectl', 'delete', 'suspensions.pawl.dev', ...names]);
   return new Error(
-    `${title(resource)} is still suspended, along with every ${resource.type.kind}. To resume them all, run on that cluster: ${command}`,
+    `${title(resource)} is still suspended, by a freeze of ${some(wider.map(({ spec }) => reachText(spec)))}. To end that, use "pawl unfreeze", or run on that cluster: ${command}`,
   );
 }
 
@@ -135,6 +143,6 @@ export async function resumeByObject(session: Session, resource: Resource): Prom
   const { server } = await session.kube();
   if (before.length === 0) assertNothingElseHolds(resource, found, server);
   await tell(session, 'resume', found, `${title(resource)} has no Suspension of its own at ${server}`);
-  if (wider.length > 0) throw stillHeld(resource, wider);
+  if (wider.length > 0) throw stillFrozen(resource, wider);
   print(`Resumed ${title(resource)}`);
 }

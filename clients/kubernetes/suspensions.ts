@@ -1,5 +1,6 @@
-/** Reads and writes the `Suspension` objects of virtual resources. */
-import { suspensionPatch } from '../../domain/suspension.ts';
+/** Reads and writes the `Suspension` objects. */
+import type { Key } from '../../domain/kubernetes.ts';
+import { suspensionPatch, type Note } from '../../domain/suspension.ts';
 import {
   covers,
   coversOnly,
@@ -24,24 +25,35 @@ export async function listSuspensions(kube: Kube): Promise<Suspension[]> {
   });
 }
 
+export async function createSuspension(
+  kube: Kube,
+  suspension: Pick<Suspension, 'spec'> & { metadata: Key },
+): Promise<void> {
+  await kube.create(Suspensions, suspension).catch(async (error: unknown) => {
+    throw (await isNotInstalled(kube, error)) ? new Error(NOT_INSTALLED, { cause: error }) : error;
+  });
+}
+
 /** Suspending again updates the existing Suspension, so that it overrides a `resume` that was sent in between. */
 export async function suspendVirtual(
   kube: Kube,
   resource: Covered,
-  by?: string,
+  note: Note,
   at = new Date(),
 ): Promise<void> {
   const stamp = suspensionPatch('suspend', at);
-  const { metadata, spec } = suspensionOf(resource, by);
+  const { metadata, spec } = suspensionOf(resource, note);
   try {
-    await kube.create(Suspensions, { metadata: { ...metadata, ...stamp }, spec } as Suspension);
+    await createSuspension(kube, { metadata: { ...metadata, ...stamp }, spec });
   } catch (error) {
-    if (await isNotInstalled(kube, error)) throw new Error(NOT_INSTALLED, { cause: error });
     if (!hasCode(error, 409)) throw error;
     const existing = await kube.get(Suspensions, metadata);
     const problem = `the Suspension ${metadata.name} covers something else: give it another name`;
     if (!existing || !coversOnly(existing, resource)) throw new Error(problem, { cause: error });
-    await kube.patch(Suspensions, metadata, { metadata: stamp });
+    await kube.patch(Suspensions, metadata, {
+      metadata: stamp,
+      spec: { ...spec, reason: spec.reason ?? null },
+    });
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Key, KubeObject } from '../../domain/kubernetes.ts';
+import type { Key, KubeObject, Labels } from '../../domain/kubernetes.ts';
 import { isSuspended } from '../../domain/suspension.ts';
 
 /** A change to any of these interrupts a running step. A virtual resource has only its name and suspension. */
@@ -7,11 +7,22 @@ export interface Essentials extends Key {
   generation?: number;
   deleting?: boolean;
   suspended?: boolean;
+  /** The Suspensions that cover it, so that its reason follows them. */
+  coveredBy?: unknown[];
 }
 
-export function essentials(object: KubeObject): Essentials {
-  const { namespace, name, uid, generation, deletionTimestamp } = object.metadata;
-  return { namespace, name, uid, generation, deleting: !!deletionTimestamp, suspended: isSuspended(object) };
+/** Labels count only through the Suspensions that select them. */
+export function essentials(object: KubeObject): Essentials & { labels?: Labels } {
+  const { namespace, name, uid, generation, deletionTimestamp, labels } = object.metadata;
+  return {
+    namespace,
+    name,
+    uid,
+    generation,
+    labels,
+    deleting: !!deletionTimestamp,
+    suspended: isSuspended(object),
+  };
 }
 
 /** What has happened to a resource's own object, in words. A virtual resource has none, so another object is the cause. */
@@ -21,5 +32,5 @@ export function ownChange(before: Essentials | undefined, after: Essentials | un
   if (!after || after.deleting !== before?.deleting) return 'its deletion';
   if (after.suspended !== before?.suspended)
     return after.suspended ? 'its suspension' : 'the end of its suspension';
-  return 'an edit of its spec';
+  return after.generation === before?.generation ? undefined : 'an edit of its spec';
 }

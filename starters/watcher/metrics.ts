@@ -51,6 +51,22 @@ export function addMetrics(
     },
   });
   new Gauge({
+    name: 'pawl_longest_suspension_seconds',
+    help: 'How long the resource that was suspended or frozen first has been so, or 0 if none is.',
+    labelNames: ['controller'],
+    registers,
+    collect(): void {
+      for (const { controller, running } of fleets) {
+        const first = running.reduce(
+          (earliest, { memo }) =>
+            memo.state === 'Suspended' ? Math.min(earliest, Date.parse(memo.since)) : earliest,
+          Infinity,
+        );
+        this.set({ controller: controller.name }, Math.max(0, Date.now() - first) / 1000);
+      }
+    },
+  });
+  new Gauge({
     name: 'pawl_resource_stuck',
     help: '1 for each resource that was Stuck at the last sweep.',
     labelNames: ['controller', 'resource'],

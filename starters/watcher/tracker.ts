@@ -5,7 +5,14 @@ import { messageOf } from '../../domain/errors.ts';
 import { titleOf } from '../../domain/identity.ts';
 import { keyText, type Key, type ResourceType } from '../../domain/kubernetes.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
-import { covers, isOfKind, Suspensions, type Suspension } from '../../domain/suspension-kind.ts';
+import {
+  covers,
+  coversOnly,
+  endOf,
+  isOfKind,
+  Suspensions,
+  type Suspension,
+} from '../../domain/suspension-kind.ts';
 import type { Installation } from '../installation.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { Digester, Narrowing, Watch, Watches } from '../watches.ts';
@@ -33,9 +40,8 @@ export class Tracker {
   readonly kind: string;
   readonly #watches: { source: Source; subscriber: Subscriber }[] = [];
   /** Absent for a virtual kind. */
-  readonly #objects?: Cache<Essentials>;
-  /** Only for a virtual kind. */
-  readonly #suspensions?: Cache<Key & Pick<Suspension, 'spec'>>;
+  readonly #objects?: Cache<ReturnType<typeof essentials>>;
+  readonly #suspensions: Cache<Key & Pick<Suspension, 'spec'>>;
   readonly #digester: Digester;
   readonly #known = new Map<string, { resource: Essentials; digest: unknown }>();
   readonly #rechecks = new Alarms((key) => this.#check(key, 'a timer in the watcher'));
@@ -90,18 +96,16 @@ export class Tracker {
       },
     });
     this.#digester = guard.digester(watch?.(guard.watches(watches), settings) ?? { digest: () => undefined });
-    if (resource.virtual) {
-      this.#suspensions = watches.watch(Suspensions, {
-        optional: true,
-        advisory: true,
-        keep: ({ metadata: { name }, spec }) =>
-          // A name would give a singleton a second workflow.
-          isOfKind({ spec }, this.kind) && !(resource.virtual === 'singleton' && spec.name)
-            ? { name, spec }
-            : undefined,
-        affects: ({ spec: { name } }) => (name ? [{ name }] : this.keys()),
-      });
-    }
+    this.#suspensions = watches.watch(Suspensions, {
+      optional: true,
+      advisory: true,
+      keep: ({ metadata: { name }, spec }) =>
+        // A name would give a singleton a second workflow.
+        isOfKind({ spec }, this.kind) && !(resource.virtual === 'singleton' && spec.name)
+          ? { name, spec }
+          : undefined,
+      affects: ({ spec: { name } }) => (name && resource.virtual ? [{ name }] : this.keys()),
+    });
   }
 
   /** Whether every list is complete. Until then a digest may be wrong, and a missing key may yet exist. */
@@ -129,7 +133,7 @@ export class Tracker {
 
   keys(): Key[] {
     if (this.#objects) return this.#objects.values();
-    const suspended = this.#suspensions?.values().flatMap(({ spec }) => spec.name || []) ?? [];
+    const suspended = this.#suspensions.values().flatMap((each) => this.#namedBy(each) ?? []);
     const names = (this.#digester.keys?.() ?? []).map(({ name }) => name);
     return [...new Set([...names, ...suspended])].map((name) => ({ name }));
   }
@@ -139,14 +143,30 @@ export class Tracker {
     this.#reconcile(key, false, why);
   }
 
+  /** The virtual resource that a Suspension is for, if it is for just one. */
+  #namedBy(suspension: Pick<Suspension, 'spec'>): string | undefined {
+    const { name } = suspension.spec;
+    return name && coversOnly(suspension, { kind: this.kind, name }) ? name : undefined;
+  }
+
   #resource(key: Key): Essentials | undefined {
-    if (this.#objects) return this.#objects.get(key);
-    const { name } = key;
-    const covering =
-      this.#suspensions?.values().filter((each) => covers(each, { kind: this.kind, name })) ?? [];
+    const object = this.#objects?.get(key);
+    const { labels, ...own }: ReturnType<typeof essentials> = object ?? { name: key.name };
+    const covering = this.#suspensions
+      .values()
+      .filter((each) => covers(each, { ...own, labels, kind: this.kind }));
     // A suspended workflow runs no step that could find its resource gone, so it lasts as long as the Suspension.
-    const exists = this.#digester.exists?.(key) || covering.some(({ spec }) => spec.name);
-    return exists ? { name, suspended: covering.length > 0 } : undefined;
+    const exists = this.#objects
+      ? object
+      : this.#digester.exists?.(key) || covering.some((each) => this.#namedBy(each));
+    if (!exists) return undefined;
+    const end = Math.min(...covering.map(endOf));
+    if (end < Infinity) this.#rechecks.set(key, end - Date.now());
+    return {
+      ...own,
+      suspended: own.suspended || covering.length > 0,
+      coveredBy: covering.length > 0 ? covering : undefined,
+    };
   }
 
   #subscribe<T extends Keyed, V extends Key>(

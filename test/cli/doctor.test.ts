@@ -48,6 +48,8 @@ test.concurrent('doctor asks for the Suspension kind only where a controller nee
 test.concurrent('doctor names each Suspension that stops nothing', async () => {
   const specs = {
     real: { kind: 'zoneawareupdate', name: 'web' },
+    everything: {},
+    placed: { kind: 'Klusterlet', namespace: 'db' },
     misspelt: { kind: 'Consolidations' },
     named: { kind: 'Consolidation', name: 'default' },
     node: { kind: 'CalicoNode', name: 'n1' },
@@ -63,7 +65,7 @@ test.concurrent('doctor names each Suspension that stops nothing', async () => {
   const found = failuresIn(result);
   expect(result.code).toBe(1);
   expect(Object.entries(found).filter(([check]) => check.startsWith('Suspension'))).toEqual([
-    ['Suspension real', expect.stringContaining('pawl suspend zoneawareupdates/NAME')],
+    ['Suspension placed', expect.stringContaining('remove spec.namespace')],
     ['Suspension misspelt', expect.stringMatching(/no loaded controller has the kind Consolidations/)],
     ['Suspension named', expect.stringContaining('remove spec.name')],
   ]);

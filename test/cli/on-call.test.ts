@@ -3,13 +3,15 @@ import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { parse, stringify } from 'yaml';
 import { millis } from '../../clients/temporal/history.ts';
+import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
+import { Suspensions } from '../../domain/suspension-kind.ts';
 import { findProgram } from '../../sandbox/programs.ts';
 import { eventually } from '../support/eventually.ts';
-import { cliInProcess } from '../support/in-process-cli.ts';
+import { cliInProcess, pawlInProcess } from '../support/in-process-cli.ts';
 import { exec, Installation, PAWL } from '../support/pawl.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
-import { env, sandbox, unique, workspace } from '../support/stack.ts';
+import { env, kube, sandbox, unique, workspace } from '../support/stack.ts';
 import { createUser } from '../support/users.ts';
 
 const api = await apiProxy();
@@ -267,6 +269,56 @@ test.concurrent('suspend holds a rollout until resume, and --wait says so meanwh
   });
   await rollout.expectReplaced([]);
   expect((await asProcess(rollout, 'resume zau/web')).code).toBe(0);
+  await rollout.finished();
+});
+
+test.concurrent(
+  'freeze holds rollouts, also a later one, with no Temporal, and says who and why',
+  async () => {
+    const rollout = await create();
+    const { namespace, workflow } = rollout;
+    const offline = (...args) =>
+      pawlInProcess([...args, '-n', namespace], { TEMPORAL_ADDRESS: '127.0.0.1:9' });
+    expect(await offline('freeze')).toMatchObject({ code: 2, stderr: expect.stringContaining('--reason') });
+    expect(await offline('freeze', '--reason', 'the big sale')).toMatchObject({
+      code: 0,
+      stdout: `Froze namespace ${namespace}, by admin: the big sale\n`,
+    });
+    await rollout.roll();
+    const metadata = { namespace, name: 'later', labels: installation.labels };
+    await kube.create(ZoneAwareUpdates, { metadata, spec: { statefulset: 'later', maxUnavailable: 1 } });
+    const frozen = { state: 'Suspended', reason: 'Frozen by admin: the big sale' };
+    await eventually(async () => expect(await json(rollout, 'get')).toMatchObject([frozen, frozen]));
+    expect(await on(rollout, 'resume zau/web')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('pawl unfreeze'),
+    });
+    await workflow.reconciled();
+    expect(rollout.deleted).toEqual([]);
+
+    expect(await offline('unfreeze', 'zau')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`Still stopped: namespace ${namespace}`),
+    });
+    expect(await offline('unfreeze')).toMatchObject({ code: 0 });
+    await rollout.finished();
+  },
+);
+
+test.concurrent('a freeze of a label ends by itself when its time is up', async () => {
+  const rollout = await create();
+  await kube.patch(
+    ZoneAwareUpdates,
+    { namespace: rollout.namespace, name: 'web' },
+    { metadata: { labels: { tier: 'gold' } } },
+  );
+  await on(rollout, 'freeze zau -l tier=gold --reason sale --for 1h');
+  await rollout.roll();
+  await rollout.workflow.reaches('Suspended', /^Frozen by admin until .*Z: sale$/);
+  const { metadata } = (await kube.list(Suspensions)).find(
+    ({ spec }) => spec.namespace === rollout.namespace,
+  );
+  await kube.patch(Suspensions, metadata, { spec: { until: new Date(Date.now() + 2000) } });
   await rollout.finished();
 });
 

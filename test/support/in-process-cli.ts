@@ -13,6 +13,7 @@ import '../../cli/on-call/changes.ts';
 import '../../cli/on-call/describe.ts';
 import '../../cli/on-call/doctor-controllers.ts';
 import '../../cli/on-call/doctor.ts';
+import '../../cli/on-call/freeze.ts';
 import '../../cli/on-call/signal.ts';
 import '../../cli/on-call/suspend.ts';
 import '../../cli/uninstall/uninstall.ts';

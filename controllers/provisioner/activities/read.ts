@@ -1,5 +1,15 @@
 /** Reads what consolidation needs from the API server, keeping only the facts of each page. */
-import { allOf, eachOf, hasCode, unlessAbsent, type Key, type Kube, type Selection } from 'pawl';
+import {
+  allOf,
+  eachOf,
+  hasCode,
+  unlessAbsent,
+  type Key,
+  type Kube,
+  type KubeObject,
+  type Selection,
+  type Step,
+} from 'pawl';
 import {
   CapacityBuffers,
   holderOf,
@@ -61,12 +71,13 @@ export async function readPools(
   kube: Kube,
   rules: Rules,
   labelSelector: string | undefined,
+  step?: Step<KubeObject>,
 ): Promise<Pool[]> {
   const lists = GENERATIONS.map((generation) => {
     const kind: Kind<Pool> = {
       type: generation.pools,
       optional: true,
-      facts: (pool) => readPool(generation, pool, rules),
+      facts: (pool) => readPool(generation, pool, rules, step?.isSuspended(generation.pools, pool)),
     };
     return readKind(kube, kind, { labelSelector });
   });

@@ -16,7 +16,7 @@ export function consolidationSteps(settings: ConsolidationSettings, tools: Tools
   const cache = new ClusterCache(tools, settings.consolidationInterval);
   const metrics = new Metrics(tools.metrics);
   return stepsWith((step: Step<KubeObject>): Context => {
-    const pools: Context['pools'] = () => readPools(step.kube, rules, tools.scope.selector);
+    const pools: Context['pools'] = () => readPools(step.kube, rules, tools.scope.selector, step);
     return { step, settings, rules, cache, metrics, pools };
   }, STEPS);
 }

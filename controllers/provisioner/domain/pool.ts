@@ -122,9 +122,9 @@ function standIn(annotations: Record<string, string>): Policy | undefined {
   return { underutilized: policy !== 'WhenEmpty', quietMs: quietTime(QUIET_ANNOTATION, after) };
 }
 
-function policyOf(object: PoolObject, own: Own['policy']): Policy | string {
+function policyOf(object: PoolObject, own: Own['policy'], suspended: boolean): Policy | string {
   if (object.metadata.deletionTimestamp) return 'is being deleted';
-  if (isSuspended(object)) return 'is suspended';
+  if (suspended) return 'is suspended';
   if (own === 'static') return 'has spec.replicas, so its size is fixed';
   if (own !== 'off') return own;
   return standIn(object.metadata.annotations ?? {}) ?? `has consolidation off, and no ${QUIET_ANNOTATION}`;
@@ -147,7 +147,12 @@ function replacementOf(own: Own['policy']): string | undefined {
     : undefined;
 }
 
-export function readPool(generation: Generation, object: PoolObject, rules: Rules): Pool {
+export function readPool(
+  generation: Generation,
+  object: PoolObject,
+  rules: Rules,
+  suspended = isSuspended(object),
+): Pool {
   const { name, annotations = {} } = object.metadata;
   const identity = { name, title: poolTitle(generation, name), generation };
   try {
@@ -158,7 +163,14 @@ export function readPool(generation: Generation, object: PoolObject, rules: Rule
       problems.push(unparsable(ACT_ANNOTATION, act, '"true" or "false"').message);
     const reportOnly = whyReportOnly(act === 'true', own.policy, rules);
     const replacement = replacementOf(own.policy);
-    return { ...identity, ...own, policy: policyOf(object, own.policy), reportOnly, replacement, problems };
+    return {
+      ...identity,
+      ...own,
+      policy: policyOf(object, own.policy, suspended),
+      reportOnly,
+      replacement,
+      problems,
+    };
   } catch (error) {
     if (!(error instanceof Unparsable)) throw error;
     const policy = `cannot be read: ${error.message}`;

@@ -11,6 +11,15 @@ groups:
           summary: "{{ $labels.controller }} {{ $labels.resource }} is stuck"
           description: '"pawl get -A --stuck" gives the reason.'
           runbook_url: docs/runbook.md#a-resource-is-stuck
+      - alert: PawlSuspensionForgotten
+        expr: max without (instance, pod) (pawl_longest_suspension_seconds) > 86400
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A resource of {{ $labels.controller }} has been suspended or frozen for over a day
+          description: '"pawl get -A" says by whom, and why.'
+          runbook_url: docs/runbook.md#stop-everything
       - alert: PawlNoWorker
         expr: |
           max by (cluster_name, controller) (pawl_running{role="watcher"})

@@ -17,6 +17,17 @@ test('a suspension stops a drain, and the workflow’s hook removes the taint', 
   expect([await site.isTainted('a'), site.sent(EVICTION)]).toEqual([false, []]);
 });
 
+test('a freeze of its pool ends a drain, and frees the node', async () => {
+  const site = await newSite();
+  await Promise.all([site.pair(), site.open()]);
+  const freeze = { metadata: { name: 'freeze' }, spec: { kind: 'NodePool' } };
+  site.before('drain', () => kube.create(Suspensions, freeze));
+  await site
+    .pass()
+    .finally(async () => kube.delete(Suspensions, (await kube.get(Suspensions, freeze.metadata)).metadata));
+  expect([await site.isTainted('a'), site.sent(EVICTION)]).toEqual([false, []]);
+});
+
 test('a workflow that replaces a lost workflow first removes the taint, and then starts again', async () => {
   const site = await newSite();
   await Promise.all([site.pair(), site.open()]);

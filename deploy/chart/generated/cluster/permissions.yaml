@@ -52,6 +52,13 @@ variants:
           - list
           - watch
         namespaced: true
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -61,6 +68,12 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
       - apiGroups:
           - cloud.pawl.dev
         resources:
@@ -178,6 +191,13 @@ variants:
           - list
           - watch
         namespaced: true
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -187,6 +207,12 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
       - apiGroups:
           - cloud.pawl.dev
         resources:

@@ -22,12 +22,18 @@ spec:
         - name: Kind
           type: string
           jsonPath: .spec.kind
+        - name: Namespace
+          type: string
+          jsonPath: .spec.namespace
         - name: Resource
           type: string
           jsonPath: .spec.name
         - name: By
           type: string
           jsonPath: .spec.by
+        - name: Until
+          type: string
+          jsonPath: .spec.until
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -38,7 +44,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: Stops Pawl from changing a virtual resource, for as long as this object exists.
+          description: Stops Pawl from changing the resources that match every field given. With none given, it stops everything.
           properties:
             apiVersion:
               type: string
@@ -48,18 +54,29 @@ spec:
               type: object
             spec:
               type: object
-              required:
-                - kind
               properties:
                 kind:
                   type: string
                   pattern: ^[A-Za-z][A-Za-z0-9]*$
-                  description: A virtual kind, as "pawl get" shows it. Other kinds take an annotation.
+                  description: Only this kind, as "pawl get" shows it.
+                  maxLength: 63
+                namespace:
+                  type: string
+                  description: Only resources in this namespace.
                   maxLength: 63
                 name:
                   type: string
-                  description: The resource. Leave it out to cover every resource of the kind.
+                  description: Only resources of this name.
                   maxLength: 1024
+                labels:
+                  type: object
+                  description: Only resources that have all of these labels.
+                  additionalProperties:
+                    type: string
+                until:
+                  type: string
+                  format: date-time
+                  description: When it stops counting. Without this, it lasts until it is deleted.
                 by:
                   type: string
                   description: Who suspended it.
@@ -68,5 +85,4 @@ spec:
                   type: string
                   description: Why.
                   maxLength: 1024
-          required:
-            - spec
+              default: {}

@@ -127,6 +127,13 @@ variants:
         verbs:
           - list
           - watch
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -136,6 +143,12 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
       - apiGroups:
           - operator.open-cluster-management.io
         resources:

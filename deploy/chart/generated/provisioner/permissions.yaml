@@ -22,6 +22,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - karpenter.sh
         resources:
           - provisioners
@@ -62,13 +69,6 @@ variants:
           - karpenter.sh
         resources:
           - machines
-        verbs:
-          - list
-          - watch
-      - apiGroups:
-          - pawl.dev
-        resources:
-          - suspensions
         verbs:
           - list
           - watch
@@ -237,6 +237,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - karpenter.sh
         resources:
           - provisioners
@@ -277,13 +284,6 @@ variants:
           - karpenter.sh
         resources:
           - machines
-        verbs:
-          - list
-          - watch
-      - apiGroups:
-          - pawl.dev
-        resources:
-          - suspensions
         verbs:
           - list
           - watch

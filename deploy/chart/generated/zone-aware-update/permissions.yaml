@@ -43,6 +43,13 @@ variants:
         verbs:
           - list
           - watch
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
+          - watch
     worker:
       - apiGroups:
           - ""
@@ -52,6 +59,12 @@ variants:
           - kube-system
         verbs:
           - get
+      - apiGroups:
+          - pawl.dev
+        resources:
+          - suspensions
+        verbs:
+          - list
       - apiGroups:
           - zonecontrol.k8s.aws
         resources:
