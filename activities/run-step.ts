@@ -2,10 +2,11 @@
 import { throughDoor } from '../clients/door.ts';
 import { listSuspensions } from '../clients/kubernetes/suspensions.ts';
 import { noteResource } from '../clients/secrets.ts';
-import { concealed } from '../domain/errors.ts';
+import { approvalOf, gateId } from '../domain/approval.ts';
+import { concealed, PermanentError } from '../domain/errors.ts';
 import type { KubeObject } from '../domain/kubernetes.ts';
 import type { Conclusion, StepReply } from '../domain/lifecycle.ts';
-import { conclusionOf, PROGRESSING } from '../domain/report.ts';
+import { AWAITS_APPROVAL, conclusionOf, PROGRESSING } from '../domain/report.ts';
 import { validated } from '../domain/resource.ts';
 import { suspensionIn } from '../domain/suspension.ts';
 import type { Suspension } from '../domain/suspension-kind.ts';
@@ -63,7 +64,7 @@ function createStep(attempt: Attempt, admitted: Admitted): Step<KubeObject> {
   const { call, kube, signal, log } = attempt;
   const owned = new OwnedObjects(kube);
   let { resource, suspensions } = admitted;
-  return {
+  const step: Step<KubeObject> = {
     kube,
     signal,
     log,
@@ -96,6 +97,20 @@ function createStep(attempt: Attempt, admitted: Admitted): Step<KubeObject> {
       await publish(subject, conclusion, status);
       return conclusion;
     },
+    async awaitApproval(gate, status): Promise<Conclusion | undefined> {
+      if (attempt.readOnly)
+        throw new PermanentError(
+          'step.awaitApproval needs a resource that Pawl may annotate, so not a virtual or read-only one',
+        );
+      const id = gateId(resource, gate);
+      if (approvalOf(resource)?.gate === id) return undefined;
+      const reason = `${AWAITS_APPROVAL} to ${gate.action}`;
+      const details = [`Gate ${id}, at revision ${gate.revision}`];
+      return {
+        ...(await step.conclude({ state: 'Waiting', cause: 'AwaitingApproval', reason, details }, status)),
+        gate: id,
+      };
+    },
     gone(): never {
       throw new EarlyReply({ type: 'gone' });
     },
@@ -105,4 +120,5 @@ function createStep(attempt: Attempt, admitted: Admitted): Step<KubeObject> {
     },
     wake: (type, key) => attempt.wake(type, key),
   };
+  return step;
 }

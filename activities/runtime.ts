@@ -4,6 +4,7 @@ import { keepingSecrets } from '../clients/secrets.ts';
 import { UsageError } from '../domain/errors.ts';
 import type { PendingIntent, Report, Seen, StepCall, StepReply } from '../domain/lifecycle.ts';
 import { writesIn } from '../domain/writes.ts';
+import { storeApproval } from './approval.ts';
 import { read, seenOf, subjectOf, supervise, type Attempt, type Host } from './attempt.ts';
 import { publish } from './publish.ts';
 import { runStep } from './run-step.ts';
@@ -15,6 +16,7 @@ export interface LifecycleActivities {
   recallSuspension(call: StepCall): Promise<PendingIntent | undefined>;
   /** Ends the pass if the virtual resource is still suspended. With `unstored`, it first creates the Suspension. */
   staySuspended(call: StepCall, unstored?: PendingIntent): Promise<StepReply<unknown>>;
+  storeApproval(call: StepCall, gate: string): Promise<void>;
   reportFailure(call: StepCall, report: Report): Promise<Seen | undefined>;
 }
 
@@ -27,6 +29,7 @@ export function createActivities(host: Host): object {
         if (unstored) await storeVirtual(attempt, unstored);
         return runStep(attempt, () => Promise.resolve());
       }),
+    storeApproval: (call, gate) => supervise(host, call, (attempt) => storeApproval(attempt, gate)),
     reportFailure: (call, report) =>
       supervise(host, call, async (attempt) => {
         const resource = await read(attempt);

@@ -2,6 +2,7 @@
 import type { Registry } from 'prom-client';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import type { Logger } from '../clients/log.ts';
+import type { Gate } from '../domain/approval.ts';
 import type { Deployment, Key, KubeObject, ResourceType, StatefulSet } from '../domain/kubernetes.ts';
 import type { Conclusion, Outcome, Scope } from '../domain/lifecycle.ts';
 import type { Manifest } from '../domain/owned.ts';
@@ -85,6 +86,11 @@ export interface Step<T extends KubeObject> {
    * outcome has changed. The step must return the result.
    */
   conclude(outcome: Outcome, status?: StatusOf<T>): Promise<Conclusion>;
+  /**
+   * Returns nothing if a person has approved this gate. Otherwise it ends the pass as Waiting, with no deadline, and the
+   * step must return the result. Only the last approval is kept, so ask for one gate at a time.
+   */
+  awaitApproval(gate: Gate, status?: StatusOf<T>): Promise<Conclusion | undefined>;
   /** Ends the workflow of a virtual resource that has nothing left. */
   gone(): never;
   /** Records an Event, on the resource unless `about` says otherwise. It never fails, and a repeat is dropped. */

@@ -27,6 +27,7 @@ export {
 // Steps
 export { setFinalizer } from '../activities/finalizer.ts';
 export { stepsWith, type About, type Step, type Steps, type Tools } from '../activities/step.ts';
+export type { Gate } from '../domain/approval.ts';
 export type { Logger } from '../clients/log.ts';
 export { messageOf, PermanentError, UsageError } from '../domain/errors.ts';
 export type { Conclusion, Outcome, Scope } from '../domain/lifecycle.ts';

@@ -8,7 +8,7 @@ import type { Write } from './writes.ts';
 export const STATES = ['Settled', 'Progressing', 'Waiting', 'Stuck', 'Suspended'] as const;
 export type State = (typeof STATES)[number];
 
-export type Signal = 'reconcile' | 'retry' | 'suspend' | 'resume';
+export type Signal = 'reconcile' | 'retry' | 'suspend' | 'resume' | 'approve';
 
 /** Optional on any signal. */
 export interface SignalHint {
@@ -89,6 +89,8 @@ export interface Conclusion extends Report {
   /** Set while waiting, also once the wait is overdue. */
   waiting?: true;
   backOff?: true;
+  /** The id of the gate at which it waits for a person. */
+  gate?: string;
   wakeInMs?: number;
   details?: string[];
 }
@@ -108,6 +110,7 @@ export interface Seen {
 export interface Reported extends Report, Seen {
   at: number;
   waitingSince?: number;
+  gate?: string;
 }
 
 /** The first argument of every activity. */
@@ -155,6 +158,8 @@ export interface Carried {
   reported?: Reported;
   /** A `suspend` or `resume` signal may be in the history and not yet in Kubernetes. */
   unstoredIntent?: boolean;
+  /** The gate that an `approve` signal was for, until the approval is in Kubernetes. */
+  unstoredApproval?: string;
   /** When a virtual resource was suspended. While it is set, a pass runs nothing but `onSuspend`. */
   suspended?: number;
   /** That suspension is in Kubernetes, so deleting it there ends it. Until then, only `resume` does. */

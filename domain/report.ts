@@ -17,6 +17,9 @@ export const SUSPENDED: Report = {
   reason: 'Suspended: nothing changes until it is resumed',
 };
 
+/** Begins the reason of a resource that waits at a gate. */
+export const AWAITS_APPROVAL = 'Awaits approval';
+
 function boundedDetails(lines: string[]): string[] {
   const kept = lines.slice(0, MAX_DETAILS).map(oneLine);
   return lines.length > MAX_DETAILS ? [...kept, `and ${lines.length - MAX_DETAILS} more`] : kept;
@@ -52,7 +55,7 @@ export function conclusionOf(
 
 /** What a workflow remembers of a pass that ended at `now`, for the next pass's `conclusionOf` and Events. */
 export function reportedOf(
-  { state, cause, reason, waiting }: Conclusion,
+  { state, cause, reason, waiting, gate }: Conclusion,
   seen: Seen,
   last: Reported | undefined,
   { startedAt, now }: { startedAt: number; now: number },
@@ -62,6 +65,7 @@ export function reportedOf(
   return {
     ...report,
     ...seen,
+    gate,
     at: previous && sameReport(report, previous) ? previous.at : now,
     waitingSince: waiting && (waitingSince(previous, cause, seen.generation) ?? startedAt),
   };

@@ -70,6 +70,7 @@ export interface PassRecord {
   outcome: Report['state'] | 'Gone' | 'Interrupted' | 'Running';
   reason?: string;
   details?: string[];
+  gate?: string;
 }
 
 export interface Timeline {
@@ -78,15 +79,15 @@ export interface Timeline {
   nextPassAt?: number;
 }
 
-type Ending = Pick<PassRecord, 'outcome' | 'reason' | 'details'>;
+type Ending = Pick<PassRecord, 'outcome' | 'reason' | 'details' | 'gate'>;
 
 /** How a pass ends if this is its last step's result. */
 function endingOf(result: unknown): Ending | undefined {
   const reply = result as StepReply<Partial<Conclusion> | null | undefined> | null | undefined;
   if (reply?.type === 'gone') return { outcome: 'Gone' };
   if (reply?.type !== 'done' && reply?.type !== 'suspended') return undefined;
-  const { state, reason, details } = reply.value ?? {};
-  return state && STATES.includes(state) ? { outcome: state, reason, details } : undefined;
+  const { state, reason, details, gate } = reply.value ?? {};
+  return state && STATES.includes(state) ? { outcome: state, reason, details, gate } : undefined;
 }
 
 /** `happenings` are in order, and may span several runs. */

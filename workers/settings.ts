@@ -67,7 +67,7 @@ export const processSettings = {
   },
   concurrency: positiveInteger('steps that one worker runs at once, for each controller', '50'),
   shutdownGrace: duration('how long running steps may take to finish after SIGTERM', '15s'),
-  suspendSignals: onOff('whether the suspend and resume signals are honoured', 'true'),
+  suspendSignals: onOff('whether the suspend, resume and approve signals are honoured', 'true'),
   signalRate: positiveInteger('signals a second that the watcher may send', '100'),
   sweepInterval: duration('how often the watcher looks for lost and leftover workflows', '20s'),
   watchTimeout: duration('how often watches are renewed, which bounds a silent stall', '2m'),

@@ -1,5 +1,6 @@
 /** Shows a resource's state in the workflow's memo, search attributes and current details. */
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { AWAITS_APPROVAL } from '../domain/report.ts';
 import type { Memo, State, Status, Target } from '../domain/lifecycle.ts';
 import { searchAttributesOf } from '../domain/search-attributes.ts';
 import { toMarkdown, toSecond } from '../domain/text.ts';
@@ -47,6 +48,7 @@ export function showDetails(status: Status): void {
     failures > 0 && `**Failed passes in a row:** ${failures}`,
     nextPassAt && `**Next pass:** ${toSecond(nextPassAt)}`,
     state === 'Stuck' && 'Once the cause is fixed: More Actions → Send a Signal → `retry`',
+    reason.startsWith(AWAITS_APPROVAL) && 'To go on: More Actions → Send a Signal → `approve`',
     state === 'Suspended' &&
       'To carry on: More Actions → Send a Signal → `resume`, or after a freeze `pawl unfreeze`',
   ];

@@ -54,6 +54,7 @@ const SIGNALS: Record<Signal, string> = {
   retry: 'Cancel the running step, forget past failures and start afresh.',
   suspend: 'Stop now, and change nothing until resumed.',
   resume: 'End a suspension.',
+  approve: 'Go on past the gate at which it is waiting now.',
 };
 
 const sinks = proxySinks<PassSinks>();
@@ -146,7 +147,9 @@ class Loop<S, M> {
     if (typeof eventAt === 'number') this.#eventAt ??= eventAt;
     if (suspended && this.#target.virtual && !this.#state.suspended)
       Object.assign(this.#state, { suspended: Date.now(), suspensionStored: true });
-    if (signal === 'reconcile') return;
+    // The gate is fixed as the signal arrives, so a signal that is early, repeated or slow cannot open a later gate.
+    if (signal === 'approve') this.#state.unstoredApproval ??= this.#state.reported?.gate;
+    if (signal === 'reconcile' || signal === 'approve') return;
     if (signal === 'suspend' || signal === 'resume') this.#state.unstoredIntent = true;
     this.#state.failures = 0;
     this.#current?.scope.cancel();

@@ -141,6 +141,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
 
   #progress(summary: string): void {
     delete this.state.reported?.waitingSince;
+    delete this.state.reported?.gate;
     // A failing resource stays Stuck while it is retried, or alerts on it would flap.
     if (this.state.failures > 0) return;
     show({ state: 'Progressing', reason: capital(summary) });

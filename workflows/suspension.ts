@@ -1,4 +1,4 @@
-/** Holds back a controller's pass while its resource is suspended, or a `suspend` is not yet stored in Kubernetes. */
+/** Holds back a controller's pass while its resource is suspended, or a person's signal is not yet stored in Kubernetes. */
 import { CancellationScope } from '@temporalio/workflow';
 import type { Conclusion } from '../domain/lifecycle.ts';
 import type { Hooks, PassFunction } from './pass.ts';
@@ -17,6 +17,10 @@ export async function unlessSuspended<S, M>(
   }
 
   const by = state.unstoredIntent ? await handleIntent(pass) : undefined;
+  if (state.unstoredApproval) {
+    await pass.own('store the approval on the resource').storeApproval(state.unstoredApproval);
+    state.unstoredApproval = undefined;
+  }
   if (state.suspended) {
     await undo();
     const unstored = state.suspensionStored

@@ -133,6 +133,12 @@ export function addOnCallCommands(cli: Cli): void {
     async (call) => (await import('./suspend.ts')).setSuspension('resume', call),
   );
   add(
+    ['approve', 'KIND/NAME', 'let a resource go on past the gate at which it waits'],
+    [`pawl approve ${one} -n db`],
+    [new Option('--gate <id>', 'approve only if it still waits at this gate, which "pawl describe" names')],
+    async (call) => (await import('./approve.ts')).approve(call),
+  );
+  add(
     [
       'freeze',
       '[KIND[/NAME]] --reason TEXT',

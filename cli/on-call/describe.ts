@@ -7,7 +7,7 @@ import type { Timeline } from '../../domain/timeline.ts';
 import { colors } from '../../clients/colors.ts';
 import { toRecord } from './get.ts';
 import { passSummary, toPassRecord } from './history.ts';
-import { paint, printAs, table, when } from './output.ts';
+import { paint, printAs, shellLine, table, when } from './output.ts';
 import { title } from './resources.ts';
 import type { Call, Entry, Session } from './session.ts';
 
@@ -56,6 +56,15 @@ async function askWorker(session: Session, entry: Entry, run: string): Promise<P
   return status;
 }
 
+/** The command that would help, with when to use it. */
+function nextCommand(session: Session, entry: Entry, gate?: string): string | undefined {
+  if (entry.state === 'Stuck') return `Once the cause is fixed: ${session.suggest('retry', entry)}`;
+  if (entry.state === 'Waiting' && gate)
+    return `To go on: ${session.suggest('approve', entry)} ${shellLine(['--gate', oneLine(gate)])}`;
+  if (entry.state !== 'Suspended') return undefined;
+  return `To carry on: ${entry.reason.startsWith(FROZEN) ? 'pawl unfreeze' : session.suggest('resume', entry)}`;
+}
+
 export async function describe({ session, args, output }: Call): Promise<void> {
   const resource = await session.resource(args);
   const { entry, description } = await session.describe(resource);
@@ -84,8 +93,7 @@ export async function describe({ session, args, output }: Call): Promise<void> {
   const noTimer =
     stuck && timeline.passes.at(-1)?.endedAt !== undefined ? 'after a change or a signal' : undefined;
   const hopeless = nextRetryAt ? '' : ', and trying again cannot help';
-  const frozen = entry.state === 'Suspended' && entry.reason.startsWith(FROZEN);
-  const next = { Stuck: 'retry', Suspended: 'resume' }[entry.state as string];
+  const next = nextCommand(session, entry, lastPass?.gate);
   const fields: [string, string | false | undefined][] = [
     ['State', `${paint(entry.state)} since ${when(entry.since)}`],
     ['Reason', entry.reason],
@@ -106,9 +114,6 @@ export async function describe({ session, args, output }: Call): Promise<void> {
     ...table(fields.flatMap(([label, value]) => (value ? [[`${label}:`, value]] : []))),
     ...(details ? ['', 'Details:', ...details.map((line) => `  ${oneLine(line)}`)] : []),
     ...(warning ? ['', colors.yellow(warning)] : []),
-    ...(frozen ? ['', 'To carry on: pawl unfreeze'] : []),
-    ...(next && !frozen
-      ? ['', `${stuck ? 'Once the cause is fixed' : 'To carry on'}: ${session.suggest(next, resource)}`]
-      : []),
+    ...(next ? ['', next] : []),
   ]);
 }

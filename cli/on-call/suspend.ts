@@ -15,7 +15,7 @@ import { findWorkflow, tell } from './suspend-workflow.ts';
 import { servedAs } from './unloaded.ts';
 
 /** For a kind that is not loaded, asks the API server for its group. Several groups may have a kind of one name. */
-async function withGroup(session: Session, resource: Resource): Promise<Resource> {
+export async function withGroup(session: Session, resource: Resource): Promise<Resource> {
   if (resource.type.apiVersion) return resource;
   let candidates = await servedAs(await session.kube(), resource.type, resource);
   if (candidates.length > 1) {

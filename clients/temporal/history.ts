@@ -138,7 +138,7 @@ export async function eventsOf({ workflow }: Client, { workflowId, runId }: Run)
   return (await workflow.getHandle(workflowId, runId).fetchHistory().catch(unlessNotFound))?.events ?? [];
 }
 
-async function readRun(client: Client, run: Run): Promise<RunHistory> {
+export async function readRun(client: Client, run: Run): Promise<RunHistory> {
   const events = await eventsOf(client, run);
   await Promise.all(events.map((event) => applyCodec(client, event)));
   const previousId =

@@ -1,3 +1,4 @@
+import { approvalOf } from '../../domain/approval.ts';
 import type { Key, KubeObject, Labels } from '../../domain/kubernetes.ts';
 import { isSuspended } from '../../domain/suspension.ts';
 
@@ -7,6 +8,7 @@ export interface Essentials extends Key {
   generation?: number;
   deleting?: boolean;
   suspended?: boolean;
+  approval?: ReturnType<typeof approvalOf>;
   /** The Suspensions that cover it, so that its reason follows them. */
   coveredBy?: unknown[];
 }
@@ -22,6 +24,7 @@ export function essentials(object: KubeObject): Essentials & { labels?: Labels }
     labels,
     deleting: !!deletionTimestamp,
     suspended: isSuspended(object),
+    approval: approvalOf(object),
   };
 }
 
@@ -32,5 +35,7 @@ export function ownChange(before: Essentials | undefined, after: Essentials | un
   if (!after || after.deleting !== before?.deleting) return 'its deletion';
   if (after.suspended !== before?.suspended)
     return after.suspended ? 'its suspension' : 'the end of its suspension';
+  if (after.approval && after.approval.gate !== before?.approval?.gate)
+    return `an approval by ${after.approval.by ?? 'annotation'}`;
   return after.generation === before?.generation ? undefined : 'an edit of its spec';
 }

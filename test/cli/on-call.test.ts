@@ -322,6 +322,29 @@ test.concurrent('a freeze of a label ends by itself when its time is up', async 
   await rollout.finished();
 });
 
+test.concurrent('approve opens the gate that describe names, and records who did', async () => {
+  const rollout = await create({ replicas: 2 });
+  const annotations = { 'pawl.dev/approve-after': 'first-zone' };
+  await kube.patch(ZoneAwareUpdates, rollout.key, { metadata: { annotations } });
+  expect(await on(rollout, 'approve zau/web')).toMatchObject({
+    code: 1,
+    stderr: expect.stringContaining('awaits no approval'),
+  });
+  await rollout.roll();
+  await rollout.workflow.reaches('Waiting', /^Awaits approval/);
+  expect(await on(rollout, 'approve zau/web --gate old')).toMatchObject({ code: 1 });
+  expect(rollout.deleted).toEqual([0]);
+
+  const [, command] = /To go on: pawl (.*)/.exec((await on(rollout, 'describe zau/web')).stdout);
+  expect((await cliInProcess(installation, command)).stdout).toMatch(
+    /^Approved .*web to go on after the first zone/,
+  );
+  await rollout.finished();
+  expect((await kube.get(ZoneAwareUpdates, rollout.key)).metadata.annotations['pawl.dev/approved-by']).toBe(
+    'admin',
+  );
+});
+
 test.concurrent('a user who may not read kube-system proves the cluster by the resource itself', async () => {
   const rollout = await createInvalid();
   const asUser = await apiProxy({ ...sandbox.admin, as: await createUser('get namespaces') });

@@ -5,3 +5,4 @@ import './zone-aware-update/recovery.ts';
 import './zone-aware-update/resource.ts';
 import './zone-aware-update/crd.ts';
 import './zone-aware-update/gates.ts';
+import './zone-aware-update/approvals.ts';

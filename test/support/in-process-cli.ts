@@ -9,6 +9,7 @@ import { controllers } from '../../controllers/index.ts';
 import { env } from './stack.ts';
 // Commands load these on use, and Jest cannot link one module for two imports at once.
 import '../../cli/main.ts';
+import '../../cli/on-call/approve.ts';
 import '../../cli/on-call/changes.ts';
 import '../../cli/on-call/describe.ts';
 import '../../cli/on-call/doctor-controllers.ts';

@@ -7,3 +7,4 @@ import './lifecycle/suspension.ts';
 import './lifecycle/fence.ts';
 import './lifecycle/secrets.ts';
 import './lifecycle/writes.ts';
+import './lifecycle/approval.ts';

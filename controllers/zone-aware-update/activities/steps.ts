@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { allOf, PermanentError, Pods, StatefulSets, type Conclusion, type Outcome, type Step } from 'pawl';
+import { gateBefore } from '../domain/approval.ts';
 import { describeBatch, nextBatch, recordBatch, review, type Batch, type Planned } from '../domain/batch.ts';
 import { outageNote } from '../domain/outage.ts';
 import { plan } from '../domain/plan.ts';
@@ -86,7 +87,8 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
 
       const batch = nextBatch(next);
       const description = describeBatch(batch);
-      if (!rollout.update.spec.dryRun) return { batch, description };
+      if (!rollout.update.spec.dryRun)
+        return (await approvalFor(step, batch, rollout)) ?? { batch, description };
       await noteOutage(step, outageNote(rollout));
       return step.conclude(
         { state: 'Settled', cause: 'DryRun', reason: `Dry run: would delete ${description}` },
@@ -101,6 +103,8 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       const snapshot = await observer.observeAfter(pause, step, batch.revision);
       const { gone, due } = review(batch, snapshot);
 
+      const held = due.length > 0 && gone.length === 0 && (await approvalFor(step, batch, snapshot));
+      if (held) return held;
       const open = !(await pause) && gatesOf().every(({ id }) => checked.some((gate) => gate.id === id));
       const doomed = open ? due : [];
       const uids = new Set(doomed.map(({ uid }) => uid));
@@ -130,6 +134,15 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
     },
   };
   return steps;
+}
+
+async function approvalFor(
+  step: RolloutStep,
+  batch: Batch,
+  snapshot: Snapshot,
+): Promise<Conclusion | undefined> {
+  const gate = gateBefore(batch, snapshot);
+  return gate && step.awaitApproval(gate);
 }
 
 /** An unready pod is not deleted if it has changed since the read: it may be ready now. The step fails and is retried. */

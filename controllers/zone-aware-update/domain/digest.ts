@@ -17,7 +17,15 @@ export function digest(snapshot: Snapshot): Digest {
     const uids = next.candidates.map(({ uid }) => uid);
     return {
       verdict: 'replace',
-      details: [set?.generation, update.pauseQuery, next.zone, next.repair, next.skipsGates, uids],
+      details: [
+        set?.generation,
+        update.pauseQuery,
+        update.approveAfter,
+        next.zone,
+        next.repair,
+        next.skipsGates,
+        uids,
+      ],
     };
   }
   // The StatefulSet controller can overwrite the currentRevision that Pawl wrote. The digest must change when it does.
@@ -61,11 +69,12 @@ export function isExpected(before: Digest, after: Digest): boolean {
 export type Forecast = Planned | { settledAt: string };
 
 export function forecast(snapshot: Snapshot): Forecast | undefined {
-  const { spec, pauseQuery, version } = snapshot.update;
+  const { spec, pauseQuery, approveAfter, version } = snapshot.update;
   const next = plan(snapshot);
   if (next.type === 'settled') return { settledAt: version };
   // No forecast with a gate or in a dry run: the history would show a step named "delete" that deleted nothing.
-  if (next.type !== 'replace' || spec.dryRun || spec.pauseRolloutAlarm || pauseQuery) return undefined;
+  if (next.type !== 'replace' || spec.dryRun || spec.pauseRolloutAlarm || pauseQuery || approveAfter)
+    return undefined;
   if (podsLagStatus(snapshot)) return undefined;
   const batch = { ...nextBatch(next), foreseen: true } as const;
   return { batch, description: describeBatch(batch) };

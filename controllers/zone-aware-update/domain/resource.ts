@@ -2,6 +2,7 @@ import { defineResource, oneLine, z, type ObjectOf } from 'pawl';
 
 /** Holds a PromQL query that pauses the rollout while it returns a series or cannot be answered. */
 export const PAUSE_QUERY_ANNOTATION = 'pawl.dev/pause-query';
+export const APPROVE_ANNOTATION = 'pawl.dev/approve-after';
 
 /** Pawl records here which pods were down before a revision began: the revision, then their shortened uids. */
 export const OUTAGE_ANNOTATION = 'pawl.dev/down-before';

@@ -1,6 +1,7 @@
 /** All that a rollout decision depends on. The watcher builds it from its caches, and steps from live reads. */
 import { controllerOf, isDeleting, isReady, type Key, type Pod, type StatefulSet } from 'pawl';
 import {
+  APPROVE_ANNOTATION,
   OUTAGE_ANNOTATION,
   PAUSE_QUERY_ANNOTATION,
   type RolloutStatus,
@@ -14,6 +15,7 @@ export interface UpdateFacts extends Key {
   deleting: boolean;
   spec: Spec;
   pauseQuery?: string;
+  approveAfter?: string;
   outage?: { revision: string; pods: string[] };
   status: RolloutStatus;
 }
@@ -79,6 +81,7 @@ export function updateFacts({ metadata, spec, status = {} }: ZoneAwareUpdate): U
     deleting: metadata.deletionTimestamp !== undefined,
     spec: spec ?? {},
     pauseQuery: metadata.annotations?.[PAUSE_QUERY_ANNOTATION]?.trim() || undefined,
+    approveAfter: metadata.annotations?.[APPROVE_ANNOTATION]?.trim(),
     outage: revision === undefined ? undefined : { revision, pods },
     status: {
       currentRevision: status.currentRevision ?? '',
