@@ -125,6 +125,7 @@ export { actionText, type Action } from '../domain/kubernetes.ts';
 // Clients of other systems
 export { aborted, allOf, eachOf, persist, untilAborted, withDeadline } from '../clients/async.ts';
 export { throughDoor } from '../clients/door.ts';
+export { PubSubTopic } from '../clients/pubsub.ts';
 export { jsonText, parseJson } from '../clients/json.ts';
 export { readJson, readText } from '../clients/read.ts';
 export { inSpan, recordSpan } from '../clients/tracing.ts';

@@ -2,10 +2,13 @@
 import * as z from 'zod';
 import { UsageError } from '../domain/errors.ts';
 import {
+  choice,
   dnsLabel,
   duration,
+  httpUrl,
   onOff,
   positiveInteger,
+  secret,
   text,
   type Setting,
   type Values,
@@ -68,6 +71,16 @@ export const processSettings = {
   concurrency: positiveInteger('steps that one worker runs at once, for each controller', '50'),
   shutdownGrace: duration('how long running steps may take to finish after SIGTERM', '15s'),
   suspendSignals: onOff('whether the suspend, resume and approve signals are honoured', 'true'),
+  temporalUi: httpUrl('the address of Temporal UI, for links'),
+  notifyUrl: secret(httpUrl('where to post when a resource becomes Stuck, recovers or awaits approval')),
+  notifyFormat: choice('what to post there', ['cloudevents', 'slack'], 'cloudevents'),
+  notifyTopic: text(
+    'topic',
+    'a Pub/Sub topic for the same notifications',
+    z
+      .string()
+      .regex(/^projects\/[\w.:-]+\/topics\/[\w.~+%-]+$/, { error: 'must be projects/PROJECT/topics/TOPIC' }),
+  ),
   signalRate: positiveInteger('signals a second that the watcher may send', '100'),
   sweepInterval: duration('how often the watcher looks for lost and leftover workflows', '20s'),
   watchTimeout: duration('how often watches are renewed, which bounds a silent stall', '2m'),

@@ -6,7 +6,7 @@ import { connect, type Kube } from '../../clients/kubernetes/client.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { contextNamespace, loadKubeconfig } from '../../clients/kubernetes/config.ts';
 import { loadTemporalConfig, Temporal } from '../../clients/temporal/connection.ts';
-import { workflowsPage } from '../../clients/temporal/ui.ts';
+import { runLink, stuckLink } from '../../clients/temporal/ui.ts';
 import { queryStatus, recentPollers } from '../../clients/temporal/workers.ts';
 import { IS_RUNNING, listRunning, listRuns, toRunning } from '../../clients/temporal/workflows.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
@@ -255,20 +255,16 @@ export class Session {
     return shellLine(['pawl', command, argumentFor(type, name), ...given]);
   }
 
-  /** A resource's page in Temporal UI. */
-  link({ workflowId, runId }: Entry): string {
-    return [
-      workflowsPage(this.temporal.config, this.settings.temporalUi),
-      ...[workflowId, runId].map(encodeURIComponent),
-      'timeline',
-    ].join('/');
+  link(entry: Entry): string {
+    return runLink(this.temporal.config, this.settings.temporalUi, entry);
   }
 
-  /** Temporal UI's list of Stuck resources. A recovered resource may have closed runs that still say Stuck. */
   stuckLink(allClusters = false): string {
-    const here = allClusters ? [] : [`TaskQueue STARTS_WITH "${this.taskQueue({ name: '' })}"`];
-    const query = encodeURIComponent(['PawlState = "Stuck"', IS_RUNNING, ...here].join(' AND '));
-    return `${workflowsPage(this.temporal.config, this.settings.temporalUi)}?query=${query}`;
+    return stuckLink(
+      this.temporal.config,
+      this.settings.temporalUi,
+      allClusters ? undefined : this.clusterName,
+    );
   }
 }
 

@@ -1,4 +1,4 @@
-import { httpUrl, type Values } from '../../domain/settings.ts';
+import type { Values } from '../../domain/settings.ts';
 import { connectionSettings, processSettings } from '../../workers/settings.ts';
 
 /** These have the same names as a worker's settings, so that one settings file or environment serves both. */
@@ -9,7 +9,7 @@ export const onCallSettings = {
     help: 'the namespace; by default that of the kubeconfig context',
   },
   ...connectionSettings,
-  temporalUi: httpUrl('the address of Temporal UI, for links'),
+  temporalUi: processSettings.temporalUi,
 };
 
 export type OnCallSettings = Values<typeof onCallSettings>;

@@ -42,6 +42,8 @@ export interface FleetParts {
 export class Fleet {
   /** As of the last sweep. */
   running: Running[] = [];
+  /** By workflow id, as of the last sweep. */
+  resources: ReadonlyMap<string, KindKey> = new Map();
   readonly #taskQueue: string;
   readonly #justSignalled = new LRUCache<string, true>({ ttl: JUST_SIGNALLED_MS, ttlAutopurge: true });
   /** The runs that have been asked to add their search attributes. */
@@ -80,7 +82,7 @@ export class Fleet {
     const listed = await listRunning(temporal, this.#taskQueue).catch((error: unknown) => {
       log.warn({ error: messageOf(error) }, 'cannot list workflows, so the sweep describes each one');
     });
-    if (listed) this.running = listed;
+    if (listed) Object.assign(this, { running: listed, resources });
 
     // Temporal's list can lag, so each workflow that seems to need repair is described before anything is done to it.
     const suspects = this.#suspects(await this.#plan(trackers, resources, listed ?? []));

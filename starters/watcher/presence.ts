@@ -11,6 +11,7 @@ import {
   standing,
   tag,
   updatePeers,
+  watchersOf,
   type Announcement,
   type Peer,
 } from '../../domain/presence.ts';
@@ -72,6 +73,18 @@ export class Presence {
   async isContested(controllerName: string): Promise<boolean> {
     await this.#look();
     return otherScope(this.#me, this.#peers, controllerName) !== undefined;
+  }
+
+  /** Whether no other watcher of this controller has run for longer. Only that one sends notifications. */
+  isOldest(controllerName: string): boolean {
+    const { since, id, scope } = this.#me;
+    return !watchersOf(this.#peers, controllerName).some(
+      (peer) =>
+        peer.confirmed &&
+        peer.scope === scope &&
+        peer.since > 0 &&
+        (peer.since < since || (peer.since === since && peer.id < id)),
+    );
   }
 
   #problem(): string | undefined {

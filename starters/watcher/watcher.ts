@@ -10,6 +10,7 @@ import type { Installation } from '../installation.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Fleet } from './fleet.ts';
 import { addMetrics } from './metrics.ts';
+import { Notifier, type NotifySettings } from './notifier.ts';
 import type { Presence } from './presence.ts';
 import { Receipts } from './receipts.ts';
 import { Source } from './source.ts';
@@ -21,7 +22,7 @@ const AUDIT_TICK_MS = 500;
 /** So that one signal which Temporal keeps refusing does not end the checks for lost signals. */
 const MAX_BEHIND_MS = 600_000;
 
-export interface WatcherSettings extends Values<Settings> {
+export interface WatcherSettings extends Values<Settings>, NotifySettings {
   signalRate: number;
   sweepInterval: number;
   watchTimeout: number;
@@ -41,6 +42,7 @@ export async function runWatcher(
   );
   const searchAttributes = new SearchAttributes(temporal, log);
   const receipts = new Receipts((receipt) => findSignal(temporal, receipt));
+  const notifier = new Notifier(settings, installation);
   const sources = new Map<string, Source>();
 
   const served = new Set(controllers.flatMap(({ crds }) => crds.map(({ metadata }) => metadata.name)));
@@ -108,6 +110,9 @@ export async function runWatcher(
         log.warn({ error: messageOf(error) }, 'the sweep failed and will run again');
       });
     }
+    notifier.report(
+      watched.map(({ fleet }) => fleet).filter(({ controller }) => presence.isOldest(controller.name)),
+    );
   }
 
   /** Gives every resource a pass if Temporal has lost signals. It looks as often as the sweep, and after an outage. */
