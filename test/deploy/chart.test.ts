@@ -140,7 +140,7 @@ test('with settings.namespace, only cluster-scoped kinds and an in-cluster data 
     new Set(ofKind(objects, kind).flatMap(({ rules }) => rules.flatMap(({ resources }) => resources)));
 
   expect(covered(confined, 'ClusterRole')).toEqual(
-    new Set(['namespaces', 'nodes', 'accounts', 'configrevisions', 'nodepools']),
+    new Set(['namespaces', 'suspensions', 'nodes', 'accounts', 'configrevisions', 'nodepools']),
   );
   expect(covered(wide, 'ClusterRole')).toEqual(
     new Set([...covered(confined, 'ClusterRole'), ...covered(confined, 'Role')]),

@@ -45,7 +45,7 @@ test('a controller gets just the rules that its settings need, and its secret on
   const objects = comparable(documents(stdout));
 
   const granted = objects['ClusterRole pawl:pawl:pawl-mailer'].rules.flatMap(({ resources }) => resources);
-  expect(granted).toEqual(['namespaces', 'mails', 'mails/status', 'events']);
+  expect(granted).toEqual(['namespaces', 'suspensions', 'mails', 'mails/status', 'events']);
   expect(objects['ConfigMap pawl-mailer'].data['pawl.yaml']).toEqual({
     controllers: 'mailer',
     mailerHost: 'smtp.test',

@@ -74,11 +74,14 @@ export const isActive = (name: string) => support.isActive(name, kube);
 export const refuse = (pattern: string) =>
   api.intercept(new RegExp(pattern), (request) => request.refuse(403, 'denied by policy'));
 
-/** The requests that the worker makes during `work`. */
+/** The requests that the worker makes during `work`, apart from the list of Suspensions that every step begins with. */
 export async function requestsOf(work: () => Promise<unknown>) {
   const before = api.seen(/./).length;
   await work();
-  return api.seen(/./).slice(before);
+  return api
+    .seen(/./)
+    .slice(before)
+    .filter(({ url }) => !url.includes('/suspensions'));
 }
 export const writesOf = async (work) => (await requestsOf(work)).filter(({ method }) => method !== 'GET');
 

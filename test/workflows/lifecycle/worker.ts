@@ -13,7 +13,7 @@ export const CLUSTER = unique('c');
 /** The steps of the fixtures' workflows, and those of the loop itself. */
 export const ACTIVITY_NAMES = [
   ...['read', 'write', 'turn', 'fail', 'hang', 'finish'],
-  ...['storeSuspension', 'recallSuspension', 'staySuspended', 'reportFailure'],
+  ...['storeApproval', 'storeSuspension', 'recallSuspension', 'staySuspended', 'reportFailure'],
 ];
 
 Runtime.install({
