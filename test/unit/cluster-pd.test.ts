@@ -9,7 +9,9 @@ import { reply, serve } from '../../controllers/cluster/sandbox/serve.ts';
 const stop = new AbortController();
 const OTHERS = { health: [], members: { members: [] }, 'config/replicate': { 'max-replicas': 3 } };
 let answers;
+let healths = [];
 const address = await serve(http.createServer(), stop.signal, async ({ url }, response) => {
+  if (url.endsWith('/health') && healths.length > 0) return reply(response, 200, healths.shift());
   const other = OTHERS[url.replace('/pd/api/v1/', '')];
   return other ? reply(response, 200, other) : reply(response, ...answers.shift());
 });
@@ -35,6 +37,14 @@ test.each([
 ])('the report after %s', async (_, first, state) => {
   answers = [first, listing('Up', '1TiB', 0)];
   expect((await pd.report()).stores?.[0].state).toBe(state);
+});
+
+test('a quorum that is lost only while the leadership is handed over is not reported', async () => {
+  const names = ['a', 'b', 'c'];
+  OTHERS.members = { members: names.map((name) => ({ name })) };
+  healths = ['a', 'abc'].map((healthy) => names.map((name) => ({ name, health: healthy.includes(name) })));
+  answers = [listing('Up', '1TiB', 0)];
+  expect((await pd.report()).members.map(({ healthy }) => healthy)).toEqual([true, true, true]);
 });
 
 test.each([

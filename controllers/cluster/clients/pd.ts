@@ -26,6 +26,7 @@ const TRY_TIMEOUT_MS = 5_000;
 const RETRY_MS = 8_000;
 /** TiKV sends PD a heartbeat every 10 s. */
 const HEARTBEAT_WAIT_MS = 12_000;
+const HANDOVER_MS = 1_000;
 /** A store takes about a kilobyte. */
 const MAX_REPLY_MIB = 8;
 
@@ -73,7 +74,7 @@ export class PdApi {
 
   async report(): Promise<PdReport> {
     const requests = [
-      this.#get('health', REPLIES.health),
+      this.#health(),
       this.#get('members', REPLIES.members),
       this.#get('config/replicate', REPLIES.replication),
       this.#stores(),
@@ -107,6 +108,17 @@ export class PdApi {
     await throughDoor(`set PD’s ${name}`, () =>
       this.#ask('config', (server, url) => server.postPath(url, { [name]: value }, MAX_REPLY_MIB)),
     );
+  }
+
+  /** Members fail each other's checks for a moment while they hand the leadership over, so a lost quorum is asked about again. */
+  async #health(): Promise<z.infer<typeof REPLIES.health>> {
+    const deadline = Date.now() + HANDOVER_MS;
+    for (let asked = 1; ; asked++) {
+      const members = await this.#get('health', REPLIES.health);
+      const sick = members.filter(({ health }) => !health).length;
+      if (sick * 2 < members.length || sick === 0 || (asked > 1 && Date.now() > deadline)) return members;
+      await sleep(250, undefined, { signal: this.signal });
+    }
   }
 
   /** A new leader calls live stores Disconnected until their next heartbeat, so this waits for that heartbeat. */
