@@ -1,6 +1,8 @@
 import {
+  ConfigMaps,
   Crds,
   Deployments,
+  hasFinalizer,
   Namespaces,
   Nodes,
   objectName,
@@ -8,38 +10,50 @@ import {
   type Digester,
   type Key,
   type KubeObject,
+  type Secret,
   type Watches,
 } from 'pawl';
-import { AGENT_CRDS } from './domain/agent-crds.ts';
+import { AGENT_CRDS, PROPERTIES_CRD } from './domain/agent-crds.ts';
 import { replicasFor } from './domain/agents.ts';
 import { fingerprint, isExpected, wantedNames, type Digest } from './domain/digest.ts';
+import { expiryOf } from './domain/kubeconfigs.ts';
 import { phaseOf } from './domain/phase.ts';
+import { NetworkPolicies } from './domain/policies.ts';
 import { RBAC_TYPES } from './domain/rbac.ts';
 import {
   ADDON_NAMESPACE,
   ADDON_NAMESPACE_LABEL,
+  AGENT_KUBECONFIGS,
   AGENT_NAMESPACE_LABEL,
   agentNamespace,
   BOOTSTRAP_SECRET,
   CREATED_BY,
+  HOSTED_FINALIZER,
   HUB_SECRET,
+  isHosted,
   Klusterlets,
+  MANAGED_KUBECONFIG,
   PULL_SECRET,
   RELEASE,
+  TLS_PROFILE,
 } from './domain/resource.ts';
-import { controlPlaneSelectors, type KlusterletSettings } from './domain/settings.ts';
+import { controlPlaneSelectors, withOptions, type KlusterletSettings } from './domain/settings.ts';
 import { isUsedBy, tenantOf } from './domain/shared.ts';
 
+/** Without permission for one of these watches, its changes are noticed at the next resync. */
+const ADVISORY = { optional: true, advisory: true };
+
 export function watch(watches: Watches, given: KlusterletSettings): Digester<Digest> {
-  // A cluster has few Klusterlets, so a change to anything shared recomputes every Klusterlet's digest.
+  // A change to anything shared recomputes every Klusterlet's digest.
   const everyone = (): Key[] => klusterlets.values();
   const klusterlets = watches.watch(Klusterlets, {
     keep: (each) => ({
       name: each.metadata.name,
       home: agentNamespace(each),
-      phase: phaseOf(each),
+      hosted: isHosted(each),
+      phase: [phaseOf(each), hasFinalizer(each, HOSTED_FINALIZER)],
       release: each.metadata.annotations?.[RELEASE],
-      tenant: tenantOf(each),
+      tenant: tenantOf(withOptions(each, given)),
       wanted: wantedNames(each),
     }),
     affects: everyone,
@@ -75,13 +89,38 @@ export function watch(watches: Watches, given: KlusterletSettings): Digester<Dig
   const secrets = [HUB_SECRET, BOOTSTRAP_SECRET, PULL_SECRET].map((name) =>
     watches.watch(Secrets, { name, ...versioned }),
   );
+  const profiles = watches.watch(ConfigMaps, { name: TLS_PROFILE, ...versioned, ...ADVISORY });
+  const policies = watches.watch(NetworkPolicies, { labelSelector: CREATED_BY, ...versioned, ...ADVISORY });
+  // A hosted Klusterlet's Secrets are in the namespace that has its name.
+  const kubeconfigs = [MANAGED_KUBECONFIG, ...Object.values(AGENT_KUBECONFIGS)].map((name) =>
+    watches
+      .watch(Secrets, {
+        name,
+        keep: (secret: Secret) => ({ ...versioned.keep(secret), expiry: expiryOf(secret) }),
+        affects: ({ namespace = '' }) => [{ name: namespace }],
+        ...ADVISORY,
+      })
+      .index(({ namespace }) => namespace),
+  );
+  const kubeconfigsOf = (name: string): (Key & { expiry: number })[] =>
+    klusterlets.get({ name })?.hosted ? kubeconfigs.flatMap((inNamespace) => inNamespace(name)) : [];
+  watches.gauge(
+    'pawl_klusterlet_token_expiry_timestamp_seconds',
+    'When a hosted agent’s token for its managed cluster expires.',
+    ['name', 'secret'],
+    ({ name }) =>
+      kubeconfigsOf(name)
+        .filter(({ expiry }) => Number.isFinite(expiry))
+        .map((secret) => [[name, secret.name], secret.expiry / 1000]),
+  );
   const present = { keep: keyOf, affects: everyone };
   const addons = watches.watch(Namespaces, { labelSelector: `${ADDON_NAMESPACE_LABEL}=true`, ...present });
-  const crds = AGENT_CRDS.map(({ metadata: { name } }) =>
+  const crds = [...AGENT_CRDS, PROPERTIES_CRD].map(({ metadata: { name } }) =>
     watches.watch(Crds, {
       name,
       keep: ({ metadata: { generation } }) => ({ name, generation }),
       affects: everyone,
+      ...(name === PROPERTIES_CRD.metadata.name && ADVISORY),
     }),
   );
   const nodes = controlPlaneSelectors(given).map((labelSelector) =>
@@ -90,7 +129,7 @@ export function watch(watches: Watches, given: KlusterletSettings): Digester<Dig
 
   return {
     digest({ name }) {
-      const { home, phase, release, wanted = [] } = klusterlets.get({ name }) ?? {};
+      const { home, phase, release, tenant: own, wanted = [] } = klusterlets.get({ name }) ?? {};
       const homes = [home, ADDON_NAMESPACE];
       const objects = owned.flatMap(({ type, ownedBy }) =>
         ownedBy(name).map((each): [string, string] => [objectName(type, each), each.print]),
@@ -108,12 +147,16 @@ export function watch(watches: Watches, given: KlusterletSettings): Digester<Dig
         given.klusterletOperatorNamespace,
       ]);
       const surroundings = [
-        // The phase changes when the finalizer is removed, as by `kubectl replace`. The generation does not.
+        // Finalizers and labels can change while the generation does not.
         phase,
+        own?.labels,
         release,
         addons.values(),
         shared.map((each) => [each, each.holders.map((holder) => stillUses(each.name, holder))]),
-        secrets.flatMap((cache) => cache.values()).filter(({ namespace }) => read.has(namespace)),
+        [...secrets, profiles, policies]
+          .flatMap((cache) => cache.values())
+          .filter(({ namespace }) => read.has(namespace)),
+        kubeconfigsOf(name),
         crds.map((cache) => cache.values()),
         replicasFor(nodes.flatMap((cache) => cache.values())),
       ];

@@ -105,7 +105,10 @@ function stage(installation, name) {
       ],
       workConfiguration: [{ statusSyncInterval: '5s' }, { kubeAPIBurst: 9 }],
     },
-    bad: [{ deployOption: { mode: 'Hosted' } }, { nodePlacement: { nodeSelector: { 'not a label': 'x' } } }],
+    bad: [
+      { deployOption: { mode: 'Detached' } },
+      { nodePlacement: { nodeSelector: { 'not a label': 'x' } } },
+    ],
     namespace: { name: edge.namespace, leaves: 'settled' },
     close: () => (closed.abort(), deleteIfPresent(Klusterlets, { name })),
   };

@@ -6,3 +6,5 @@ import './klusterlet/handover.ts';
 import './klusterlet/hub.ts';
 import './klusterlet/refusals.ts';
 import './klusterlet/ownership.ts';
+import './klusterlet/options.ts';
+import './klusterlet/hosted.ts';

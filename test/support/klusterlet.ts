@@ -17,6 +17,13 @@ export const CREATED_BY = 'open-cluster-management.io/created-by-klusterlet';
 export const ADDONS = 'open-cluster-management-agent-addon';
 export const [HUB, BOOTSTRAP] = ['hub-kubeconfig-secret', 'bootstrap-hub-kubeconfig'];
 export const SINGLETON = { deployOption: { mode: 'Singleton' } };
+export const [HOSTED, SINGLETON_HOSTED] = ['Hosted', 'SingletonHosted'].map((mode) => ({
+  deployOption: { mode },
+}));
+/** The spec that turns these registration gates on. */
+export const gatesOn = (...features) => ({
+  featureGates: features.map((feature) => ({ feature, mode: 'Enable' })),
+});
 const KINDS = [ServiceAccounts, ClusterRoles, ClusterRoleBindings, Roles, RoleBindings, Deployments];
 
 /** A Klusterlet for cluster `c1`, by default with an agent namespace of its own. */
@@ -34,7 +41,8 @@ export class Edge {
 
   async create(spec = {}, metadata = {}) {
     const full = { namespace: this.namespace, clusterName: 'c1', ...spec };
-    this.namespace = full.namespace;
+    this.managedNamespace = full.namespace;
+    this.namespace = full.deployOption?.mode.endsWith('Hosted') ? this.name : full.namespace;
     await this.kube.create(Klusterlets, {
       metadata: { name: this.name, labels: this.installation?.labels, ...metadata },
       spec: full,
@@ -73,9 +81,9 @@ export class Edge {
   }
 
   /** Every object with its label, by "Kind namespace/name", with its own name replaced by N. */
-  async objects() {
+  async objects(kube = this.kube) {
     const lists = KINDS.map(async (type) =>
-      (await this.kube.list(type, { labelSelector: `${CREATED_BY}=${this.name}` })).map((object) => [
+      (await kube.list(type, { labelSelector: `${CREATED_BY}=${this.name}` })).map((object) => [
         `${type.kind} ${object.metadata.namespace ?? ''}/${object.metadata.name}`.replaceAll(this.name, 'N'),
         object,
       ]),

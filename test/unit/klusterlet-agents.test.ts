@@ -13,7 +13,7 @@ import { desiredAgents } from '../../controllers/klusterlet/domain/agents.ts';
 import { whyAnothers, whyOtherHub } from '../../controllers/klusterlet/domain/credentials.ts';
 import { fingerprint } from '../../controllers/klusterlet/domain/digest.ts';
 import { whyUnsupported } from '../../controllers/klusterlet/domain/features.ts';
-import { CARRIED_SECRETS, carriedSecrets } from '../../controllers/klusterlet/domain/handover.ts';
+import { carriedNames, carriedSecrets } from '../../controllers/klusterlet/domain/handover.ts';
 import { firstRelease, lacksRelease } from '../../controllers/klusterlet/domain/images.ts';
 import {
   CREATED_BY,
@@ -119,7 +119,7 @@ describe('the hub Secret', () => {
       fc.record({
         metadata: fc.record({
           namespace: fc.constantFrom('new', 'old', 'older'),
-          name: fc.constantFrom(...CARRIED_SECRETS),
+          name: fc.constantFrom(...carriedNames(klusterlet())),
           labels: fc.constantFrom({}, { [CREATED_BY]: 'edge' }),
         }),
         filled: fc.boolean(),
@@ -134,7 +134,7 @@ describe('the hub Secret', () => {
         }));
         const { apply, remove } = carriedSecrets(klusterlet({ namespace: 'new' }), secrets);
         expect(remove).toEqual([]);
-        for (const name of CARRIED_SECRETS) {
+        for (const name of carriedNames(klusterlet())) {
           const [own, ...others] = ['new', 'old', 'older'].map((namespace) =>
             secrets.find(({ metadata }) => metadata.namespace === namespace && metadata.name === name),
           );

@@ -18,9 +18,10 @@ test('each mention of a gate that departs from the default is a flag', () => {
   expect(whyUnsupported(klusterlet(gates('MultipleHubs', 'Enable', 'Disable')))).toContain('MultipleHubs');
 });
 
-test('NetworkPolicies is an unknown gate, and turning it on is refused', () => {
-  expect(unknownGates(gates('NetworkPolicies', 'Disable'))).toHaveLength(1);
-  expect(whyUnsupported(klusterlet(gates('NetworkPolicies', 'Enable')))).toContain('NetworkPolicies');
+test('NetworkPolicies is a known gate that no agent is told of', () => {
+  const spec = gates('NetworkPolicies', 'Enable');
+  expect([unknownGates(spec), gateFlags(spec, 'registrationConfiguration')]).toEqual([[], []]);
+  expect(unknownGates({ workConfiguration: spec.registrationConfiguration })).toHaveLength(1);
 });
 
 test.each([
@@ -64,7 +65,9 @@ test('the TLS profile is copied where it differs, and without a source only labe
   const copies = [profile('same', '3', 'other'), profile('stale', '2', 'edge'), profile('own', '1')];
   function changed(profiles) {
     const namespaces = ['source', 'same', 'stale', 'own', 'new'];
-    const changes = tlsProfileChanges(klusterlet(), namespaces, profiles, 'source', [{ name: 'other' }]);
+    const changes = tlsProfileChanges(klusterlet(), namespaces, profiles, 'source', [
+      { name: 'other', labels: { [CREATED_BY]: 'other' } },
+    ]);
     return [changes.remove.length, ...changedNames(changes).map((name) => /\w+(?=\/)/.exec(name)[0])];
   }
   expect(changed([profile('source', '3'), ...copies])).toEqual([0, 'stale', 'own', 'new']);

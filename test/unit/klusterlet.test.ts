@@ -4,7 +4,7 @@ import { whyUnsupported } from '../../controllers/klusterlet/domain/features.ts'
 import { agentArgs, goDuration } from '../../controllers/klusterlet/domain/flags.ts';
 import { pullPolicyOf } from '../../controllers/klusterlet/domain/images.ts';
 import { ownedBy } from '../../controllers/klusterlet/domain/ownership.ts';
-import { isPawls, phaseOf } from '../../controllers/klusterlet/domain/phase.ts';
+import { isPawls } from '../../controllers/klusterlet/domain/phase.ts';
 import { desiredRbac } from '../../controllers/klusterlet/domain/rbac.ts';
 import {
   ADDON_NAMESPACE,
@@ -46,7 +46,7 @@ test.each([
     },
   ],
   [
-    'what Pawl reads only to refuse',
+    'a mode and a driver',
     {
       deployOption: { mode: 'Hosted' },
       registrationConfiguration: { registrationDriver: { authType: 'grpc' } },
@@ -184,14 +184,8 @@ test('images have defaults, and placement, priority, the host alias and resource
 });
 
 test.each([
-  [{ deployOption: { mode: 'SingletonHosted' } }, {}, 'spec.deployOption.mode'],
-  [{ deployOption: { mode: 'singleton' } }, {}, 'use Default or Singleton'],
-  [{ registrationConfiguration: { registrationDriver: { authType: 'grpc' } } }, {}, 'authType is grpc'],
-  [
-    { registrationConfiguration: { featureGates: [{ feature: 'ClusterProperty', mode: 'Enable' }] } },
-    {},
-    'ClusterProperty',
-  ],
+  [{ deployOption: { mode: 'singleton' } }, {}, 'use Default, Singleton, Hosted or SingletonHosted'],
+  [{ registrationConfiguration: { registrationDriver: { authType: 'oidc' } } }, {}, 'authType is oidc'],
   [{}, { name: 'n'.repeat(64) }, 'metadata.name'],
 ])('%j is unsupported', (spec, metadata, message) =>
   expect(whyUnsupported(klusterlet(spec, metadata))).toContain(message),
@@ -279,7 +273,7 @@ describe('shared namespaces', () => {
       ],
       [
         'it goes despite a refused Klusterlet that names it',
-        [other({ namespace: 'x', deployOption: { mode: 'Hosted' } })],
+        [other({ namespace: 'x', deployOption: { mode: 'Unknown' } })],
         'b',
         true,
       ],
@@ -289,15 +283,6 @@ describe('shared namespaces', () => {
       expect(abandonedNamespaces(leaving, [namespace], [leaving, ...others], 'operator')).toHaveLength(
         Number(deleted),
       );
-    });
-
-    test('and is hosted, Pawl cleans up only what once ran unhosted', () => {
-      const hosted = { ...leaving, spec: { deployOption: { mode: 'Hosted' } } };
-      expect([{}, ranIn('b'), ranIn('x')].map((status) => phaseOf({ ...hosted, ...status }))).toEqual([
-        'released',
-        'released',
-        'removing',
-      ]);
     });
   });
 
@@ -326,15 +311,12 @@ describe('shared namespaces', () => {
 });
 
 test('uninstalling takes the shared finalizer only from Klusterlets that Pawl drives', () => {
-  const writtenBy = (manager, finalizers = []) => ({
-    metadata: { managedFields: [{ manager }], finalizers },
+  const writtenBy = (manager) => ({
+    metadata: { managedFields: [{ manager }] },
     spec: {},
   });
   expect(isPawls(writtenBy('pawl'))).toBe(true);
   expect(isPawls(writtenBy('registration-operator'))).toBe(false);
-  expect(isPawls(writtenBy('pawl', ['operator.open-cluster-management.io/klusterlet-hosted-cleanup']))).toBe(
-    false,
-  );
 });
 
 test.each([

@@ -1,14 +1,14 @@
 /** Finds out from live reads how far a change of namespace or mode has come. */
 import { allOf, type Secret } from 'pawl';
+import { lacksClusterName } from '../domain/agents.ts';
 import {
   awaitsApproval,
-  CARRIED_SECRETS,
+  carriedNames,
   carriedSecrets,
   leavesCredentials,
   predecessorsOf,
 } from '../domain/handover.ts';
-import { installedIn } from '../domain/phase.ts';
-import { HUB_SECRET, type Agent } from '../domain/resource.ts';
+import { HUB_SECRET, installedIn, isHosted, type Agent } from '../domain/resource.ts';
 import { firstProblem } from '../domain/status.ts';
 import { checkHub } from './hub.ts';
 import type { Survey } from './survey.ts';
@@ -19,7 +19,8 @@ async function predecessors(survey: Survey): Promise<Agent[]> {
 
 /** During a move, the Secrets in the new namespace and in the old namespaces. Otherwise empty. */
 export async function secretsInTransit(survey: Survey): Promise<Secret[]> {
-  const { home } = survey;
+  const { home, klusterlet } = survey;
+  if (isHosted(klusterlet)) return [];
   const [agents, abandoned, terminating] = await Promise.all([
     predecessors(survey),
     survey.abandonedNamespaces(),
@@ -28,11 +29,11 @@ export async function secretsInTransit(survey: Survey): Promise<Secret[]> {
   const left = [
     ...agents.flatMap(({ metadata }) => metadata.namespace ?? []),
     ...abandoned.map(({ object }) => object.metadata.name),
-    ...installedIn(survey.klusterlet),
+    ...installedIn(klusterlet),
   ].filter((namespace) => namespace !== home && !terminating.includes(namespace));
   if (left.length === 0) return [];
   const reads = [home, ...new Set(left)].flatMap((namespace) =>
-    CARRIED_SECRETS.map((name) => survey.secret(name, namespace)),
+    carriedNames(klusterlet).map((name) => survey.secret(name, namespace)),
   );
   return (await allOf(reads)).flatMap((secret) => secret ?? []);
 }
@@ -47,8 +48,10 @@ export async function servingPredecessors(survey: Survey): Promise<Agent[]> {
 }
 
 /** Whether the earlier agents, and the namespace that they ran in, may be deleted. */
-export async function isHandedOver(survey: Survey): Promise<boolean> {
+export async function mayPrune(survey: Survey): Promise<boolean> {
   const { klusterlet } = survey;
+  // The work agent cannot be applied without the cluster's name.
+  if (lacksClusterName(klusterlet, await survey.agentFacts())) return false;
   const secrets = await secretsInTransit(survey);
   if (carriedSecrets(klusterlet, secrets).apply.length > 0) return false;
   if (!leavesCredentials(klusterlet, secrets)) return (await servingPredecessors(survey)).length === 0;

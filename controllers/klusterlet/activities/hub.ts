@@ -3,9 +3,9 @@ import { lookup } from 'node:dns';
 import { isIP, type LookupFunction } from 'node:net';
 import {
   actionText,
+  allOf,
   connect,
   deniedOf,
-  inlineEntries,
   kubeconfigIn,
   kubeconfigOf,
   messageOf,
@@ -13,15 +13,15 @@ import {
   withDeadline,
   type Action,
   type Condition,
-  type Kube,
   type Secret,
-  type Kubeconfig,
 } from 'pawl';
+import { maySubscribe } from '../clients/grpc-hub.ts';
 import { clusterNameOf } from '../domain/agents.ts';
 import { holderOf, whyAnothers, whyOtherHub } from '../domain/credentials.ts';
-import { BOOTSTRAP_ACTIONS, hubActions, hubCondition, type Access } from '../domain/hub.ts';
-import { BOOTSTRAP_SECRET, HUB_SECRET } from '../domain/resource.ts';
-import type { Spec } from '../domain/spec.ts';
+import { authTypeOf, GRPC_CONFIG } from '../domain/drivers.ts';
+import { bootstrapSecrets, isEnabled } from '../domain/features.ts';
+import { bestOf, BOOTSTRAP_ACTIONS, hubActions, hubCondition, mayWork, type Access } from '../domain/hub.ts';
+import { HUB_SECRET } from '../domain/resource.ts';
 import type { Survey } from './survey.ts';
 
 /** Short, because a repair has to wait for a pass that is waiting for the hub. */
@@ -29,80 +29,108 @@ const HUB_TIMEOUT_MS = 5_000;
 /** The answer to an access review is a few hundred bytes, and about 30 reviews are sent at once. */
 const MAX_REPLY_MIB = 1;
 
-/** The checked entries of a Secret's kubeconfig, which is parsed once in a step. */
-function entriesOf(survey: Survey, secret: Secret): ReturnType<typeof inlineEntries> {
-  const files = { certificate: secret.data?.['tls.crt'], key: secret.data?.['tls.key'] };
-  return survey.once(`kubeconfig in ${secret.metadata.name}`, () =>
-    inlineEntries(kubeconfigIn(secret), files),
-  );
-}
-
 /** Changes only the address that a name resolves to, as a hosts file does. TLS still verifies the name. */
-function withAlias(config: Kubeconfig, alias: Spec['hubApiServerHostAlias']): Kubeconfig {
-  if (!alias || !isIP(alias.ip)) return config;
-  const aliased: LookupFunction = (hostname, options, done) =>
+function aliasedLookup({ klusterlet }: Survey): LookupFunction | undefined {
+  const alias = klusterlet.spec?.hubApiServerHostAlias;
+  if (!alias || !isIP(alias.ip)) return undefined;
+  return (hostname, options, done) =>
     lookup(hostname === alias.hostname.toLowerCase() ? alias.ip : hostname, options, done);
-  const authenticate = config.applyToHTTPSOptions.bind(config);
-  config.applyToHTTPSOptions = (options) => authenticate(Object.assign(options, { lookup: aliased }));
-  return config;
 }
 
 /** Why the agents will discard the hub Secret and register again, even if the hub accepts it. */
 async function whyOutdated(survey: Survey, secret: Secret): Promise<string | undefined> {
   if (!holderOf(secret)) return undefined;
-  const bootstrap = await survey.secret(BOOTSTRAP_SECRET);
+  const bootstraps = await allOf(bootstrapSecrets(survey.klusterlet.spec).map((name) => survey.secret(name)));
   const problem = whyAnothers(survey.klusterlet, secret);
-  if (problem || !bootstrap) return problem;
+  if (problem) return problem;
   try {
-    return whyOtherHub(entriesOf(survey, secret).cluster, entriesOf(survey, bootstrap).cluster);
+    const joined = survey.entriesOf(secret).cluster;
+    const differences = bootstraps.map((each) => each && whyOtherHub(joined, survey.entriesOf(each).cluster));
+    return differences.every(Boolean) ? differences[0] : undefined;
   } catch {
     // A kubeconfig that is not valid is reported when its credentials are tried.
     return undefined;
   }
 }
 
-async function tryAccess(survey: Survey, name: string, actions: Action[] | undefined): Promise<Access> {
+/** What a Secret's credentials may not do, or nothing if the cluster's name is needed and unknown. */
+type Trial = (secret: Secret, signal: AbortSignal) => Promise<string[] | undefined>;
+
+function byReview(survey: Survey, actions: Action[] | undefined): Trial {
+  return async (secret, signal) => {
+    const { cluster, user } = survey.entriesOf(secret);
+    const [config, aliased] = [await kubeconfigOf('hub', cluster, user), aliasedLookup(survey)];
+    const authenticate = config.applyToHTTPSOptions.bind(config);
+    if (aliased)
+      config.applyToHTTPSOptions = (options) => authenticate(Object.assign(options, { lookup: aliased }));
+    const hub = connect(config, { maxReplyMiB: MAX_REPLY_MIB });
+    try {
+      return actions && (await deniedOf(hub.withSignal(signal), actions)).map(actionText);
+    } finally {
+      hub.close();
+    }
+  };
+}
+
+/** The gRPC server has its own certificate authority, so the hub's API server would refuse this certificate. */
+function bySubscription(survey: Survey, clusterName: string | undefined): Trial {
+  return async (secret, signal) => {
+    if (!clusterName) return undefined;
+    const allowed = await maySubscribe(secret, clusterName, aliasedLookup(survey), signal);
+    return allowed ? [] : ['watch its lease'];
+  };
+}
+
+async function tryAccess(survey: Survey, name: string, trial: Trial): Promise<Access> {
   const says = (result: Access['result'], what: string): Access => ({
     result,
     message: `Secret ${survey.home}/${name} ${what}`,
   });
-  const secret = await survey.secret(name);
+  const [secret, authType] = [await survey.secret(name), authTypeOf(survey.klusterlet.spec)];
   if (!secret) return says('SecretMissing', 'does not exist');
   if (!kubeconfigIn(secret)) return says('KeyMissing', 'has no kubeconfig yet');
+  const overGrpc = authType === 'grpc' && name === HUB_SECRET;
+  // Of several hubs' Secrets, the agents read this key from only one.
+  const needsConfig = overGrpc || (authType === 'grpc' && !isEnabled(survey.klusterlet.spec, 'MultipleHubs'));
+  if (needsConfig && !secret.data?.[GRPC_CONFIG]) return says('KeyMissing', `has no ${GRPC_CONFIG} yet`);
   const outdated = name === HUB_SECRET && (await whyOutdated(survey, secret));
   if (outdated) return says('Outdated', outdated);
 
-  let opened: Kube | undefined;
   try {
-    const { cluster, user } = entriesOf(survey, secret);
-    const alias = survey.klusterlet.spec?.hubApiServerHostAlias;
-    const config = withAlias(await kubeconfigOf('hub', cluster, user), alias);
-    const hub = (opened = connect(config, { maxReplyMiB: MAX_REPLY_MIB }));
-    if (!actions) return says('NameMissing', 'has no cluster-name yet');
-    const denied = await withDeadline(survey.step.signal, HUB_TIMEOUT_MS, (signal) =>
-      deniedOf(hub.withSignal(signal), actions),
-    );
+    const denied = await withDeadline(survey.step.signal, HUB_TIMEOUT_MS, (signal) => trial(secret, signal));
+    survey.step.signal.throwIfAborted();
+    if (!denied) return says('NameMissing', 'has no cluster-name yet');
     return denied.length > 0
-      ? says('Unauthorized', `may not ${some(denied.map(actionText))} on the hub`)
+      ? says('Unauthorized', `may not ${some(denied)} on the hub`)
       : says('Functional', 'works');
   } catch (error) {
     survey.step.signal.throwIfAborted();
-    return says('Error', `has a kubeconfig that does not work: ${messageOf(error).slice(0, 200)}`);
-  } finally {
-    opened?.close();
+    const problem = messageOf(error).slice(0, 200);
+    if (authType === 'awsirsa' && problem.startsWith('it uses exec'))
+      return says('NotChecked', 'needs the agents’ IAM role, so Pawl cannot try it');
+    return says('Error', `has a ${overGrpc ? GRPC_CONFIG : 'kubeconfig'} that does not work: ${problem}`);
   }
 }
 
-/** `failsOnHub` means that the problem may be fixed on the hub, which Pawl does not watch. */
-export function checkHub(survey: Survey): Promise<{ condition: Condition; failsOnHub: boolean }> {
+/** `unwatched` means that the problem may be fixed where Pawl has no watch: on the hub, or in one of several hubs' Secrets. */
+export function checkHub(survey: Survey): Promise<{ condition: Condition; unwatched: boolean }> {
   return survey.once('hub', async () => {
+    const { spec } = survey.klusterlet;
     const clusterName = clusterNameOf(survey.klusterlet, await survey.agentFacts());
-    const hub = await tryAccess(survey, HUB_SECRET, clusterName ? hubActions(clusterName) : undefined);
-    const bootstrap =
-      hub.result === 'Functional' ? undefined : await tryAccess(survey, BOOTSTRAP_SECRET, BOOTSTRAP_ACTIONS);
-    const failsOnHub = [hub, bootstrap].some((each) =>
-      ['Unauthorized', 'Error'].includes(each?.result ?? ''),
+    const trial =
+      authTypeOf(spec) === 'grpc'
+        ? bySubscription(survey, clusterName)
+        : byReview(survey, clusterName ? hubActions(clusterName) : undefined);
+    const hub = await tryAccess(survey, HUB_SECRET, trial);
+    if (mayWork(hub)) return { condition: hubCondition(hub, undefined, authTypeOf(spec)), unwatched: false };
+
+    const review = byReview(survey, BOOTSTRAP_ACTIONS);
+    const bootstrap = bestOf(
+      await allOf(bootstrapSecrets(spec).map((name) => tryAccess(survey, name, review))),
     );
-    return { condition: hubCondition(hub, bootstrap), failsOnHub };
+    const unwatched =
+      [hub, bootstrap].some(({ result }) => result === 'Unauthorized' || result === 'Error') ||
+      (isEnabled(spec, 'MultipleHubs') && !mayWork(bootstrap));
+    return { condition: hubCondition(hub, bootstrap, authTypeOf(spec)), unwatched };
   });
 }

@@ -1,19 +1,34 @@
-/** The stages of an installation, in order. Each stage works out its changes from live reads. */
-import { Deployments, Namespaces, ServiceAccounts, toApply, toPrune, type Changes } from 'pawl';
-import { AGENT_CRDS } from '../domain/agent-crds.ts';
-import { desiredAgents, lacksClusterName } from '../domain/agents.ts';
+/** The stages of an installation, and their order. Each stage works out its changes from live reads. */
+import { applyChanges, Deployments, Namespaces, toApply, toPrune, type Changes, type Live } from 'pawl';
+import { crdChanges, crdsOf } from '../domain/agent-crds.ts';
+import { AGENT_KINDS, desiredAgents } from '../domain/agents.ts';
 import { carriedSecrets } from '../domain/handover.ts';
 import { lacksRelease, releaseRecord } from '../domain/images.ts';
-import { asLive, ownedBy } from '../domain/ownership.ts';
-import { desiredRbac, RBAC_TYPES } from '../domain/rbac.ts';
-import { Klusterlets } from '../domain/resource.ts';
-import { desiredNamespaces, namespacesOf, pullSecretChanges, tlsProfileChanges } from '../domain/shared.ts';
-import { isHandedOver, secretsInTransit, servingPredecessors } from './handover.ts';
+import { kubeconfigKeys } from '../domain/kubeconfigs.ts';
+import { toSync } from '../domain/labels.ts';
+import { asLive, ownedBy, retiredBindings } from '../domain/ownership.ts';
+import { NetworkPolicies, policiesToApply, policiesToRemove, wantsPolicies } from '../domain/policies.ts';
+import { desiredRbac, isBesideAgents, RBAC_TYPES } from '../domain/rbac.ts';
+import { isHosted, Klusterlets } from '../domain/resource.ts';
+import {
+  desiredNamespaces,
+  namespacesOf,
+  NOTHING,
+  pullSecretChanges,
+  tlsProfileChanges,
+} from '../domain/shared.ts';
+import { mayPrune, secretsInTransit, servingPredecessors } from './handover.ts';
+import {
+  addHostedFinalizer,
+  kubeconfigsDue,
+  lacksKubeconfigs,
+  MANAGED_STAGES,
+  withTokens,
+  writableCluster,
+} from './hosted.ts';
 import type { Survey } from './survey.ts';
 
-const NOTHING: Changes = { apply: [], remove: [] };
-
-export const STAGES = {
+const STAGES = {
   async recordRelease(survey) {
     const { klusterlet } = survey;
     const release = lacksRelease(klusterlet) && (await survey.release());
@@ -23,13 +38,17 @@ export const STAGES = {
   },
 
   async applyCrds(survey) {
-    return toApply(AGENT_CRDS, await survey.existing(AGENT_CRDS));
+    const { klusterlet } = survey;
+    return isHosted(klusterlet) ? NOTHING : crdChanges(klusterlet, await survey.existing(crdsOf(klusterlet)));
   },
 
   async applyNamespaces(survey) {
     const [live, tenants] = await Promise.all([survey.namespaces(), survey.tenants()]);
-    return toApply(desiredNamespaces(survey.klusterlet, live, tenants), asLive(Namespaces, live));
+    return toSync(desiredNamespaces(survey.klusterlet, live, tenants), asLive(Namespaces, live));
   },
+
+  addHostedFinalizer,
+  issueKubeconfigs: kubeconfigsDue,
 
   async syncPullSecret(survey) {
     const terminating = await survey.terminatingNamespaces();
@@ -41,44 +60,101 @@ export const STAGES = {
   },
 
   async applyRbac(survey) {
-    const roles = RBAC_TYPES.filter((type) => type !== ServiceAccounts);
-    const [serving, ...lists] = await Promise.all([
-      servingPredecessors(survey),
-      // An unlabelled account is adopted, and keeps the pull secrets that it lists.
-      survey.atHome(ServiceAccounts),
-      survey.labelled(roles),
+    const [serving, live] = await Promise.all([servingPredecessors(survey), survey.rbac()]);
+    return toSync(desiredRbac(survey.klusterlet, live, serving), live);
+  },
+
+  async syncPolicies(survey) {
+    const { klusterlet } = survey;
+    const [live, labelled, agents, tenants] = await Promise.all([
+      wantsPolicies(klusterlet) ? survey.atHome(NetworkPolicies) : [],
+      survey.ownPolicies(),
+      survey.ownAgents(),
+      survey.tenants(),
     ]);
-    const live = lists.flat();
-    return toApply(desiredRbac(survey.klusterlet, live, serving), live);
+    return {
+      apply: policiesToApply(klusterlet, live, tenants),
+      remove: policiesToRemove(klusterlet, labelled, agents),
+    };
   },
 
   async applyAgents(survey) {
     const [facts, live] = await Promise.all([survey.agentFacts(), survey.atHome(Deployments)]);
-    return toApply(desiredAgents(survey.klusterlet, facts), live);
+    return toSync(desiredAgents(survey.klusterlet, facts), live);
   },
 
-  /** Comes last, so that the agents of the old mode or namespace run until the new agents take over. */
   async prune(survey) {
     const { klusterlet } = survey;
-    const [facts, live, namespaces] = await Promise.all([
+    const hosted = isHosted(klusterlet);
+    const [facts, live, kubeconfigs, namespaces] = await Promise.all([
       survey.agentFacts(),
       survey.labelled([Deployments, ...RBAC_TYPES]),
+      survey.existing(hosted ? kubeconfigKeys(klusterlet, AGENT_KINDS) : []),
       survey.abandonedNamespaces(),
     ]);
-    // The work agent cannot be applied without the cluster's name, so the earlier agents stay until it is known.
-    if (lacksClusterName(klusterlet, facts) || !(await isHandedOver(survey))) return NOTHING;
-    const desired = [...desiredRbac(klusterlet), ...desiredAgents(klusterlet, facts)];
-    return toPrune(desired, [...ownedBy(klusterlet, live), ...namespaces]);
+    if (!(await mayPrune(survey))) return NOTHING;
+    const owned = ownedBy(klusterlet, [...live, ...kubeconfigs]).filter(
+      ({ type, object }) => !hosted || type === Deployments || isBesideAgents(klusterlet, object.metadata),
+    );
+    const wanted = [
+      ...desiredRbac(klusterlet),
+      ...desiredAgents(klusterlet, facts),
+      ...kubeconfigKeys(klusterlet),
+      ...retiredBindings(klusterlet),
+    ];
+    return toPrune(wanted, [...owned, ...namespaces]);
   },
 } satisfies Record<string, (survey: Survey) => Promise<Changes>>;
 
-export type Stage = keyof typeof STAGES;
-export const STAGE_ORDER = Object.keys(STAGES) as Stage[];
+type ManagedStage = keyof typeof MANAGED_STAGES;
+export type Stage = keyof typeof STAGES | ManagedStage;
+
+const PREPARATION: Stage[] = [
+  'recordRelease',
+  'applyCrds',
+  'applyNamespaces',
+  'addHostedFinalizer',
+  'applyManagedCrds',
+  'applyManagedNamespaces',
+  'syncManagedPullSecret',
+  'applyManagedRbac',
+  'issueKubeconfigs',
+];
+/** Pruning comes last, so that the agents of the old mode or namespace run until the new agents take over. */
+export const STAGE_ORDER: Stage[] = [
+  ...PREPARATION,
+  'syncPullSecret',
+  'carryCredentials',
+  'applyRbac',
+  'syncPolicies',
+  'applyAgents',
+  'prune',
+  'pruneManaged',
+];
+
+export function isManaged(stage: Stage): stage is ManagedStage {
+  return stage in MANAGED_STAGES;
+}
+
+/** What a stage would write now, or nothing at all if it has to wait for the managed cluster. */
+export async function changesOf(stage: Stage, survey: Survey): Promise<Changes | undefined> {
+  if (!PREPARATION.includes(stage) && (await lacksKubeconfigs(survey))) return undefined;
+  if (!isManaged(stage)) return STAGES[stage](survey);
+  const managed = await writableCluster(survey);
+  return managed && MANAGED_STAGES[stage](survey, managed);
+}
+
+export async function write(stage: Stage, survey: Survey, changes: Changes): Promise<Live[]> {
+  if (stage === 'issueKubeconfigs') return applyChanges(survey.kube, await withTokens(survey, changes));
+  const cluster = isManaged(stage) ? await writableCluster(survey) : survey;
+  return cluster ? applyChanges(cluster.kube, changes) : [];
+}
 
 async function copyPullSecret(survey: Survey, namespaces: string[], except: string[]): Promise<Changes> {
   const [secrets, tenants] = await Promise.all([survey.pullSecrets(), survey.tenants()]);
-  const destinations = namespaces.filter((each) => !except.includes(each));
-  const source = survey.settings.klusterletOperatorNamespace;
+  const from = survey.settings.klusterletOperatorNamespace;
+  const destinations = namespaces.filter((each) => each !== from && !except.includes(each));
+  const source = secrets.find(({ metadata }) => metadata.namespace === from);
   return pullSecretChanges(survey.klusterlet, destinations, secrets, source, tenants);
 }
 

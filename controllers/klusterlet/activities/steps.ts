@@ -4,6 +4,8 @@ import {
   ApplyError,
   changedNames,
   Deployments,
+  hasFinalizer,
+  isDeleting,
   messageOf,
   objectName,
   PermanentError,
@@ -17,11 +19,19 @@ import {
 import { whyUnsupported } from '../domain/features.ts';
 import { phaseOf } from '../domain/phase.ts';
 import { MANAGEMENT_PREFIX } from '../domain/rbac.ts';
-import { CREATED_BY, FINALIZER, Klusterlets, type Klusterlet } from '../domain/resource.ts';
+import {
+  CREATED_BY,
+  FINALIZER,
+  HOSTED_FINALIZER,
+  isHosted,
+  Klusterlets,
+  type Klusterlet,
+} from '../domain/resource.ts';
 import type { KlusterletSettings } from '../domain/settings.ts';
-import { CLEANUP_ORDER, runCleanup, type CleanupStage } from './cleanup.ts';
+import { NOTHING } from '../domain/shared.ts';
+import { CLEANUP_STAGES, cleanupDue, nextDeparture, runCleanup, type CleanupStage } from './cleanup.ts';
 import { agentsApplied, concludeWithHealth, notApplied, waiting } from './report.ts';
-import { addonCopies, STAGE_ORDER, STAGES, type Stage } from './stages.ts';
+import { addonCopies, changesOf, isManaged, STAGE_ORDER, write, type Stage } from './stages.ts';
 import { Survey } from './survey.ts';
 
 export type Task = 'addFinalizer' | Stage | 'syncAddons' | CleanupStage;
@@ -41,17 +51,28 @@ export type KlusterletSteps = Record<
 
 export function klusterletSteps(settings: KlusterletSettings): KlusterletSteps {
   const tasks = Object.fromEntries([
-    ...STAGE_ORDER.map((stage) => [stage, (survey: Survey) => runStage(stage, survey)]),
-    ...CLEANUP_ORDER.map((stage) => [stage, (survey: Survey) => runCleanup(stage, survey)]),
+    ...STAGE_ORDER.map((stage) => [stage, closing((survey) => runStage(stage, survey))]),
+    ...CLEANUP_STAGES.map((stage) => [stage, closing((survey) => runCleanup(stage, survey))]),
   ]) as Record<Stage | CleanupStage, (survey: Survey) => Promise<void>>;
   const surveyOf = (step: Step<Klusterlet>): Survey => new Survey(step, settings);
-  return stepsWith(surveyOf, { ...tasks, inspect, addFinalizer, syncAddons });
+  return stepsWith(surveyOf, {
+    ...tasks,
+    inspect: closing(inspect),
+    addFinalizer: closing(addFinalizer),
+    syncAddons,
+  });
+}
+
+function closing<Args extends unknown[], Result>(
+  body: (survey: Survey, ...args: Args) => Promise<Result>,
+): typeof body {
+  return (survey, ...args) => body(survey, ...args).finally(() => survey.connection?.close());
 }
 
 async function inspect(survey: Survey, addonFailure?: string): Promise<Findings> {
   const { step, klusterlet } = survey;
   const phase = phaseOf(klusterlet);
-  if (phase === 'removing') return { tasks: CLEANUP_ORDER, objects: 'the finalizer' };
+  if (phase === 'removing') return inspectRemoval(survey);
   if (phase === 'released') {
     const finalizers = some(klusterlet.metadata.finalizers ?? []);
     return step.conclude(waiting(survey, 'Deleting', `Waiting for another operator to remove ${finalizers}`));
@@ -69,19 +90,41 @@ async function inspect(survey: Survey, addonFailure?: string): Promise<Findings>
   if (phase === 'new') return { tasks: await firstTasks(survey), objects: 'the finalizer' };
 
   const names = await allOf([
-    ...STAGE_ORDER.map((stage) => STAGES[stage](survey).then(changedNames)),
+    ...STAGE_ORDER.map((stage) => namesChangedBy(stage, survey)),
     addonFailure ? Promise.resolve([]) : addonCopies(survey).then(changedNames),
   ]);
   const tasks = [...STAGE_ORDER, 'syncAddons' as const].filter((_, index) => names[index]?.length);
   return tasks.length > 0 ? { tasks, objects: some(names.flat()) } : concludeWithHealth(survey, addonFailure);
 }
 
+async function namesChangedBy(stage: Stage, survey: Survey): Promise<string[]> {
+  try {
+    return changedNames((await changesOf(stage, survey)) ?? NOTHING);
+  } catch (error) {
+    // The stage itself then fails, and its summary says which of the two clusters refused the read.
+    if (isManaged(stage) || stage === 'issueKubeconfigs') return ['the managed cluster'];
+    throw error;
+  }
+}
+
+async function inspectRemoval(survey: Survey): Promise<Findings> {
+  const tasks = cleanupDue(survey);
+  if (!hasFinalizer(survey.klusterlet, HOSTED_FINALIZER)) return { tasks, objects: 'the finalizer' };
+  const [departure, agents] = await Promise.all([nextDeparture(survey), survey.ownAgents()]);
+  if (departure.action !== 'wait' || !agents.every(isDeleting))
+    return { tasks, objects: departure.action === 'note' ? 'its annotation' : 'the managed cluster' };
+  const recheckMs = Math.min(departure.forMs, survey.settings.klusterletHubRecheck);
+  return survey.step.conclude(waiting(survey, 'WaitingForManagedCluster', departure.reason, recheckMs));
+}
+
 /** A new Klusterlet has no namespaces, RBAC or agents yet, so those stages are scheduled without reading anything. */
 async function firstTasks(survey: Survey): Promise<Task[]> {
   const ifNeeded = async (stage: Stage): Promise<Stage[]> =>
-    changedNames(await STAGES[stage](survey)).length > 0 ? [stage] : [];
+    (await namesChangedBy(stage, survey)).length > 0 ? [stage] : [];
   const needed = await allOf([ifNeeded('recordRelease'), ifNeeded('applyCrds'), ifNeeded('syncPullSecret')]);
-  const stages = [...needed.flat(), 'applyNamespaces', 'applyRbac', 'applyAgents'];
+  // Hosted agents have to wait for their kubeconfigs.
+  const agents = isHosted(survey.klusterlet) ? [] : ['applyRbac', 'applyAgents'];
+  const stages = [...needed.flat(), 'applyNamespaces', ...agents];
   return ['addFinalizer', ...STAGE_ORDER.filter((stage) => stages.includes(stage))];
 }
 
@@ -103,15 +146,16 @@ async function runStage(stage: Stage, survey: Survey): Promise<void> {
   const { step, klusterlet } = survey;
   if (phaseOf(klusterlet) !== 'installed') return;
   const failed = (error: unknown): Promise<never> => fail(survey, stage, error);
-  const changes = await STAGES[stage](survey)
-    .then((wanted) => refuseTakenDeployments(wanted, survey))
+  const changes = await changesOf(stage, survey)
+    .then((wanted) => wanted && refuseTakenDeployments(wanted, survey))
     .catch(failed);
-  if (stage === 'prune') {
+  if (!changes) return;
+  if (stage === 'prune' || stage === 'pruneManaged') {
     // The hub check can take seconds, and somebody may have reverted the spec in that time.
     await step.reread();
     if (step.resource.metadata.generation !== klusterlet.metadata.generation) return;
   }
-  const written = await applyChanges(step.kube, changes).catch(failed);
+  const written = await write(stage, survey, changes).catch(failed);
   if (stage === 'applyAgents') await step.record(await agentsApplied(survey, written));
 }
 
@@ -129,16 +173,20 @@ async function refuseTakenDeployments(changes: Changes, survey: Survey): Promise
   return changes;
 }
 
-function failureReason(task: Task, error: unknown): string {
-  if (task === 'applyCrds') return 'CRDApplyFailed';
-  if (task !== 'applyRbac') return 'KlusterletApplyFailed';
-  const management = error instanceof ApplyError && error.failures[0]?.object.includes(MANAGEMENT_PREFIX);
+function failureReason({ klusterlet }: Survey, task: Task, error: unknown): string {
+  if (task === 'applyCrds' || task === 'applyManagedCrds') return 'CRDApplyFailed';
+  if (task === 'applyManagedRbac') return 'ManagedClusterResourceApplyFailed';
+  if (task !== 'applyRbac' && task !== 'syncPolicies') return 'KlusterletApplyFailed';
+  const management =
+    task === 'syncPolicies' ||
+    isHosted(klusterlet) ||
+    (error instanceof ApplyError && error.failures[0]?.object.includes(MANAGEMENT_PREFIX));
   return `${management ? 'Management' : 'Managed'}ClusterResourceApplyFailed`;
 }
 
 /** Records `Applied=False` and throws `error`, which says more than a failure to write the status would. */
 async function fail(survey: Survey, task: Task, error: unknown): Promise<never> {
-  const status = await notApplied(survey, failureReason(task, error), messageOf(error));
+  const status = await notApplied(survey, failureReason(survey, task, error), messageOf(error));
   await survey.step.record(status).catch(() => undefined);
   throw error;
 }

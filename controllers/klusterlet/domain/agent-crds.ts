@@ -1,4 +1,4 @@
-/** The two kinds that the agents read. One object that an agent cannot decode fails its whole list of that kind. */
+/** The kinds that the agents read. One object that an agent cannot decode fails its whole list of that kind. */
 import { isDeepStrictEqual } from 'node:util';
 import {
   crdFor,
@@ -7,12 +7,15 @@ import {
   FIELD_MANAGER,
   fieldOf,
   objectName,
+  toApply,
   z,
+  type Changes,
   type Desired,
   type KubeObject,
+  type Live,
   type ResourceType,
 } from 'pawl';
-import { gateFlags } from './features.ts';
+import { gateFlags, isEnabled } from './features.ts';
 import type { Klusterlet } from './resource.ts';
 
 const text = z.string('a string');
@@ -59,6 +62,20 @@ export const ClusterClaims = defineResource({
     .optional(),
 });
 
+export const ClusterProperties = defineResource({
+  apiVersion: 'about.k8s.io/v1alpha1',
+  kind: 'ClusterProperty',
+  plural: 'clusterproperties',
+  scope: 'Cluster',
+  description: 'A fact about this cluster, in the form that SIG Multicluster defines.',
+  spec: z.object({ value: text.min(1).describe('The fact, as text. Quote a number.') }).optional(),
+  status: z.object({}),
+  columns: [
+    { name: 'value', type: 'string', jsonPath: '.spec.value' },
+    { name: 'age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
+  ],
+});
+
 /** Earlier releases of Pawl installed these CRDs with no schema. No other existing CRD is ever replaced. */
 function isPawlsWithoutSchema(crd: KubeObject): boolean {
   const { versions } = fieldOf(crd, 'spec') as { versions: { schema?: { openAPIV3Schema?: object } }[] };
@@ -71,21 +88,40 @@ function isPawlsWithoutSchema(crd: KubeObject): boolean {
   return pawlWroteVersions && isDeepStrictEqual(schemas, [schemaless]);
 }
 
-export const AGENT_CRDS = [crdFor(AppliedWorks), crdFor(ClusterClaims)].map(
-  ({ metadata, spec }): Desired => ({
+function crdOf(type: ResourceType, annotations?: Record<string, string>): Desired {
+  const { metadata, spec } = crdFor(type);
+  return {
     type: Crds,
-    metadata,
+    metadata: { ...metadata, annotations },
     content: { spec },
     contentMatches: (live) => !isPawlsWithoutSchema(live),
     onlyAsRead: true,
-  }),
-);
+  };
+}
+
+export const AGENT_CRDS = [crdOf(AppliedWorks), crdOf(ClusterClaims)];
+/** The API server refuses a CRD in a k8s.io group that has no link to its approval. */
+export const PROPERTIES_CRD = crdOf(ClusterProperties, {
+  'api-approved.kubernetes.io': 'https://github.com/kubernetes/enhancements/pull/3084',
+});
+
+export function crdsOf({ spec }: Klusterlet): Desired[] {
+  return isEnabled(spec, 'ClusterProperty') ? [...AGENT_CRDS, PROPERTIES_CRD] : AGENT_CRDS;
+}
+
+/** Only an existing CRD's schema matters: whoever installed it may have given it another approval link. */
+export function crdChanges(klusterlet: Klusterlet, live: Live[]): Changes {
+  const { apply } = toApply(crdsOf(klusterlet), live);
+  return { apply: apply.filter((each) => !each.live || isPawlsWithoutSchema(each.live)), remove: [] };
+}
 
 export function kindsReadBy({ spec = {} }: Klusterlet): ResourceType[] {
   const gates = gateFlags(spec, 'registrationConfiguration');
-  return gates.includes('--feature-gates=ClusterClaim=false')
-    ? [AppliedWorks]
-    : [ClusterClaims, AppliedWorks];
+  return [
+    ...(gates.includes('--feature-gates=ClusterClaim=false') ? [] : [ClusterClaims]),
+    ...(isEnabled(spec, 'ClusterProperty') ? [ClusterProperties] : []),
+    AppliedWorks,
+  ];
 }
 
 /**

@@ -1,15 +1,19 @@
 /** The agents' Deployments. */
 import { isDeepStrictEqual } from 'node:util';
 import { claimContent, Deployments, shortHash, type Deployment, type Desired, type Key } from 'pawl';
+import { authTypeOf, AWS_CLI_LOADER } from './drivers.ts';
+import { bootstrapSecrets, isEnabled } from './features.ts';
 import { agentArgs } from './flags.ts';
 import { imageOf, pullPolicyOf } from './images.ts';
-import { accountNames } from './rbac.ts';
+import { labelsOf } from './labels.ts';
+import { accountOf } from './rbac.ts';
 import {
+  AGENT_KUBECONFIGS,
   agentKinds,
   agentNamespace,
   BOOTSTRAP_SECRET,
-  CREATED_BY,
   HUB_SECRET,
+  isHosted,
   isSingleton,
   type AgentKind,
   type Klusterlet,
@@ -43,6 +47,8 @@ export interface AgentFacts {
   release?: string;
   /** Present once the registration agent has written the hub Secret. */
   hubSecret?: { clusterName?: string };
+  /** The flags that the TLS profile gives every agent. */
+  tls?: string[];
 }
 
 /** A cluster with several control-plane nodes is taken to want high availability. A node may be listed twice. */
@@ -87,22 +93,41 @@ function resources({ resourceRequirement }: Spec): object | undefined {
   return { requests: { cpu: '2m', memory: '16Mi' } };
 }
 
-function storage(kind: AgentKind): { name: string; mountPath: string; source: object }[] {
-  const hubPath = '/spoke/hub-kubeconfig';
-  const secret = (secretName: string): object => ({ secret: { secretName } });
-  const scratch = { name: 'tmpdir', mountPath: '/tmp', source: { emptyDir: {} } };
-  if (kind === 'work') return [{ name: HUB_SECRET, mountPath: hubPath, source: secret(HUB_SECRET) }, scratch];
+interface Volume {
+  name: string;
+  mountPath: string;
+  source: object;
+}
+
+function storage(kind: AgentKind, klusterlet: Klusterlet): Volume[] {
+  const { spec } = klusterlet;
+  const secret = (name: string, folder: string, secretName = name): Volume => ({
+    name,
+    mountPath: `/spoke/${folder}`,
+    source: { secret: { secretName } },
+  });
+  const scratch = (name: string, mountPath: string, emptyDir = {}): Volume => ({
+    name,
+    mountPath,
+    source: { emptyDir },
+  });
+  const bootstrap = isEnabled(spec, 'MultipleHubs')
+    ? bootstrapSecrets(spec).map((name) => secret(name, name))
+    : [secret('bootstrap-secret', 'bootstrap', BOOTSTRAP_SECRET)];
   return [
-    { name: 'bootstrap-secret', mountPath: '/spoke/bootstrap', source: secret(BOOTSTRAP_SECRET) },
-    { name: 'hub-kubeconfig', mountPath: hubPath, source: { emptyDir: { medium: 'Memory' } } },
-    scratch,
+    ...(kind === 'work'
+      ? [secret(HUB_SECRET, 'hub-kubeconfig')]
+      : [...bootstrap, scratch('hub-kubeconfig', '/spoke/hub-kubeconfig', { medium: 'Memory' })]),
+    scratch('tmpdir', '/tmp'),
+    ...(authTypeOf(spec) === 'awsirsa' ? [scratch('dot-aws', '/.aws'), scratch('awscli', '/awscli')] : []),
+    ...(isHosted(klusterlet) ? [secret('spoke-kubeconfig-secret', 'config', AGENT_KUBECONFIGS[kind])] : []),
   ];
 }
 
 function podSpec(kind: AgentKind, klusterlet: Klusterlet, image: string, args: string[]): object {
   const { spec = {} } = klusterlet;
   const { app, container } = AGENTS[kind];
-  const volumes = storage(kind);
+  const volumes = storage(kind, klusterlet);
   const probe = {
     httpGet: { path: '/healthz', scheme: 'HTTPS', port: 8443 },
     initialDelaySeconds: 2,
@@ -118,13 +143,14 @@ function podSpec(kind: AgentKind, klusterlet: Klusterlet, image: string, args: s
   const spread = [apart(70, 'failure-domain.beta.kubernetes.io/zone'), apart(30, 'kubernetes.io/hostname')];
   const alias = spec.hubApiServerHostAlias;
   return {
-    serviceAccountName: accountNames(klusterlet)[kind === 'registration' ? 'registration' : 'work'],
+    serviceAccountName: accountOf(klusterlet, kind),
     nodeSelector: spec.nodePlacement?.nodeSelector,
     tolerations: spec.nodePlacement?.tolerations,
     priorityClassName: spec.priorityClassName || undefined,
     hostAliases: alias && [{ ip: alias.ip, hostnames: [alias.hostname] }],
     affinity: { podAntiAffinity: { preferredDuringSchedulingIgnoredDuringExecution: spread } },
     volumes: volumes.map(({ name, source }) => ({ name, ...source })),
+    initContainers: authTypeOf(spec) === 'awsirsa' ? [AWS_CLI_LOADER] : undefined,
     containers: [
       {
         name: container,
@@ -156,15 +182,15 @@ function deployment(
   kind: AgentKind,
   klusterlet: Klusterlet,
   clusterName: string,
-  { replicas, release }: AgentFacts,
+  { replicas, release, tls = [] }: AgentFacts,
 ): Desired {
   const key = agentKey(klusterlet, kind);
   const selector = { matchLabels: { app: AGENTS[kind].app } };
-  const labels = { ...selector.matchLabels, [CREATED_BY]: klusterlet.metadata.name };
+  const labels = { ...selector.matchLabels, ...labelsOf(klusterlet) };
   const annotations = {
     'target.workload.openshift.io/management': '{"effect": "PreferredDuringScheduling"}',
   };
-  const args = agentArgs(kind, klusterlet, clusterName, replicas);
+  const args = [...agentArgs(kind, klusterlet, clusterName, replicas), ...tls];
   const spec = {
     replicas,
     selector,

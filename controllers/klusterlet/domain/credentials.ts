@@ -1,6 +1,7 @@
 /** Decides whether the agents will use the hub Secret. They may discard a Secret that the hub still accepts. */
 import { X509Certificate } from 'node:crypto';
 import { secretText, type Secret } from 'pawl';
+import { authTypeOf } from './drivers.ts';
 import { isSingleton, type Klusterlet } from './resource.ts';
 
 /** The fields that an agent compares between the bootstrap kubeconfig and the hub Secret's kubeconfig. */
@@ -33,11 +34,11 @@ export function holderOf(secret: Secret): { cluster?: string; agent: string } | 
 
 /**
  * Says so if the Secret was issued to another cluster or agent. A Singleton's name is the Klusterlet's uid, and a
- * registration agent reads its name from the Secret.
+ * registration agent reads its name from the Secret. Under `awsirsa` the hub knows an agent only by its IAM role.
  */
 export function whyAnothers(klusterlet: Klusterlet, secret: Secret): string | undefined {
   const holder = holderOf(secret);
-  if (!holder) return undefined;
+  if (!holder || authTypeOf(klusterlet.spec) === 'awsirsa') return undefined;
   const cluster = klusterlet.spec?.clusterName || secretText(secret, 'cluster-name')?.trim();
   const agent = isSingleton(klusterlet) ? klusterlet.metadata.uid : secretText(secret, 'agent-name')?.trim();
   const differs = (what: string, has?: string, wants?: string): string | undefined =>

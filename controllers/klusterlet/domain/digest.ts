@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Deployments, fieldOf, objectName, shortHash, type Deployment, type KubeObject } from 'pawl';
 import { agentKeys } from './agents.ts';
+import { ROLE_ANNOTATION } from './drivers.ts';
 import { desiredRbac } from './rbac.ts';
 import type { Klusterlet } from './resource.ts';
 import { hasStalled } from './status.ts';
@@ -17,10 +18,11 @@ export interface Digest {
 
 /** A hash of the fields that a pass compares or reports. It ignores the rest, such as a rollout's progress. */
 export function fingerprint(object: KubeObject): string {
-  const { uid, generation, labels, deletionTimestamp } = object.metadata;
+  const { uid, generation, labels, annotations, deletionTimestamp } = object.metadata;
   // Kubernetes fills in the rules of an aggregated role.
   const rules = fieldOf(object, 'aggregationRule') ?? fieldOf(object, 'rules');
   const content = ['roleRef', 'subjects', 'imagePullSecrets'].map((name) => fieldOf(object, name));
+  content.push(annotations?.[ROLE_ANNOTATION]);
   const deployment = object as Deployment;
   const health = [deployment.status?.availableReplicas, hasStalled(deployment)];
   return shortHash(JSON.stringify([uid, generation, labels, deletionTimestamp, rules, content, ...health]));

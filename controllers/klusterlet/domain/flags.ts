@@ -1,7 +1,9 @@
 /** The agents' command lines. The order is upstream's, so that taking over from upstream's operator restarts no agent. */
 import { parseDuration } from 'pawl';
-import { gateFlags } from './features.ts';
-import type { AgentKind, Klusterlet } from './resource.ts';
+import { registrationFlags, workSourceFlags } from './drivers.ts';
+import { bootstrapSecrets, gateFlags, isEnabled } from './features.ts';
+import { isHosted, type AgentKind, type Klusterlet } from './resource.ts';
+import type { Spec } from './spec.ts';
 
 /** A duration as Go prints it: `5m` is `5m0s`, and `90s` is `1m30s`. */
 export function goDuration(text: string): string {
@@ -34,12 +36,22 @@ function rate(...blocks: Rate[]): string[] {
   ];
 }
 
+function bootstrapFlags(spec: Spec): string[] {
+  if (!isEnabled(spec, 'MultipleHubs')) return ['--bootstrap-kubeconfig=/spoke/bootstrap/kubeconfig'];
+  const { localSecretsConfig } = spec.registrationConfiguration?.bootstrapKubeConfigs ?? {};
+  return [
+    ...bootstrapSecrets(spec).map((name) => `--bootstrap-kubeconfigs=/spoke/${name}/kubeconfig`),
+    `--hub-connection-timeout-seconds=${localSecretsConfig?.hubConnectionTimeoutSeconds ?? 600}`,
+  ];
+}
+
 export function agentArgs(
   kind: AgentKind,
-  { metadata, spec = {} }: Klusterlet,
+  klusterlet: Klusterlet,
   clusterName: string,
   replicas: number,
 ): string[] {
+  const { metadata, spec = {} } = klusterlet;
   const { registrationConfiguration: registration = {}, workConfiguration: work = {} } = spec;
   const { clusterClaimConfiguration: claims, addOnKubeClientRegistrationDriver: addons } = registration;
   const annotations = Object.entries(registration.clusterAnnotations ?? {})
@@ -49,12 +61,13 @@ export function agentArgs(
   const duration = (text: string | undefined): string | undefined => text && goDuration(text);
 
   const name = `--spoke-cluster-name=${clusterName}`;
-  const bootstrap = '--bootstrap-kubeconfig=/spoke/bootstrap/kubeconfig';
+  const bootstrap = bootstrapFlags(spec);
   const id = `--agent-id=${metadata.uid}`;
-  const source = [
-    '--workload-source-driver=kube',
-    '--workload-source-config=/spoke/hub-kubeconfig/kubeconfig',
-  ];
+  const source = workSourceFlags(spec, `${clusterName}-${kind === 'work' ? 'work' : 'klusterlet'}-agent`);
+  const hosted = isHosted(klusterlet)
+    ? ['--spoke-kubeconfig=/spoke/config/kubeconfig', '--terminate-on-files=/spoke/config/kubeconfig']
+    : [];
+  const driver = registrationFlags(spec);
   const registrationGates = gateFlags(spec, 'registrationConfiguration');
   const workGates = gateFlags(spec, 'workConfiguration');
   const urls = flag('spoke-external-server-urls', spec.externalServerURLs?.map(({ url }) => url).join(','));
@@ -83,14 +96,15 @@ export function agentArgs(
   const terminate = '--terminate-on-files=/spoke/hub-kubeconfig/kubeconfig';
 
   if (kind === 'registration') {
-    const options = [registrationGates, urls, identity, rate(registration), claimsAndAddons];
-    return ['/registration', 'agent', name, bootstrap, ...options.flat()];
+    const options = [registrationGates, urls, hosted, identity, rate(registration), claimsAndAddons, driver];
+    return ['/registration', 'agent', name, ...bootstrap, ...options.flat()];
   }
   if (kind === 'work') {
-    const options = [workGates, terminate, sync, rate(work), hubRate, eviction];
+    const options = [workGates, hosted, terminate, sync, rate(work), hubRate, eviction];
     return ['/work', 'agent', name, ...source, id, ...options.flat()];
   }
   const rates = [...rate(registration, work), ...hubRate];
-  const options = [workGates, registrationGates, urls, sync, identity, rates, claimsAndAddons, eviction];
-  return ['/registration-operator', 'agent', name, bootstrap, id, ...source, ...options.flat()];
+  const gates = [...workGates, ...registrationGates];
+  const options = [gates, urls, sync, identity, hosted, rates, claimsAndAddons, eviction, driver];
+  return ['/registration-operator', 'agent', name, ...bootstrap, id, ...source, ...options.flat()];
 }

@@ -2,6 +2,7 @@
 import { keyText, Secrets, type Changes, type Secret } from 'pawl';
 import { agentKey, agentKeys } from './agents.ts';
 import { holdsCredentials, whyAnothers } from './credentials.ts';
+import { bootstrapSecrets } from './features.ts';
 import {
   agentNamespace,
   BOOTSTRAP_SECRET,
@@ -13,7 +14,9 @@ import {
   type Klusterlet,
 } from './resource.ts';
 
-export const CARRIED_SECRETS = [HUB_SECRET, BOOTSTRAP_SECRET, PULL_SECRET];
+export function carriedNames({ spec }: Klusterlet): string[] {
+  return [...new Set([HUB_SECRET, BOOTSTRAP_SECRET, PULL_SECRET, ...bootstrapSecrets(spec)])];
+}
 
 /** The Klusterlet's own agents that its spec no longer asks for. */
 export function predecessorsOf(klusterlet: Klusterlet, owned: Agent[]): Agent[] {
@@ -27,7 +30,7 @@ export function predecessorsOf(klusterlet: Klusterlet, owned: Agent[]): Agent[] 
  */
 export function carriedSecrets(klusterlet: Klusterlet, secrets: Secret[]): Changes {
   const namespace = agentNamespace(klusterlet);
-  const apply = CARRIED_SECRETS.flatMap((name) => {
+  const apply = carriedNames(klusterlet).flatMap((name) => {
     const named = secrets.filter(({ metadata }) => metadata.name === name);
     const live = named.find(({ metadata }) => metadata.namespace === namespace);
     if (name === HUB_SECRET ? holdsCredentials(live) : live) return [];

@@ -1,5 +1,5 @@
 /** What the agents must be allowed to do on the hub, and how the answers become a condition. */
-import { resourceType, type Action, type Condition } from 'pawl';
+import { resourceType, some, type Action, type Condition } from 'pawl';
 
 /** `resource` is written as in kubectl. An access review has no version or kind, so those are placeholders. */
 function may(verbs: string, resource: string, where: { namespace?: string; name?: string } = {}): Action[] {
@@ -30,11 +30,30 @@ export function hubActions(clusterName: string): Action[] {
   ];
 }
 
-/** The result of trying one Secret's credentials. */
+/** The result of trying one Secret's credentials. `NotChecked` is for those that only the agents' pods can use. */
 export interface Access {
   result:
-    'SecretMissing' | 'KeyMissing' | 'NameMissing' | 'Outdated' | 'Error' | 'Unauthorized' | 'Functional';
+    | 'SecretMissing'
+    | 'KeyMissing'
+    | 'NameMissing'
+    | 'Outdated'
+    | 'Error'
+    | 'Unauthorized'
+    | 'NotChecked'
+    | 'Functional';
   message: string;
+}
+
+export function mayWork({ result }: Access): boolean {
+  return result === 'Functional' || result === 'NotChecked';
+}
+
+/** One bootstrap Secret that works is enough for the agents. Failing that, the one that gets furthest gives the reason. */
+export function bestOf(tried: Access[]): Access {
+  const order = ['Functional', 'NotChecked', 'Unauthorized', 'Error', 'KeyMissing', 'SecretMissing'] as const;
+  const result = order.find((each) => tried.some((access) => access.result === each)) ?? 'SecretMissing';
+  const told = tried.find(mayWork)?.message ?? some(tried.map(({ message }) => message));
+  return { result, message: told };
 }
 
 const HUB_REASONS: Record<Access['result'], string> = {
@@ -44,22 +63,25 @@ const HUB_REASONS: Record<Access['result'], string> = {
   Outdated: 'HubKubeConfigUnauthorized',
   Error: 'HubKubeConfigError',
   Unauthorized: 'HubKubeConfigUnauthorized',
+  NotChecked: 'HubConnectionNotChecked',
   Functional: 'HubConnectionFunctional',
 };
 
 const BOOTSTRAP_REASONS: Partial<Record<Access['result'], string>> = {
   SecretMissing: 'Missing',
   Unauthorized: 'Unauthorized',
+  NotChecked: 'NotChecked',
   Functional: 'Functional',
 };
 
 /** `bootstrap` is tried only when `hub` has failed. */
-export function hubCondition(hub: Access, bootstrap: Access | undefined): Condition {
+export function hubCondition(hub: Access, bootstrap: Access | undefined, authType: string): Condition {
   const type = 'HubConnectionDegraded';
   if (!bootstrap) return { type, status: 'False', reason: HUB_REASONS[hub.result], message: hub.message };
   const reason = `BootstrapSecret${BOOTSTRAP_REASONS[bootstrap.result] ?? 'Error'},${HUB_REASONS[hub.result]}`;
   const registers = ['SecretMissing', 'KeyMissing', 'Outdated'].includes(hub.result);
-  const first = bootstrap.result === 'Functional' ? '' : 'a bootstrap kubeconfig that works, and then for ';
-  const awaited = registers ? `Waiting for ${first}the hub to approve the agent's certificate request: ` : '';
+  const first = mayWork(bootstrap) ? '' : 'a bootstrap kubeconfig that works, and then for ';
+  const approval = authType === 'awsirsa' ? 'accept the cluster' : "approve the agent's certificate request";
+  const awaited = registers ? `Waiting for ${first}the hub to ${approval}: ` : '';
   return { type, status: 'True', reason, message: `${awaited}${hub.message}; ${bootstrap.message}` };
 }

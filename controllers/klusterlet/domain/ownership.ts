@@ -1,4 +1,5 @@
 import {
+  ClusterRoleBindings,
   Deployments,
   RoleBindings,
   Roles,
@@ -8,21 +9,34 @@ import {
   type ResourceType,
 } from 'pawl';
 import { AGENT_KINDS, agentKey } from './agents.ts';
-import { desiredRbac, handoverRole } from './rbac.ts';
-import { agentNamespace, CREATED_BY, type Agent, type Klusterlet } from './resource.ts';
+import { kubeconfigKeys } from './kubeconfigs.ts';
+import { handoverRole, rbacIn } from './rbac.ts';
+import { agentNamespace, CREATED_BY, isHosted, type Agent, type Klusterlet } from './resource.ts';
 
 export function asLive(type: ResourceType, objects: KubeObject[]): Live[] {
   return objects.map((object) => ({ type, object }));
 }
 
-/** Every object that this Klusterlet can own alone, in either mode, in its present namespace. */
-export function possibleObjects(klusterlet: Klusterlet): Pick<Desired, 'type' | 'metadata'>[] {
-  const namespace = agentNamespace(klusterlet);
+/** Bindings that old releases of upstream made. They stay while the Klusterlet does, and go with it. */
+export function retiredBindings({ metadata }: Klusterlet): Pick<Desired, 'type' | 'metadata'>[] {
+  return ['execution', 'agent-addition'].map((suffix) => ({
+    type: ClusterRoleBindings,
+    metadata: { name: `open-cluster-management:${metadata.name}-work:${suffix}` },
+  }));
+}
+
+/** Every object that this Klusterlet can own alone, with one agent or two, if its accounts are in `namespace`. */
+export function possibleObjects(
+  klusterlet: Klusterlet,
+  namespace = agentNamespace(klusterlet),
+): Pick<Desired, 'type' | 'metadata'>[] {
   const handover = { namespace, name: handoverRole(klusterlet) };
   return [
     ...AGENT_KINDS.map((kind) => ({ type: Deployments, metadata: agentKey(klusterlet, kind) })),
-    ...desiredRbac({ ...klusterlet, spec: { namespace } }),
+    ...rbacIn(namespace, { ...klusterlet, spec: {} }),
     ...[Roles, RoleBindings].map((type) => ({ type, metadata: handover })),
+    ...retiredBindings(klusterlet),
+    ...(isHosted(klusterlet) ? kubeconfigKeys(klusterlet, AGENT_KINDS) : []),
   ];
 }
 

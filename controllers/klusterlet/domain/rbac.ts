@@ -14,17 +14,21 @@ import {
   type Live,
   type ResourceType,
 } from 'pawl';
+import { accountAnnotations } from './drivers.ts';
+import { labelsOf } from './labels.ts';
 import {
   agentNamespace,
-  CREATED_BY,
+  isHosted,
   isSingleton,
+  managedNamespace,
   PULL_SECRET,
   type Agent,
+  type AgentKind,
   type Klusterlet,
 } from './resource.ts';
 
 export const RBAC_TYPES = [ServiceAccounts, ClusterRoles, ClusterRoleBindings, Roles, RoleBindings];
-/** Upstream reports failures on objects with this prefix under a separate reason. */
+/** Roles and bindings with this prefix belong where the agents run, and the others in the cluster that they manage. */
 export const MANAGEMENT_PREFIX = 'open-cluster-management:management:';
 
 const AGGREGATE_TO_WORK = { 'open-cluster-management.io/aggregate-to-work': 'true' };
@@ -82,12 +86,10 @@ const RULES = {
   ],
 };
 
-export function accountNames(klusterlet: Klusterlet): { registration: string; work: string } {
-  const work = `${klusterlet.metadata.name}-work-sa`;
-  return {
-    work,
-    registration: isSingleton(klusterlet) ? work : `${klusterlet.metadata.name}-registration-sa`,
-  };
+/** A Singleton runs as the work agent's account. */
+export function accountOf(klusterlet: Klusterlet, kind: AgentKind): string {
+  const role = kind === 'registration' && !isSingleton(klusterlet) ? 'registration' : 'work';
+  return `${klusterlet.metadata.name}-${role}-sa`;
 }
 
 /** The Role and RoleBinding of a registration agent that serves until a Singleton is approved. */
@@ -100,10 +102,38 @@ export function handoverRole({ metadata }: Klusterlet): string {
  * the earlier agents that must keep running, so their accounts stay in their bindings.
  */
 export function desiredRbac(klusterlet: Klusterlet, live: Live[] = [], serving: Agent[] = []): Desired[] {
+  const all = rbacIn(agentNamespace(klusterlet), klusterlet, live, serving);
+  if (!isHosted(klusterlet)) return all;
+  // As with upstream, only the accounts in the managed cluster name an IAM role.
+  return all
+    .filter(({ metadata }) => isBesideAgents(klusterlet, metadata))
+    .map((each) => ({ ...each, metadata: { ...each.metadata, annotations: undefined } }));
+}
+
+/** Like `desiredRbac`, for the managed cluster of a hosted Klusterlet. `live` are that cluster's objects. */
+export function managedRbac(klusterlet: Klusterlet, live: Live[] = [], serving: Agent[] = []): Desired[] {
+  const namespace = managedNamespace(klusterlet);
+  const there = serving.map((agent) => ({ ...agent, metadata: { ...agent.metadata, namespace } }));
+  return rbacIn(namespace, klusterlet, live, there).filter(
+    ({ metadata }) => !metadata.name.startsWith(MANAGEMENT_PREFIX),
+  );
+}
+
+/** Whether a hosted Klusterlet's object belongs where the agents run. Its kubeconfig may lead to that same cluster. */
+export function isBesideAgents(klusterlet: Klusterlet, { namespace, name }: Key): boolean {
+  return name.startsWith(MANAGEMENT_PREFIX) || namespace === agentNamespace(klusterlet);
+}
+
+/** Every account, role and binding, for accounts in the namespace `home`. */
+export function rbacIn(
+  home: string,
+  klusterlet: Klusterlet,
+  live: Live[] = [],
+  serving: Agent[] = [],
+): Desired[] {
   const { name: owner } = klusterlet.metadata;
-  const home = agentNamespace(klusterlet);
-  const { registration, work } = accountNames(klusterlet);
-  const labels = { [CREATED_BY]: owner };
+  const [registration, work] = [accountOf(klusterlet, 'registration'), accountOf(klusterlet, 'work')];
+  const labels = labelsOf(klusterlet);
   const managed = (suffix: string): string => `open-cluster-management:${owner}${suffix}`;
   const management = (suffix: string): string => `${MANAGEMENT_PREFIX}${owner}${suffix}`;
 
@@ -127,7 +157,7 @@ export function desiredRbac(klusterlet: Klusterlet, live: Live[] = [], serving: 
     const imagePullSecrets = listed.some((each) => each.name === PULL_SECRET)
       ? listed
       : [...listed, { name: PULL_SECRET }];
-    const metadata = { namespace: home, name, labels };
+    const metadata = { namespace: home, name, labels, annotations: accountAnnotations(klusterlet.spec) };
     return { type: ServiceAccounts, metadata, content: { imagePullSecrets } };
   }
   function role(name: string, rules: object[], namespace?: string): Desired {

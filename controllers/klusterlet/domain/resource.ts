@@ -1,4 +1,4 @@
-import { defineResource, z, type Deployment, type ObjectOf } from 'pawl';
+import { defineResource, hasFinalizer, z, type Deployment, type ObjectOf } from 'pawl';
 import { specSchema } from './spec.ts';
 
 const text = z.string().optional();
@@ -21,7 +21,10 @@ export const Klusterlets = defineResource({
   })),
 });
 
-export type Klusterlet = ObjectOf<typeof Klusterlets>;
+/** `options` are the settings that change what every Klusterlet asks for. `withOptions` adds them. */
+export type Klusterlet = ObjectOf<typeof Klusterlets> & {
+  options?: { syncLabels: boolean; addonNamespace: boolean };
+};
 export type Status = NonNullable<Klusterlet['status']>;
 export type Reference = z.output<typeof reference>;
 
@@ -32,6 +35,7 @@ export type Agent = Deployment & {
 
 // Upstream's operator and agents use the same names, so Pawl can take over an installation in place.
 export const FINALIZER = 'operator.open-cluster-management.io/klusterlet-cleanup';
+/** Added before the first write to a managed cluster, and removed once that cluster is clean. */
 export const HOSTED_FINALIZER = 'operator.open-cluster-management.io/klusterlet-hosted-cleanup';
 export const WORK_FINALIZER = 'cluster.open-cluster-management.io/applied-manifest-work-cleanup';
 export const CREATED_BY = 'open-cluster-management.io/created-by-klusterlet';
@@ -44,16 +48,49 @@ export const PULL_SECRET = 'open-cluster-management-image-pull-credentials';
 export const TLS_PROFILE = 'ocm-tls-profile';
 export const HUB_SECRET = 'hub-kubeconfig-secret';
 export const BOOTSTRAP_SECRET = 'bootstrap-hub-kubeconfig';
+/** The user's Secret with which Pawl reaches a hosted Klusterlet's managed cluster. */
+export const MANAGED_KUBECONFIG = 'external-managed-kubeconfig';
+/** The Secrets with which hosted agents reach that cluster. */
+export const AGENT_KUBECONFIGS: Record<AgentKind, string> = {
+  registration: `${MANAGED_KUBECONFIG}-registration`,
+  work: `${MANAGED_KUBECONFIG}-work`,
+  singleton: `${MANAGED_KUBECONFIG}-agent`,
+};
 
 /** The annotation that holds the tag of the default images. */
 export const RELEASE = 'pawl.dev/agent-release';
 
-export function agentNamespace({ spec }: Klusterlet): string {
+/** The namespaces where the agents were last applied. After an edit, they differ from the spec for a while. */
+export function installedIn({ status }: Klusterlet): string[] {
+  return [...new Set(status?.generations?.flatMap(({ namespace }) => namespace ?? []))];
+}
+
+export function asksForHosting({ spec }: Klusterlet): boolean {
+  return ['Hosted', 'SingletonHosted'].includes(spec?.deployOption?.mode ?? '');
+}
+
+/** Whether the agents manage another cluster. Once they are installed, an edit of the mode does not change this. */
+export function isHosted(klusterlet: Klusterlet): boolean {
+  const ranUnhosted = installedIn(klusterlet).some((namespace) => namespace !== klusterlet.metadata.name);
+  return hasFinalizer(klusterlet, HOSTED_FINALIZER) || (asksForHosting(klusterlet) && !ranUnhosted);
+}
+
+/** The Klusterlet's namespace in the cluster that its agents manage. */
+export function managedNamespace({ spec }: Klusterlet): string {
   return spec?.namespace || 'open-cluster-management-agent';
 }
 
+/** Where the agents run, in this cluster. */
+export function agentNamespace(klusterlet: Klusterlet): string {
+  return isHosted(klusterlet) ? klusterlet.metadata.name : managedNamespace(klusterlet);
+}
+
+export function wantsAddonNamespace({ options }: Klusterlet): boolean {
+  return options?.addonNamespace ?? true;
+}
+
 export function isSingleton({ spec }: Klusterlet): boolean {
-  return spec?.deployOption?.mode === 'Singleton';
+  return ['Singleton', 'SingletonHosted'].includes(spec?.deployOption?.mode ?? '');
 }
 
 export function agentKinds(klusterlet: Klusterlet): AgentKind[] {

@@ -1,4 +1,5 @@
-import { dnsLabel, duration, optional, positiveInteger, text, type Values } from 'pawl';
+import { dnsLabel, duration, onOff, optional, positiveInteger, text, type Values } from 'pawl';
+import type { Klusterlet } from './resource.ts';
 
 export const settings = {
   klusterletOperatorNamespace: {
@@ -14,8 +15,21 @@ export const settings = {
     'labels',
     'selects the control-plane nodes that decide Klusterlet agents’ replicas',
   ),
+  klusterletSyncLabels: onOff('copy a Klusterlet’s labels to its objects and pods', 'false'),
+  klusterletAddonNamespace: onOff(
+    'create and delete the default namespace for a Klusterlet’s add-ons',
+    'true',
+  ),
+  klusterletAgentTlsProfile: onOff('pass the TLS profile to Klusterlet agents as flags', 'false'),
   klusterletHubResync: duration('how often a Klusterlet’s access to its hub is checked', '5m'),
-  klusterletHubRecheck: duration('how often it is checked while the hub refuses or fails', '30s'),
+  klusterletHubRecheck: duration(
+    'how often it is checked while the hub or a managed cluster refuses or fails',
+    '30s',
+  ),
+  klusterletAbandonAfter: duration(
+    'how long a hosted Klusterlet’s deletion waits for a managed cluster that does not answer',
+    '5m',
+  ),
   klusterletDeadline: duration(
     'how long a Klusterlet may wait for one cause before it counts as Stuck',
     '15m',
@@ -23,6 +37,11 @@ export const settings = {
 };
 
 export type KlusterletSettings = Values<typeof settings>;
+
+export function withOptions(klusterlet: Klusterlet, given: KlusterletSettings): Klusterlet {
+  const options = { syncLabels: given.klusterletSyncLabels, addonNamespace: given.klusterletAddonNamespace };
+  return { ...klusterlet, options };
+}
 
 /** Kubernetes has used two labels for control-plane nodes, and one selector cannot match either label. */
 export function controlPlaneSelectors(given: KlusterletSettings): string[] {

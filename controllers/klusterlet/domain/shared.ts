@@ -5,7 +5,6 @@ import {
   isSuspended,
   Namespaces,
   Secrets,
-  toApply,
   toPrune,
   type Changes,
   type Desired,
@@ -13,24 +12,32 @@ import {
   type Live,
   type Secret,
 } from 'pawl';
+import { labelsOf, toSync } from './labels.ts';
 import { asLive } from './ownership.ts';
-import { installedIn, phaseOf } from './phase.ts';
+import { phaseOf } from './phase.ts';
 import {
   ADDON_NAMESPACE,
   AGENT_NAMESPACE_LABEL,
   agentNamespace,
   CREATED_BY,
   FINALIZER,
+  installedIn,
+  isHosted,
   PULL_SECRET,
   TLS_PROFILE,
+  wantsAddonNamespace,
   type Klusterlet,
 } from './resource.ts';
+
+export const NOTHING: Changes = { apply: [], remove: [] };
 
 /** A Klusterlet that needs its namespaces to stay. */
 export interface Tenant {
   name: string;
-  /** Where its agents should run, and where they still run. */
+  /** The namespaces that it asks for in this cluster, and those where its agents still run. */
   namespaces: string[];
+  /** A shared object has the labels of the one tenant that its owner label names. */
+  labels: Record<string, string>;
 }
 
 /** A Klusterlet is no tenant if Pawl refused it before installing anything, or if it is being deleted and not suspended. */
@@ -38,28 +45,43 @@ export function tenantOf(klusterlet: Klusterlet): Tenant | undefined {
   const { name, deletionTimestamp, finalizers } = klusterlet.metadata;
   if (deletionTimestamp && !isSuspended(klusterlet)) return undefined;
   if (phaseOf(klusterlet) === 'unsupported' && !finalizers?.includes(FINALIZER)) return undefined;
-  return { name, namespaces: [agentNamespace(klusterlet), ...installedIn(klusterlet)] };
+  return {
+    name,
+    namespaces: [...namespacesOf(klusterlet), ...installedIn(klusterlet)],
+    labels: labelsOf(klusterlet),
+  };
 }
 
 export function isUsedBy(namespace: string, tenant: Tenant): boolean {
-  return namespace === ADDON_NAMESPACE || tenant.namespaces.includes(namespace);
+  return tenant.namespaces.includes(namespace);
 }
 
+/** The namespaces that a Klusterlet asks for in this cluster. */
 export function namespacesOf(klusterlet: Klusterlet): string[] {
-  return [...new Set([agentNamespace(klusterlet), ADDON_NAMESPACE])];
+  const addons = wantsAddonNamespace(klusterlet) && !isHosted(klusterlet) ? [ADDON_NAMESPACE] : [];
+  return [...new Set([agentNamespace(klusterlet), ...addons])];
+}
+
+/** `manager` is the Klusterlet that manages the namespace's cluster through the accounts in that namespace. */
+export function namespaceWith(name: string, owners: Record<string, string>, manager?: string): Desired {
+  const labels = manager ? { ...owners, [AGENT_NAMESPACE_LABEL]: manager } : owners;
+  const annotations = { 'workload.openshift.io/allowed': 'management' };
+  return { type: Namespaces, metadata: { name, labels, annotations }, content: {} };
 }
 
 export function desiredNamespaces(klusterlet: Klusterlet, live: KubeObject[], tenants: Tenant[]): Desired[] {
+  const own = { name: klusterlet.metadata.name, labels: labelsOf(klusterlet) };
   return namespacesOf(klusterlet).map((name) => {
     const current = live.find(({ metadata }) => metadata.name === name)?.metadata.labels;
     // A label that names another tenant of the namespace is kept, or two Klusterlets would overwrite it for ever.
-    const ownerIn = (label: string): string =>
-      tenants.find((tenant) => tenant.name === current?.[label] && isUsedBy(name, tenant))?.name ??
-      klusterlet.metadata.name;
-    const keys = name === agentNamespace(klusterlet) ? [CREATED_BY, AGENT_NAMESPACE_LABEL] : [CREATED_BY];
-    const labels = Object.fromEntries(keys.map((key) => [key, ownerIn(key)]));
-    const annotations = { 'workload.openshift.io/allowed': 'management' };
-    return { type: Namespaces, metadata: { name, labels, annotations }, content: {} };
+    const ownerIn = (label: string): typeof own =>
+      tenants.find((tenant) => tenant.name === current?.[label] && isUsedBy(name, tenant)) ?? own;
+    const manages = name === agentNamespace(klusterlet) && !isHosted(klusterlet);
+    return namespaceWith(
+      name,
+      ownerIn(CREATED_BY).labels,
+      manages ? ownerIn(AGENT_NAMESPACE_LABEL).name : undefined,
+    );
   });
 }
 
@@ -70,22 +92,20 @@ function copyLabels(
   tenants: Tenant[],
 ): Record<string, string> {
   const current = copy?.metadata.labels?.[CREATED_BY];
-  return { [CREATED_BY]: tenants.find(({ name }) => name === current)?.name ?? klusterlet.metadata.name };
+  return tenants.find(({ name }) => name === current)?.labels ?? labelsOf(klusterlet);
 }
 
-/** `secrets` are all the Secrets with the pull secret's name. With no source, only the copies with the owner label are deleted. */
+/** `secrets` are the Secrets with the pull secret's name in the destinations' cluster. With no source, only the copies with the owner label are deleted. */
 export function pullSecretChanges(
   klusterlet: Klusterlet,
-  namespaces: string[],
+  destinations: string[],
   secrets: Secret[],
-  sourceNamespace: string,
+  source: Secret | undefined,
   tenants: Tenant[],
 ): Changes {
   const inNamespace = (namespace: string): Secret | undefined =>
     secrets.find(({ metadata }) => metadata.namespace === namespace);
-  const destinations = namespaces.filter((namespace) => namespace !== sourceNamespace);
   const copies = destinations.flatMap((namespace) => inNamespace(namespace) ?? []);
-  const source = inNamespace(sourceNamespace);
   const labelled = copies.filter(({ metadata }) => metadata.labels?.[CREATED_BY]);
   if (!source) return toPrune([], asLive(Secrets, labelled));
 
@@ -103,7 +123,7 @@ export function pullSecretChanges(
   const hasExtraKey = ({ data = {} }: Secret): boolean =>
     Object.keys(data).some((key) => source.data?.[key] === undefined);
   const { remove } = toPrune([], asLive(Secrets, copies.filter(hasExtraKey)));
-  const { apply } = toApply(desired, asLive(Secrets, copies));
+  const { apply } = toSync(desired, asLive(Secrets, copies));
   return { apply: apply.filter(({ live }) => !remove.some(({ object }) => object === live)), remove };
 }
 
@@ -132,7 +152,7 @@ export function tlsProfileChanges(
     },
     content: { data: fieldOf(source, 'data') },
   }));
-  return toApply(desired, asLive(ConfigMaps, copies));
+  return toSync(desired, asLive(ConfigMaps, copies));
 }
 
 /** The copies of the pull secret that nothing would update once this last Klusterlet has gone. */
@@ -162,6 +182,8 @@ export function abandonedNamespaces(
   operatorNamespace: string,
 ): Live[] {
   const { name: owner, deletionTimestamp } = klusterlet.metadata;
+  // Hosted agents never move.
+  if (isHosted(klusterlet) && !deletionTimestamp) return [];
   const tenants = [...everyone.filter(({ metadata }) => metadata.name !== owner), klusterlet].flatMap(
     (each) => tenantOf(each) ?? [],
   );
@@ -169,10 +191,12 @@ export function abandonedNamespaces(
   const present = labelled.filter(
     ({ metadata }) => !metadata.deletionTimestamp && metadata.name !== operatorNamespace,
   );
-  // A label can name an unknown Klusterlet: a hosted Klusterlet is stored in another cluster, and labels a namespace here.
-  const known = [owner, ...everyone.map(({ metadata }) => metadata.name)];
+  // Any other name in a label is that of a hosted Klusterlet that manages this cluster, wherever it is stored.
+  const known = [owner, ...everyone.filter((each) => !isHosted(each)).map(({ metadata }) => metadata.name)];
+  const isOwn = ({ metadata }: KubeObject): boolean => metadata.labels?.[CREATED_BY] === owner;
   const wasHome = (each: KubeObject): boolean =>
     installedIn(klusterlet).includes(each.metadata.name) ||
+    (each.metadata.name === owner && isOwn(each)) ||
     (each.metadata.name === agentNamespace(klusterlet) && known.includes(holderOf(each) ?? owner));
   const left = present.filter(
     (each) =>
@@ -182,7 +206,11 @@ export function abandonedNamespaces(
   const hostedElsewhere = present.some(
     (each) => !left.includes(each) && !known.includes(holderOf(each) ?? owner),
   );
-  const addon = hostedElsewhere ? [] : present.filter(({ metadata }) => metadata.name === ADDON_NAMESPACE);
+  const addon = present
+    .filter(({ metadata }) => metadata.name === ADDON_NAMESPACE)
+    .filter(
+      (each) => !hostedElsewhere && wantsAddonNamespace(klusterlet) && (!isHosted(klusterlet) || isOwn(each)),
+    );
   return [...left, ...addon]
     .filter(({ metadata }) => !tenants.some((tenant) => isUsedBy(metadata.name, tenant)))
     .map((object) => ({ type: Namespaces, object }));

@@ -19,6 +19,36 @@ const burst = int32.meta({ default: 100 });
 const gateMode = z.enum(['Enable', 'Disable']).meta({ default: 'Disable' }).optional();
 const featureGates = z.array(z.object({ feature: z.string(), mode: gateMode })).optional();
 
+/** An EKS cluster's ARN, with its account and its name. */
+export const CLUSTER_ARN = /^arn:aws:eks:[a-zA-Z0-9-]+:([0-9]{12}):cluster\/([a-zA-Z0-9_-]+)$/;
+
+const registrationDriver = z.object({
+  authType: text.describe('csr, awsirsa or grpc. The default is csr.'),
+  awsIrsa: z
+    .object({
+      hubClusterArn: text.describe('The hub’s EKS cluster.'),
+      managedClusterArn: text.describe('The EKS cluster that joins the hub.'),
+    })
+    .optional(),
+});
+
+const bootstrapKubeConfigs = z.object({
+  type: text.describe('LocalSecrets, with the gate MultipleHubs.'),
+  localSecretsConfig: z
+    .object({
+      kubeConfigSecrets: z
+        .array(z.object({ name: text }))
+        .describe('A bootstrap Secret for each hub, in order of preference.')
+        .optional(),
+      hubConnectionTimeoutSeconds: int32.meta({
+        description: 'How long a hub may be unreachable before the agent picks again.',
+        default: 600,
+        minimum: 180,
+      }),
+    })
+    .optional(),
+});
+
 const registrationConfiguration = z.object({
   kubeAPIQPS: queriesPerSecond,
   kubeAPIBurst: burst,
@@ -32,14 +62,14 @@ const registrationConfiguration = z.object({
       reservedClusterClaimSuffixes: z.array(z.string()).optional(),
     })
     .optional(),
-  registrationDriver: z.object({ authType: text, awsIrsa: opaque.optional() }).optional(),
+  registrationDriver: registrationDriver.optional(),
   addOnKubeClientRegistrationDriver: z
     .object({
       authType: text.meta({ enum: ['csr', 'token'] }),
       token: z.object({ expirationSeconds: integer }).optional(),
     })
     .optional(),
-  bootstrapKubeConfigs: opaque.optional(),
+  bootstrapKubeConfigs: bootstrapKubeConfigs.optional(),
 });
 
 const workConfiguration = z.object({
@@ -54,7 +84,8 @@ const workConfiguration = z.object({
 
 export const specSchema = z.object({
   namespace: text.meta({
-    description: 'Where the agents run. The default is open-cluster-management-agent.',
+    description:
+      'Where the agents run, or if they are hosted, where their accounts are. The default is open-cluster-management-agent.',
     maxLength: 57,
     pattern: '^open-cluster-management-[-a-z0-9]*[a-z0-9]$',
   }),
@@ -63,10 +94,16 @@ export const specSchema = z.object({
     maxLength: 63,
     pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$',
   }),
-  deployOption: z.object({ mode: text.describe('Default runs two agents, and Singleton one.') }).optional(),
-  registrationImagePullSpec: text.describe('The registration agent’s image, in Default mode.'),
-  workImagePullSpec: text.describe('The work agent’s image, in Default mode.'),
-  imagePullSpec: text.describe('The agent’s image, in Singleton mode.'),
+  deployOption: z
+    .object({
+      mode: text.describe('Default or Singleton; or to manage another cluster, Hosted or SingletonHosted.'),
+    })
+    .optional(),
+  registrationImagePullSpec: text.describe(
+    'The registration agent’s image, in the Default and Hosted modes.',
+  ),
+  workImagePullSpec: text.describe('The work agent’s image, in the Default and Hosted modes.'),
+  imagePullSpec: text.describe('The agent’s image, in the Singleton modes.'),
   externalServerURLs: z.array(z.object({ url: text, caBundle: text }).meta({ required: ['url'] })).optional(),
   nodePlacement: z.object({ nodeSelector: textMap, tolerations: z.array(opaque).optional() }).optional(),
   priorityClassName: text,

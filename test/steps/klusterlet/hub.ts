@@ -1,13 +1,26 @@
 // The check of the agents’ credentials on their hub.
 import { once } from 'node:events';
 import { existsSync, writeFileSync } from 'node:fs';
+import http2 from 'node:http2';
 import https from 'node:https';
+import { Secrets, ServiceAccounts } from '../../../domain/kubernetes.ts';
 import { inlineKubeconfig } from '../../../sandbox/control-plane.ts';
 import { grant } from '../../../sandbox/rbac.ts';
 import { identity } from '../../support/certificates.ts';
 import { listen } from '../../support/proxies.ts';
 import { workspace } from '../../support/stack.ts';
-import { BOOTSTRAP, credentials, edge, EVERYTHING, HUB, hubConfig, kube, server, SINGLETON } from './site.ts';
+import {
+  BOOTSTRAP,
+  credentials,
+  edge,
+  EVERYTHING,
+  gatesOn,
+  HUB,
+  hubConfig,
+  kube,
+  server,
+  SINGLETON,
+} from './site.ts';
 
 describe('the hub check', () => {
   test('names what is wrong with each Secret, and notices a grant on the hub', async () => {
@@ -71,6 +84,70 @@ describe('the hub check', () => {
     // The other certificate is for this address, which must not count.
     await k.edit(alias('127.0.0.1'));
     await k.driver.until('Waiting', /does not match certificate/);
+  });
+
+  test('with several hubs, needs one bootstrap Secret that works, and one that names the joined hub', async () => {
+    const kubeConfigSecrets = [{ name: 'east' }, { name: 'west' }];
+    const bootstrapKubeConfigs = { type: 'LocalSecrets', localSecretsConfig: { kubeConfigSecrets } };
+    const registrationConfiguration = { ...gatesOn('MultipleHubs'), bootstrapKubeConfigs };
+    const k = await edge().install({ ...SINGLETON, registrationConfiguration });
+    expect(await k.pass()).toMatchObject({ reason: expect.stringMatching(/east.*west/), wakeInMs: 30_000 });
+    const own = credentials('newcomer');
+    const other = { ...own, kubeconfig: own.kubeconfig.replaceAll('pawl-sandbox', 'other') };
+    await k.putSecret('west', other);
+    await k.has({ HubConnectionDegraded: 'True BootstrapSecretFunctional,HubKubeConfigSecretMissing' });
+
+    await k.putSecret('east', other);
+    await k.putSecret(HUB, { ...credentials('agent'), 'agent-name': (await k.get()).metadata.uid });
+    await k.driver.until('Waiting', /differs from the bootstrap kubeconfig/);
+    await k.putSecret('west', own);
+    await k.connects();
+
+    await k.edit({ namespace: (k.namespace += '-2') });
+    await k.connects();
+    expect(atob((await kube.get(Secrets, k.key('west'))).data.kubeconfig)).toBe(own.kubeconfig);
+  });
+
+  test('under awsirsa, runs no program, and says that it has not checked', async () => {
+    const arn = (name) => `arn:aws:eks:us-west-2:123456789012:cluster/${name}`;
+    const awsIrsa = { hubClusterArn: arn('hub'), managedClusterArn: arn('edge') };
+    const registrationDriver = { authType: 'awsirsa', awsIrsa };
+    const k = await edge().install({ registrationConfiguration: { registrationDriver } });
+    const proof = workspace.path('ran-aws');
+    const kubeconfig = hubConfig({ exec: { command: 'touch', args: [proof] } });
+    await k.putSecret(BOOTSTRAP, { kubeconfig });
+    await k.has({ HubConnectionDegraded: 'True BootstrapSecretNotChecked,HubKubeConfigSecretMissing' });
+    await k.join({ kubeconfig, 'agent-name': 'a' });
+    await k.shows({ HubConnectionDegraded: 'False HubConnectionNotChecked' });
+    expect(existsSync(proof)).toBe(false);
+
+    const annotations = async () =>
+      (await kube.get(ServiceAccounts, k.key(`${k.name}-work-sa`))).metadata.annotations;
+    expect(Object.keys(await annotations())).toEqual(['eks.amazonaws.com/role-arn']);
+    await k.edit({ registrationConfiguration: null });
+    await k.pass();
+    expect(await annotations()).toBeUndefined();
+  });
+
+  test('under grpc, asks the gRPC server with the agent’s certificate', async () => {
+    const [own, agent] = [identity('hub.test'), credentials('agent')];
+    let answer = { 'grpc-status': '7' };
+    const grpc = http2.createSecureServer({ ...own, requestCert: true, ca: agent['tls.crt'] });
+    grpc.on('stream', (stream) => stream.on('error', () => undefined).respond(answer));
+    const { address } = await listen(grpc);
+    const registrationConfiguration = { registrationDriver: { authType: 'grpc' } };
+    const k = await edge().install({ ...SINGLETON, registrationConfiguration });
+    const reason = (expected) => k.has({ HubConnectionDegraded: `True BootstrapSecretMissing,${expected}` });
+    const config = { 'config.yaml': `caData: ${btoa(own.cert)}\nurl: ${address}\n` };
+
+    await k.putSecret(HUB, agent);
+    await reason('HubKubeConfigMissing');
+    await k.putSecret(HUB, { ...agent, ...config });
+    await reason('HubKubeConfigUnauthorized');
+    answer = {};
+    await k.connects();
+    await k.putSecret(HUB, { ...credentials('newcomer'), ...config });
+    await reason('HubKubeConfigError');
   });
 
   test('stops reading a reply past its size limit', async () => {

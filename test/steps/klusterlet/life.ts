@@ -79,10 +79,10 @@ test('a resync and a repair make a fixed number of requests', async () => {
   const k = await edge().install(SINGLETON);
   // A list of a kind whose CRD is new can be refused with 429 and sent again, which only adds to the counts.
   await eventually(async () => {
-    expect(await requestsOf(k.pass)).toHaveLength(22);
+    expect(await requestsOf(k.pass)).toHaveLength(23);
     const role = await kube.get(ClusterRoles, { name: `open-cluster-management:${k.name}-work:agent` });
     await kube.delete(ClusterRoles, role.metadata);
-    expect(await requestsOf(k.pass)).toHaveLength(49);
+    expect(await requestsOf(k.pass)).toHaveLength(51);
   });
 });
 

@@ -71,10 +71,10 @@ describe('a refusal', () => {
 });
 
 test.each([
-  [{ deployOption: { mode: 'Hosted' } }, 'spec.deployOption.mode is Hosted'],
+  [{ deployOption: { mode: 'Detached' } }, 'spec.deployOption.mode is Detached'],
   [
     { registrationConfiguration: { featureGates: [{ feature: 'MultipleHubs', mode: 'Enable' }] } },
-    'enables MultipleHubs',
+    'bootstrapKubeConfigs is needed for MultipleHubs',
   ],
 ])('%j is refused with its field named, and changes nothing', async (spec, message) => {
   const k = await edge().create(spec);

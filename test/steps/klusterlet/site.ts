@@ -16,7 +16,16 @@ import { eventually } from '../../support/eventually.ts';
 import * as support from '../../support/klusterlet.ts';
 import { kube as shared, unique, workspace } from '../../support/stack.ts';
 
-export { ADDONS, BOOTSTRAP, CREATED_BY, HUB, SINGLETON } from '../../support/klusterlet.ts';
+export {
+  ADDONS,
+  BOOTSTRAP,
+  CREATED_BY,
+  gatesOn,
+  HOSTED,
+  HUB,
+  SINGLETON,
+  SINGLETON_HOSTED,
+} from '../../support/klusterlet.ts';
 
 const identities = Object.fromEntries(
   ['agent', 'newcomer', 'latecomer'].map((name) => [name, identity(name)]),
@@ -57,8 +66,11 @@ export const source = { namespace: operatorNamespace, name: PULL_SECRET };
 const asWorker = await client(api.kubeconfig, 'pawl/worker');
 await eventually(() => asWorker.list(Klusterlets));
 
-export const startWorker = () =>
-  inProcess(klusterlet, { kube: asWorker, settings: { klusterletOperatorNamespace: operatorNamespace } });
+export const startWorker = (settings = {}) =>
+  inProcess(klusterlet, {
+    kube: asWorker,
+    settings: { klusterletOperatorNamespace: operatorNamespace, ...settings },
+  });
 const worker = await startWorker();
 
 export const hubConfig = (user) =>
@@ -86,15 +98,21 @@ export async function requestsOf(work: () => Promise<unknown>) {
 export const writesOf = async (work) => (await requestsOf(work)).filter(({ method }) => method !== 'GET');
 
 /** Does the namespace controller's work, for the kinds that matter here. */
-export async function finishTerminating(name: string) {
+export async function finishTerminating(name: string, client = kube) {
   for (const type of [Secrets, Deployments])
-    for (const each of await kube.list(type, { namespace: name })) await kube.delete(type, each.metadata);
-  await kube.replace(Namespaces, { ...(await kube.get(Namespaces, { name })), spec: {} }, 'finalize');
+    for (const each of await client.list(type, { namespace: name })) await client.delete(type, each.metadata);
+  await client.replace(Namespaces, { ...(await client.get(Namespaces, { name })), spec: {} }, 'finalize');
 }
 
 class Edge extends support.Edge {
   kube = kube;
   #driver;
+
+  /** From now on its passes run on a worker with these settings. */
+  async under(settings) {
+    this.#driver = (await startWorker(settings)).resource(Klusterlets, { name: this.name });
+    return this;
+  }
 
   get driver() {
     return (this.#driver ??= worker.resource(Klusterlets, { name: this.name }));

@@ -103,6 +103,64 @@ variants:
           - watch
         namespaced: true
       - apiGroups:
+          - ""
+        resources:
+          - configmaps
+        resourceNames:
+          - ocm-tls-profile
+        verbs:
+          - list
+          - watch
+        namespaced: true
+      - apiGroups:
+          - networking.k8s.io
+        resources:
+          - networkpolicies
+        verbs:
+          - list
+          - watch
+        namespaced: true
+      - apiGroups:
+          - ""
+        resources:
+          - secrets
+        resourceNames:
+          - external-managed-kubeconfig
+        verbs:
+          - list
+          - watch
+        namespaced: true
+      - apiGroups:
+          - ""
+        resources:
+          - secrets
+        resourceNames:
+          - external-managed-kubeconfig-registration
+        verbs:
+          - list
+          - watch
+        namespaced: true
+      - apiGroups:
+          - ""
+        resources:
+          - secrets
+        resourceNames:
+          - external-managed-kubeconfig-work
+        verbs:
+          - list
+          - watch
+        namespaced: true
+      - apiGroups:
+          - ""
+        resources:
+          - secrets
+        resourceNames:
+          - external-managed-kubeconfig-agent
+        verbs:
+          - list
+          - watch
+        namespaced: true
+      - apiGroups:
           - apiextensions.k8s.io
         resources:
           - customresourcedefinitions
@@ -117,6 +175,15 @@ variants:
           - customresourcedefinitions
         resourceNames:
           - clusterclaims.cluster.open-cluster-management.io
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - apiextensions.k8s.io
+        resources:
+          - customresourcedefinitions
+        resourceNames:
+          - clusterproperties.about.k8s.io
         verbs:
           - list
           - watch
@@ -281,6 +348,16 @@ variants:
           - delete
         namespaced: true
       - apiGroups:
+          - networking.k8s.io
+        resources:
+          - networkpolicies
+        verbs:
+          - list
+          - create
+          - patch
+          - delete
+        namespaced: true
+      - apiGroups:
           - apiextensions.k8s.io
         resources:
           - customresourcedefinitions
@@ -305,5 +382,11 @@ variants:
           - cluster.open-cluster-management.io
         resources:
           - clusterclaims
+        verbs:
+          - list
+      - apiGroups:
+          - about.k8s.io
+        resources:
+          - clusterproperties
         verbs:
           - list

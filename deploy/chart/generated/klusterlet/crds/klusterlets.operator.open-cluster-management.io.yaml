@@ -55,7 +55,7 @@ spec:
               type: object
               properties:
                 namespace:
-                  description: Where the agents run. The default is open-cluster-management-agent.
+                  description: Where the agents run, or if they are hosted, where their accounts are. The default is open-cluster-management-agent.
                   maxLength: 57
                   pattern: ^open-cluster-management-[-a-z0-9]*[a-z0-9]$
                   type: string
@@ -68,16 +68,16 @@ spec:
                   type: object
                   properties:
                     mode:
-                      description: Default runs two agents, and Singleton one.
+                      description: Default or Singleton; or to manage another cluster, Hosted or SingletonHosted.
                       type: string
                 registrationImagePullSpec:
-                  description: The registration agent’s image, in Default mode.
+                  description: The registration agent’s image, in the Default and Hosted modes.
                   type: string
                 workImagePullSpec:
-                  description: The work agent’s image, in Default mode.
+                  description: The work agent’s image, in the Default and Hosted modes.
                   type: string
                 imagePullSpec:
-                  description: The agent’s image, in Singleton mode.
+                  description: The agent’s image, in the Singleton modes.
                   type: string
                 externalServerURLs:
                   type: array
@@ -179,10 +179,17 @@ spec:
                       type: object
                       properties:
                         authType:
+                          description: csr, awsirsa or grpc. The default is csr.
                           type: string
                         awsIrsa:
                           type: object
-                          x-kubernetes-preserve-unknown-fields: true
+                          properties:
+                            hubClusterArn:
+                              description: The hub’s EKS cluster.
+                              type: string
+                            managedClusterArn:
+                              description: The EKS cluster that joins the hub.
+                              type: string
                     addOnKubeClientRegistrationDriver:
                       type: object
                       properties:
@@ -198,7 +205,27 @@ spec:
                               type: integer
                     bootstrapKubeConfigs:
                       type: object
-                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        type:
+                          description: LocalSecrets, with the gate MultipleHubs.
+                          type: string
+                        localSecretsConfig:
+                          type: object
+                          properties:
+                            kubeConfigSecrets:
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    type: string
+                              description: A bootstrap Secret for each hub, in order of preference.
+                            hubConnectionTimeoutSeconds:
+                              format: int32
+                              description: How long a hub may be unreachable before the agent picks again.
+                              default: 600
+                              minimum: 180
+                              type: integer
                 workConfiguration:
                   type: object
                   properties:
