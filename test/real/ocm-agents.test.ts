@@ -20,8 +20,8 @@ import {
 } from './ocm/hub.ts';
 import {
   conditionsOf,
+  connected,
   deliver,
-  HEALTHY,
   installation,
   podsIn,
   reaches,
@@ -36,7 +36,6 @@ await startPawl();
 const OWNER = 'agent.open-cluster-management.io/owner';
 const [pair, single] = [new Edge(installation), new Edge(installation)];
 const both = (body) => () => Promise.all([pair, single].map(body));
-const connected = (k) => soon(() => k.shows({ ...HEALTHY, Ready: 'True Connected' }));
 const certificateOf = async (k) => atob((await kube.get(Secrets, k.key(HUB))).data['tls.crt']);
 const running = (namespace) =>
   podsIn(namespace)

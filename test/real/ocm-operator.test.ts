@@ -1,6 +1,6 @@
 // Needs: ocm-registration, ocm-work, ocm-registration-operator, ocm-hub-crds, ocm-klusterlet
 // Pawl beside upstream's operator, under upstream's CRD: the same objects and conditions, a switch-over, and the way back.
-import { AGENT_CRDS } from '../../controllers/klusterlet/domain/agent-crds.ts';
+import { AGENT_CRDS, PROPERTIES_CRD } from '../../controllers/klusterlet/domain/agent-crds.ts';
 import {
   ADDON_NAMESPACE_LABEL,
   Klusterlets,
@@ -12,8 +12,9 @@ import { BOOTSTRAP, CREATED_BY, Edge, isActive } from '../support/klusterlet.ts'
 import { createNamespace, kube, unique } from '../support/stack.ts';
 import { CASES, FAILURES, HAZARDS, IMAGES } from './ocm/cases.ts';
 import { accept, approve, bootstrap } from './ocm/hub.ts';
-import { installOperator, OPERATOR, SAMPLE, scaleOperator } from './ocm/operator.ts';
-import { agentsOf, renderedFor, rolloutsOf, SPEC_HASH, schemaOf } from './ocm/rendered.ts';
+import { managed } from './ocm/managed.ts';
+import { installOperator, OPERATOR, sample, scaleOperator } from './ocm/operator.ts';
+import { AGGREGATE_ROLE, agentsOf, renderedFor, rolloutsOf, SPEC_HASH, schemaOf } from './ocm/rendered.ts';
 import {
   conditionsOf,
   deliver,
@@ -28,6 +29,7 @@ import {
 
 const Quotas = resourceType('v1', 'ResourceQuota', 'resourcequotas');
 const PAWLS_CONDITIONS = ['Ready', 'Reconciling', 'Stalled'];
+const OBJECTS = { Default: 25, Singleton: 23, Hosted: 30, SingletonHosted: 26 };
 const FLAGS = ['--selector=', '--klusterlet-hub-recheck=1m'];
 const each = (list, body) => Promise.all(list.map(body));
 
@@ -38,13 +40,14 @@ const labelNodes = (role: string, value: string | null) =>
 
 async function create([title, example]) {
   const k = Object.assign(new Edge(installation), example, { title });
+  if (example.spec.deployOption?.mode.endsWith('Hosted')) k.namespace = k.name;
   await createNamespace(k.namespace);
   await each(Object.entries(example.secrets), ([name, content]) => k.putSecret(name, content));
   if (example.quota) {
     await kube.create(Quotas, { metadata: k.key('none'), spec: { hard: example.quota } });
     await soon(async () => expect((await kube.get(Quotas, k.key('none'))).status.used).toBeDefined());
   }
-  return k.create(example.spec);
+  return k.create(example.spec, example.metadata);
 }
 
 /** Waits until a Klusterlet has exactly these conditions, apart from those named in `extra`. */
@@ -104,7 +107,7 @@ const annotated = (...keys) =>
 const joined = ['Singleton', 'Default'].map((mode) => {
   const k = new Edge(installation);
   const own = mode === 'Default' && { deployOption: { mode }, namespace: k.namespace, clusterName: 'pair' };
-  const spec = { ...SAMPLE.spec, ...own, workConfiguration: { statusSyncInterval: '2s' } };
+  const spec = { ...sample().spec, ...own, workConfiguration: { statusSyncInterval: '2s' } };
   return Object.assign(k, { title: mode, namespace: spec.namespace, spec, conditions: HEALTHY });
 });
 const imageless = new Edge(installation);
@@ -144,7 +147,7 @@ stage('upstream’s operator installs the cases, and joins two clusters to the h
   });
   await each([...theirs, ...failing, ...joined], (k) => reports(k, k.conditions));
   await each([...failing, imageless], (k) => k.remove());
-  await each(theirs, async (k) => (k.rendered = await renderedFor(k)));
+  await each(theirs, async (k) => (k.rendered = await renderedFor(k, managed)));
   theirCopies = await addonCopies();
 });
 
@@ -173,12 +176,10 @@ Object.keys(CASES).forEach((title, index) =>
     // Pawl copies no annotation of the pull secret, and lists the one role that upstream leaves out.
     expect(expected.objects.pullSecret.annotations).toEqual({ team: 'a' });
     expected.objects.pullSecret.annotations = {};
-    expected.related.push(
-      'rbac.authorization.k8s.io/v1 clusterroles /open-cluster-management:N-work:aggregate',
-    );
+    expected.related.push(AGGREGATE_ROLE);
     expected.related.sort();
-    expect(Object.keys(expected.objects)).toHaveLength(title.startsWith('Singleton') ? 23 : 25);
-    expect(await renderedFor(ours[index])).toEqual(expected);
+    expect(Object.keys(expected.objects)).toHaveLength(OBJECTS[title.split(',')[0]]);
+    expect(await renderedFor(ours[index], managed)).toEqual(expected);
   }),
 );
 
@@ -189,7 +190,7 @@ stage('an add-on’s namespace gets the same copies, with Pawl’s owner label',
 });
 
 stage('the agents’ CRDs are the same, apart from their descriptions', () =>
-  each(AGENT_CRDS, async ({ metadata, content }) => {
+  each([...AGENT_CRDS, PROPERTIES_CRD], async ({ metadata, content }) => {
     const { spec } = await kube.get(Crds, metadata);
     expect(schemaOf({ ...content.spec, conversion: { strategy: 'None' } })).toEqual(schemaOf(spec));
   }),
@@ -218,7 +219,11 @@ stage('upstream’s operator deletes what Pawl has installed or adopted', async 
   await scaleOperator(1);
   await soon(async () => expect((await kube.list(Klusterlets)).length).toBe(1));
   await each(leaving, async (k) =>
-    expect([await k.objects(), await isActive(k.namespace)]).toEqual([{}, false]),
+    expect([await k.objects(), await k.objects(managed), await isActive(k.namespace)]).toEqual([
+      {},
+      {},
+      false,
+    ]),
   );
 });
 

@@ -30,6 +30,8 @@ const KINDS = [ServiceAccounts, ClusterRoles, ClusterRoleBindings, Roles, RoleBi
 export class Edge {
   name = unique('k');
   namespace = `open-cluster-management-${this.name}`;
+  /** If it is hosted, its namespace in the managed cluster. */
+  managedNamespace = this.namespace;
 
   kube = shared;
 
@@ -40,9 +42,10 @@ export class Edge {
   }
 
   async create(spec = {}, metadata = {}) {
-    const full = { namespace: this.namespace, clusterName: 'c1', ...spec };
+    const hosted = spec.deployOption?.mode.endsWith('Hosted');
+    const full = { namespace: hosted ? this.managedNamespace : this.namespace, clusterName: 'c1', ...spec };
     this.managedNamespace = full.namespace;
-    this.namespace = full.deployOption?.mode.endsWith('Hosted') ? this.name : full.namespace;
+    this.namespace = hosted ? this.name : full.namespace;
     await this.kube.create(Klusterlets, {
       metadata: { name: this.name, labels: this.installation?.labels, ...metadata },
       spec: full,

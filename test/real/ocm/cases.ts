@@ -1,8 +1,10 @@
 // Klusterlets that both operators are given, with the conditions that both must report. No kubelet has these images,
 // so their pods are simulated.
-import { PULL_SECRET } from '../../../controllers/klusterlet/domain/resource.ts';
-import { BOOTSTRAP, HUB, SINGLETON } from '../../support/klusterlet.ts';
+import { SILENT_SINCE } from '../../../controllers/klusterlet/domain/contact.ts';
+import { MANAGED_KUBECONFIG, PULL_SECRET } from '../../../controllers/klusterlet/domain/resource.ts';
+import { BOOTSTRAP, HOSTED, HUB, SINGLETON, SINGLETON_HOSTED } from '../../support/klusterlet.ts';
 import { accountOnHub, bootstrap, hubAdmin, hubKubeconfig } from './hub.ts';
+import { managedKubeconfig } from './managed.ts';
 import { HEALTHY } from './site.ts';
 
 export const IMAGES = {
@@ -59,11 +61,7 @@ const ODD_VALUES = {
   nodePlacement: { nodeSelector: {}, tolerations: [] },
   resourceRequirement: { type: 'ResourceRequirement' },
   registrationConfiguration: {
-    featureGates: gates(
-      ['ClusterClaim', 'Disable'],
-      ['ClusterClaim', 'Enable'],
-      ['NetworkPolicies', 'Disable'],
-    ),
+    featureGates: gates(['ClusterClaim', 'Disable'], ['ClusterClaim', 'Enable'], ['Unheard', 'Disable']),
     kubeAPIQPS: 1_000_000,
     kubeAPIBurst: 0,
     clientCertExpirationSeconds: -1,
@@ -79,8 +77,33 @@ const ODD_VALUES = {
   },
 };
 
-const [working, revoked] = [hubAdmin.token, 'revoked'].map((token) => ({ kubeconfig: hubKubeconfig(token) }));
-const powerless = { kubeconfig: await accountOnHub('powerless', []) };
+const withRegistration = (more) => ({
+  ...EVERY_FIELD,
+  registrationConfiguration: { ...EVERY_FIELD.registrationConfiguration, ...more },
+});
+const GRPC = withRegistration({ registrationDriver: { authType: 'grpc' } });
+const AWS_AND_HUBS = withRegistration({
+  featureGates: gates(['MultipleHubs', 'Enable'], ['ClusterProperty', 'Enable']),
+  bootstrapKubeConfigs: {
+    type: 'LocalSecrets',
+    localSecretsConfig: { kubeConfigSecrets: [{ name: 'west' }, { name: 'east' }] },
+  },
+  registrationDriver: {
+    authType: 'awsirsa',
+    awsIrsa: {
+      hubClusterArn: 'arn:aws:eks:us-west-2:123456789012:cluster/hub-cluster1',
+      managedClusterArn: 'arn:aws:eks:us-west-2:210987654321:cluster/managed-cluster1',
+    },
+  },
+});
+
+export const working = { kubeconfig: hubKubeconfig(hubAdmin.token) };
+const revoked = { kubeconfig: hubKubeconfig('revoked') };
+const toManaged = (server = undefined) => ({
+  [MANAGED_KUBECONFIG]: { kubeconfig: managedKubeconfig(server) },
+});
+const PREPARED = { ReadyToApply: 'True KlusterletPrepared' };
+const powerless = { kubeconfig: hubKubeconfig(await accountOnHub('powerless', [])) };
 const degraded = (reason: string) => ({ HubConnectionDegraded: `True ${reason}` });
 const NO_SECRETS = degraded('BootstrapSecretMissing,HubKubeConfigSecretMissing');
 const NO_PODS = { Available: 'False NoAvailablePods' };
@@ -133,6 +156,20 @@ export const CASES = {
     { [HUB]: { placeholder: 'x' }, [BOOTSTRAP]: { kubeconfig: bootstrap } },
     degraded('BootstrapSecretFunctional,HubKubeConfigMissing'),
   ),
+  'Default, with grpc': example(GRPC, {}, { ...NO_SECRETS, ...NO_PODS }),
+  'Singleton, with awsirsa, several hubs and properties': example(
+    { ...AWS_AND_HUBS, ...SINGLETON },
+    { [HUB]: working },
+  ),
+  'Hosted, with awsirsa, several hubs and properties': example(
+    { ...AWS_AND_HUBS, ...HOSTED },
+    { [HUB]: working, ...toManaged() },
+    PREPARED,
+  ),
+  'SingletonHosted, with grpc': example({ ...GRPC, ...SINGLETON_HOSTED }, toManaged(), {
+    ...NO_SECRETS,
+    ...PREPARED,
+  }),
 };
 
 const refused = (resource: string, reason: string) => ({
@@ -156,6 +193,17 @@ export const FAILURES = {
     {},
     { ...NO_SECRETS, ...NO_WORK_AGENT, Applied: 'False KlusterletApplyFailed' },
   ),
+  'a managed cluster that does not answer': {
+    ...example(HOSTED, toManaged('https://127.0.0.1:1'), {
+      ...NO_SECRETS,
+      ...NO_WORK_AGENT,
+      ...PREPARED,
+      RegistrationDesiredDegraded: 'True GetDeploymentFailed',
+      Applied: 'False CRDApplyFailed',
+    }),
+    // Upstream's deletion would otherwise wait for 5 minutes.
+    metadata: { annotations: { [SILENT_SINCE]: '2020-01-01T00:00:00Z' } },
+  },
   'a refused service account': refused('serviceaccounts', 'ManagedClusterResourceApplyFailed'),
   'a refused role': refused('roles.rbac.authorization.k8s.io', 'ManagementClusterResourceApplyFailed'),
 };

@@ -9,6 +9,7 @@ import { findProgram } from '../../../sandbox/programs.ts';
 import { grant } from '../../../sandbox/rbac.ts';
 import { installCrds, NO_CLOUD } from '../../../sandbox/sandbox.ts';
 import { Workspace } from '../../../sandbox/workspace.ts';
+import { identity } from '../../support/certificates.ts';
 import { eventually } from '../../support/eventually.ts';
 import { openNetwork } from '../support/network.ts';
 import { real, realObjects } from '../support/programs.ts';
@@ -21,18 +22,26 @@ export const Works = resourceType('work.open-cluster-management.io/v1', 'Manifes
 const home = new Workspace();
 afterAll(() => home.close());
 
-const pem = (type) => ({ type, format: 'pem' });
-const keyPair = generateKeyPairSync('rsa', {
-  modulusLength: 2048,
-  publicKeyEncoding: pem('spki'),
-  privateKeyEncoding: pem('pkcs1'),
-});
-const authority = selfsigned.generate([{ name: 'commonName', value: 'hub-clients' }], {
-  keyPair,
-  algorithm: 'sha256',
-  extensions: [{ name: 'basicConstraints', cA: true }],
-});
-const authorityFile = await home.write('clients.crt', authority.cert);
+function newAuthority(name: string) {
+  const pem = (type) => ({ type, format: 'pem' });
+  const keyPair = generateKeyPairSync('rsa', {
+    modulusLength: 2048,
+    publicKeyEncoding: pem('spki'),
+    privateKeyEncoding: pem('pkcs1'),
+  });
+  const { cert } = selfsigned.generate([{ name: 'commonName', value: name }], {
+    keyPair,
+    algorithm: 'sha256',
+    extensions: [{ name: 'basicConstraints', cA: true }],
+  });
+  return Promise.all([
+    keyPair,
+    home.write(`${name}.crt`, cert),
+    home.write(`${name}.key`, keyPair.privateKey),
+  ]);
+}
+const [keyPair, authorityFile, keyFile] = await newAuthority('hub-clients');
+const [, grpcAuthorityFile, grpcKeyFile] = await newAuthority('grpc-clients');
 
 const api = await startApiServer(home, { 'client-ca-file': authorityFile });
 export const { kube: hub, admin: hubAdmin } = api;
@@ -51,7 +60,7 @@ network.start('signer', [
   '--secure-port=0',
   '--controllers=csrsigning',
   `--cluster-signing-cert-file=${authorityFile}`,
-  `--cluster-signing-key-file=${await home.write('clients.key', keyPair.privateKey)}`,
+  `--cluster-signing-key-file=${keyFile}`,
 ]);
 export const hubController = network.start(
   'hub-controller',
@@ -62,6 +71,9 @@ export const hubController = network.start(
     '--namespace=default',
     '--listen=127.0.0.1:8443',
     '--disable-leader-election',
+    '--enabled-registration-drivers=csr,grpc',
+    `--grpc-ca-file=${grpcAuthorityFile}`,
+    `--grpc-key-file=${grpcKeyFile}`,
   ],
   { ...NO_CLOUD, TMPDIR: home.directory },
 );
@@ -69,19 +81,55 @@ export const hubController = network.start(
 export const hubKubeconfig = (token: string) =>
   inlineKubeconfig(hubAdmin.server, readFileSync(hubAdmin.caFile), { token });
 
-/** The kubeconfig of a new service account that has these rules. */
+/** The token of a new service account that has these rules. */
 export async function accountOnHub(name: string, rules: object[]) {
   await hub.create(ServiceAccounts, { metadata: { namespace: 'default', name } });
   await grant(hub, `system:serviceaccount:default:${name}`, rules);
   const path = `/api/v1/namespaces/default/serviceaccounts/${name}/token`;
-  return hubKubeconfig((await hub.postPath(path, { spec: {} })).status.token);
+  return (await hub.postPath(path, { spec: {} })).status.token;
 }
 
 const rule = (group, resource, verbs) => ({ apiGroups: [group], resources: [resource], verbs });
-export const bootstrap = await accountOnHub('bootstrap', [
+const bootstrapToken = await accountOnHub('bootstrap', [
   rule('certificates.k8s.io', Requests.plural, ['create', 'get', 'list', 'watch']),
-  rule('cluster.open-cluster-management.io', ManagedClusters.plural, ['create', 'get', 'list', 'update']),
+  rule('cluster.open-cluster-management.io', ManagedClusters.plural, [
+    'create',
+    'get',
+    'list',
+    'watch',
+    'update',
+  ]),
 ]);
+export const bootstrap = hubKubeconfig(bootstrapToken);
+
+/** Starts the hub's gRPC server. `bootstrap` is the config.yaml with which an agent first reaches it. */
+export async function startGrpcServer() {
+  const { cert, key } = identity('grpc.test');
+  const config = {
+    tls_cert_file: await home.write('grpc.crt', cert),
+    tls_key_file: await home.write('grpc.key', key),
+    client_ca_file: grpcAuthorityFile,
+  };
+  const daemon = network.start(
+    'grpc-server',
+    [
+      real('ocm-server'),
+      'grpc',
+      `--kubeconfig=${api.kubeconfig}`,
+      '--namespace=default',
+      '--listen=127.0.0.1:8444',
+      `--server-config=${await home.write('grpc.yaml', JSON.stringify(config))}`,
+    ],
+    { ...NO_CLOUD, TMPDIR: home.directory },
+  );
+  await daemon.until(async () => daemon.output.includes('Starting gRPC server'), home.signal);
+  const address = `127.0.0.1:${await network.publish(8090)}`;
+  return {
+    daemon,
+    address,
+    bootstrap: JSON.stringify({ url: address, caData: btoa(cert), token: bootstrapToken }),
+  };
+}
 
 export const requestsOf = (cluster: string) =>
   hub.list(Requests, { labelSelector: `open-cluster-management.io/cluster-name=${cluster}` });

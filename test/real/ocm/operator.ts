@@ -14,18 +14,22 @@ import { soon } from './site.ts';
 
 export const OPERATOR = { namespace: 'open-cluster-management', name: 'klusterlet' };
 
-const shipped = ['crds', 'rbac', 'operator', 'samples'].flatMap((folder) =>
-  realObjects(`ocm-klusterlet/${folder}`),
-);
-const ofKind = (wanted: string) => shipped.find(({ kind }) => kind === wanted);
-export const SAMPLE = ofKind('Klusterlet');
+function shippedIn(config: string) {
+  const shipped = ['crds', 'rbac', 'operator', 'samples'].flatMap((folder) =>
+    realObjects(`${config}/${folder}`),
+  );
+  return (wanted: string) => shipped.find(({ kind }) => kind === wanted);
+}
+export const sample = () => shippedIn('ocm-klusterlet')('Klusterlet');
 
-export async function installOperator() {
+export async function installOperator(config = 'ocm-klusterlet', flags = []) {
+  const ofKind = shippedIn(config);
   await installCrds(kube, [ofKind('CustomResourceDefinition')]);
   // With its default rate limit and lease, it could take minutes to start and to go through this many Klusterlets.
   ofKind('Deployment').spec.template.spec.containers[0].args.push(
     '--kube-api-qps=1000',
     '--disable-leader-election',
+    ...flags,
   );
   for (const type of [Namespaces, ServiceAccounts, ClusterRoles, ClusterRoleBindings, Deployments])
     await kube.create(type, ofKind(type.kind));

@@ -1,4 +1,4 @@
-// The managed cluster, whose kubelet really runs upstream's three images.
+// The cluster where the agents run, whose kubelet really runs upstream's three images.
 import { Klusterlets } from '../../../controllers/klusterlet/domain/resource.ts';
 import { ConfigMaps } from '../../../domain/kubernetes.ts';
 import { chartProxy } from '../../support/chart.ts';
@@ -10,11 +10,15 @@ import { runContainers } from '../support/kubelet.ts';
 import { real } from '../support/programs.ts';
 import { hub, hubAdmin, hubController, Works } from './hub.ts';
 
-const images = ['registration', 'work', 'registration-operator'].map((name) => [
-  `quay.io/open-cluster-management/${name}`,
-  imageOf(workspace, { [`/${name}`]: real(`ocm-${name}`) }, { user: '10001' }),
-]);
-const pods = runContainers(Object.fromEntries(images), [hubAdmin.server]);
+export const images = Object.fromEntries(
+  ['registration', 'work', 'registration-operator'].map((name) => [
+    `quay.io/open-cluster-management/${name}`,
+    imageOf(workspace, { [`/${name}`]: real(`ocm-${name}`) }, { user: '10001' }),
+  ]),
+);
+/** What a pod that starts from now on can reach, besides its own API server. */
+export const reach = [hubAdmin.server];
+const pods = runContainers(images, reach);
 export const podsIn = (namespace: string) => pods.filter(({ pod }) => pod.metadata.namespace === namespace);
 
 const api = await chartProxy('klusterlet');
@@ -47,8 +51,10 @@ export const HEALTHY = {
   HubConnectionDegraded: 'False HubConnectionFunctional',
 };
 
+export const connected = (k) => soon(() => k.shows({ ...HEALTHY, Ready: 'True Connected' }));
+
 /** Sends a ConfigMap and `others` from the hub, and waits until the hub hears that they are there. */
-export async function deliver(cluster: string, others = []) {
+export async function deliver(cluster: string, others = [], client = kube) {
   const metadata = { namespace: 'default', name: unique('parcel') };
   const manifests = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { cluster } }, ...others];
   const work = { metadata: { namespace: cluster, name: metadata.name }, spec: { workload: { manifests } } };
@@ -59,7 +65,7 @@ export async function deliver(cluster: string, others = []) {
       Available: 'True ResourcesAvailable',
     }),
   );
-  const parcel = await kube.get(ConfigMaps, metadata);
+  const parcel = await client.get(ConfigMaps, metadata);
   expect(parcel.data).toEqual({ cluster });
   return parcel;
 }
