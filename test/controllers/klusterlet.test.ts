@@ -1,6 +1,7 @@
 // One Klusterlet's life with real processes, as the chart's service accounts. The API server is also the hub.
 import { readFileSync } from 'node:fs';
 import { AGENT_CRDS } from '../../controllers/klusterlet/domain/agent-crds.ts';
+import { NetworkPolicies } from '../../controllers/klusterlet/domain/policies.ts';
 import {
   ADDON_NAMESPACE_LABEL,
   FINALIZER,
@@ -13,7 +14,16 @@ import { inlineKubeconfig } from '../../sandbox/control-plane.ts';
 import { identity } from '../support/certificates.ts';
 import { chartProxy } from '../support/chart.ts';
 import { eventually } from '../support/eventually.ts';
-import { ADDONS, BOOTSTRAP, CREATED_BY, Edge, HUB, isActive, SINGLETON } from '../support/klusterlet.ts';
+import {
+  ADDONS,
+  BOOTSTRAP,
+  CREATED_BY,
+  Edge,
+  gatesOn,
+  HUB,
+  isActive,
+  SINGLETON,
+} from '../support/klusterlet.ts';
 import { Installation } from '../support/pawl.ts';
 import { createNamespace, kube, sandbox, unique } from '../support/stack.ts';
 
@@ -21,6 +31,7 @@ const source = { namespace: await createNamespace(), name: PULL_SECRET };
 const api = await chartProxy('klusterlet');
 // The timers are long, so that only a watch can start a pass.
 const flags = ['--klusterlet-hub-resync=1h', '--klusterlet-hub-recheck=1h', '--klusterlet-deadline=1h'];
+flags.push('--klusterlet-sync-labels=true');
 const installation = new Installation([`--klusterlet-operator-namespace=${source.namespace}`, ...flags], {
   KUBECONFIG: api.kubeconfig,
 });
@@ -108,6 +119,21 @@ describe('a watch starts a pass for', () => {
     const before = await annotations();
     await kube.patch(Namespaces, { name: k.namespace }, { metadata: { annotations: null } });
     await becomes(annotations, before);
+  });
+
+  test('a label of the Klusterlet', async () => {
+    await kube.patch(Klusterlets, k, { metadata: { labels: { team: 'a' } } });
+    await becomes(
+      read(Deployments, agent, ({ metadata }) => metadata.labels.team),
+      'a',
+    );
+  });
+
+  test('a network policy', async () => {
+    await k.edit({ registrationConfiguration: gatesOn('NetworkPolicies') });
+    await becomes(read(NetworkPolicies, k.key('default-deny-all'), Boolean), true);
+    await k.workflow.idle();
+    await deleteAndAwait(NetworkPolicies, k.key('allow-dns-and-api'));
   });
 
   test('an agents’ CRD', () => deleteAndAwait(Crds, AGENT_CRDS[0].metadata));
