@@ -40,6 +40,10 @@ export { Cache } from '../starters/watcher/cache.ts';
 export { WorkerCache } from '../starters/watcher/worker-cache.ts';
 export type { Digester, Interest, Watches } from '../starters/watches.ts';
 
+// Webhooks
+export type { AdmissionRequest, Verdict } from '../domain/admission.ts';
+export type { Admit, Webhook, WebhookTools } from '../starters/webhook.ts';
+
 // Kubernetes' kinds
 export {
   Claims,
@@ -95,6 +99,8 @@ export {
   selectorText,
   ZONE_LABEL,
 } from '../domain/kubernetes.ts';
+export { labelSelector, selects } from '../domain/label-selector.ts';
+export { statusPatch } from '../domain/status-patch.ts';
 export { setConditions, type CommonStatus } from '../domain/report.ts';
 export { divideUp, MAX_DURATION_MS, nextTime, parseDuration, parseQuantity } from '../domain/units.ts';
 

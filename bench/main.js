@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { Argument, program } from 'commander';
 import { onInterrupt } from '../dist/cli/interrupt.js';
 import { inWorkspace } from '../dist/sandbox/workspace.js';
+import { evictionAnswers } from './evictions.js';
 import { largeFleet, smallFleet } from './fleet.js';
 import { klusterlets } from './klusterlet.js';
 import { refused, starved } from './pressure.js';
@@ -13,6 +14,7 @@ import { pods, startUp } from './watcher.js';
 const SCENARIOS = {
   latency,
   rollouts,
+  evictions: evictionAnswers,
   klusterlets,
   'fleet-500': smallFleet,
   'fleet-5000': largeFleet,

@@ -10,9 +10,9 @@ import { Crds } from '../domain/kubernetes.ts';
 import { startSandbox, temporalEnv } from '../sandbox/sandbox.ts';
 import { startTemporal, type TemporalServer } from '../sandbox/temporal.ts';
 import { inWorkspace } from '../sandbox/workspace.ts';
-import { runProcess } from '../workers/process.ts';
-import type { ProcessSettings } from '../workers/settings.ts';
-import { shellLine } from './on-call/output.ts';
+import { everyRole, runProcess } from '../workers/process.ts';
+import { namesOf, type ProcessSettings } from '../workers/settings.ts';
+import { remark, shellLine } from './on-call/output.ts';
 import { runAndReload } from './reload.ts';
 
 /** How to reach a running sandbox from another terminal. */
@@ -57,10 +57,10 @@ function runEdited(
   const [entry = '', ...args] = process.argv.slice(1);
   const { host = '', port } = settings.listen;
   const listen = `--listen=${host.includes(':') ? `[${host}]` : host}:${port}`;
+  const names = `--controllers=${namesOf(settings.controllers)}`;
 
   async function prepare(): Promise<void> {
     if (!kube) return;
-    const names = `--controllers=${settings.controllers.map(({ name }) => name).join(',')}`;
     const crds = [entry, 'crds', names, ...modules.map((path) => `--load=${path}`)];
     const { stdout } = await promisify(execFile)(process.execPath, crds, { maxBuffer: 2 ** 26 }).catch(
       (error: unknown) => {
@@ -70,25 +70,33 @@ function runEdited(
     for (const document of parseAllDocuments(stdout)) await kube.apply(Crds, document.toJS() as Crd);
   }
 
-  const command = [process.execPath, entry, ...args.with(args.indexOf('dev'), 'run'), listen];
+  const command = [process.execPath, entry, ...args.with(args.indexOf('dev'), 'run'), listen, names];
   return runAndReload({ modules, command, prepare, signal });
 }
 
+/** `readSettings` is called again once the sandbox has set its variables. */
 export async function runDev(
-  settings: ProcessSettings,
+  readSettings: () => Promise<ProcessSettings>,
   modules: string[],
   signal: AbortSignal,
 ): Promise<void> {
-  const { kubeconfig, context, controllers } = settings;
+  const given = await readSettings();
+  const { kubeconfig, context, controllers } = given;
   if (context && !kubeconfig)
     throw new UsageError('--context needs --kubeconfig; without it, "pawl dev" starts a sandbox');
   // A bad kubeconfig should fail before anything is installed or started.
-  if (kubeconfig) await loadKubeconfig(settings);
+  if (kubeconfig) await loadKubeconfig(given);
 
   await inWorkspace(signal, async (workspace) => {
     const sandbox = kubeconfig ? undefined : await startSandbox(workspace, controllers);
     const temporal = sandbox?.temporal ?? (await startTemporal(workspace));
     adopt(sandbox?.env ?? temporalEnv(temporal.address));
+    adopt((await sandbox?.registerWebhooks(given)) ?? {});
+    const settings = await readSettings();
+    if (!settings.admissionSecret && controllers.some(({ webhooks }) => webhooks.length > 0))
+      remark(
+        'No webhook is served: your cluster may not reach this machine. A sandbox or the chart serves them.',
+      );
     process.stdout.write(
       `${connectionHints(temporal, sandbox?.kubeconfig ?? kubeconfig ?? '', settings, modules)}\n`,
     );
@@ -97,7 +105,7 @@ export async function runDev(
     await Promise.race([
       modules.length > 0
         ? runEdited(settings, modules, sandbox?.kube, workspace.signal)
-        : runProcess(['watcher', 'worker'], settings, signal),
+        : runProcess(everyRole(settings), settings, signal),
       ...daemons.map((each) => each.crashed()),
     ]);
   });

@@ -2,15 +2,16 @@
 import type { Command } from 'commander';
 import { otherVariables } from '../domain/settings.ts';
 import type { Role } from '../workers/process.ts';
-import type { ProcessSettings } from '../workers/settings.ts';
+import { namesOf, type ProcessSettings } from '../workers/settings.ts';
 import { addCommand, type Cli } from './cli.ts';
 import { onInterrupt } from './interrupt.ts';
 import { addSettings, assertRequired, readSettings } from './settings.ts';
 
-const ROLES: [name: string, roles: Role[], description: string][] = [
-  ['run', ['watcher', 'worker'], 'run the watcher and the worker in one process'],
-  ['worker', ['worker'], 'run only the worker, which carries out workflows and their steps'],
-  ['watcher', ['watcher'], 'run only the watcher, which turns watch events into signals'],
+const ROLES: [name: Role | 'run', description: string][] = [
+  ['run', 'run the watcher and the worker in one process'],
+  ['worker', 'run only the worker, which carries out workflows and their steps'],
+  ['watcher', 'run only the watcher, which turns watch events into signals'],
+  ['webhook', 'run only the controllers’ admission webhooks, which do not need Temporal'],
 ];
 
 export function addRunCommands(cli: Cli): void {
@@ -45,24 +46,35 @@ export function addRunCommands(cli: Cli): void {
   );
   addSettings(dev, allSettings).action(async () => {
     const signal = onInterrupt();
-    const read = (): Promise<ProcessSettings> => readToRun(dev, { listen: '127.0.0.1:0' });
-    // A setting's `alsoFrom` variable belongs to another program and points at a real system. A sandbox ignores it.
-    if (!(await read()).kubeconfig)
+    const fallbacks: Record<string, string> = { listen: '127.0.0.1:0' };
+    const read = (): Promise<ProcessSettings> => readToRun(dev, fallbacks);
+    if (!(await read()).kubeconfig) {
+      // A setting's `alsoFrom` variable belongs to another program and points at a real system. A sandbox ignores it.
       for (const name of otherVariables(allSettings)) Reflect.deleteProperty(process.env, name);
-    const settings = await read();
-    await (await import('./dev.ts')).runDev(settings, cli.modules, signal);
+      // Nothing else drives a sandbox's resources, so opt-in controllers run too.
+      fallbacks.controllers = namesOf(defaults);
+    }
+    await (await import('./dev.ts')).runDev(read, cli.modules, signal);
   });
 
   program.commandsGroup('Run it:');
-  for (const [name, roles, description] of ROLES) {
-    const command = addCommand(program, name, description, [
-      `TEMPORAL_ADDRESS=temporal:7233 pawl ${name} --cluster-name prod --listen 0.0.0.0:8080`,
-      `pawl ${name} --controllers ${defaults[0]?.name ?? ''} --namespace db --selector managed-by=pawl`,
-    ]);
+  const guard = defaults.find(({ webhooks }) => webhooks.length > 0)?.name ?? 'NAME';
+  for (const [name, description] of ROLES) {
+    const examples =
+      name === 'webhook'
+        ? [
+            `pawl webhook --controllers ${guard} --admission-listen :9443 --admission-secret pawl/pawl-webhook`,
+          ]
+        : [
+            `TEMPORAL_ADDRESS=temporal:7233 pawl ${name} --cluster-name prod --listen 0.0.0.0:8080`,
+            `pawl ${name} --controllers ${defaults[0]?.name ?? ''} --namespace db --selector managed-by=pawl`,
+          ];
+    const command = addCommand(program, name, description, examples);
     addSettings(command, allSettings).action(async () => {
       const signal = onInterrupt();
       const settings = await readToRun(command);
-      await (await import('../workers/process.ts')).runProcess(roles, settings, signal);
+      const { everyRole, runProcess } = await import('../workers/process.ts');
+      await runProcess(name === 'run' ? everyRole(settings) : [name], settings, signal);
     });
   }
 }

@@ -21,6 +21,11 @@ data:
       return { status = "Healthy", message = "No rollout is under way" }
     end
 
+    -- Upstream's CRD has no conditions, so the status shows only whether the latest spec has been counted.
+    if obj.kind == "ZoneDisruptionBudget" and status.conditions == nil and status.observedGeneration == obj.metadata.generation then
+      return { status = "Healthy", message = "The budget has been counted" }
+    end
+
     if obj.kind == "Cluster" and obj.spec.paused then
       return { status = "Suspended", message = "Paused by spec.paused" }
     end
@@ -38,5 +43,6 @@ data:
       end
     end
     return health
+  resource.customizations.health.zonecontrol.k8s.aws_ZoneDisruptionBudget: *health
   resource.customizations.health.operator.open-cluster-management.io_Klusterlet: *health
   resource.customizations.health.cloud.pawl.dev_Cluster: *health

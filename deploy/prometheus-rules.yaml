@@ -51,12 +51,12 @@ groups:
 
       # If one Prometheus serves several clusters, repeat this rule for each cluster_name.
       - alert: PawlDown
-        expr: absent(pawl_running)
+        expr: absent(pawl_running{role!="webhook"})
         for: 5m
         labels:
           severity: critical
         annotations:
-          summary: No Pawl process is running
+          summary: No Pawl watcher or worker is running
           description: Neither a watcher nor a worker can be scraped.
           runbook_url: docs/runbook.md#no-worker-or-no-watcher
 
@@ -79,6 +79,19 @@ groups:
           summary: '{{ $labels.instance }} has a problem with: {{ $labels.part }}'
           description: Its /readyz gives the cause, and "pawl doctor" the fix.
           runbook_url: docs/runbook.md#a-process-is-not-ready
+
+      # The API server exports this metric, so the alert fires even with no webhook pod running.
+      - alert: PawlWebhookFailing
+        expr: |
+          sum by (name) (rate(apiserver_admission_webhook_rejection_count{name=~".+[.]pawl[.]dev", error_type="calling_webhook_error"}[5m])) > 0
+            or sum by (controller, webhook) (rate(pawl_webhook_duration_seconds_count{outcome="failed"}[5m])) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: 'The webhook {{ $labels.name }}{{ $labels.webhook }} does not answer'
+          description: The API server refuses the requests that it covers, such as evictions.
+          runbook_url: docs/runbook.md#a-webhook-does-not-answer
 
       - alert: PawlWatchStale
         expr: pawl_watch_staleness_seconds > 600

@@ -9,6 +9,7 @@ import { startApiServer, startControllers, type ApiServer } from './control-plan
 import { createNode, runKubelet, ZONES } from './kubelet.ts';
 import { findProgram } from './programs.ts';
 import { startTemporal, type TemporalOptions, type TemporalServer } from './temporal.ts';
+import { registerWebhooks, type WebhookScope, type WithWebhooks } from './webhooks.ts';
 import type { Workspace } from './workspace.ts';
 
 /** Keeps cloud SDKs away from the user's accounts and from metadata services. Nothing listens on port 9. */
@@ -46,14 +47,15 @@ export interface Sandbox extends ApiServer {
   temporal: TemporalServer;
   /** The environment in which a Pawl process uses this sandbox and nothing else. */
   env: NodeJS.ProcessEnv;
+  /** Has the API server call the controllers' webhooks. Returns the variables with which a process serves them. */
+  registerWebhooks(scope: WebhookScope): Promise<NodeJS.ProcessEnv | undefined>;
 }
 
 /** Starts a controller's simulated parts, and resolves once they are running. They stop when `signal` aborts. */
 export type Simulate = (api: ApiServer, signal: AbortSignal) => Promise<void>;
 
 /** The fields of a controller that a sandbox reads. */
-interface SandboxedController {
-  name: string;
+interface SandboxedController extends WithWebhooks {
   crds: Crd[];
   borrowedCrds?: Crd[];
   settings: Settings;
@@ -119,5 +121,11 @@ export async function startSandbox(
   // Unset variables that point a controller at a real system. It would clean up there whatever the sandbox lacks.
   const others = withoutVariables(...controllers.flatMap(({ settings }) => otherVariables(settings)));
   const env = { ...others, ...NO_CLOUD, ...temporalEnv(temporal.address), KUBECONFIG: api.kubeconfig };
-  return { ...api, temporal, env, daemons: [...api.daemons, temporal.daemon] };
+  return {
+    ...api,
+    temporal,
+    env,
+    daemons: [...api.daemons, temporal.daemon],
+    registerWebhooks: (scope) => registerWebhooks(api.kube, controllers, scope),
+  };
 }

@@ -7,6 +7,7 @@ import type { Daemon } from './daemon.ts';
 import { packageRoot } from '../clients/package-root.ts';
 import { grant } from './rbac.ts';
 import { withoutVariables, type Sandbox } from './sandbox.ts';
+import { CERTIFICATE_RULES } from './webhooks.ts';
 import { freePort, LOOPBACK, type Workspace } from './workspace.ts';
 
 export const USER = 'pawl';
@@ -33,6 +34,7 @@ export async function sandboxed(
   entry = join(packageRoot, 'bin', 'pawl.js'),
 ): Promise<Sandboxed> {
   const kubeconfig = await writeKubeconfig(workspace.path(USER), { ...sandbox.admin, as: USER });
+  let webhooks: NodeJS.ProcessEnv | undefined;
   const pawl: Sandboxed = {
     entry,
     env: {
@@ -46,11 +48,12 @@ export async function sandboxed(
       const options = { env: pawl.env, signal: workspace.signal };
       return (await promisify(execFile)(process.execPath, [entry, ...args], options)).stdout;
     },
-    grant: (without) => grant(sandbox.kube, USER, rules(without)),
+    grant: (without) => grant(sandbox.kube, USER, [...rules(without), ...CERTIFICATE_RULES]),
     async start(role) {
       const listen = `${LOOPBACK}:${await freePort()}`;
       const command = [process.execPath, entry, role, `--kubeconfig=${kubeconfig}`, `--listen=${listen}`];
-      const daemon = workspace.start(role, command, pawl.env);
+      if (role === 'run') webhooks ??= await sandbox.registerWebhooks(settings);
+      const daemon = workspace.start(role, command, { ...pawl.env, ...(role === 'run' && webhooks) });
       await daemon.until(async () => (await fetch(`http://${listen}/readyz`)).ok, workspace.signal);
       return daemon;
     },

@@ -12,6 +12,13 @@ const map = { type: 'object', additionalProperties: text };
 const object = { type: 'object' };
 const list = { type: 'array', items: object };
 const pod = { $ref: '#/definitions/pod' };
+const podFields = {
+  ...{ replicas: count, terminationGracePeriodSeconds: count, priorityClassName: text },
+  ...{ serviceAccountAnnotations: map, podAnnotations: map, podLabels: map, nodeSelector: map },
+  ...{ resources: object, affinity: object, topologySpreadConstraints: list },
+  memoryLimitFactor: { anyOf: [{ const: 0 }, { type: 'number', minimum: 1 }] },
+  ...{ env: list, envFrom: list, volumes: list, volumeMounts: list, tolerations: list },
+};
 const monitoring = { enabled: flag, labels: map };
 
 function settingSchema(setting) {
@@ -79,19 +86,17 @@ export function valuesSchema(controllers) {
       clusterWideRoles: flag,
       worker: pod,
       watcher: pod,
+      webhook: closed({
+        ...podFields,
+        enabled: flag,
+        optionalIn: { type: 'array', items: { ...text, pattern: '^[a-z0-9]([-a-z0-9]*[a-z0-9])?$' } },
+        certManager: closed({ enabled: flag, issuerRef: closed({ name: text, kind: text, group: text }) }),
+      }),
       podSecurityContext: object,
       disruptionBudget: closed({ enabled: flag }),
       serviceMonitor: closed(monitoring),
       alertRules: closed({ ...monitoring, runbookUrl: { ...text, pattern: '^[^#\\s]*$' } }),
     }),
-    definitions: {
-      pod: closed({
-        ...{ replicas: count, terminationGracePeriodSeconds: count, priorityClassName: text },
-        ...{ serviceAccountAnnotations: map, podAnnotations: map, podLabels: map, nodeSelector: map },
-        ...{ resources: object, affinity: object, topologySpreadConstraints: list },
-        memoryLimitFactor: { anyOf: [{ const: 0 }, { type: 'number', minimum: 1 }] },
-        ...{ env: list, envFrom: list, volumes: list, volumeMounts: list, tolerations: list },
-      }),
-    },
+    definitions: { pod: closed(podFields) },
   };
 }

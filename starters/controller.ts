@@ -4,29 +4,24 @@ import { UsageError } from '../domain/errors.ts';
 import type { KubeObject, ResourceType } from '../domain/kubernetes.ts';
 import type { Scope } from '../domain/lifecycle.ts';
 import { crdFor } from '../domain/resource.ts';
-import type { Settings, Values } from '../domain/settings.ts';
+import { dnsLabel, type Settings, type Values } from '../domain/settings.ts';
 import type { Simulate } from '../sandbox/sandbox.ts';
 import type { Demo } from '../sandbox/stage.ts';
 import type { Command } from './command.ts';
+import type { Permission } from './permission.ts';
 import type { Reconciler } from './reconciler.ts';
+import type { Webhook } from './webhook.ts';
 
-/** Something that a worker must be allowed to do. It becomes a rule of the worker's role. */
-export interface Permission {
-  type: ResourceType;
-  subresource?: string;
-  verbs: string[];
-  /** Only this object. */
-  name?: string;
-  /** Needed only in a cluster that serves the kind. */
-  ifServed?: boolean;
-  /** Needed in all namespaces, even when `--namespace` limits the controller's resources to one. */
-  everyNamespace?: boolean;
-}
+export type { Permission };
 
 interface Declaration<S extends Settings> {
   name: string;
   /** They share the controller's task queue. */
   reconcilers: Reconciler<NoInfer<Values<S>>>[];
+  /** They refuse requests to the API server, in a process that does not need Temporal. */
+  webhooks?: Webhook<NoInfer<Values<S>>>[];
+  /** It runs only if `--controllers` names it, or if there is no other controller. */
+  optIn?: boolean;
   /** For reconcilers with `steps`: the compiled module that exports each workflow under the name of its kind. */
   workflows?: URL;
   settings?: S;
@@ -40,6 +35,8 @@ interface Declaration<S extends Settings> {
   finalizers?: { type: ResourceType; name: string | RegExp; where?(object: KubeObject): boolean }[];
   /** The keys of the taints that its steps put on Nodes, which `pawl uninstall` removes. */
   taints?: string[];
+  /** The labels that its steps put on objects, which `pawl uninstall` removes. */
+  labels?: { type: ResourceType; name: string }[];
   commands?: Command[];
   /** Starts the stand-ins that it needs in a sandbox, such as another project's operator. */
   simulate?: Simulate;
@@ -47,7 +44,7 @@ interface Declaration<S extends Settings> {
   demo?: Demo;
 }
 
-type Defaulted = 'workflows' | 'settings' | 'permissions' | 'finalizers' | 'commands';
+type Defaulted = 'workflows' | 'settings' | 'permissions' | 'finalizers' | 'commands' | 'webhooks';
 
 /** A declaration with its defaults filled in. */
 export type Controller = Omit<Declaration<Settings>, Defaulted | 'crds'> &
@@ -82,12 +79,19 @@ export function defineController<S extends Settings>(declared: Declaration<S>): 
     workflows,
     crds = [],
     finalizers = [],
+    webhooks = [],
     ...rest
   } = declared as Declaration<Settings>;
   const stepped = reconcilers.find(({ hasWorkflow }) => hasWorkflow);
   if (stepped && !workflows) {
     throw new UsageError(
       `the controller "${name}" needs workflows, the URL of the module that exports the workflow of ${stepped.resource.kind}`,
+    );
+  }
+  const names = webhooks.map((each) => each.name);
+  if (new Set(names).size < names.length || names.some((each) => !dnsLabel.safeParse(each).success)) {
+    throw new UsageError(
+      `each webhook of the controller "${name}" needs a name of its own, in lower-case letters, digits and dashes`,
     );
   }
   const reported = reconcilers.flatMap(({ resource, readOnly }) =>
@@ -97,6 +101,7 @@ export function defineController<S extends Settings>(declared: Declaration<S>): 
     ...rest,
     name,
     reconcilers,
+    webhooks,
     workflows: workflows ?? RECONCILE_WORKFLOW,
     settings: rest.settings ?? {},
     permissions: rest.permissions ?? (() => []),

@@ -71,10 +71,18 @@ export function workerPermissions(
   ];
 }
 
-/** For a process with both roles. `given` holds settings as a person would type them. */
+export function webhookPermissions({ webhooks }: Controller): Permission[] {
+  return webhooks.flatMap(({ permissions = [] }) => permissions);
+}
+
+/** For a process with every role. `given` holds settings as a person would type them. */
 export function declaredPermissions(controller: Controller, given?: Record<string, string>): Permission[] {
   const settings = defaultsOf(controller.settings, given);
-  return [...watcherPermissions(controller, settings), ...workerPermissions(controller, settings)];
+  return [
+    ...watcherPermissions(controller, settings),
+    ...workerPermissions(controller, settings),
+    ...webhookPermissions(controller),
+  ];
 }
 
 /** Whether `--namespace` narrows the need for a permission to that namespace. */
@@ -88,7 +96,7 @@ export function policyRule({ type, subresource, verbs, name }: Permission): obje
   return { apiGroups: [apiGroup(type)], resources: [resource], resourceNames: name && [name], verbs };
 }
 
-/** The rules for a process with both roles, less one permission such as "delete pods". */
+/** The rules for a process with every role, less one permission such as "delete pods". */
 export function declaredRules(
   controllers: Controller[],
   given?: Record<string, string>,

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Server as Listener } from 'node:net';
 import { prometheusContentType } from 'prom-client';
 import { messageOf, UsageError } from '../domain/errors.ts';
 import type { Health } from './health.ts';
@@ -30,11 +30,16 @@ export async function serve(
       (error: unknown) => response.writeHead(500, { 'content-type': 'text/plain' }).end(messageOf(error)),
     );
   });
+  return { server, url: `http://${await listenOn(server, listen, '--listen')}` };
+}
+
+/** Resolves with the address, as HOST:PORT. `flag` is the one that gave `listen`. */
+export async function listenOn(server: Listener, listen: Listen, flag: string): Promise<string> {
   await once(server.listen(listen), 'listening').catch((error: unknown) => {
     throw new UsageError(
-      `cannot listen (${messageOf(error)}): choose another --listen; port 0 picks a free one`,
+      `cannot listen (${messageOf(error)}): choose another ${flag}; port 0 picks a free one`,
     );
   });
   const { address, family, port } = server.address() as AddressInfo;
-  return { server, url: `http://${family === 'IPv6' ? `[${address}]` : address}:${port}` };
+  return `${family === 'IPv6' ? `[${address}]` : address}:${port}`;
 }

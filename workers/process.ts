@@ -1,4 +1,4 @@
-/** A watcher or worker process: connects, checks that it is where it should be, runs its roles, and stops. */
+/** A watcher, worker or webhook process: connects, checks that it is where it should be, runs its roles, and stops. */
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -27,7 +27,12 @@ const FOREIGN_WATCHER_INTERVAL_MS = 30_000;
 /** After the grace period, time for cancelled steps to report. A worker cut off from Temporal never would. */
 const STOP_MARGIN_MS = 3_000;
 
-export type Role = 'watcher' | 'worker';
+export type Role = 'watcher' | 'worker' | 'webhook';
+
+/** The roles of `pawl run`. */
+export function everyRole({ admissionSecret }: ProcessSettings): Role[] {
+  return admissionSecret ? ['watcher', 'worker', 'webhook'] : ['watcher', 'worker'];
+}
 
 /** Runs until `signal` aborts. Outages are reported and retried; only misuse and bugs reject. */
 export async function runProcess(roles: Role[], given: ProcessSettings, signal: AbortSignal): Promise<void> {
@@ -41,7 +46,10 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
   const kubeOf = (role: Role): Kube =>
     new Kube(new Transport(kubeconfig, `${FIELD_MANAGER}/${role}`), signal);
   const kube = kubeOf(roles.includes('watcher') ? 'watcher' : 'worker');
-  const temporal = new Temporal(loadTemporalConfig(settings), `pawl-watcher:${process.pid}@${hostname()}`);
+  // Webhooks answer while Temporal is down, so a process that only serves them never connects to it.
+  const temporal = roles.some((role) => role !== 'webhook')
+    ? new Temporal(loadTemporalConfig(settings), `pawl-watcher:${process.pid}@${hostname()}`)
+    : undefined;
   const health = new Health(log);
   const metrics = new Registry();
   health.starting('process');
@@ -55,7 +63,7 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
       roles,
       controllers: settings.controllers.map(({ name }) => name),
       kubernetes: kube.server,
-      temporal: temporal.config.connection.address,
+      temporal: temporal?.config.connection.address,
     },
     'listening',
   );
@@ -64,9 +72,20 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
     health.during('kubernetes', () =>
       withDeadline(undefined, PROBE_TIMEOUT_MS, (soon) => readClusterUid(kube.withSignal(soon))),
     );
-  const probeTemporal = (): Promise<void> => health.during('temporal', () => temporal.ping());
 
-  async function start(): Promise<void> {
+  async function serveWebhooks(): Promise<void> {
+    health.starting('webhook');
+    if (!temporal) health.ok('process');
+    const { runWebhooks } = await import('./webhook/server.ts');
+    const { namespace, selector } = settings;
+    // Its client outlasts `signal`, so that requests are still answered while the process stops.
+    const lasting = new Kube(new Transport(kubeconfig, `${FIELD_MANAGER}/webhook`));
+    const tools = { kube: lasting, log, metrics, scope: { namespace, selector } };
+    await runWebhooks(settings, { ...tools, readiness: health, signal }, !temporal);
+  }
+
+  async function start(temporal: Temporal): Promise<void> {
+    const probeTemporal = (): Promise<void> => health.during('temporal', () => temporal.ping());
     const [clusterUid] = await Promise.all([
       persist(probeKubernetes, signal),
       persist(probeTemporal, signal),
@@ -123,7 +142,11 @@ export async function runProcess(roles: Role[], given: ProcessSettings, signal: 
       setTimeout(resolve, settings.shutdownGrace + STOP_MARGIN_MS);
     });
   });
-  await Promise.race([untilAborted(signal, start), overdue]);
+  const running = Promise.all([
+    temporal && untilAborted(signal, () => start(temporal)),
+    roles.includes('webhook') && serveWebhooks(),
+  ]);
+  await Promise.race([running, overdue]);
   log.info('stopped');
 }
 
@@ -160,8 +183,9 @@ function addProcessMetrics(
     registers: [metrics],
   });
   for (const role of roles) {
-    for (const { name } of settings.controllers)
-      running.labels(role, name, settings.clusterName ?? '').set(1);
+    for (const { name, webhooks } of settings.controllers)
+      if (role !== 'webhook' || webhooks.length > 0)
+        running.labels(role, name, settings.clusterName ?? '').set(1);
   }
   new Gauge({
     name: 'pawl_ready',

@@ -1,6 +1,7 @@
-/** The settings of a watcher or worker process. Each controller adds its own. */
+/** The settings of a watcher, worker or webhook process. Each controller adds its own. */
 import * as z from 'zod';
 import { UsageError } from '../domain/errors.ts';
+import type { Key } from '../domain/kubernetes.ts';
 import {
   choice,
   dnsLabel,
@@ -29,6 +30,14 @@ const listenAddress = z
   })
   .refine(({ port }) => port <= 65_535, { error: listenError });
 
+const secretKey = z
+  .string()
+  .regex(/^[a-z\d-]+\/[a-z\d.-]+$/, { error: 'must be NAMESPACE/NAME, such as pawl/pawl-webhook' })
+  .transform((given): Key => {
+    const [namespace, name = ''] = given.split('/');
+    return { namespace, name };
+  });
+
 const LEVELS = ['debug', 'info', 'warn', 'error'] as const;
 const logLevel = z.preprocess(
   (given?: string) => given?.toLowerCase(),
@@ -50,6 +59,25 @@ export const connectionSettings = {
     text('name', 'sets this cluster apart from others in the same Temporal namespace', dnsLabel),
   ),
   payloadCodec: text('module', 'a module whose default export encodes and decodes Temporal payloads'),
+};
+
+/** How a process serves webhooks. */
+export const admissionSettings = {
+  admissionListen: {
+    placeholder: 'host:port',
+    help: 'where to serve webhooks',
+    schema: listenAddress,
+    default: '127.0.0.1:9443',
+  },
+  admissionSecret: {
+    placeholder: 'namespace/name',
+    help: 'the Secret with the webhooks’ tls.crt and tls.key; with it, "pawl run" serves webhooks too',
+    schema: secretKey.optional(),
+  },
+  admissionConfiguration: text(
+    'name',
+    'the ValidatingWebhookConfiguration for which Pawl issues and renews that certificate',
+  ),
 };
 
 export const processSettings = {
@@ -84,6 +112,7 @@ export const processSettings = {
   signalRate: positiveInteger('signals a second that the watcher may send', '100'),
   sweepInterval: duration('how often the watcher looks for lost and leftover workflows', '20s'),
   watchTimeout: duration('how often watches are renewed, which bounds a silent stall', '2m'),
+  ...admissionSettings,
 };
 
 function controllersSetting(available: Controller[], defaults: Controller[]): Setting<Controller[]> {
@@ -95,14 +124,20 @@ function controllersSetting(available: Controller[], defaults: Controller[]): Se
       error: `must be some of: ${names.join(', ')}`,
     })
     .transform((list) => available.filter(({ name }) => list.includes(name)));
-  const fallback = defaults.map(({ name }) => name).join(',');
+  const unasked = defaults.filter(({ optIn }) => !optIn);
+  const fallback = namesOf(unasked.length > 0 ? unasked : defaults);
   return limiting({ placeholder: 'a,b', help: 'the controllers to run', schema, default: fallback });
+}
+
+/** As `--controllers` takes them. */
+export function namesOf(controllers: Controller[]): string {
+  return controllers.map(({ name }) => name).join(',');
 }
 
 export type AllSettings = typeof processSettings & { controllers: Setting<Controller[]> };
 export type ProcessSettings = Values<AllSettings>;
 
-/** The process's settings and those of every available controller. `defaults` run unless `--controllers` is given. */
+/** The process's settings and those of every available controller. Without `--controllers`, the `defaults` that are not opt-in run. */
 export function settingsFor(available: Controller[], defaults = available): AllSettings {
   const all = { controllers: controllersSetting(available, defaults), ...processSettings };
   for (const { name, settings } of available) {

@@ -9,7 +9,7 @@ import { UsageError } from '../../domain/errors.ts';
 import { dnsLabel, type Setting, type Settings } from '../../domain/settings.ts';
 import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
 import { controllersInScope, type Controller } from '../../starters/controller.ts';
-import { processSettings } from '../../workers/settings.ts';
+import { admissionSettings, processSettings } from '../../workers/settings.ts';
 import { addCommand, type Cli } from '../cli.ts';
 import {
   addSettings,
@@ -25,8 +25,8 @@ import { objectsOf, type Chart } from './objects.ts';
 import { secretName, type Part, type Plan } from './plan.ts';
 
 const CHART = join(packageRoot, 'deploy/chart');
-/** These settings describe this machine, and mean nothing in a pod. */
-export const LOCAL_SETTINGS = ['kubeconfig', 'context', 'listen'];
+/** These settings describe this machine. A pod needs none, or is given its own. */
+export const LOCAL_SETTINGS = ['kubeconfig', 'context', 'listen', ...Object.keys(admissionSettings)];
 const IMAGE = /^(?<repository>\w[\w.:/-]*?)(?::(?<tag>\w[\w.-]*))?(?:@(?<digest>sha256:[0-9a-f]{64}))?$/;
 
 interface Flags {

@@ -1,11 +1,13 @@
 /** What the Helm chart must know about a controller. The build writes this for the built-in controllers. */
 import * as z from 'zod';
+import { registrationOf, type Registration } from '../../domain/admission.ts';
 import { defaultsOf, type Setting } from '../../domain/settings.ts';
 import { inScope, type Controller, type Permission } from '../../starters/controller.ts';
 import {
   followsScope,
   policyRule,
   watcherPermissions,
+  webhookPermissions,
   workerPermissions,
 } from '../../starters/permissions.ts';
 
@@ -18,12 +20,14 @@ export type Rule = object & { namespaced?: true };
 export interface Rules {
   watcher: Rule[];
   worker: Rule[];
+  webhook?: Rule[];
 }
 
 interface Permissions {
   /** Whether the controller can run with `--namespace`. */
   namespaced: boolean;
   defaults: Given;
+  webhooks?: Registration[];
   variants: (Rules & { when: Given })[];
 }
 
@@ -44,6 +48,7 @@ export function rulesUnder(controller: Controller, given: Given): Rules {
   return {
     watcher: watcherPermissions(controller, settings).map(rule),
     worker: workerPermissions(controller, settings).map(rule),
+    ...(controller.webhooks.length > 0 && { webhook: webhookPermissions(controller).map(rule) }),
   };
 }
 
@@ -68,9 +73,11 @@ export function permissionsOf(controller: Controller, given: Given = {}): Permis
       (when) => JSON.stringify(under(when)) !== JSON.stringify(under({ ...when, [name]: fallback })),
     );
   const deciding = choices.filter(matters);
+  const webhooks = controller.webhooks.map((each) => registrationOf(controller.name, each));
   return {
     namespaced: inScope(controller, { namespace: 'any' }),
     defaults: Object.fromEntries(deciding.map(([name, [fallback]]) => [name, fallback])),
+    ...(webhooks.length > 0 && { webhooks }),
     variants: combinations(deciding).map((when) => ({ when, ...under(when) })),
   };
 }

@@ -34,6 +34,7 @@ export function helmValuesOf(plan: Plan, isBuiltIn: (name: string) => boolean): 
     load: plan.modules,
     settings: { ...others, suspendSignals: suspendSignals && suspendSignals === 'true' },
     watcher: podOf(plan.controllers),
+    webhook: podOf(plan.controllers.filter(({ controller }) => controller.webhooks.length > 0)),
     controllers: Object.fromEntries(plan.controllers.map((part) => [part.controller.name, valuesOf(part)])),
   };
 }

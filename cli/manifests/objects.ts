@@ -4,8 +4,10 @@ import { kept } from '../../domain/crd.ts';
 import { shortHash } from '../../domain/identity.ts';
 import { ZONE_LABEL } from '../../domain/kubernetes.ts';
 import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
+import type { Role } from '../../workers/process.ts';
 import { rulesUnder, type Given, type Rule } from './declaration.ts';
 import { secretEnv, type Part, type Plan } from './plan.ts';
+import { WEBHOOK_PORT, webhookArgs, webhookObjects } from './webhook.ts';
 
 interface PodValues {
   replicas: number;
@@ -16,13 +18,13 @@ interface PodValues {
 
 /** The chart's values.yaml and container.yaml. */
 export interface Chart {
-  values: { worker: PodValues; watcher: PodValues; podSecurityContext: object };
-  container: object;
+  values: Record<Role, PodValues> & { podSecurityContext: object };
+  container: { ports: object[] };
 }
 
 interface Process {
   component: string;
-  role: 'worker' | 'watcher';
+  role: Role;
   parts: Part[];
 }
 
@@ -40,7 +42,7 @@ function labelsOf({ name }: Plan, { component }: Process): Record<string, string
 
 function rolesOf(plan: Plan, process: Process, account: string): object[] {
   const all = process.parts.flatMap(
-    ({ controller, settings }) => rulesUnder(controller, settings)[process.role],
+    ({ controller, settings }) => rulesUnder(controller, settings)[process.role] ?? [],
   );
   const rules = [...new Map(all.map((rule) => [JSON.stringify(rule), rule])).values()];
   const { namespace } = plan.settings;
@@ -80,7 +82,12 @@ function containerOf(plan: Plan, { role, parts }: Process, { values, container }
     name: role,
     image: `${image.repository}:${image.tag}${image.digest && `@${image.digest}`}`,
     imagePullPolicy: 'IfNotPresent',
-    args: [role, '--config=/etc/pawl/settings/pawl.yaml', '--listen=:8080'],
+    args: [
+      role,
+      '--config=/etc/pawl/settings/pawl.yaml',
+      '--listen=:8080',
+      ...(role === 'webhook' ? webhookArgs(plan) : []),
+    ],
     env: [
       { name: 'TEMPORAL_ADDRESS', value: temporal.address },
       { name: 'TEMPORAL_NAMESPACE', value: temporal.namespace },
@@ -89,6 +96,7 @@ function containerOf(plan: Plan, { role, parts }: Process, { values, container }
       ...secretEnv(plan, parts),
     ],
     ...container,
+    ports: [...container.ports, ...(role === 'webhook' ? [WEBHOOK_PORT] : [])],
     resources: { ...resources, limits: { memory } },
     volumeMounts: [{ name: 'settings', mountPath: '/etc/pawl/settings', readOnly: true }],
   };
@@ -131,6 +139,7 @@ function objectsOfProcess(plan: Plan, process: Process, chart: Chart): object[] 
     { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { 'pawl.yaml': settings } },
     { apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec: { replicas, strategy, selector, template } },
     { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', metadata, spec: budget },
+    ...(process.role === 'webhook' ? webhookObjects(plan, labels) : []),
   ];
 }
 
@@ -141,6 +150,8 @@ export function objectsOf(plan: Plan, chart: Chart): object[] {
     ...parts.map((part): Process => ({ component: part.controller.name, role: 'worker', parts: [part] })),
     { component: 'watcher', role: 'watcher', parts },
   ];
+  const serving = parts.filter(({ controller }) => controller.webhooks.length > 0);
+  if (serving.length > 0) processes.push({ component: 'webhook', role: 'webhook', parts: serving });
   const crds = [SUSPENSION_CRD, ...parts.flatMap(({ controller }) => controller.crds)];
   return [...crds.map(kept), ...processes.flatMap((process) => objectsOfProcess(plan, process, chart))];
 }

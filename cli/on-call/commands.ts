@@ -175,7 +175,11 @@ function addDoctor(cli: Cli): void {
     .addOption(outputOption())
     .option('--as <user>', 'check this user’s permissions in place of your own')
     .addOption(
-      new Option('--role <role>', 'check the permissions of one role only').choices(['watcher', 'worker']),
+      new Option('--role <role>', 'check the permissions of one role only').choices([
+        'watcher',
+        'worker',
+        'webhook',
+      ]),
     );
   const controllers = {
     ...optional(allSettings.controllers),

@@ -16,19 +16,22 @@ import {
   followsScope,
   policyRule,
   watcherPermissions,
+  webhookPermissions,
   workerPermissions,
 } from '../../starters/permissions.ts';
+import type { Role } from '../../workers/process.ts';
 import { colors } from '../../clients/colors.ts';
 import { run, type Check, type Finding } from './doctor-check.ts';
 import type { Chosen } from './doctor-controllers.ts';
 import { checkSuspensions } from './doctor-suspensions.ts';
+import { findWebhooks } from './doctor-webhooks.ts';
 import { printAs } from './output.ts';
 import type { Call, Session } from './session.ts';
 
 export interface DoctorCall extends Call, Chosen {
   settings: Values<Settings>;
   as?: string;
-  role?: 'watcher' | 'worker';
+  role?: Role;
 }
 
 type Watchers = Promise<Announcement[]>;
@@ -125,11 +128,23 @@ async function checkKubernetes(call: DoctorCall, live: Watchers): Promise<Check[
     const needs = {
       watcher: watcherPermissions(controller, call.settings),
       worker: workerPermissions(controller, call.settings),
+      webhook: webhookPermissions(controller),
     };
+    const hasWebhooks = controller.webhooks.length > 0;
+    const roles = (['watcher', 'worker', 'webhook'] as const).filter(
+      (role) => role === (call.role ?? role) && (role !== 'webhook' || hasWebhooks),
+    );
     const types = controller.reconcilers.map(({ resource }) => resource).filter(({ virtual }) => !virtual);
     return [
       ...(types.length > 0 ? [run(`CRD for ${name}`, reach, () => findServed(kube, controller, types))] : []),
-      ...(call.role ? [call.role] : (['watcher', 'worker'] as const)).map((role) =>
+      ...(hasWebhooks && !call.role
+        ? [
+            run(`Webhooks of ${name}`, 'run as someone who may list validatingwebhookconfigurations', () =>
+              findWebhooks(kube, name),
+            ),
+          ]
+        : []),
+      ...roles.map((role) =>
         run(`Permissions of the ${name} ${role}`, review, () => findDenied(call, needs[role])),
       ),
     ];

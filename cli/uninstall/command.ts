@@ -1,3 +1,4 @@
+import { namesOf } from '../../workers/settings.ts';
 import { addCommand, type Cli } from '../cli.ts';
 import { onCallSettings } from '../on-call/settings.ts';
 import { addSettings, readSettings } from '../settings.ts';
@@ -7,14 +8,14 @@ export function addUninstall({ program, defaults, known, settings: all }: Cli): 
   const uninstallSettings = {
     ...onCallSettings,
     namespace: { ...all.namespace, help: 'only this namespace; by default the whole cluster' },
-    controllers: { ...all.controllers, help: 'the controllers to uninstall' },
+    controllers: { ...all.controllers, help: 'the controllers to uninstall', default: namesOf(defaults) },
     selector: { ...all.selector, help: 'the selector that Pawl ran with' },
   };
   program.commandsGroup('Other:');
   const command = addCommand(
     program,
     'uninstall',
-    'end this cluster’s workflows and remove Pawl’s finalizers and taints; a dry run without --yes',
+    'end this cluster’s workflows and remove Pawl’s finalizers, taints and webhooks; a dry run without --yes',
     ['pawl uninstall', `pawl uninstall --controllers ${defaults[0]?.name ?? ''} --cluster-name prod --yes`],
   )
     .option('--yes', 'make the changes')

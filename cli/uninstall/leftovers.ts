@@ -1,9 +1,9 @@
-/** Pawl's finalizers and taints, which would block deletions and scheduling once Pawl is gone. */
+/** Pawl's finalizers, taints and labels, which would hold up deletions, scheduling and other controllers once Pawl is gone. */
 import pRetry from 'p-retry';
 import type { Kube } from '../../clients/kubernetes/client.ts';
 import { hasCode, unlessAbsent } from '../../clients/kubernetes/transport.ts';
 import { titleOf } from '../../domain/identity.ts';
-import { Nodes, type KubeObject, type ResourceType } from '../../domain/kubernetes.ts';
+import { labelOf, Nodes, type KubeObject, type ResourceType } from '../../domain/kubernetes.ts';
 import type { Scope } from '../../domain/lifecycle.ts';
 import type { Controller } from '../../starters/controller.ts';
 
@@ -13,19 +13,19 @@ export interface Cleanup {
   run(): Promise<unknown>;
 }
 
-/** One kind of finalizer or taint on one kind of object. */
+/** One kind of finalizer, taint or label on one kind of object. */
 export interface Leftover {
   type: ResourceType;
   noun: string;
   /** Whether `--selector` chooses among these objects, as it does among a controller's own resources. */
   selectable: boolean;
-  /** The names of Pawl's finalizers or taints on an object, and a patch that removes only those. */
+  /** The names of Pawl's finalizers, taints or labels on an object, and a patch that removes only those. */
   find(object: KubeObject): { names: string[]; patch: { metadata?: object; spec?: object } };
 }
 
 type Node = KubeObject & { spec?: { taints?: { key: string }[] } };
 
-export function leftoversOf({ reconcilers, finalizers, taints = [] }: Controller): Leftover[] {
+export function leftoversOf({ reconcilers, finalizers, taints = [], labels = [] }: Controller): Leftover[] {
   const onObjects = finalizers.map((finalizer): Leftover => {
     const { type, name } = finalizer;
     const named = (each: string): boolean => (typeof name === 'string' ? each === name : name.test(each));
@@ -49,7 +49,16 @@ export function leftoversOf({ reconcilers, finalizers, taints = [] }: Controller
       patch: { spec: { taints: all.filter(({ key }) => key !== taint) } },
     }),
   }));
-  return [...onObjects, ...onNodes];
+  const labelled = labels.map(({ type, name }): Leftover => ({
+    type,
+    noun: 'label',
+    selectable: reconcilers.some(({ resource }) => resource === type),
+    find: ({ metadata }) => ({
+      names: labelOf(metadata.labels ?? {}, name) === undefined ? [] : [name],
+      patch: { metadata: { labels: { [name]: null } } },
+    }),
+  }));
+  return [...onObjects, ...onNodes, ...labelled];
 }
 
 /** A patch replaces the whole list, so it carries the resourceVersion and is retried after a conflict. */

@@ -1,7 +1,8 @@
-/** `pawl uninstall`. It deletes no Kubernetes object. Ending workflows and removing leftovers fail independently. */
+/** `pawl uninstall`. It deletes only Pawl's own webhooks. Ending workflows and removing leftovers fail independently. */
 import { eachOf } from '../../clients/async.ts';
 import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { listSuspensions } from '../../clients/kubernetes/suspensions.ts';
+import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { listRunning, terminate } from '../../clients/temporal/workflows.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { isOfKind } from '../../domain/suspension-kind.ts';
@@ -13,6 +14,7 @@ import { allKinds } from '../on-call/resources.ts';
 import { Session } from '../on-call/session.ts';
 import type { OnCallSettings } from '../on-call/settings.ts';
 import { cleanupsFor, leftoversOf, type Cleanup } from './leftovers.ts';
+import { webhookCleanups } from './webhooks.ts';
 
 export interface Consent {
   yes?: boolean;
@@ -22,6 +24,14 @@ export interface Consent {
 function fail(what: string, error: unknown): [] {
   remark(`pawl: cannot ${what}: ${messageOf(error)}`);
   process.exitCode = 1;
+  return [];
+}
+
+/** Someone who has never run an opt-in controller may have no right to look at its kinds. That is no failure. */
+function failToLook(controllers: Controller[], what: string, error: unknown): [] {
+  if (!hasCode(error, 403) || !controllers.every(({ optIn }) => optIn))
+    return fail(`look for ${what}`, error);
+  remark(`Warning: cannot look for ${what}: ${messageOf(error)}`);
   return [];
 }
 
@@ -78,13 +88,17 @@ export async function uninstall(
       ? fail('end the workflows, so run this again once Temporal is back', errors[0])
       : lists.flatMap((each) => (each.status === 'fulfilled' ? [each.value] : []));
   const leftovers = await Promise.all(
-    controllers
-      .flatMap(leftoversOf)
-      .map((leftover) =>
+    controllers.flatMap((controller) =>
+      leftoversOf(controller).map((leftover) =>
         cleanupsFor(kube, leftover, settings).catch((error: unknown) =>
-          fail(`look for ${leftover.noun}s on ${leftover.type.plural}`, error),
+          failToLook([controller], `${leftover.noun}s on ${leftover.type.plural}`, error),
         ),
       ),
+    ),
+  );
+  const serving = controllers.filter(({ webhooks }) => webhooks.length > 0);
+  const webhooks = await webhookCleanups(kube, serving, settings).catch((error: unknown) =>
+    failToLook(serving, 'webhooks', error),
   );
 
   // Temporal answered but has no workflows. Pawl may be running under another cluster name or Temporal namespace.
@@ -102,7 +116,7 @@ export async function uninstall(
       `${count(staying, 'Suspension')} will stay, and hold a later installation: see "kubectl get suspensions.pawl.dev"`,
     );
 
-  const cleanups = [...workflows, ...leftovers].flat();
+  const cleanups = [webhooks, ...workflows, ...leftovers].flat();
   if (!confirmed) {
     print(...cleanups.map(({ what }) => `Would ${oneLine(what)}`));
     remark(

@@ -1,5 +1,6 @@
 import { defineController, defineReconciler, Nodes, Pods, StatefulSets } from 'pawl';
 import { rolloutSteps } from './activities/steps.ts';
+import { Budgets } from './domain/budget.ts';
 import { ZoneAwareUpdates } from './domain/resource.ts';
 import { settings } from './domain/settings.ts';
 import { watch } from './watch.ts';
@@ -12,6 +13,8 @@ export const zoneAwareUpdate = defineController({
     { type: StatefulSets, subresource: 'status', verbs: ['patch'] },
     { type: Pods, verbs: ['list', 'delete'] },
     { type: Nodes, verbs: ['get'] },
+    { type: Budgets, verbs: ['list'], ifServed: true },
+    { type: Budgets, subresource: 'status', verbs: ['patch'], ifServed: true },
   ],
   settings,
   demo: {

@@ -9,6 +9,7 @@ import {
   type Key,
   type Watches,
 } from 'pawl';
+import { budgetFacts, Budgets, SHARED_BUDGETS } from './domain/budget.ts';
 import { digest, forecast, isExpected, type Digest } from './domain/digest.ts';
 import { ZoneAwareUpdates } from './domain/resource.ts';
 import {
@@ -35,6 +36,15 @@ export function watch(watches: Watches): Digester<Digest | undefined> {
     keep: ({ metadata }) => ({ name: metadata.name, zone: metadata.labels?.[ZONE_LABEL] || undefined }),
     affects: ({ name }) => podsByNode(name).flatMap(drivingPod),
   });
+  const budgets = watches.watch(Budgets, {
+    optional: true,
+    advisory: true,
+    labelSelector: SHARED_BUDGETS,
+    keep: budgetFacts,
+    affects: ({ namespace = '' }) => updatesIn(namespace),
+  });
+  const budgetsIn = budgets.index(({ namespace }) => namespace);
+  const updatesIn = updates.index(({ namespace }) => namespace);
   const updatesBySet = updates.index((update) => keyText(setKeyOf(update)));
   const podsByOwner = pods.index(({ owner }) => owner.uid);
   const podsByNode = pods.index(({ node }) => node);
@@ -49,7 +59,14 @@ export function watch(watches: Watches): Digester<Digest | undefined> {
         ...pod,
         zone: pod.node === undefined ? undefined : nodes.get({ name: pod.node })?.zone,
       }));
-      return decide({ now: Date.now(), update, rivals: driving(setKeyOf(update)), set, pods: zoned });
+      return decide({
+        now: Date.now(),
+        update,
+        rivals: driving(setKeyOf(update)),
+        set,
+        pods: zoned,
+        budgets: budgetsIn(update.namespace ?? ''),
+      });
     };
   }
 

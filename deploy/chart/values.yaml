@@ -70,6 +70,26 @@ watcher:
   serviceAccountAnnotations: {}
   terminationGracePeriodSeconds: 30
 
+# One Deployment that serves the enabled controllers' admission webhooks, if they have any. It takes the same keys as
+# "worker", and these.
+webhook:
+  enabled: true
+  replicas: 2
+  resources:
+    requests: { cpu: 100m, memory: 192Mi }
+  memoryLimitFactor: 4
+  serviceAccountAnnotations: {}
+  terminationGracePeriodSeconds: 30
+  # While no replica answers, the API server refuses the requests that a webhook covers, except in kube-system, the
+  # release's namespace and these namespaces.
+  optionalIn: []
+  # By default, Pawl issues its own certificate and renews it.
+  certManager:
+    enabled: false
+    # Such as { kind: ClusterIssuer, name: internal }. It must put its authority in ca.crt. By default the chart
+    # creates a self-signed authority.
+    issuerRef: {}
+
 # OpenShift picks the ids itself, so there set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:
   runAsNonRoot: true

@@ -31,6 +31,20 @@ test('dev serves kubectl and Temporal UI, runs the examples, and leaves nothing 
 
   expect((await kubectl('apply --validate=strict -f examples/zone-aware-update.yaml')).code).toBe(0);
   expect((await kubectl('wait zau/web --for=condition=Ready --timeout=90s')).code).toBe(0);
+  const spec = { selector: { matchLabels: { app: 'web' } }, maxUnavailable: 0 };
+  const budget = {
+    apiVersion: 'zonecontrol.k8s.aws/v1',
+    kind: 'ZoneDisruptionBudget',
+    metadata: { name: 'web' },
+    spec,
+  };
+  expect(
+    (await kubectl(`apply -f ${await workspace.write('budget.json', JSON.stringify(budget))}`)).code,
+  ).toBe(0);
+  expect((await kubectl('wait zdb/web --for=condition=Ready --timeout=90s')).code).toBe(0);
+  expect((await kubectl('drain -l topology.kubernetes.io/zone=us-east-1a --timeout=2s')).stderr).toContain(
+    'ZoneDisruptionBudget web allows no disruption',
+  );
   expect((await kubectl('apply --validate=strict -f examples/klusterlet.yaml')).code).toBe(0);
   expect((await kubectl('wait klusterlet/klusterlet --for=condition=Available --timeout=90s')).code).toBe(0);
   expect(run.processes().length).toBeGreaterThan(5);

@@ -1,4 +1,5 @@
 import { parse } from 'yaml';
+import { WebhookConfigurations } from '../../domain/admission.ts';
 import { standInCrd } from '../../domain/crd.ts';
 import { Crds, Deployments, Namespaces, Pods, resourceType, ZONE_LABEL } from '../../domain/kubernetes.ts';
 import { defaultsOf } from '../../domain/settings.ts';
@@ -48,7 +49,7 @@ test('it installs under the restricted Pod Security level, and uninstalling keep
   const installed = await helm(['install', 'pawl', CHART, '--namespace=pawl'], everything, { KUBECONFIG });
   expect(installed).toMatchObject({ code: 0, stderr: expect.not.stringMatching(/unknown field|violate/) });
   const deployments = await kube.list(Deployments, { namespace: 'pawl' });
-  expect(deployments).toHaveLength(controllers.length + 1);
+  expect(deployments).toHaveLength(controllers.length + 2);
   // Admission judges pods, and no controller runs here to create them.
   const podOf = ({ metadata: { namespace, name }, spec }) => ({
     ...spec.template,
@@ -63,6 +64,7 @@ test('it installs under the restricted Pod Security level, and uninstalling keep
 
   expect((await helm(['uninstall', 'pawl', '--namespace=pawl'], {}, { KUBECONFIG })).code).toBe(0);
   expect(await kube.list(Deployments, { namespace: 'pawl' })).toEqual([]);
+  expect(await kube.list(WebhookConfigurations)).toEqual([]);
   for (const { metadata } of [SUSPENSION_CRD, ...controllers.flatMap(({ crds }) => crds)]) {
     const kept = (await kube.get(Crds, metadata)).metadata;
     expect(kept.deletionTimestamp).toBeUndefined();
@@ -197,6 +199,39 @@ test('a pod’s grace period, memory limit, spread and image follow the values',
     summary: '{{ $labels.controller }} {{ $labels.resource }} is stuck',
     runbook_url: 'https://wiki.test/pawl#a-resource-is-stuck',
   });
+});
+
+test('a webhook fails open only in kube-system, the release’s namespace and those that the values name', async () => {
+  const values = { controllers: { 'zone-disruption-budget': { enabled: true } } };
+  const [managed, none] = await Promise.all([
+    render({ ...values, webhook: { optionalIn: ['temporal'], certManager: { enabled: true } } }),
+    render({ ...values, webhook: { enabled: false } }),
+  ]);
+  const { metadata, webhooks } = named(managed, WebhookConfigurations.kind, 'webhook');
+  const optionalIn = ['kube-system', 'default', 'temporal'];
+  expect(webhooks).toMatchObject([
+    {
+      failurePolicy: 'Fail',
+      namespaceSelector: { matchExpressions: [{ operator: 'NotIn', values: optionalIn }] },
+    },
+    {
+      failurePolicy: 'Ignore',
+      namespaceSelector: { matchExpressions: [{ operator: 'In', values: optionalIn }] },
+    },
+  ]);
+  expect(none.filter((each) => each.metadata.name.includes('webhook'))).toEqual([]);
+
+  // With cert-manager, Pawl only reads the certificate.
+  const { spec } = named(managed, 'Certificate', 'pawl-webhook');
+  expect(spec.dnsNames).toEqual(['pawl-webhook.default.svc']);
+  expect(metadata.annotations['cert-manager.io/inject-ca-from']).toBe('default/pawl-webhook');
+  expect(named(managed, 'Deployment', 'webhook').spec.template.spec.containers[0].args.slice(4)).toEqual([
+    `--admission-secret=default/${spec.secretName}`,
+  ]);
+  expect(named(managed, 'Role', 'certificate').rules).toMatchObject([
+    { resourceNames: [spec.secretName], verbs: ['get'] },
+  ]);
+  expect(named(managed, 'ClusterRole', 'certificate')).toBeUndefined();
 });
 
 test('by default it runs nothing, and the same values always render the same', async () => {

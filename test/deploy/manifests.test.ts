@@ -21,7 +21,11 @@ function comparable(objects) {
 }
 
 test.concurrent.each([
-  ['every built-in controller', []],
+  ['the default controllers', []],
+  [
+    'a webhook',
+    ['--controllers=zone-disruption-budget,zone-aware-update', '--namespace=007', '--cluster-name=prod'],
+  ],
   [
     'one namespace',
     ['--namespace=007', '--tidb-allow-in-cluster=true', '--shutdown-grace=2m', '--suspend-signals=false'],

@@ -158,9 +158,10 @@ test('every controller’s worker gets ready in the image', async () => {
     image: { tag: 'current' },
     settings: { clusterName: release.installation.name },
     worker: { replicas: 1 },
+    webhook: { replicas: 1 },
     controllers: Object.fromEntries(controllers.map(({ name }) => [name, { enabled: true }])),
   });
-  expect(release.own()).toHaveLength(controllers.length + 1);
+  expect(release.own()).toHaveLength(controllers.length + 2);
   await release.uninstall();
   const complaints = release
     .own()

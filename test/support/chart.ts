@@ -22,8 +22,11 @@ export async function helm(args: string[], values = {}, env = {}) {
   });
 }
 
-export async function render(values, release = 'pawl') {
-  const { code, stdout, stderr } = await helm(['template', release, CHART, '--namespace=default'], values);
+export async function render(values, release = 'pawl', namespace = 'default') {
+  const { code, stdout, stderr } = await helm(
+    ['template', release, CHART, `--namespace=${namespace}`],
+    values,
+  );
   if (code !== 0) throw new Error(stderr);
   return parseAllDocuments(stdout).flatMap((document) => document.toJS() ?? []);
 }

@@ -60,12 +60,16 @@ export class Rollout {
     { replicas = 3, spec = {}, annotations, simulate, setSpec, settle = true, namespace } = {},
   ) {
     const rollout = new Rollout(installation, await createNamespace(namespace), replicas);
-    await createZonalSet(kube, { ...rollout.key, replicas, simulate, spec: setSpec });
-    await rollout.whole();
-    await rollout.#record();
+    await rollout.createSet({ simulate, spec: setSpec });
     if (spec) await rollout.createUpdate('web', spec, annotations);
     if (spec && settle) await rollout.workflow.reaches('Settled');
     return rollout;
+  }
+
+  async createSet(options = {}) {
+    await createZonalSet(kube, { ...this.key, replicas: this.replicas, ...options });
+    await this.whole();
+    await this.#record();
   }
 
   workflowOf(name: string) {

@@ -29,7 +29,7 @@ test('no file imports itself through others, not even for a type', () => {
 
 test('shared code names no built-in controller', () => {
   // "cluster" is also an ordinary word here, so that controller is looked for by its subject.
-  const names = /zone-?aware|\bzau\b|klusterlet|calico|karpenter|provisioner|tidb/i;
+  const names = /zone-?aware|\bzau\b|zone-?disruption|\bzdb\b|klusterlet|calico|karpenter|provisioner|tidb/i;
   expect(controllers.filter(({ name }) => !names.test(name))).toMatchObject([{ name: 'cluster' }]);
   const naming = [...sources].filter(([file, text]) => !file.startsWith('controllers/') && names.test(text));
   expect(naming.map(([file]) => file)).toEqual([]);

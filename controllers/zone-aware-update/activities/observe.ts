@@ -15,6 +15,7 @@ import {
 } from 'pawl';
 import { specSchema, ZoneAwareUpdates, type ZoneAwareUpdate } from '../domain/resource.ts';
 import {
+  oldPods,
   podFacts,
   setFacts,
   setKeyOf,
@@ -24,6 +25,7 @@ import {
   type UpdateFacts,
   type ZonedPod,
 } from '../domain/snapshot.ts';
+import { checkBudgets, readBudgets } from './budgets.ts';
 
 /** Pods change fastest, so they are listed again if the other reads finish this long after the pod list. */
 const STALE_MS = 250;
@@ -93,9 +95,10 @@ export class Observer {
     }
 
     const guess = this.#layouts.get(keyText(key))?.selector;
-    const [statefulSet, rivals, early] = await Promise.all([
+    const [statefulSet, rivals, shared, early] = await Promise.all([
       kube.get(StatefulSets, key),
       this.#readRivals(kube, key),
+      readBudgets(kube, key.namespace),
       guess === undefined ? undefined : readPods(kube, key, guess),
       beside,
     ]);
@@ -109,7 +112,9 @@ export class Observer {
       selector,
       pods: pods.map(({ node, revision }) => ({ node, revision })),
     });
-    return { now, update, rivals, statefulSet, set: setFacts(statefulSet), pods };
+    const set = setFacts(statefulSet);
+    const budgets = await checkBudgets(kube, shared, oldPods(set, pods));
+    return { now, update, rivals, statefulSet, set, pods, budgets };
   }
 
   async #readRivals(kube: Kube, key: Key): Promise<UpdateFacts[]> {

@@ -19,6 +19,7 @@ import {
   newRevisionStatus,
   type Rollout,
 } from '../domain/status.ts';
+import { reserve } from './budgets.ts';
 import { findPause, Gates, type Gate } from './gates.ts';
 import { Observer } from './observe.ts';
 
@@ -57,7 +58,9 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       const next = plan(observed);
       if (next.type === 'invalid') throw new PermanentError(next.problem);
       if (next.type === 'wait') {
-        const recheckMs = next.until === undefined ? undefined : Math.max(1, next.until - Date.now());
+        // The watcher cannot tell that a budget's status is behind its pods, so it may not see that wait end.
+        const poll = next.cause === 'WaitingForBudget' ? settings.rolloutGateInterval : undefined;
+        const recheckMs = next.until === undefined ? poll : Math.max(1, next.until - Date.now());
         const status = next.rollout && newRevisionStatus(next.rollout);
         if (next.rollout && status) await noteOutage(step, outageNote(next.rollout));
         return step.conclude(waiting(observed, next, recheckMs), status);
@@ -106,9 +109,11 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       const held = due.length > 0 && gone.length === 0 && (await approvalFor(step, batch, snapshot));
       if (held) return held;
       const open = !(await pause) && gatesOf().every(({ id }) => checked.some((gate) => gate.id === id));
-      const doomed = open ? due : [];
-      const uids = new Set(doomed.map(({ uid }) => uid));
-      await allOf(snapshot.pods.filter(({ uid }) => uids.has(uid)).map((pod) => deletePod(step, pod)));
+      const uids = new Set(due.map(({ uid }) => uid));
+      const pods = snapshot.pods.filter(({ uid }) => uids.has(uid));
+      const cleared = open && (batch.repair || (await reserve(step.kube, snapshot, batch.zone ?? '', pods)));
+      const doomed = cleared ? due : [];
+      if (cleared) await allOf(pods.map((pod) => deletePod(step, pod)));
       if (doomed.length > 0) step.log.info(`deleted ${describeBatch({ ...batch, pods: doomed })}`);
 
       const deleted = batch.pods.filter((pod) => gone.includes(pod) || doomed.includes(pod));

@@ -4,9 +4,11 @@
  * Guarantees, for any snapshot:
  * - a ready pod is chosen only when every replica exists, is ready and is not terminating, and all but the
  *   candidates have been ready for minReadySeconds;
+ * - a ready pod is chosen only if each budget that covers it has room for it;
  * - the choice lies in one zone, and holds only old pods.
  */
 import { some } from 'pawl';
+import { withinBudgets } from './budget.ts';
 import { readPolicy, type Policy } from './policy.ts';
 import { chooseRepair, isAbandoned, type Choice } from './repair.ts';
 import { isAvailable, oldPods, ordinal, zonesOf, type Snapshot, type UpdateFacts } from './snapshot.ts';
@@ -91,5 +93,7 @@ function decide(rollout: Rollout, underway: ReadonlySet<string>): Wait | Choice 
   if (!set.allReady && underway.size === 0) {
     return wait('WaitingForPods', `Waiting for StatefulSet ${set.name} to report all of its pods ready`);
   }
-  return { zone: activeZone, repair: false, candidates: unproven.length > 0 ? unproven : inZone };
+  const choice = { zone: activeZone, repair: false, candidates: unproven.length > 0 ? unproven : inZone };
+  const candidates = withinBudgets(rollout.budgets ?? [], choice, underway.size);
+  return typeof candidates === 'string' ? wait('WaitingForBudget', candidates) : { ...choice, candidates };
 }

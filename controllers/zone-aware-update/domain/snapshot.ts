@@ -1,5 +1,6 @@
 /** All that a rollout decision depends on. The watcher builds it from its caches, and steps from live reads. */
-import { controllerOf, isDeleting, isReady, type Key, type Pod, type StatefulSet } from 'pawl';
+import { controllerOf, isDeleting, isReady, type Key, type Labels, type Pod, type StatefulSet } from 'pawl';
+import type { BudgetFacts } from './budget.ts';
 import {
   APPROVE_ANNOTATION,
   OUTAGE_ANNOTATION,
@@ -41,6 +42,7 @@ export interface SetFacts extends Key {
 export interface PodFacts extends Key {
   uid: string;
   owner: { name: string; uid: string };
+  labels?: Labels;
   node?: string;
   revision?: string;
   createdAt: number;
@@ -69,6 +71,8 @@ export interface Snapshot {
   set?: SetFacts;
   /** The pods that `set` owns. */
   pods: ZonedPod[];
+  /** At least the ZoneDisruptionBudgets that Pawl drives and that cover an old pod. */
+  budgets?: BudgetFacts[];
 }
 
 export function updateFacts({ metadata, spec, status = {} }: ZoneAwareUpdate): UpdateFacts {
@@ -144,6 +148,7 @@ export function podFacts(pod: RestartedPod): PodFacts | undefined {
     name: metadata.name,
     uid: metadata.uid,
     owner: { name: owner.name, uid: owner.uid },
+    labels: metadata.labels,
     node: pod.spec.nodeName,
     revision: metadata.labels?.['controller-revision-hash'],
     createdAt: Date.parse(metadata.creationTimestamp),

@@ -10,6 +10,7 @@ export type WaitCause =
   | 'WrongUpdateStrategy'
   | 'StatefulSetLagging'
   | 'WaitingForPods'
+  | 'WaitingForBudget'
   | 'UnreadyOldPods'
   | 'UnknownZone';
 

@@ -61,15 +61,17 @@ release created ("others"). Helm would refuse the whole release for one of the o
 {{- $chosen := hasKey $settings $key | ternary (get $settings $key) (get $declared.defaults $key) }}
 {{- if ne (toString $chosen) $value }}{{ $matches = false }}{{ end }}
 {{- end }}
-{{- if $matches }}{{ toJson . }}{{ end }}
+{{- if $matches }}{{ set (deepCopy .) "registrations" ($declared.webhooks | default list) | toJson }}{{ end }}
 {{- end }}
 {{- end }}
 
-{{/* Every process, as JSON: a worker for each enabled controller, and one watcher for them all. */}}
+{{/* Every process, as JSON: a worker for each enabled controller, one watcher for them all, and one server for their webhooks. */}}
 {{- define "pawl.processes" -}}
 {{- $processes := list }}
 {{- $watched := deepCopy .Values.settings }}
 {{- $watcherRules := list }}
+{{- $webhook := dict "component" "webhook" "role" "webhook" "settings" (deepCopy .Values.settings) "rules" list "registrations" list }}
+{{- $serving := list }}
 {{- $enabled := include "pawl.enabled" . | fromJson }}
 {{- range $name, $values := $enabled }}
 {{- $own := $values.settings | default dict }}
@@ -79,10 +81,28 @@ release created ("others"). Helm would refuse the whole release for one of the o
 {{- $processes = append $processes (dict "component" $name "role" "worker" "settings" $settings "rules" $rules.worker "pod" $pod) }}
 {{- $watched = mergeOverwrite $watched $own }}
 {{- $watcherRules = concat $watcherRules $rules.watcher }}
+{{- if $rules.registrations }}
+{{- $serving = append $serving $name }}
+{{- $_ := set $webhook "settings" (mergeOverwrite $webhook.settings $own (dict "controllers" (join "," $serving))) }}
+{{- $_ := set $webhook "rules" (concat $webhook.rules $rules.webhook | uniq) }}
+{{- $_ := set $webhook "registrations" (concat $webhook.registrations $rules.registrations) }}
+{{- end }}
 {{- end }}
 {{- if $enabled }}
 {{- $_ := set $watched "controllers" (keys $enabled | sortAlpha | join ",") }}
 {{- $processes = append $processes (dict "component" "watcher" "role" "watcher" "settings" $watched "rules" (uniq $watcherRules) "pod" .Values.watcher) }}
+{{- end }}
+{{- if and $serving (not (dig "certManager" nil (.Values.webhook | default dict))) }}
+{{- fail "the chart's defaults for webhook are missing: upgrade with --reset-then-reuse-values in place of --reuse-values" }}
+{{- end }}
+{{- if and $serving .Values.webhook.enabled }}
+{{- $name := printf "%s-webhook" .Release.Name }}
+{{- $_ := set $webhook "pod" .Values.webhook }}
+{{- $_ := set $webhook "service" (replace "." "-" $name) }}
+{{- $_ := set $webhook "configuration" (printf "%s.%s" .Release.Namespace $name) }}
+{{- /* cert-manager gets a Secret of its own, because Helm deletes the other when you switch to cert-manager. */}}
+{{- $_ := set $webhook "secret" (printf "%s%s" $name (ternary "-tls" "" .Values.webhook.certManager.enabled)) }}
+{{- $processes = append $processes $webhook }}
 {{- end }}
 {{- range $processes }}{{ $_ := set . "name" (printf "%s-%s" $.Release.Name .component) }}{{ end }}
 {{- toJson $processes }}

@@ -1,10 +1,12 @@
-{{- $secrets := dict "temporal-ca" .Values.temporal.tls.caSecretName "temporal-client" .Values.temporal.tls.clientSecretName "temporal-api-key" .Values.temporal.apiKey.secretName }}
+{{- $temporalSecrets := dict "temporal-ca" .Values.temporal.tls.caSecretName "temporal-client" .Values.temporal.tls.clientSecretName "temporal-api-key" .Values.temporal.apiKey.secretName }}
 {{- $spread := list }}
 {{- range list "topology.kubernetes.io/zone" "kubernetes.io/hostname" }}
 {{- $spread = append $spread (dict "maxSkew" 1 "topologyKey" . "whenUnsatisfiable" "ScheduleAnyway") }}
 {{- end }}
 {{- range include "pawl.processes" . | fromJsonArray }}
 {{- $metadata := include "pawl.metadata" (dict "root" $ "process" .) }}
+{{- /* Webhooks do not use Temporal, so their pods get none of its credentials. */}}
+{{- $secrets := eq .role "webhook" | ternary dict $temporalSecrets }}
 {{- $selector := printf "%s\napp.kubernetes.io/component: %s" (include "pawl.selector" $) .component }}
 ---
 apiVersion: v1
@@ -51,7 +53,19 @@ spec:
         - name: {{ .role }}
           image: {{ include "pawl.image" $ | quote }}
           imagePullPolicy: {{ $.Values.image.pullPolicy }}
-          args: [{{ .role }}, --config=/etc/pawl/settings/pawl.yaml, '--listen=:8080']
+          {{- $container := $.Files.Get "container.yaml" | fromYaml }}
+          args:
+            - {{ .role }}
+            - --config=/etc/pawl/settings/pawl.yaml
+            - --listen=:8080
+            {{- if eq .role "webhook" }}
+            {{- $_ := set $container "ports" (append $container.ports (dict "name" "webhook" "containerPort" 9443)) }}
+            - --admission-listen=:9443
+            - --admission-secret={{ $.Release.Namespace }}/{{ .secret }}
+            {{- if not .pod.certManager.enabled }}
+            - --admission-configuration={{ .configuration }}
+            {{- end }}
+            {{- end }}
           env:
             {{- include "pawl.temporalEnv" $.Values.temporal | nindent 12 }}
             {{- with $.Values.load }}
@@ -61,7 +75,7 @@ spec:
           {{- with .pod.envFrom }}
           envFrom: {{- toYaml . | nindent 12 }}
           {{- end }}
-          {{- $.Files.Get "container.yaml" | fromYaml | toYaml | nindent 10 }}
+          {{- toYaml $container | nindent 10 }}
           resources: {{- include "pawl.resources" .pod | nindent 12 }}
           volumeMounts:
             - { name: settings, mountPath: /etc/pawl/settings, readOnly: true }

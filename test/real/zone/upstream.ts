@@ -21,6 +21,24 @@ let daemon;
 export const upstream = {
   metrics: async () => (await fetch(metricsUrl)).text(),
   log: () => daemon.output,
+  stop: () => daemon.stop('SIGTERM'),
+
+  /** As upstream registers its eviction webhook, but at a loopback address. */
+  async webhookConfiguration() {
+    const url = `https://127.0.0.1:${await network.publish(9443)}/pod-eviction-v1`;
+    const webhook = {
+      name: 'eviction.zone-aware-controllers.svc',
+      clientConfig: { url, caBundle: btoa(cert) },
+      rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods/eviction'] }],
+      admissionReviewVersions: ['v1', 'v1beta1'],
+      failurePolicy: 'Fail',
+      sideEffects: 'None',
+    };
+    return {
+      metadata: { name: 'zone-aware-controllers-mutating-webhook-configuration' },
+      webhooks: [webhook],
+    };
+  },
 
   /** `controllers` is the value of its variable CONTROLLERS. */
   async restart(controllers: 'zdb' | 'zdb,zau') {

@@ -44,6 +44,14 @@ variants:
           - list
           - watch
       - apiGroups:
+          - zonecontrol.k8s.aws
+        resources:
+          - zonedisruptionbudgets
+        verbs:
+          - list
+          - watch
+        namespaced: true
+      - apiGroups:
           - pawl.dev
         resources:
           - suspensions
@@ -116,3 +124,17 @@ variants:
           - nodes
         verbs:
           - get
+      - apiGroups:
+          - zonecontrol.k8s.aws
+        resources:
+          - zonedisruptionbudgets
+        verbs:
+          - list
+        namespaced: true
+      - apiGroups:
+          - zonecontrol.k8s.aws
+        resources:
+          - zonedisruptionbudgets/status
+        verbs:
+          - patch
+        namespaced: true
