@@ -1,5 +1,5 @@
 /** The Kubernetes permissions that each role needs, worked out from what a controller declares. */
-import { apiGroup, Events, Namespaces } from '../domain/kubernetes.ts';
+import { apiGroup, Events, Namespaces, type ResourceType } from '../domain/kubernetes.ts';
 import { defaultsOf } from '../domain/settings.ts';
 import { Suspensions } from '../domain/suspension-kind.ts';
 import type { Controller, Permission } from './controller.ts';
@@ -20,14 +20,20 @@ export function watcherPermissions(
   settings = defaultsOf(controller.settings),
 ): Permission[] {
   const watched = new Map<string, Permission>();
+  function need(type: ResourceType, ifServed?: boolean, name?: string): void {
+    const permission = { type, name, verbs: ['list', 'watch'], ifServed };
+    watched.set([apiGroup(type), type.plural, name].join('/'), permission);
+  }
   const watches: Watches = {
     scope: {},
     watch(type, { name, advisory }) {
-      const permission = { type, name, verbs: ['list', 'watch'], ifServed: advisory };
-      watched.set([apiGroup(type), type.plural, name].join('/'), permission);
+      need(type, advisory, name);
       return new Cache();
     },
-    follow: () => new Cache(),
+    follow(_name, _feed, { kinds = [] }) {
+      for (const type of kinds) need(type, true);
+      return new Cache();
+    },
     recheck: () => undefined,
     gauge: () => undefined,
   };

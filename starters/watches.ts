@@ -1,5 +1,6 @@
 /** How a reconciler says which changes wake its workflows. */
-import type { Feed } from '../clients/kubernetes/follow.ts';
+import type { Kube } from '../clients/kubernetes/client.ts';
+import type { Follower, Following } from '../clients/kubernetes/follow.ts';
 import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
 import type { Scope } from '../domain/lifecycle.ts';
 import type { Cache } from './watcher/cache.ts';
@@ -26,6 +27,16 @@ export interface Watch<T, V extends Key> extends Interest<T, V>, Narrowing {
   advisory?: boolean;
 }
 
+/** A `Feed` in the watcher, which is also given a client that cannot write. */
+export type WatcherFeed<T> = (follower: Follower<T>, following: Following & { kube: Kube }) => Promise<void>;
+
+interface Followed<T, V extends Key> extends Interest<T, V> {
+  /** If the feed fails with a 404, treat it as empty. By default the reconciler waits for it. */
+  optional?: boolean;
+  /** The kinds that the feed may list and watch, wherever they are installed. */
+  kinds?: ResourceType[];
+}
+
 /**
  * The reconciler's own kind is watched first, unless it is virtual, and the other watches open once it has been listed.
  * If the first few watches are optional, as for two versions of an API, the rest open once any of those is installed.
@@ -34,11 +45,11 @@ export interface Watches {
   /** The watcher's `--namespace` and `--selector`. Pawl applies the selector only to the reconciler's own kind. */
   scope: Scope;
   watch<T extends KubeObject, V extends Key>(type: ResourceType<T>, watch: Watch<T, V>): Cache<V>;
-  /** Watches something other than Kubernetes. Feeds with the same name are run once and shared. */
+  /** Watches something other than one fixed kind. Feeds with the same name are run once and shared. */
   follow<T extends { metadata: Key }, V extends Key>(
     name: string,
-    feed: Feed<T>,
-    interest: Interest<T, V>,
+    feed: WatcherFeed<T>,
+    interest: Followed<T, V>,
   ): Cache<V>;
   /** Computes a digest again after this long, for one that depends on the time. The earliest request wins. */
   recheck(resource: Key, afterMs: number): void;

@@ -57,7 +57,8 @@ export class Guard {
       scope: watches.scope,
       recheck: (key, afterMs) => watches.recheck(key, afterMs),
       watch: (type, watch) => this.#subscribe(watch, (safe) => watches.watch(type, { ...watch, ...safe })),
-      follow: (name, feed, interest) => this.#subscribe(interest, (safe) => watches.follow(name, feed, safe)),
+      follow: (name, feed, interest) =>
+        this.#subscribe(interest, (safe) => watches.follow(name, feed, { ...interest, ...safe })),
       gauge: (name, help, labels, samples) => {
         const checked = (key: Key): ReturnType<typeof samples> => {
           const all = samples(key);

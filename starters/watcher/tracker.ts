@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Gauge } from 'prom-client';
-import type { Feed } from '../../clients/kubernetes/follow.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { titleOf } from '../../domain/identity.ts';
 import { keyText, type Key, type ResourceType } from '../../domain/kubernetes.ts';
@@ -15,7 +14,7 @@ import {
 } from '../../domain/suspension-kind.ts';
 import type { Installation } from '../installation.ts';
 import type { Reconciler } from '../reconciler.ts';
-import type { Digester, Narrowing, Watch, Watches } from '../watches.ts';
+import type { Digester, Narrowing, Watch, WatcherFeed, Watches } from '../watches.ts';
 import { Alarms } from './alarms.ts';
 import { Cache } from './cache.ts';
 import type { Wake } from './dispatcher.ts';
@@ -29,7 +28,7 @@ const UNREADABLE = 'a change that the watcher cannot read';
 
 export interface TrackerPorts {
   watch(type: ResourceType, narrowing: Narrowing): Source;
-  follow(name: string, feed: Feed<Keyed>): Source;
+  follow(name: string, feed: WatcherFeed<Keyed>): Source;
   wake(key: Key, wake: Wake): void;
   /** Whether any of the controller's own kinds is installed. One is enough, as with two generations of an API. */
   anyInstalled(): boolean;

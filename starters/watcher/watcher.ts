@@ -66,7 +66,7 @@ export async function runWatcher(
       );
     },
     follow(name, feed) {
-      const start = (each: Source): Promise<void> => feed(each, following);
+      const start = (each: Source): Promise<void> => feed(each, { ...following, kube: kube.readOnly() });
       return source(name, () => new Source({ kind: name, name, selector: '' }, start, installation));
     },
   };
