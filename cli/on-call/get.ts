@@ -50,7 +50,7 @@ export function select(all: Entry[], namespace: string | undefined, stuck = fals
   const others = anywhere.length > 0 ? ` Other namespaces have ${anywhere.length}: add -A.` : '';
   remark(
     all.length === 0
-      ? 'Temporal has no such workflows at all: check --cluster-name, TEMPORAL_NAMESPACE and that a watcher is running.'
+      ? 'Temporal has no such workflows at all: check --cluster-name, TEMPORAL_NAMESPACE and that a watcher is running. Its /readyz names any CRD that it waits for.'
       : `No ${stuck ? 'stuck ' : ''}resources found${where}.${others}`,
   );
   return [];
