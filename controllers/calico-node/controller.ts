@@ -10,31 +10,42 @@ import {
 import * as datastoreSteps from './activities/datastore-steps.ts';
 import * as nodeSteps from './activities/node-steps.ts';
 import { contextsOf } from './activities/worker.ts';
+import { LOCATING_KINDS } from './clients/locate.ts';
 import { MACHINE_KINDS } from './domain/machine.ts';
-import { CalicoDatastore, CalicoNodes, CRDS } from './domain/resource.ts';
+import { CalicoDatastore, CalicoNodes, CRDS, NATIVE_CRDS } from './domain/resource.ts';
 import { datastoreType, settings, type CalicoSettings } from './domain/settings.ts';
 import { watchDatastore, watchNodes } from './watch.ts';
 
-function permissions(given: CalicoSettings): Permission[] {
-  const { block, handle, affinity, endpoint, pool, configuration, information, ipamConfiguration } = CRDS;
-  const owners = [
-    { type: Nodes, verbs: ['get'] },
-    { type: Pods, verbs: ['get', 'list'] },
-    ...MACHINE_KINDS.map((type) => ({ type, verbs: ['get', 'list'], ifServed: true })),
-  ];
-  if (datastoreType(given) === 'etcdv3') return owners;
+function onCrds(crds: typeof CRDS, { calicoReportOnly }: CalicoSettings): Permission[] {
+  const { block, handle, affinity, endpoint, pool, configuration, information, ipamConfiguration } = crds;
   const reads = [
-    ...owners,
     ...[block, handle, affinity, endpoint, pool].map((type) => ({ type, verbs: ['get', 'list', 'watch'] })),
     ...[configuration, information, ipamConfiguration].map((type) => ({ type, verbs: ['get'] })),
   ];
-  if (given.calicoReportOnly) return reads;
+  if (calicoReportOnly) return reads;
   return [
     ...reads,
     ...[block, handle, affinity].map((type) => ({ type, verbs: ['update', 'delete'] })),
     { type: endpoint, verbs: ['create', 'update', 'delete'] },
     { type: configuration, verbs: ['create', 'update'] },
     { type: configuration, subresource: 'status', verbs: ['update'] },
+  ];
+}
+
+function permissions(given: CalicoSettings): Permission[] {
+  const served = [
+    ...MACHINE_KINDS.map((type) => ({ type, verbs: ['get', 'list'] })),
+    ...(datastoreType(given) === 'etcdv3'
+      ? []
+      : [
+          ...[CRDS, NATIVE_CRDS].flatMap((crds) => onCrds(crds, given)),
+          ...LOCATING_KINDS.map((type) => ({ type, verbs: ['list'] })),
+        ]),
+  ];
+  return [
+    { type: Nodes, verbs: ['get'] },
+    { type: Pods, verbs: ['get', 'list'] },
+    ...served.map((permission) => ({ ...permission, ifServed: true })),
   ];
 }
 

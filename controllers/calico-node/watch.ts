@@ -1,12 +1,8 @@
 /** What wakes the two kinds of workflow, whichever datastore holds Calico's data. */
-import { keyText, Namespaces, Nodes, Pods, SINGLETON } from 'pawl';
-import type { Cache, Digester, Interest, Key, Watches } from 'pawl';
+import { keyText, Nodes, Pods, SINGLETON } from 'pawl';
+import type { Digester, Key, Watches } from 'pawl';
 import { subset } from './activities/directory.ts';
-import { openEtcd } from './clients/connect.ts';
-import type { Datastore } from './clients/datastore.ts';
-import { resourceOf } from './clients/kubernetes-datastore.ts';
 import { podsOf, readBlock, type Block } from './domain/block.ts';
-import { readConfiguration } from './domain/configuration.ts';
 import { isStray, isUnclaimedWithWork } from './domain/datastore-plan.ts';
 import {
   debounceMs,
@@ -18,39 +14,19 @@ import {
 } from './domain/digest.ts';
 import { readEndpoint } from './domain/endpoints.ts';
 import { readHandle } from './domain/handle.ts';
-import { fromKubernetes } from './domain/kubernetes-form.ts';
 import { aliasesOf, MACHINE_KINDS } from './domain/machine.ts';
 import { readNode } from './domain/node.ts';
-import { OURS, ownershipOf, readOwner } from './domain/ownership.ts';
 import { podKey, readPod } from './domain/pod.ts';
 import { readAffinity, readPool } from './domain/records.ts';
-import { blockName, DEFAULT, type Kind, type Stored } from './domain/resource.ts';
-import { readCooldownMs, readInformation, rulesOf, wantedEndpoints, type Rules } from './domain/rules.ts';
+import { blockName, type Stored } from './domain/resource.ts';
+import { wantedEndpoints } from './domain/rules.ts';
 import { datastoreType, type CalicoSettings } from './domain/settings.ts';
 import { blocksAround, type NodeState } from './domain/state.ts';
 import { affine, byNode, byPoolAndNode, candidates, GAUGES, poolSizes } from './domain/usage.ts';
+import { calicoWatch, watchRules } from './watch-rules.ts';
 
 /** Limits how often the datastore's digest is computed. It visits every handle, and each pod's start or stop affects it. */
 const SCANS_PER_DEBOUNCE = 6;
-
-type Watch = <V extends Key>(kind: Kind, interest: Interest<Stored, V>) => Cache<V>;
-
-function calicoWatch(watches: Watches, settings: CalicoSettings): Watch {
-  if (datastoreType(settings) === 'etcdv3') {
-    // Opened only when a feed runs, because Pawl also calls this with no etcd settings, to work out permissions.
-    let store: Datastore | undefined;
-    const open = (): Datastore => (store ??= openEtcd(settings));
-    return (kind, interest) =>
-      watches.follow(`calico ${kind} in etcd`, async (...args) => open().follow(kind, ...args), interest);
-  }
-  return (kind, { keep, affects }) =>
-    watches.watch(resourceOf(kind), {
-      // Without the ClusterInformation CRD, Calico is not installed and no other watch opens.
-      optional: kind !== 'information',
-      keep: (object) => keep(fromKubernetes(kind, object, settings.calicoUsePodCidr)),
-      affects,
-    });
-}
 
 const parsedBlocks = new WeakMap<Stored, Block>();
 
@@ -59,52 +35,6 @@ function keepBlock(object: Stored): Block {
   const block = parsedBlocks.get(object) ?? readBlock(object);
   parsedBlocks.set(object, block);
   return block;
-}
-
-/** Call this before any other watch, so that the others open only once Calico is installed. */
-function watchRules(
-  watches: Watches,
-  watch: Watch,
-  given: CalicoSettings,
-  affects: () => Key[],
-): () => Rules {
-  const settings = { ...given, selector: watches.scope.selector };
-  const key = { name: DEFAULT };
-  const single = <V>(kind: Kind, read: (object: Stored) => V): (() => V | undefined) => {
-    const keep = (object: Stored): (Key & { value: V }) | undefined =>
-      object.metadata.name === DEFAULT ? { ...key, value: read(object) } : undefined;
-    const cache = watch(kind, { keep, affects });
-    return () => cache.get(key)?.value;
-  };
-  const information = single('information', readInformation);
-  const configuration = single('configuration', (object) => readConfiguration(object, settings));
-  const cooldownMs = single('ipamConfiguration', readCooldownMs);
-  const etcd = datastoreType(settings) === 'etcdv3';
-  const owner = etcd ? single('owner', readOwner) : undefined;
-  const system = etcd
-    ? watches.watch(Namespaces, {
-        name: 'kube-system',
-        keep: ({ metadata: { name, uid } }) => ({ name, uid }),
-        affects,
-      })
-    : undefined;
-
-  // The rules are cached, because every event needs them and making them compiles selectors and patterns.
-  let last: { inputs: readonly unknown[]; rules: Rules } | undefined;
-  return () => {
-    const inputs = [
-      configuration(),
-      information(),
-      cooldownMs(),
-      owner?.(),
-      system?.values()[0]?.uid,
-    ] as const;
-    if (last?.inputs.every((input, at) => input === inputs[at])) return last.rules;
-    const [read = readConfiguration(undefined, settings), ready, cooldown, recorded, clusterUid] = inputs;
-    const rules = rulesOf(read, ready, cooldown, etcd ? ownershipOf(recorded, clusterUid) : OURS);
-    last = { inputs, rules };
-    return rules;
-  };
 }
 
 const keysOf = (names: (string | undefined)[]): Key[] =>
@@ -121,7 +51,7 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
   const watch = calicoWatch(watches, settings);
   const trackedNodes = new Map<string, Tracked>();
   // A change of the rules affects every node, even one that `keys` no longer lists because Calico was uninstalled.
-  const rules = watchRules(watches, watch, settings, () => [...keys(), ...nodes.values()]);
+  const { rules } = watchRules(watches, watch, settings, () => [...keys(), ...nodes.values()]);
 
   const nodes = watch('node', { keep: readNode, affects: ({ name }) => [{ name }] });
   const nodesCalled = nodes.index(({ kubernetesName }) => kubernetesName);
@@ -224,7 +154,7 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
 export function watchDatastore(watches: Watches, settings: CalicoSettings): Digester<Digest> {
   const watch = calicoWatch(watches, settings);
   const affects = (): Key[] => [SINGLETON];
-  const rules = watchRules(watches, watch, settings, affects);
+  const { rules, where } = watchRules(watches, watch, settings, affects);
   const blocks = watch('block', { keep: keepBlock, affects });
   const blocksWith = blocks.index(({ handles }) => handles);
   const unclaimedBlocks = subset(blocks, isUnclaimedWithWork);
@@ -241,6 +171,12 @@ export function watchDatastore(watches: Watches, settings: CalicoSettings): Dige
     watches.gauge(legacyName, help, ['node'], () => byNode(counted, blocks.values()));
   }
   watches.gauge('ipam_ippool_size', 'Addresses in each pool.', ['ippool'], () => poolSizes(pools.values()));
+  watches.gauge(
+    'pawl_calico_collecting',
+    '1 while Pawl may release addresses, and 0 while it only reports or is paused.',
+    ['datastore'],
+    () => [[[where()], Number(!rules().readOnly && !rules().paused)]],
+  );
 
   let last: { tracked: Tracked; at: number; rules: unknown } | undefined;
   return {

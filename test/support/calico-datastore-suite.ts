@@ -1,4 +1,5 @@
 // What every datastore must do, and what the etcd client must do besides.
+import { promises as dns } from 'node:dns';
 import { jest } from '@jest/globals';
 import { Position } from '../../clients/position.ts';
 import { Conflict } from '../../controllers/calico-node/clients/datastore.ts';
@@ -84,6 +85,30 @@ export function etcdSuite({ etcd, raw, options }) {
   ])('a client without the right %s is refused', (_, wrong, message) =>
     expect(new Etcd({ ...options, ...wrong }).get('/calico/a')).rejects.toThrow(message),
   );
+
+  test('members are found in DNS, again after a failure, and never without TLS for a client with certificates', async () => {
+    const member = (port) => [{ name: '127.0.0.1', port }];
+    const [port, dead] = [
+      Number(new URL(options.hosts[0]).port),
+      await tcpProxy(new URL(options.hosts[0]).host),
+    ];
+    const records = { '_etcd-client._tcp.etcd.test': member(port) };
+    const lookup = jest.spyOn(dns, 'resolveSrv').mockImplementation(async (name) => {
+      if (!records[name]) throw Object.assign(new Error(name), { code: 'ENOTFOUND' });
+      return records[name];
+    });
+    const client = new Etcd({ ...options, hosts: { domain: 'etcd.test' } });
+    await expect(client.get('/calico/found')).rejects.toThrow(
+      'no SRV record for _etcd-client-ssl._tcp.etcd.test: check',
+    );
+    dead.down();
+    records['_etcd-client-ssl._tcp.etcd.test'] = member(Number(dead.address.split(':')[1]));
+    await expect(client.get('/calico/found')).rejects.toThrow('UNAVAILABLE');
+    records['_etcd-client-ssl._tcp.etcd.test'] = member(port);
+    await raw.put('/calico/found').value('yes');
+    expect((await client.get('/calico/found')).value).toBe('yes');
+    lookup.mockRestore();
+  });
 
   /** Follows a prefix, and keeps what a follower would know. */
   function follow(client, prefix, watchTimeoutMs = 120_000) {

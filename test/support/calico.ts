@@ -1,6 +1,11 @@
 // Calico's data as tests write it.
 import { addressAt, parseNetwork } from '../../controllers/calico-node/domain/address.ts';
-import { affinityName, blockName, handleName } from '../../controllers/calico-node/domain/resource.ts';
+import {
+  affinityName,
+  blockName,
+  handleName,
+  ORIGINAL,
+} from '../../controllers/calico-node/domain/resource.ts';
 
 const FIRST_SEQUENCE = 1766000000000000001n;
 
@@ -76,7 +81,7 @@ export class Ipam {
       node,
       cidr,
       state: 'confirmed',
-      deleted: this.store.type === 'kubernetes' ? 'false' : false,
+      deleted: this.store.group === ORIGINAL ? 'false' : false,
     };
     return this.store.create('affinity', {
       metadata: { name: affinityName(this.store.type, node, cidr) },

@@ -22,6 +22,8 @@ describe('upstream’s variables', () => {
     [{}, 'kubernetes'],
     [{ ETCD_ENDPOINTS: '' }, 'kubernetes'],
     [{ ETCD_ENDPOINTS: 'http://a:1, http://b:2/' }, 'etcdv3'],
+    [{ ETCD_DISCOVERY_SRV: 'example.com' }, 'etcdv3'],
+    [{ CALICO_API_GROUP: '', ETCD_DISCOVERY_SRV: '' }, 'kubernetes'],
     [{ ETCD_ENDPOINTS: 'http://a:1', DATASTORE_TYPE: 'kubernetes' }, 'kubernetes'],
     [{ PAWL_CALICO_DATASTORE: 'kubernetes', DATASTORE_TYPE: 'etcdv3' }, 'kubernetes'],
   ])('%j choose %s', async (variables, type) => expect(datastoreType(await given(variables))).toBe(type));
@@ -34,6 +36,9 @@ describe('upstream’s variables', () => {
     [{ COMPACTION_PERIOD: '10' }, 'COMPACTION_PERIOD must be a duration'],
     [{ ETCD_ENDPOINTS: 'https://user:secret@a:1' }, /^ETCD_ENDPOINTS must be addresses(?!.*secret)/],
     [{ ETCD_ENDPOINTS: 'https://a:1,http://b:1' }, 'all https:// or all http://'],
+    [{ CALICO_API_GROUP: 'v3' }, 'CALICO_API_GROUP must be crd.projectcalico.org/v1 or projectcalico.org/v3'],
+    [{ ETCD_DISCOVERY_SRV: 'https://example.com' }, 'ETCD_DISCOVERY_SRV must be a domain'],
+    [{ ...etcd, ETCD_DISCOVERY_SRV: 'example.com' }, 'not both'],
     [{ ...etcd, ETCD_USERNAME: 'calico' }, 'ETCD_PASSWORD'],
     [{ ...etcd, ETCD_CA_CERT_FILE: '/nonexistent' }, 'ETCD_CA_CERT_FILE must name a file'],
     [{ ...etcd, ETCD_CERT_FILE: 'package.json', ETCD_KEY_FILE: 'package.json' }, 'a certificate and its key'],

@@ -4,7 +4,7 @@ import { lowered } from '../../controllers/calico-node/domain/handle.ts';
 import { nodeOutcome } from '../../controllers/calico-node/domain/outcome.ts';
 import { planNode } from '../../controllers/calico-node/domain/plan.ts';
 import { evidenceOfLeak } from '../../controllers/calico-node/domain/pod.ts';
-import { excludes, readPool } from '../../controllers/calico-node/domain/records.ts';
+import { excludes, poolOf, readPool } from '../../controllers/calico-node/domain/records.ts';
 import {
   affine,
   borrowed,
@@ -264,6 +264,15 @@ describe('a block', () => {
 test('only an enabled pool’s selector excludes a node', () => {
   const pool = (disabled) => readPool(stored({ cidr: '10.0.0.0/16', nodeSelector: '!all()', disabled }));
   expect([false, true].map((disabled) => excludes(pool(disabled), {}))).toEqual([true, false]);
+});
+
+test('a block is in the pool that gives out addresses, not in one that overlaps it or is being deleted', () => {
+  const spec = { cidr: '10.0.0.0/16', nodeSelector: '!all()' };
+  const marked = (name, status) =>
+    readPool(stored(spec, { name }, { status: { conditions: [{ type: 'Allocatable', status }] } }));
+  const [overlapping, active] = [marked('a', 'False'), marked('b', 'True')];
+  expect([poolOf([overlapping, active], A), excludes(overlapping, {})]).toEqual([active, false]);
+  expect(readPool(stored(spec, { deletionTimestamp: '2026-01-01T00:00:00Z' }))).toBeUndefined();
 });
 
 test('usage is counted by pool and node, with upstream’s names for what has neither', () => {

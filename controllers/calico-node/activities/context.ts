@@ -1,22 +1,20 @@
 /** What this controller's steps are given, and the reads and retries that they share. */
 import { eachOf, readClusterUid, type Key, type Kube, type KubeObject, type Logger, type Step } from 'pawl';
-import { Conflict, type Datastore } from '../clients/datastore.ts';
+import { Conflict } from '../clients/datastore.ts';
 import type { Allocation } from '../domain/block.ts';
 import { readConfiguration } from '../domain/configuration.ts';
 import { OURS, ownershipOf, readOwner, type Ownership } from '../domain/ownership.ts';
 import { DEFAULT, isFlagged, type Kind, type Stored } from '../domain/resource.ts';
 import { readCooldownMs, readInformation, rulesOf, type Rules } from '../domain/rules.ts';
 import type { CalicoSettings } from '../domain/settings.ts';
-import type { Directory } from './directory.ts';
+import type { Site } from './site.ts';
 
 const CONFLICT_ROUNDS = 8;
 
-export interface Context {
+export interface Context extends Site {
   step: Step<KubeObject>;
   settings: CalicoSettings;
-  store: Datastore;
   kube: Kube;
-  directory: Directory;
   log: Logger;
   /** Set by a step that has several parts, so that each part need not read the rules again. */
   rules?: Rules;
@@ -36,7 +34,7 @@ export async function untilWritten<T>(round: () => Promise<T>): Promise<T> {
   }
 }
 
-export async function readOwnership({ store, kube }: Context): Promise<Ownership> {
+async function readOwnership({ store, kube }: Context): Promise<Ownership> {
   if (store.type === 'kubernetes') return OURS;
   const record = await store.get('owner', DEFAULT);
   return ownershipOf(record && readOwner(record), record && (await readClusterUid(kube)));
@@ -44,15 +42,16 @@ export async function readOwnership({ store, kube }: Context): Promise<Ownership
 
 /** Reads the rules live, so that each step finds out for itself whether it may write. */
 export async function readRules(context: Context): Promise<Rules> {
-  const { store, settings, rules } = context;
+  const { store, settings, rules, place } = context;
   if (rules) return rules;
   const kinds = ['configuration', 'information', 'ipamConfiguration'] as const;
   const [configuration, information, ipam] = await eachOf(kinds, (kind) => store.get(kind, DEFAULT));
   return rulesOf(
-    readConfiguration(configuration, settings),
+    readConfiguration(configuration, settings, place?.formerStatus),
     information && readInformation(information),
     ipam && readCooldownMs(ipam),
     await readOwnership(context),
+    place?.hold,
   );
 }
 

@@ -3,7 +3,7 @@ import { eachOf, Pods, readClusterUid, type Conclusion } from 'pawl';
 import { Conflict } from '../clients/datastore.ts';
 import { allocationId, readBlock, type Allocation } from '../domain/block.ts';
 import type { Clocks } from '../domain/clocks.ts';
-import { DEFAULT_CONFIGURATION, readConfiguration } from '../domain/configuration.ts';
+import { DEFAULT_CONFIGURATION } from '../domain/configuration.ts';
 import { datastoreTasksOf, isStray, isUnclaimedWithWork, planDatastore } from '../domain/datastore-plan.ts';
 import type { DatastorePlan, DatastoreTask } from '../domain/datastore-plan.ts';
 import { readEndpoint } from '../domain/endpoints.ts';
@@ -13,7 +13,7 @@ import { bearsWitness, possibleWitnesses } from '../domain/ownership.ts';
 import { podKey, readPod } from '../domain/pod.ts';
 import { blockName, DEFAULT, type Stored } from '../domain/resource.ts';
 import type { Rules } from '../domain/rules.ts';
-import { readAll, readOne, readOwnership, readRules, untilWritten, type Context } from './context.ts';
+import { readAll, readOne, readRules, untilWritten, type Context } from './context.ts';
 import { writeReleased } from './release.ts';
 
 /** etcd's revision at the last compaction. The next compaction discards the history before that revision. */
@@ -106,11 +106,11 @@ export function recordOwner(context: Context, witness: Allocation | undefined): 
 }
 
 export function publishConfiguration(context: Context): Promise<void> {
-  const { store, settings } = context;
+  const { store } = context;
   return untilWritten(async () => {
-    if ((await readOwnership(context)).is !== 'ours') return;
+    // Read before the rules, so that the write fails if the rules came from a later version.
     const found = await store.get('configuration', DEFAULT);
-    const { readOnly, status } = readConfiguration(found, settings);
+    const { readOnly, status } = await readRules(context);
     if (readOnly) return;
     const stored = found ?? (await store.create('configuration', DEFAULT_CONFIGURATION));
     if (status) await store.updateStatus('configuration', { ...stored, status });

@@ -1,5 +1,5 @@
 /** The worker's index of Calico's data. */
-import { allOf, WorkerCache, type Cache, type Key, type Tools } from 'pawl';
+import { allOf, WorkerCache, type Cache, type Feed, type Key, type Tools } from 'pawl';
 import type { Datastore } from '../clients/datastore.ts';
 import { readBlock, type Block } from '../domain/block.ts';
 import { isStray, isUnclaimedWithWork } from '../domain/datastore-plan.ts';
@@ -37,7 +37,12 @@ export function subset<V extends Key>(cache: Cache<V>, test: (value: V) => boole
 export function directoryOf(store: Datastore, tools: Tools): Directory {
   const checks: ((signal: AbortSignal) => Promise<void>)[] = [];
   function cacheOf<V extends Key>(kind: Kind, keep: (object: Stored) => V | undefined): Cache<V> {
-    const cache = new WorkerCache(kind, (...args) => store.follow(kind, ...args), keep, tools);
+    const feed: Feed<Stored> = async (follower, following) => {
+      await store.follow(kind, follower, following);
+      // A step may be waiting for the first list of an index that has been replaced.
+      if (following.signal.aborted) follower.failure?.(following.signal.reason);
+    };
+    const cache = new WorkerCache(kind, feed, keep, tools);
     checks.push(async (signal) => {
       const found = await cache.check(signal);
       if (found.state === 'failing') throw new Error(`cannot follow Calico’s ${kind} data: ${found.problem}`);

@@ -72,8 +72,9 @@ export async function releaseIfDeselected(
   const stored = await context.store.get('node', block.host);
   const node = stored && readNode(stored);
   if (!node || node.problem || !excludes(known, node.labels)) return;
-  const pool = await context.store.get('pool', known.name);
-  if (!pool || !excludes(readPool(pool), node.labels)) return;
+  const found = await context.store.get('pool', known.name);
+  const pool = found && readPool(found);
+  if (!pool || !excludes(pool, node.labels)) return;
 
   const affinity = await readOne(context, rules, 'affinity', affinityFor(context, block.host, block.cidr));
   const fresh = await readOne(context, rules, 'block', block.name);

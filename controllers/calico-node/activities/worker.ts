@@ -1,17 +1,19 @@
 /** What lasts as long as a worker does: the connection, the index and the counter of released addresses. */
 import type { KubeObject, Step, Tools } from 'pawl';
 import { Counter } from 'prom-client';
-import { openDatastore } from '../clients/connect.ts';
 import { keeperOf } from '../domain/block.ts';
 import { poolOf } from '../domain/records.ts';
 import type { CalicoSettings } from '../domain/settings.ts';
 import { NO_POOL } from '../domain/usage.ts';
 import type { Context } from './context.ts';
-import { directoryOf, type Directory } from './directory.ts';
+import type { Directory } from './directory.ts';
+import { sitesOf } from './site.ts';
 
 type Contexts = (step: Step<KubeObject>) => Promise<Context>;
 
-function countReclamations(directory: Directory, { metrics }: Tools): Context['reclaimed'] {
+/** Returns a step's `reclaimed`, given its index. The latest index says which series are out of date. */
+function countReclamations({ metrics }: Tools): (directory: Directory) => Context['reclaimed'] {
+  let latest: Directory | undefined;
   const series = new Map<string, { ippool: string; node: string }>();
   const counter = new Counter({
     name: 'ipam_allocations_gc_reclamations',
@@ -19,19 +21,23 @@ function countReclamations(directory: Directory, { metrics }: Tools): Context['r
     labelNames: ['ippool', 'node'],
     registers: [metrics],
     collect(): void {
-      const pools = [NO_POOL, ...directory.pools.values().map(({ name }) => name)];
+      if (!latest) return;
+      const pools = [NO_POOL, ...latest.pools.values().map(({ name }) => name)];
       for (const [key, labels] of series) {
-        if (pools.includes(labels.ippool) && directory.blocksOf(labels.node).length > 0) continue;
+        if (pools.includes(labels.ippool) && latest.blocksOf(labels.node).length > 0) continue;
         counter.remove(labels);
         series.delete(key);
       }
     },
   });
-  return (allocation) => {
-    const ippool = poolOf(directory.pools.values(), allocation.cidr)?.name ?? NO_POOL;
-    const labels = { ippool, node: keeperOf(allocation) ?? '' };
-    series.set(JSON.stringify(labels), labels);
-    counter.inc(labels);
+  return (directory) => {
+    latest = directory;
+    return (allocation) => {
+      const ippool = poolOf(directory.pools.values(), allocation.cidr)?.name ?? NO_POOL;
+      const labels = { ippool, node: keeperOf(allocation) ?? '' };
+      series.set(JSON.stringify(labels), labels);
+      counter.inc(labels);
+    };
   };
 }
 
@@ -42,11 +48,11 @@ export function contextsOf(given: CalicoSettings, tools: Tools): Contexts {
   const known = workers.get(tools);
   if (known) return known;
   const settings = { ...given, selector: tools.scope.selector };
-  const store = openDatastore(settings, tools.kube);
-  const directory = directoryOf(store, tools);
-  const reclaimed = countReclamations(directory, tools);
+  const siteFor = sitesOf(settings, tools);
+  const counterFor = countReclamations(tools);
   const contexts: Contexts = async (step) => {
     const { kube, log, signal } = step;
+    const { store, directory, place } = await siteFor(kube);
     await directory.ready(signal);
     return {
       step,
@@ -54,7 +60,8 @@ export function contextsOf(given: CalicoSettings, tools: Tools): Contexts {
       kube,
       log,
       directory,
-      reclaimed,
+      place,
+      reclaimed: counterFor(directory),
       store: store.withSignal(signal),
       now: Date.now,
     };

@@ -1,12 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { createSecureContext } from 'node:tls';
-import { messageOf, UsageError, type Kube } from 'pawl';
-import { datastoreType, type CalicoSettings } from '../domain/settings.ts';
+import { messageOf, UsageError } from 'pawl';
+import { type CalicoSettings } from '../domain/settings.ts';
 import type { Datastore } from './datastore.ts';
 import type { EtcdOptions } from './etcd-connection.ts';
 import { EtcdDatastore } from './etcd-datastore.ts';
 import { Etcd } from './etcd.ts';
-import { KubernetesDatastore } from './kubernetes-datastore.ts';
 
 function readPem(variable: string, path: string | undefined): Buffer | undefined {
   try {
@@ -33,23 +32,22 @@ function credentialsOf(settings: CalicoSettings): EtcdOptions['credentials'] {
 
 /** Checks the settings and reads the certificates, but does not connect. */
 export function etcdOptions(settings: CalicoSettings): EtcdOptions {
-  const { calicoEtcdEndpoints: hosts, calicoEtcdUsername: username, calicoEtcdPassword: password } = settings;
-  if (!hosts) throw new UsageError('Calico’s datastore is etcdv3, so set ETCD_ENDPOINTS too');
+  const { calicoEtcdEndpoints: endpoints, calicoEtcdDiscoverySrv: domain } = settings;
+  const { calicoEtcdUsername: username, calicoEtcdPassword: password } = settings;
+  const hosts = domain ? { domain } : endpoints;
+  if (!hosts)
+    throw new UsageError('Calico’s datastore is etcdv3, so set ETCD_ENDPOINTS or ETCD_DISCOVERY_SRV too');
+  if (domain && endpoints) throw new UsageError('set ETCD_ENDPOINTS or ETCD_DISCOVERY_SRV, not both');
   if (!username !== !password) throw new UsageError('set both ETCD_USERNAME and ETCD_PASSWORD, or neither');
   if (!settings.calicoEtcdCertFile !== !settings.calicoEtcdKeyFile)
     throw new UsageError('set both ETCD_CERT_FILE and ETCD_KEY_FILE, or neither');
   // Calico's manifests set the file variables whether or not etcd uses TLS.
   const readCredentials = (): EtcdOptions['credentials'] =>
-    hosts[0]?.startsWith('http:') ? undefined : credentialsOf(settings);
+    endpoints?.[0]?.startsWith('http:') ? undefined : credentialsOf(settings);
   const auth = username && password ? { username, password } : undefined;
   return { hosts, auth, credentials: readCredentials(), readCredentials };
 }
 
 export function openEtcd(settings: CalicoSettings): Datastore {
   return new EtcdDatastore(new Etcd(etcdOptions(settings)));
-}
-
-export function openDatastore(settings: CalicoSettings, kube: Kube): Datastore {
-  const etcd = datastoreType(settings) === 'etcdv3';
-  return etcd ? openEtcd(settings) : new KubernetesDatastore(kube, settings.calicoUsePodCidr);
 }

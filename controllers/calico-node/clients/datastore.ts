@@ -1,5 +1,5 @@
 import type { Follower, Following } from 'pawl';
-import type { DatastoreType, Draft, Kind, Stored } from '../domain/resource.ts';
+import type { ApiGroup, DatastoreType, Draft, Kind, Stored } from '../domain/resource.ts';
 
 /** The object was changed, deleted or created since it was read. Read it again, and decide again. */
 export class Conflict extends Error {
@@ -11,6 +11,8 @@ export class Conflict extends Error {
 /** Calico's data, wherever it is kept. Every write is conditional, and throws a Conflict if the condition fails. */
 export interface Datastore {
   readonly type: DatastoreType;
+  /** Only CRDs have this. */
+  readonly group?: ApiGroup;
   /** Returns a datastore on the same connections, whose requests stop when `signal` aborts. */
   withSignal(signal: AbortSignal): Datastore;
   /** A live read. An object that `isFlagged` is half deleted, and `delete` finishes the deletion. */

@@ -1,7 +1,8 @@
-/** The connection to Calico's etcd, which is replaced when its certificates change or its token may be stale. */
+/** The connection to Calico's etcd, which is replaced when its certificates, token or members may be stale. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Etcd3, IOptions } from 'etcd3';
 import { messageOf } from 'pawl';
+import { discoverMembers } from './etcd-discovery.ts';
 
 const REQUEST_TIMEOUT_MS = 10_000;
 const MAX_REPLY_BYTES = 128 * 1024 * 1024;
@@ -11,7 +12,8 @@ const REREAD_MS = 1_000;
 const RETIREMENT_MS = 60_000;
 
 export interface EtcdOptions extends Pick<IOptions, 'credentials' | 'auth'> {
-  hosts: string[];
+  /** The members' URLs, or the domain whose SRV records list them. */
+  hosts: string[] | { domain: string };
   /** Reads the certificate files again. Throws if they cannot be used. */
   readCredentials?: () => IOptions['credentials'];
 }
@@ -34,15 +36,18 @@ export class EtcdConnection {
       // An etcd restored from a backup does not refuse a newer token. It waits until its own history reaches the
       // token's, which can take days, so a timeout calls for a new token.
       const late = /deadline.exceeded/i.test(messageOf(error));
-      if (late && this.options.auth && client === this.#client) this.#retire();
+      // Members that came from DNS are looked up again after any failure, in case they were replaced.
+      const discovered = !Array.isArray(this.options.hosts);
+      if ((discovered || (late && this.options.auth)) && client === this.#client) this.#retire();
       throw error;
     }
   }
 
   /** The library takes a quarter of a second to load, so it is imported at the first request. */
   async #create(): Promise<Etcd3> {
+    const { hosts } = this.options;
     return new (await import('etcd3')).Etcd3({
-      hosts: this.options.hosts,
+      hosts: Array.isArray(hosts) ? hosts : await discoverMembers(hosts.domain, !!this.#credentials),
       auth: this.options.auth,
       credentials: this.#credentials,
       grpcOptions: {

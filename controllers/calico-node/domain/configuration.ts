@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parseDuration, z } from 'pawl';
 import type { EndpointPolicy } from './endpoints.ts';
-import { DEFAULT, faultOf, field, type Draft, type Stored } from './resource.ts';
+import { DEFAULT, faultOf, field, ORIGINAL, textField, type Draft, type Stored } from './resource.ts';
 import { datastoreType, durationText, type CalicoSettings } from './settings.ts';
 
 const GRACE = '15m0s';
@@ -66,6 +66,9 @@ export interface Configuration {
 const UPSTREAM_RUNS =
   'Calico’s own node controller is on, by the status of KubeControllersConfiguration default: take node out of ' +
   'its ENABLED_CONTROLLERS, or if calico-kube-controllers is stopped for good, remove that status';
+const UPSTREAM_RAN =
+  `Calico’s own node controller is on, by the status of KubeControllersConfiguration default in ${ORIGINAL}: ` +
+  'restart calico-kube-controllers on the new API group, or if it is stopped for good, remove that status';
 
 function overridesUsed(given: CalicoSettings): Record<string, string> {
   const etcd = datastoreType(given) === 'etcdv3';
@@ -87,7 +90,24 @@ function ourPart(status: unknown): unknown[] {
 
 const word = (on: boolean): string => (on ? 'Enabled' : 'Disabled');
 
-export function readConfiguration(stored: Stored | undefined, given: CalicoSettings): Configuration {
+/** Who wrote a status, and whether upstream's node controller was on then. */
+function authorOf(status: unknown): 'pawl' | 'upstream' | 'upstream with node' | undefined {
+  if (field(field(status, 'environmentVars'), 'PAWL_CONTROLLERS') !== undefined) return 'pawl';
+  const published = field(status, 'runningConfig');
+  const running = Object(field(published, 'controllers')) as object;
+  if ('node' in running) return 'upstream with node';
+  // Calico's tools give a new object an empty runningConfig, which does not mean that upstream is running.
+  return textField(published, 'logSeverityScreen') || Object.keys(running).length > 0
+    ? 'upstream'
+    : undefined;
+}
+
+/** After a migration, upstream's status is still the `formerStatus` until upstream restarts on the new API group. */
+export function readConfiguration(
+  stored: Stored | undefined,
+  given: CalicoSettings,
+  formerStatus?: unknown,
+): Configuration {
   const { spec } = stored ?? DEFAULT_CONFIGURATION;
   const node = field(field(spec, 'controllers'), 'node');
   const etcd = datastoreType(given) === 'etcdv3';
@@ -132,21 +152,18 @@ export function readConfiguration(stored: Stored | undefined, given: CalicoSetti
       },
     },
   };
-  const published = field(stored?.status, 'runningConfig');
-  const running = Object(field(published, 'controllers')) as object;
-  const signed = field(field(stored?.status, 'environmentVars'), 'PAWL_CONTROLLERS') !== undefined;
-  // Calico's tools give a new object an empty runningConfig, which does not mean that upstream is running.
-  const upstreams = !signed && Boolean(field(published, 'logSeverityScreen') ?? Object.keys(running).length);
+  const current = authorOf(stored?.status);
+  const author = current ?? authorOf(formerStatus) ?? 'pawl';
   const unreadable =
     stored?.problem && `KubeControllersConfiguration ${DEFAULT} is corrupt: ${stored.problem}`;
   const readOnly = [
     given.calicoReportOnly && 'calicoReportOnly is set',
     given.selector &&
       '--selector is set, and cannot narrow this controller: a node that is gone has no labels',
-    upstreams && 'node' in running && UPSTREAM_RUNS,
+    author === 'upstream with node' && (current ? UPSTREAM_RUNS : UPSTREAM_RAN),
     unreadable,
   ].find((reason): reason is string => Boolean(reason));
-  const ours = !upstreams && !readOnly;
+  const ours = author === 'pawl' && !readOnly;
 
   return {
     etcd,

@@ -1,9 +1,13 @@
-/** Converts the data that Calico stores differently in Kubernetes than in etcd: nodes, and host endpoints' metadata. */
+/**
+ * Converts the data that Calico stores differently in Kubernetes than in etcd: nodes, and in the original API
+ * group, host endpoints' metadata.
+ */
 import { z, type Labels } from 'pawl';
 import { addressAt, parseNetwork } from './address.ts';
 import { validLabels } from './metadata.ts';
 import { interfacesSchema, labelsSchema } from './node.ts';
-import { field, parseAnnotation, textField, type Draft, type Kind, type Stored } from './resource.ts';
+import { field, NATIVE, ORIGINAL, parseAnnotation, textField } from './resource.ts';
+import type { ApiGroup, Draft, Kind, Stored } from './resource.ts';
 
 const PREFIX = 'projectcalico.org/';
 const METADATA = `${PREFIX}metadata`;
@@ -71,13 +75,22 @@ function calicosOwn(entries: Labels = {}): Labels {
   return Object.fromEntries(own);
 }
 
-export function fromKubernetes(kind: Kind, object: Stored, usePodCidr: boolean): Stored {
+export function fromKubernetes(
+  kind: Kind,
+  object: Stored,
+  usePodCidr: boolean,
+  group: ApiGroup = ORIGINAL,
+): Stored {
   if (kind === 'node') return nodeView(object, usePodCidr);
-  return kind === 'endpoint' ? unpackMetadata(object) : object;
+  return kind === 'endpoint' && group !== NATIVE ? unpackMetadata(object) : object;
 }
 
-export function toKubernetes<T extends (Draft | Stored) & { envelope?: Envelope }>(kind: Kind, object: T): T {
-  if (kind !== 'endpoint') return object;
+export function toKubernetes<T extends (Draft | Stored) & { envelope?: Envelope }>(
+  kind: Kind,
+  object: T,
+  group: ApiGroup = ORIGINAL,
+): T {
+  if (kind !== 'endpoint' || group === NATIVE) return object;
   const { labels, annotations } = object.metadata;
   const packed = {
     ...object.envelope?.annotations,

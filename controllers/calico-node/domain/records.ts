@@ -1,5 +1,5 @@
 /** The small kinds: block affinities, pools, WorkloadEndpoints and BGPPeers. */
-import { messageOf, type Labels } from 'pawl';
+import { isDeleting, messageOf, type Labels } from 'pawl';
 import { addressesIn, contains, parseNetwork } from './address.ts';
 import { blockName, field, textField, type DatastoreType, type Stored } from './resource.ts';
 import { parseSelector } from './selector.ts';
@@ -37,16 +37,25 @@ export interface Pool {
   name: string;
   cidr: string;
   nodeSelector: string;
+  /** Calico gives out none of the pool's addresses. */
   disabled: boolean;
   problem?: string;
 }
 
-export function readPool({ metadata: { name }, spec }: Stored): Pool {
+/** Returns nothing for a pool that is being deleted. In the native API group, a finalizer keeps it until its blocks go. */
+export function readPool(stored: Stored): Pool | undefined {
+  if (isDeleting(stored)) return undefined;
+  const { metadata, spec, status } = stored;
+  const { name } = metadata;
+  // The native API group accepts a pool that overlaps another, and marks it in this way.
+  const unallocatable = [field(status, 'conditions')]
+    .flat()
+    .some((each) => field(each, 'type') === 'Allocatable' && field(each, 'status') === 'False');
   const pool = {
     name,
     cidr: textField(spec, 'cidr') ?? '',
     nodeSelector: textField(spec, 'nodeSelector') ?? '',
-    disabled: field(spec, 'disabled') === true,
+    disabled: field(spec, 'disabled') === true || unallocatable,
   };
   if (!parseNetwork(pool.cidr)) return { ...pool, problem: `IPPool ${name} is ignored: cidr is not valid` };
   try {
@@ -60,11 +69,13 @@ export function readPool({ metadata: { name }, spec }: Stored): Pool {
   }
 }
 
+/** Where pools overlap, the block is in the pool that gives out addresses. */
 export function poolOf(pools: Pool[], blockCidr: string): Pool | undefined {
-  return pools.find(({ cidr }) => {
+  const around = pools.filter(({ cidr }) => {
     const network = parseNetwork(cidr);
     return network && contains(network, blockCidr.split('/')[0] ?? '');
   });
+  return around.find(({ disabled }) => !disabled) ?? around[0];
 }
 
 /** Whether the pool's selector leaves out a node with these labels. Calico ignores a disabled pool's selector. */

@@ -25,8 +25,13 @@ export interface Draft {
   spec: object;
 }
 
+/** Calico's CRDs are in one of two API groups. The native group came with Calico 3.32. */
+export const ORIGINAL = 'crd.projectcalico.org/v1';
+export const NATIVE = 'projectcalico.org/v3';
+export type ApiGroup = typeof ORIGINAL | typeof NATIVE;
+
 function crd(kind: string, plural: string): ResourceType<Stored> {
-  return resourceType('crd.projectcalico.org/v1', kind, plural, 'Cluster');
+  return resourceType(ORIGINAL, kind, plural, 'Cluster');
 }
 
 export const CRDS = {
@@ -39,6 +44,11 @@ export const CRDS = {
   configuration: crd('KubeControllersConfiguration', 'kubecontrollersconfigurations'),
   ipamConfiguration: crd('IPAMConfig', 'ipamconfigs'),
 };
+
+export const NATIVE_CRDS = {
+  ...Object.fromEntries(Object.entries(CRDS).map(([kind, type]) => [kind, { ...type, apiVersion: NATIVE }])),
+  ipamConfiguration: resourceType(NATIVE, 'IPAMConfiguration', 'ipamconfigurations', 'Cluster'),
+} as typeof CRDS;
 
 /** Only etcd has the kinds after `node`. `owner` is Pawl's own record, and the rest are deleted with their node. */
 export type Kind =

@@ -3,6 +3,7 @@ import type { Configuration } from './configuration.ts';
 import { compilePolicy, type EndpointRules } from './endpoints.ts';
 import type { CalicoNode } from './node.ts';
 import { OURS, type Ownership } from './ownership.ts';
+import type { Place } from './place.ts';
 import { DEFAULT, field, type Stored } from './resource.ts';
 
 export interface Rules extends Configuration {
@@ -37,20 +38,22 @@ export function rulesOf(
   information: Information | undefined,
   cooldownMs = 0,
   ownership = OURS,
+  hold?: Place['hold'],
 ): Rules {
-  const { readOnly } = configuration;
+  const { readOnly, etcd, missing, problems } = configuration;
+  // A lock on the CRDs may be the start of a migration, so it stops every write. Felix is paused by it in any case.
+  const barred =
+    ownership.is === 'ours' ? (hold?.why ?? (etcd ? undefined : information?.paused)) : ownership.why;
+  const paused = information ? information.paused : `ClusterInformation ${DEFAULT} does not exist`;
   return {
     ...configuration,
     cooldownMs,
     ownership,
-    ...(ownership.is !== 'ours' && {
-      readOnly: readOnly ?? ownership.why,
-      status: undefined,
-      compactionMs: 0,
-    }),
+    ...(barred && { readOnly: readOnly ?? barred, status: undefined, compactionMs: 0 }),
+    problems: hold?.stuck ? [hold.why, ...problems] : problems,
     mayRecordOwner: ownership.is === 'unproven' && !readOnly,
-    installed: information !== undefined || !configuration.missing,
-    paused: information ? information.paused : `ClusterInformation ${DEFAULT} does not exist`,
+    installed: information !== undefined || !missing,
+    paused: hold?.why ?? paused,
     endpointRules: configuration.endpoints && compilePolicy(configuration.endpoints),
   };
 }

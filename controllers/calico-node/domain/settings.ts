@@ -1,5 +1,6 @@
 import { choice, onOff, optional, parseDuration, secret, text, z, type Setting, type Values } from 'pawl';
-import type { DatastoreType } from './resource.ts';
+import { isValidName } from './metadata.ts';
+import { NATIVE, ORIGINAL, type ApiGroup, type DatastoreType } from './resource.ts';
 
 function also<T>(alsoFrom: string, setting: Setting<T>): Setting<T> {
   return { ...setting, alsoFrom };
@@ -15,6 +16,12 @@ const endpoints = z
     error: 'must be all https:// or all http://',
   });
 
+const domain = z
+  .string()
+  .refine((name) => name.length <= 253 && isValidName(name.toLowerCase().replace(/\.$/, '')), {
+    error: 'must be a domain, such as example.com',
+  });
+
 export const durationText = z.string().refine((given) => parseDuration(given) !== undefined, {
   error: 'must be a duration such as 10m or 1h30m, or 0',
 });
@@ -24,7 +31,16 @@ export const settings = {
   calicoDatastore: also(
     'DATASTORE_TYPE',
     optional(
-      choice('where Calico’s data is; otherwise etcdv3 if endpoints are given', ['kubernetes', 'etcdv3']),
+      choice('where Calico’s data is; otherwise etcdv3 if an etcd is given', ['kubernetes', 'etcdv3']),
+    ),
+  ),
+  calicoApiGroup: also(
+    'CALICO_API_GROUP',
+    optional(
+      choice<ApiGroup>('the only group of Calico’s CRDs to write; otherwise the group in use', [
+        ORIGINAL,
+        NATIVE,
+      ]),
     ),
   ),
   calicoEtcdEndpoints: also('ETCD_ENDPOINTS', {
@@ -32,6 +48,10 @@ export const settings = {
     help: 'the members of Calico’s etcd',
     schema: endpoints.optional(),
   }),
+  calicoEtcdDiscoverySrv: also(
+    'ETCD_DISCOVERY_SRV',
+    text('domain', 'the domain whose SRV records list those members', domain),
+  ),
   calicoEtcdUsername: also('ETCD_USERNAME', text('name', 'the user of Calico’s etcd')),
   calicoEtcdPassword: also(
     'ETCD_PASSWORD',
@@ -56,6 +76,7 @@ export const settings = {
 export type CalicoSettings = Values<typeof settings> & { selector?: string };
 
 /** Upstream defaults to etcd. Pawl does not, because it also runs without Calico and connects only where it is told to. */
-export function datastoreType({ calicoDatastore, calicoEtcdEndpoints }: CalicoSettings): DatastoreType {
-  return calicoDatastore ?? (calicoEtcdEndpoints ? 'etcdv3' : 'kubernetes');
+export function datastoreType(given: CalicoSettings): DatastoreType {
+  const etcd = given.calicoEtcdEndpoints ?? given.calicoEtcdDiscoverySrv;
+  return given.calicoDatastore ?? (etcd ? 'etcdv3' : 'kubernetes');
 }

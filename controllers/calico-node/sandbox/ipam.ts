@@ -4,7 +4,7 @@
  */
 import { Conflict, type Datastore } from '../clients/datastore.ts';
 import { addressAt, parseNetwork } from '../domain/address.ts';
-import { affinityName, blockName, handleName, isFlagged, withSpec } from '../domain/resource.ts';
+import { affinityName, blockName, handleName, isFlagged, ORIGINAL, withSpec } from '../domain/resource.ts';
 import type { Kind, Stored } from '../domain/resource.ts';
 
 interface BlockSpec {
@@ -74,7 +74,7 @@ export class SimulatedIpam {
     const confirmed = (affinity?.spec as { state?: string } | undefined)?.state === 'confirmed';
     if (block && (confirmed || specOf(block).affinity !== `host:${node}`)) return block;
 
-    const spec = { node, cidr, state: 'pending', deleted: store.type === 'kubernetes' ? 'false' : false };
+    const spec = { node, cidr, state: 'pending', deleted: store.group === ORIGINAL ? 'false' : false };
     const pending = await (affinity
       ? store.update('affinity', { ...affinity, spec })
       : store.create('affinity', { metadata: { name: names.affinity }, spec }));

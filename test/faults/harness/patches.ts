@@ -33,8 +33,8 @@ export const WITHOUT = {
   banOnAwsRetries: ['controllers/cluster/clients/aws.js', 'maxAttempts: 1', 'maxAttempts: 3'],
   blockPreconditions: [
     'controllers/calico-node/clients/kubernetes-datastore.js',
-    'this.kube.deleteUnchanged(resourceOf(kind), last)',
-    'this.kube.delete(resourceOf(kind), { name: last.metadata.name })',
+    'this.kube.deleteUnchanged(resourceOf(kind, this.group), last)',
+    'this.kube.delete(resourceOf(kind, this.group), { name: last.metadata.name })',
   ],
 } satisfies Record<string, Patch>;
 

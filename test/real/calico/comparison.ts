@@ -1,4 +1,5 @@
 // kube-controllers and Pawl are each given the same state, and what they leave is compared.
+import { eachOf } from '../../../api/index.ts';
 import { readClusterUid } from '../../../clients/kubernetes/cluster.ts';
 import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';
@@ -69,6 +70,7 @@ const gaugesIn = (text, excepted) =>
 export function comparisonTests(site) {
   const nodes = nodesFor(site.etcd);
   const differing = nodes.filter(({ keptBy }) => keptBy);
+  const living = nodes.filter(({ lost }) => !lost);
   const [observer, installation] = [site.installation(), site.installation()];
   let [before, restore, upstream, theirs, pawl] = [];
 
@@ -76,8 +78,11 @@ export function comparisonTests(site) {
     upstream = site.startControllers('node');
     await upstream.settled(async () => [await ipamOf(site), await revisions()]);
   }
+  // kube-controllers tells an empty list from a missing one, so it rewrites any endpoint with no address, even its own.
   const revisions = async () =>
-    (await site.get('hostendpoints')).map(({ metadata }) => `${metadata.name} ${metadata.resourceVersion}`);
+    (await site.get('hostendpoints')).flatMap(({ metadata, spec }) =>
+      spec.expectedIPs ? `${metadata.name} ${metadata.resourceVersion}` : [],
+    );
 
   beforeAll(async () => {
     await writeState(site, nodes);
@@ -96,12 +101,12 @@ export function comparisonTests(site) {
   test('Pawl only reports while the node controller is on, and would change only what it differs in', async () => {
     await observer.start('run');
     const wishes = {};
-    for (const { name } of nodes.filter((node) => !node.lost)) {
+    await eachOf(living, async ({ name }) => {
       const { details = [] } = await eventually(() => observer.node(name).reconciled());
       const lines = details.filter((line) => /^would |release/.test(line));
       if (lines.length > 0) wishes[name] = lines;
-    }
-    expect(Object.keys(wishes)).toEqual(['failed-early', 'unplugged']);
+    });
+    expect(Object.keys(wishes).sort()).toEqual(['failed-early', 'unplugged']);
     await observer
       .node('unplugged')
       .reaches('Waiting', /^Would release .*Calico’s own node controller is on/);
@@ -134,10 +139,9 @@ export function comparisonTests(site) {
     const agrees = async () => expect(await ipamOf(site)).toEqual({ data: expected, unusedHandles: [] });
     await eventually(agrees);
     // No grace period is left running, so nothing more will be freed.
-    for (const { name } of nodes.filter(({ lost }) => !lost))
-      await eventually(async () =>
-        expect((await installation.node(name).reconciled()).state).toBe('Settled'),
-      );
+    await eachOf(living, ({ name }) =>
+      eventually(async () => expect((await installation.node(name).reconciled()).state).toBe('Settled')),
+    );
     await agrees();
   });
 
@@ -156,11 +160,12 @@ export function comparisonTests(site) {
     await eventually(async () => expect(await shown()).toEqual(expected), 15_000);
   });
 
-  test('kube-controllers takes over again, and rewrites none of Pawl’s host endpoints', async () => {
+  test('kube-controllers takes over again, and changes none of Pawl’s host endpoints', async () => {
     await installation.stop();
     const written = await revisions();
     await runUpstream();
     expect(await revisions()).toEqual(written);
+    expect(await objectsOf(site)).toEqual(theirs.objects);
     expect((await site.store.get('configuration', 'default')).status.environmentVars).not.toHaveProperty(
       'PAWL_CONTROLLERS',
     );

@@ -89,8 +89,8 @@ export async function calicoPrograms(datastore) {
       return report.split('\n').filter((line) => fault.test(line));
     },
 
-    startControllers(enabled) {
-      const command = confined('calico-kube-controllers', [`--status-file=${join(folder, 'status.json')}`]);
+    startControllers(enabled, program = 'calico-kube-controllers') {
+      const command = confined(program, [`--status-file=${join(folder, 'status.json')}`]);
       const daemon = network.start('kube-controllers', command, { ...env, ENABLED_CONTROLLERS: enabled });
       const scans = () => daemon.output.match(SCAN)?.length ?? 0;
       return {

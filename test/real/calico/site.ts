@@ -1,28 +1,36 @@
 // One datastore, with Calico's programs and the means to read, save and empty it.
 import { KubernetesDatastore } from '../../../controllers/calico-node/clients/kubernetes-datastore.ts';
 import { addressAt, parseNetwork } from '../../../controllers/calico-node/domain/address.ts';
-import { CRDS, withSpec } from '../../../controllers/calico-node/domain/resource.ts';
+import { CRDS, NATIVE, NATIVE_CRDS, withSpec } from '../../../controllers/calico-node/domain/resource.ts';
 import { parseJson } from '../../../api/index.ts';
 import { Nodes, Pods } from '../../../domain/kubernetes.ts';
 import { Ipam } from '../../support/calico.ts';
 import { startCalicoEtcd } from '../../support/calico-etcd.ts';
 import { CalicoInstallation, Cluster } from '../../support/calico-stack.ts';
 import { chartProxy } from '../../support/chart.ts';
-import { kube } from '../../support/stack.ts';
+import { kube, podClaims } from '../../support/stack.ts';
 import { calicoPrograms } from './programs.ts';
 
-const empty = async (type) =>
-  Promise.all((await kube.list(type)).map(({ metadata }) => kube.delete(type, metadata, 0)));
+// The tests write each pod's status themselves.
+podClaims.push(() => true);
 
-function inKubernetes() {
-  const types = Object.values(CRDS);
+async function remove(type, { metadata }) {
+  // In the native group, kube-controllers puts a finalizer on each pool.
+  if (metadata.finalizers) await kube.patch(type, metadata, { metadata: { finalizers: null } });
+  await kube.delete(type, metadata, 0);
+}
+const empty = async (type) => Promise.all((await kube.list(type)).map((object) => remove(type, object)));
+
+function inKubernetes(group) {
+  const crds = group === NATIVE ? NATIVE_CRDS : CRDS;
+  const types = Object.values(crds);
   const specs = async (type) => (await kube.list(type)).map(({ spec }) => spec);
   return {
     env: { DATASTORE_TYPE: 'kubernetes' },
-    store: new KubernetesDatastore(kube),
-    blocks: () => specs(CRDS.block),
-    affinities: () => specs(CRDS.affinity),
-    handles: () => specs(CRDS.handle),
+    store: new KubernetesDatastore(kube, false, group),
+    blocks: () => specs(crds.block),
+    affinities: () => specs(crds.affinity),
+    handles: () => specs(crds.handle),
     /** The names of the objects that are deleted with their node. */
     dependants: async () => [],
     wipe: () => Promise.all(types.map(empty)),
@@ -89,20 +97,23 @@ const ANNOTATIONS = {
   Interfaces: (spec) => spec.interfaces && JSON.stringify(spec.interfaces),
 };
 
-export async function openSite(type) {
+/** `env` is for Calico's programs alone. Pawl has to find the API group for itself. */
+export async function openSite(type, group = undefined, env = {}) {
   const etcd = type === 'etcdv3';
-  const data = etcd ? await inEtcd() : inKubernetes();
+  const data = etcd ? await inEtcd() : inKubernetes(group);
   const [programs, api] = await Promise.all([
-    calicoPrograms(data.env),
+    calicoPrograms({ ...data.env, ...env }),
     chartProxy('calico-node', { calicoDatastore: type }),
   ]);
   const [ipam, cluster] = [new Ipam(data.store), new Cluster(kube)];
+  await cluster.installKubeVirt();
 
   return {
     type,
     etcd,
     ipam,
     cluster,
+    api,
     ...data,
     ...programs,
     /** Pawl, under the chart's roles. */

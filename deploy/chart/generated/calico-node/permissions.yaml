@@ -24,7 +24,21 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - kubecontrollersconfigurations
         verbs:
@@ -38,6 +52,20 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamconfigurations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - ""
         resources:
           - nodes
@@ -46,6 +74,13 @@ variants:
           - watch
       - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ipamblocks
         verbs:
@@ -83,6 +118,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - hostendpoints
@@ -90,7 +132,21 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ippools
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ippools
         verbs:
@@ -105,6 +161,13 @@ variants:
           - watch
       - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ipamhandles
         verbs:
@@ -257,6 +320,136 @@ variants:
           - kubecontrollersconfigurations/status
         verbs:
           - update
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ippools
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamconfigurations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - update
+          - delete
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - update
+          - delete
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - update
+          - delete
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - create
+          - update
+          - delete
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - create
+          - update
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - kubecontrollersconfigurations/status
+        verbs:
+          - update
+      - apiGroups:
+          - crd.projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+      - apiGroups:
+          - crd.projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - list
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
   - when:
       calicoReportOnly: "false"
       calicoDatastore: kubernetes
@@ -277,7 +470,21 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - kubecontrollersconfigurations
         verbs:
@@ -291,6 +498,20 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamconfigurations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - ""
         resources:
           - nodes
@@ -299,6 +520,13 @@ variants:
           - watch
       - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ipamblocks
         verbs:
@@ -336,6 +564,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - hostendpoints
@@ -343,7 +578,21 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ippools
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ippools
         verbs:
@@ -358,6 +607,13 @@ variants:
           - watch
       - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ipamhandles
         verbs:
@@ -510,6 +766,136 @@ variants:
           - kubecontrollersconfigurations/status
         verbs:
           - update
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ippools
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamconfigurations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - update
+          - delete
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - update
+          - delete
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - update
+          - delete
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - create
+          - update
+          - delete
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - create
+          - update
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - kubecontrollersconfigurations/status
+        verbs:
+          - update
+      - apiGroups:
+          - crd.projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+      - apiGroups:
+          - crd.projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - list
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
   - when:
       calicoReportOnly: "false"
       calicoDatastore: etcdv3
@@ -636,7 +1022,21 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - kubecontrollersconfigurations
         verbs:
@@ -650,6 +1050,20 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamconfigurations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - ""
         resources:
           - nodes
@@ -658,6 +1072,13 @@ variants:
           - watch
       - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ipamblocks
         verbs:
@@ -695,6 +1116,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - hostendpoints
@@ -702,7 +1130,21 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ippools
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ippools
         verbs:
@@ -717,6 +1159,13 @@ variants:
           - watch
       - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ipamhandles
         verbs:
@@ -827,6 +1276,94 @@ variants:
           - ipamconfigs
         verbs:
           - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ippools
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamconfigurations
+        verbs:
+          - get
+      - apiGroups:
+          - crd.projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+      - apiGroups:
+          - crd.projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - list
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
   - when:
       calicoReportOnly: "true"
       calicoDatastore: kubernetes
@@ -847,7 +1384,21 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - kubecontrollersconfigurations
         verbs:
@@ -861,6 +1412,20 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamconfigurations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - ""
         resources:
           - nodes
@@ -869,6 +1434,13 @@ variants:
           - watch
       - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ipamblocks
         verbs:
@@ -906,6 +1478,13 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
         resources:
           - hostendpoints
@@ -913,7 +1492,21 @@ variants:
           - list
           - watch
       - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - list
+          - watch
+      - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ippools
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ippools
         verbs:
@@ -928,6 +1521,13 @@ variants:
           - watch
       - apiGroups:
           - crd.projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
         resources:
           - ipamhandles
         verbs:
@@ -1038,6 +1638,94 @@ variants:
           - ipamconfigs
         verbs:
           - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamblocks
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamhandles
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - blockaffinities
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - hostendpoints
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ippools
+        verbs:
+          - get
+          - list
+          - watch
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - get
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - ipamconfigurations
+        verbs:
+          - get
+      - apiGroups:
+          - crd.projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+      - apiGroups:
+          - crd.projectcalico.org
+        resources:
+          - kubecontrollersconfigurations
+        verbs:
+          - list
+      - apiGroups:
+          - projectcalico.org
+        resources:
+          - clusterinformations
+        verbs:
+          - list
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
+      - apiGroups:
+          - migration.projectcalico.org
+        resources:
+          - datastoremigrations
+        verbs:
+          - list
   - when:
       calicoReportOnly: "true"
       calicoDatastore: etcdv3
