@@ -36,7 +36,7 @@ export function etcdOptions(settings: CalicoSettings): EtcdOptions {
   const { calicoEtcdUsername: username, calicoEtcdPassword: password } = settings;
   const hosts = domain ? { domain } : endpoints;
   if (!hosts)
-    throw new UsageError('Calico’s datastore is etcdv3, so set ETCD_ENDPOINTS or ETCD_DISCOVERY_SRV too');
+    throw new UsageError('Calico’s datastore is etcdv3, so set ETCD_ENDPOINTS too, or ETCD_DISCOVERY_SRV');
   if (domain && endpoints) throw new UsageError('set ETCD_ENDPOINTS or ETCD_DISCOVERY_SRV, not both');
   if (!username !== !password) throw new UsageError('set both ETCD_USERNAME and ETCD_PASSWORD, or neither');
   if (!settings.calicoEtcdCertFile !== !settings.calicoEtcdKeyFile)

@@ -102,11 +102,16 @@ export function comparisonTests(site) {
     await observer.start('run');
     const wishes = {};
     await eachOf(living, async ({ name }) => {
-      const { details = [] } = await eventually(() => observer.node(name).reconciled());
+      // Only after its grace period does a leak show whether it is kept for the sake of its handle's other address.
+      const details = await eventually(async () => {
+        const { details = [] } = await observer.node(name).reconciled();
+        expect(details).not.toContainEqual(expect.stringContaining('; release at'));
+        return details;
+      });
       const lines = details.filter((line) => /^would |release/.test(line));
       if (lines.length > 0) wishes[name] = lines;
     });
-    expect(Object.keys(wishes).sort()).toEqual(['failed-early', 'unplugged']);
+    expect(wishes).toEqual({ 'failed-early': expect.any(Array), unplugged: expect.any(Array) });
     await observer
       .node('unplugged')
       .reaches('Waiting', /^Would release .*Calico’s own node controller is on/);
