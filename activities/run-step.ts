@@ -1,11 +1,12 @@
 /** Runs one step: reads its resource, checks that it may run, and gives it its `Step`. */
 import { throughDoor } from '../clients/door.ts';
 import { listSuspensions } from '../clients/kubernetes/suspensions.ts';
-import { noteResource } from '../clients/secrets.ts';
+import { noteResource, noteValues } from '../clients/secrets.ts';
 import { approvalOf, gateId } from '../domain/approval.ts';
 import { concealed, PermanentError } from '../domain/errors.ts';
-import type { KubeObject } from '../domain/kubernetes.ts';
+import { Secrets, type KubeObject } from '../domain/kubernetes.ts';
 import type { Conclusion, StepReply } from '../domain/lifecycle.ts';
+import { OWNER_LABEL } from '../domain/owned.ts';
 import { AWAITS_APPROVAL, conclusionOf, PROGRESSING } from '../domain/report.ts';
 import { validated } from '../domain/resource.ts';
 import { suspensionIn } from '../domain/suspension.ts';
@@ -46,12 +47,22 @@ async function admit(attempt: Attempt, uid: string | undefined): Promise<Admitte
   throw new EarlyReply({ type: 'suspended', seen: seenOf(live), value: suspended, stored: true });
 }
 
+/** Reading them has their values masked, even in a step that never looks at them. */
+async function readOwnedSecrets(
+  { kube, owns }: Attempt,
+  { metadata: { namespace, uid } }: KubeObject,
+): Promise<void> {
+  if (owns.some(({ apiVersion, kind }) => apiVersion === Secrets.apiVersion && kind === Secrets.kind))
+    await kube.list(Secrets, { namespace, labelSelector: `${OWNER_LABEL}=${uid}` });
+}
+
 export async function runStep(
   attempt: Attempt,
   body: (step: Step<KubeObject>) => Promise<unknown>,
 ): Promise<StepReply<unknown>> {
   try {
     const step = createStep(attempt, await admit(attempt, attempt.call.uid));
+    await readOwnedSecrets(attempt, step.resource);
     const value = await body(step);
     return { type: 'done', seen: seenOf(step.resource), value };
   } catch (error) {
@@ -111,6 +122,7 @@ function createStep(attempt: Attempt, admitted: Admitted): Step<KubeObject> {
         gate: id,
       };
     },
+    conceal: (value) => noteValues([value]),
     gone(): never {
       throw new EarlyReply({ type: 'gone' });
     },

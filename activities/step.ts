@@ -91,6 +91,8 @@ export interface Step<T extends KubeObject> {
    * step must return the result. Only the last approval is kept, so ask for one gate at a time.
    */
   awaitApproval(gate: Gate, status?: StatusOf<T>): Promise<Conclusion | undefined>;
+  /** Masks a value in this step's later errors, reasons, Events and logs. Values from Secrets are masked without this. */
+  conceal(value: string): void;
   /** Ends the workflow of a virtual resource that has nothing left. */
   gone(): never;
   /** Records an Event, on the resource unless `about` says otherwise. It never fails, and a repeat is dropped. */

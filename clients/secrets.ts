@@ -23,9 +23,13 @@ export function noteResource(resource: KubeObject): void {
 
 /** Takes the body of any request to an API server, or of its reply. */
 export function noteSecrets(path: string, body: unknown): void {
+  if (attempts.getStore() && SECRETS_PATH.test(path)) noteValues(valuesIn(body));
+}
+
+export function noteValues(values: string[]): void {
   const attempt = attempts.getStore();
-  if (!attempt || !SECRETS_PATH.test(path)) return;
-  const secrets = valuesIn(body).filter(
+  if (!attempt) return;
+  const secrets = values.filter(
     (value) => value.length >= MIN_SECRET_LENGTH && !attempt.public.includes(value),
   );
   for (const spelling of secrets.flatMap(spellingsOf)) attempt.spellings.add(spelling);

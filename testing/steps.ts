@@ -9,6 +9,7 @@ import { behindDoor, type Door } from '../clients/door.ts';
 import { Kube } from '../clients/kubernetes/client.ts';
 import { loadKubeconfig } from '../clients/kubernetes/config.ts';
 import { Transport } from '../clients/kubernetes/transport.ts';
+import { keepingSecrets } from '../clients/secrets.ts';
 import type { Key, ResourceType } from '../domain/kubernetes.ts';
 import { defaultsOf } from '../domain/settings.ts';
 import { writeKubeconfig } from '../sandbox/control-plane.ts';
@@ -116,9 +117,9 @@ async function testerIn(
       door,
       suspendSignals: false,
     };
-    const reply = await behindDoor(door, () =>
-      runStep(attempt, (given) => body(given, ...(args.map(throughJson) as never[]))),
-    );
+    const work = (): ReturnType<typeof runStep> =>
+      runStep(attempt, (given) => body(given, ...(args.map(throughJson) as never[])));
+    const reply = await keepingSecrets(() => behindDoor(door, work));
     return { result: reply.type === 'done' ? throughJson(reply.value) : reply.type, writes };
   }
   return { kube: api.kube, run, close: () => workspace.close() };

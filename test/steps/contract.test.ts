@@ -1,5 +1,6 @@
 // What an author gets from defineResource, owns, step.apply and finalize, on the real API server.
 import { ConfigMaps, defineController, defineReconciler, defineResource, Secrets, Services, z } from 'pawl';
+import { keepingSecrets } from '../../clients/secrets.ts';
 import { conceal } from '../../domain/errors.ts';
 import { Events } from '../../domain/kubernetes.ts';
 import { findProgram } from '../../sandbox/programs.ts';
@@ -343,6 +344,30 @@ describe('finalize', () => {
     expect((await site.read()).metadata.finalizers).toEqual(['example.com/other']);
     expect(await site.book('a')).toBeUndefined();
   });
+});
+
+test('a step that never reads its resource’s Secret masks it all the same, and what it is told to', async () => {
+  const secret = {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: 'key' },
+    stringData: { key: 'THE-KEY' },
+  };
+  const site = await shelf([], {
+    owns: [Secrets],
+    reconcile: async (step) => (await step.apply([secret]), step.conclude(SETTLED)),
+    finalize(step) {
+      step.conceal('ITS-TWIN');
+      return step.conclude({
+        state: 'Waiting',
+        cause: 'Revoking',
+        reason: 'THE-KEY and ITS-TWIN are in use',
+      });
+    },
+  });
+  await site.driver.pass();
+  await kube.delete(Shelves, site.metadata);
+  expect((await keepingSecrets(() => site.driver.step('finalize'))).reason).toBe('*** and *** are in use');
 });
 
 test('a secret setting stays out of the conclusion, the status and Events', async () => {

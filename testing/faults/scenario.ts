@@ -29,7 +29,7 @@ export interface Scenario {
   keyWrites?: KeyWrite[];
   /**
    * Creates that can carry no precondition. Nothing would learn of one that landed after its resource had gone, so
-   * when they are late, they land just before the first write of the removal that matches `landBefore`, or any.
+   * when they are late, they land just before the removal, or before its first write that matches `landBefore`.
    */
   unconditional?: { writes: RegExp; landBefore?: RegExp };
   /** Is given a line as each fault ends. The default prints it. */

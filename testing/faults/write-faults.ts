@@ -52,8 +52,9 @@ async function landAfterRecreation(run: Run): Promise<void> {
 }
 
 async function landDuringRemoval(run: Run): Promise<void> {
-  const { landBefore = /./ } = run.site.scenario.unconditional ?? {};
+  const { landBefore } = run.site.scenario.unconditional ?? {};
   const { land } = await playHolding(run);
+  if (!landBefore) return land().then(() => run.remove());
   const landing: { begun?: Promise<void> } = {};
   run.onWrite = async (name, exchange) => {
     if (landBefore.test(name)) await (landing.begun ??= land());
