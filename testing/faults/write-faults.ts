@@ -6,6 +6,9 @@ import { deal, type Case, type Fault } from './fault.ts';
 import type { Exchange, Handler } from './proxies.ts';
 import type { Run } from './run.ts';
 
+const AFTER_LANDING =
+  'The late write arrived after the resource was deleted and made again. If it is a create that nothing can stop, name it in "unconditional".';
+
 /** Hands the writes that the run awaits to `strike`, and lets all others through. */
 export function atWrites(run: Run, strike: Handler): void {
   run.onWrite = (name, exchange) => (run.awaited.delete(name) ? strike(exchange) : exchange.pass());
@@ -47,7 +50,9 @@ async function landAfterRecreation(run: Run): Promise<void> {
   await run.endsAs('settled');
   await land();
   // Pawl may have to undo them, and cannot know of them any sooner than a watch does.
-  await run.endsAs('settled');
+  await run.endsAs('settled').catch((error: unknown) => {
+    throw new Error(`${(error as Error).message}\n${AFTER_LANDING}`);
+  });
   await run.remove();
 }
 
