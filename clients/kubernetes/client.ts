@@ -40,6 +40,9 @@ export type WatchEventType = 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
 type WatchLine<T> =
   { type: WatchEventType; object: T } | { type: 'ERROR'; object: { code: number; message: string } };
 
+/** Any object with a name. The second form lets an object literal have more fields. */
+type NewObject = { metadata: Key } | { metadata: Key & Record<string, unknown>; [field: string]: unknown };
+
 type Call = Omit<Request, 'signal'>;
 type Version = Partial<KubeObject['metadata']> & Key & { uid: string; resourceVersion: string };
 
@@ -190,7 +193,7 @@ export class Kube {
   }
 
   /** Creates an object and returns it as stored. It fails with 409 if the name is taken. */
-  create<T extends KubeObject>(type: ResourceType<T>, object: { metadata: Key }): Promise<T> {
+  create<T extends KubeObject>(type: ResourceType<T>, object: NewObject): Promise<T> {
     const path = pathOf(type, { namespace: object.metadata.namespace });
     return this.#call(type, { method: 'POST', path, body: withKind(type, object) });
   }
@@ -213,7 +216,7 @@ export class Kube {
   }
 
   /** Server-side apply, forced. It creates the object, or sets the given fields and makes Pawl their manager. */
-  apply<T extends KubeObject>(type: ResourceType<T>, object: { metadata: Key }): Promise<T> {
+  apply<T extends KubeObject>(type: ResourceType<T>, object: NewObject): Promise<T> {
     return this.#call(type, {
       method: 'PATCH',
       path: pathOf(type, object.metadata),

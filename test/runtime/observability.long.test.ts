@@ -48,7 +48,9 @@ test.concurrent(
     const exported = (await prometheus.api('metadata').then(Object.keys)).filter((name) =>
       /^(pawl|zau)_/.test(name),
     );
-    expect(exported).toEqual(expect.arrayContaining(rules.flatMap(({ expr }) => expr.match(/pawl_\w+/g))));
+    // No webhook runs here.
+    const used = rules.flatMap(({ expr }) => expr.match(/pawl_(?!webhook)\w+/g) ?? []);
+    expect(exported).toEqual(expect.arrayContaining(used));
     expect(exported.filter((name) => !read('docs/metrics.md').includes(`\`${name}\``))).toEqual([]);
 
     await worker.kill();

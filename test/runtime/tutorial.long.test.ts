@@ -24,7 +24,7 @@ for (const [, name, source] of files) await workspace.write(name, source);
 const examples = readFileSync('docs/reference.md', 'utf8').matchAll(/Example:\n\n```ts\n([^]*?)```/g);
 await workspace.write(
   'examples.ts',
-  `import { ${Object.keys(api).join(', ')}, type KubeObject, type ObjectOf, type Step } from 'pawl';
+  `import { ${Object.keys(api).join(', ')}, type KubeObject, type ObjectOf, type Step, type Webhook } from 'pawl';
   import { crashTest, startSteps } from 'pawl/testing';
   import { settings, Sites, sites } from './site.js';
   declare const step: Step<ObjectOf<typeof Sites>>;

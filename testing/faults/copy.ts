@@ -31,9 +31,8 @@ export function wholeCopy(copy: Copy, kube: Kube): WholeCopy {
 
   function whole({ name, spec, do: own, done = isReady }: Act, index: number): WholeAct {
     if (!spec === !own) throw new Error(`the act "${name}" needs either spec or do`);
-    const created = { metadata: key, spec };
     const write = (): Promise<unknown> =>
-      index === 0 ? kube.create(type, created) : kube.patch(type, key, { spec });
+      index === 0 ? kube.create(type, { metadata: key, spec }) : kube.patch(type, key, { spec });
     return { name, do: own ?? write, done };
   }
 

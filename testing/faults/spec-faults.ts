@@ -66,8 +66,7 @@ export async function recreate(run: Run, meanwhile: () => Promise<unknown>): Pro
   await run.until('let the resource go', async () =>
     assert.ok(!(await kube.get(type, key)), 'it still exists'),
   );
-  const kept = { namespace, name, labels, annotations };
-  await kube.create(type, { ...content, metadata: kept });
+  await kube.create(type, { ...content, metadata: { namespace, name, labels, annotations } });
   if (!held) await meanwhile();
 }
 

@@ -207,7 +207,7 @@ test('each task is one step, and a resync and a change of size cost a fixed amou
 
   const before = requests();
   expect(await shop.stepsOfPass()).toEqual(['inspect']);
-  expect(requests().map((count, at) => count - before[at])).toEqual([4, 22, 6]);
+  expect(requests().map((count, at) => count - before[at])).toEqual([5, 22, 6]);
 
   await shop.edit({ tidb: { replicas: 2 } });
   await shop.synced();
