@@ -20,7 +20,7 @@ export const zoneDisruptionBudget = defineController({
       permissions: [
         ...READS,
         { type: Pods, verbs: ['get'] },
-        { type: ZoneDisruptionBudgets, verbs: ['get', 'list'] },
+        { type: ZoneDisruptionBudgets, verbs: ['get', 'list', 'patch'] },
         { type: ZoneDisruptionBudgets, subresource: 'status', verbs: ['patch'] },
       ],
       start: async (_, tools) => (await import('./webhook/evictions.ts')).startEvictions(tools),

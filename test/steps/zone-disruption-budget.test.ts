@@ -38,6 +38,9 @@ test.concurrent(
     expect(verdicts.filter(({ code }) => code === 429)).toHaveLength(7);
     expect(Object.keys((await statusOf(key)).disruptedPods)).toEqual(allowed.map((n) => `web-${n}`));
     expect(await allowedBy(key)).toEqual([0, 0, 0]);
+    expect((await kube.get(ZoneDisruptionBudgets, key)).metadata.labels).toMatchObject({
+      'pawl.dev/shared-with-rollouts': 'true',
+    });
     expect(await replica({ selector: 'installation=another' })(key, (allowed[0] + 1) % 3)).toEqual({
       allowed: true,
     });

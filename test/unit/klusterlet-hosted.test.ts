@@ -13,6 +13,7 @@ import {
   CREATED_BY,
   HOSTED_FINALIZER,
 } from '../../controllers/klusterlet/domain/resource.ts';
+import { abandonedNamespaces } from '../../controllers/klusterlet/domain/shared.ts';
 import { tlsFlags } from '../../controllers/klusterlet/domain/tls.ts';
 import { Secrets } from '../../domain/kubernetes.ts';
 
@@ -191,4 +192,15 @@ test('the TLS profile becomes flags that an agent accepts, or an error that name
   ]);
   expect(() => flags({ minTLSVersion: '1.3' })).toThrow('ConfigMap ocm/profile: minTLSVersion');
   expect(() => flags({ cipherSuites: 'DHE-RSA-AES128-SHA' })).toThrow('cipherSuites');
+});
+
+test('a deletion leaves the namespaces of a hosted namesake that manages the hosting cluster', () => {
+  const k = hosted({}, { deletionTimestamp: 'now' });
+  const labels = { [CREATED_BY]: 'edge', [AGENT_NAMESPACE_LABEL]: 'edge' };
+  const present = ['edge', 'open-cluster-management-edge', ADDON_NAMESPACE].map((name) => ({
+    metadata: { name, labels },
+  }));
+  expect(abandonedNamespaces(k, present, [k], 'operator').map(({ object }) => object.metadata.name)).toEqual([
+    'edge',
+  ]);
 });

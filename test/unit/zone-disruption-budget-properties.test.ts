@@ -130,14 +130,18 @@ describe('a rollout under a budget', () => {
       spec: { selector, maxUnavailable: 3, ...spec },
       status: stored,
     };
-    const budgets = [rollout.budgetFacts(object) ?? []]
-      .flat()
-      .map((facts) => rollout.checkedAgainst(facts, up));
+    const budgets = [rollout.budgetFacts(object) ?? []].flat().map((facts) =>
+      rollout.checkedAgainst(
+        facts,
+        ALL.map((n) => ({ name: `web-${n}`, up: n < up })),
+      ),
+    );
     const result = plan({ ...snapshot({ pods: { ...each(ALL, { labels }), ...pods } }), budgets });
     return result.candidates ? ordinals(result.candidates) : result.reason;
   }
   const holding = (n, zone) => ({
     disruptedPods: { [`web-${n}`]: 'now' },
+    currentHealthy: { a: 4, b: 4, c: 4, [zone]: 3 },
     currentUnhealthy: { [zone]: 1 },
     disruptionsAllowed: { [zone]: 1 },
   });
@@ -163,3 +167,42 @@ describe('a rollout under a budget', () => {
     ['ignores an empty selector', { spec: { maxUnavailable: 0, selector: {} } }, [9, 6, 3, 0]],
   ])('%s', (_, changes, expected) => expect(next(changes)).toEqual(expected));
 });
+
+test.each([
+  ['every pod is up', { a: 2, b: 2 }, {}, {}, '', true],
+  ['a new pod hides a failure', { a: 2, b: 2 }, {}, { 'b-0': false, 'b-2': true }, '', false],
+  [
+    'a reserved pod that is still up hides a failure',
+    { a: 1, b: 2 },
+    { 'a-1': 'now' },
+    { 'b-0': false },
+    '',
+    false,
+  ],
+  ['a reserved pod is going', { a: 1, b: 2 }, { 'a-1': 'now' }, { 'a-1': false }, '', true],
+  ['a pod is down in an unknown zone', { a: 1, b: 2 }, { 'a-1': 'now' }, {}, 'UnknownZone', false],
+])(
+  'whether a rollout trusts a status when %s',
+  (_, currentHealthy, disruptedPods, changes, reason, trusted) => {
+    const currentUnhealthy = { a: Object.keys(disruptedPods).length };
+    const status = {
+      observedGeneration: 1,
+      currentHealthy,
+      currentUnhealthy,
+      disruptedPods,
+      conditions: [{ reason }],
+    };
+    const facts = rollout.budgetFacts({
+      metadata: { generation: 1 },
+      spec: { selector, maxUnavailable: 2 },
+      status,
+    });
+    const live = Object.entries({ 'a-0': true, 'a-1': true, 'b-0': true, 'b-1': true, ...changes });
+    expect(
+      rollout.checkedAgainst(
+        facts,
+        live.map(([name, up]) => ({ name, up })),
+      ).counted,
+    ).toBe(trusted);
+  },
+);

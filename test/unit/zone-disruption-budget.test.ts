@@ -208,3 +208,23 @@ test.each([
   const facts = budget({ selector });
   expect([covers(facts, { labels }), facts.problem]).toEqual([false, expect.stringContaining(problem)]);
 });
+
+test('a count from before a scaling does not put a missing pod in the wrong zone', () => {
+  const sets = [
+    { ...webSet, name: 'a', replicas: 2 },
+    { ...webSet, name: 'b', replicas: 3 },
+  ];
+  const pods = ['a-0', 'a-1', 'b-1', 'b-2'].map((name) => ({
+    name,
+    uid: name,
+    createdAt: 0,
+    set: name[0],
+    zone: name[0],
+    labels,
+    ready: true,
+    terminating: false,
+  }));
+  const stale = budget({ maxUnavailable: 2 }, { expectedPods: { a: 3, b: 2 } });
+  const { answers } = decide([{ now: NOW, budget: stale, sets, pods }], [{ name: 'a-1', dryRun: false }]);
+  expect(answers).toMatchObject([{ reason: 'DeniedByZdb' }]);
+});

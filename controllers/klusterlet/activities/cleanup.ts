@@ -9,6 +9,7 @@ import {
   setFinalizer,
   toPrune,
   unlessAbsent,
+  type Key,
   type Live,
   type ResourceType,
 } from 'pawl';
@@ -17,7 +18,7 @@ import { departureOf, SILENT_SINCE, type Departure } from '../domain/contact.ts'
 import { ownedBy, possibleObjects } from '../domain/ownership.ts';
 import { phaseOf } from '../domain/phase.ts';
 import { policiesToRemove } from '../domain/policies.ts';
-import { RBAC_TYPES } from '../domain/rbac.ts';
+import { isBesideAgents, RBAC_TYPES } from '../domain/rbac.ts';
 import {
   FINALIZER,
   HOSTED_FINALIZER,
@@ -37,14 +38,22 @@ async function remove({ kube }: Reader, objects: Live[]): Promise<void> {
 }
 
 /** The label finds objects in an earlier namespace. The names find objects that were never labelled. */
-async function removeOwned(cluster: Reader, types: ResourceType[]): Promise<void> {
+async function removeOwned(
+  cluster: Reader,
+  types: ResourceType[],
+  only?: (key: Key) => boolean,
+): Promise<void> {
   const { klusterlet, home } = cluster;
   const labelled = await cluster.labelled(types);
   const names = new Set(labelled.map(({ type, object }) => objectName(type, object.metadata)));
   const others = possibleObjects(klusterlet, home).filter(
     ({ type, metadata }) => types.includes(type) && !names.has(objectName(type, metadata)),
   );
-  await remove(cluster, ownedBy(klusterlet, [...labelled, ...(await cluster.existing(others))]));
+  const owned = ownedBy(klusterlet, [...labelled, ...(await cluster.existing(others))]);
+  await remove(
+    cluster,
+    owned.filter(({ object }) => only?.(object.metadata) ?? true),
+  );
 }
 
 /** The work agent has been deleted, and nothing else would remove its finalizers. */
@@ -110,7 +119,10 @@ const CLEANUP = {
       const source = survey.settings.klusterletOperatorNamespace;
       await remove(survey, strandedCopies(klusterlet, addons, secrets, source));
     }
-    await removeOwned(survey, isHosted(klusterlet) ? [Secrets, ...RBAC_TYPES] : RBAC_TYPES);
+    // This cluster may itself be managed by a hosted Klusterlet of the same name, whose objects have the same labels.
+    if (isHosted(klusterlet))
+      await removeOwned(survey, [Secrets, ...RBAC_TYPES], (key) => isBesideAgents(klusterlet, key));
+    else await removeOwned(survey, RBAC_TYPES);
     await removePolicies(survey, await survey.ownPolicies());
   },
 

@@ -2,7 +2,7 @@
 import { connect, kubeconfigOf, messageOf, Namespaces, withDeadline, type Kube } from 'pawl';
 import { isSilence, type Contact } from '../domain/contact.ts';
 import type { Address } from '../domain/kubeconfigs.ts';
-import { isHosted, Klusterlets, MANAGED_KUBECONFIG, managedNamespace } from '../domain/resource.ts';
+import { Klusterlets, MANAGED_KUBECONFIG, managedNamespace } from '../domain/resource.ts';
 import { noneIfUnlistable, Reader } from './reader.ts';
 import type { Survey } from './survey.ts';
 
@@ -43,7 +43,7 @@ async function probe(managed: Managed, signal: AbortSignal): Promise<Reached> {
       kube.list(Klusterlets, { fieldSelector: `metadata.name=${name}` }).catch(noneIfUnlistable),
     ]);
     // The two would have the same roles and labels, and each would delete the other's namespace.
-    if (namesakes.some((each) => !isHosted(each))) {
+    if (namesakes.some((each) => each.metadata.uid !== managed.klusterlet.metadata.uid)) {
       const message = `The managed cluster has its own Klusterlet ${name}: delete that, or give this one another name`;
       return { result: 'Refusing', message };
     }

@@ -198,19 +198,20 @@ export function abandonedNamespaces(
     installedIn(klusterlet).includes(each.metadata.name) ||
     (each.metadata.name === owner && isOwn(each)) ||
     (each.metadata.name === agentNamespace(klusterlet) && known.includes(holderOf(each) ?? owner));
-  const left = present.filter(
+  const hosted = isHosted(klusterlet);
+  const candidates = present.filter(
     (each) =>
       each.metadata.name !== ADDON_NAMESPACE &&
       (holderOf(each) === owner || (deletionTimestamp && wasHome(each))),
   );
-  const hostedElsewhere = present.some(
-    (each) => !left.includes(each) && !known.includes(holderOf(each) ?? owner),
-  );
+  // Hosted agents have one namespace here. Any other belongs to a hosted namesake that manages this cluster.
+  const left = candidates.filter(({ metadata }) => !hosted || metadata.name === owner);
+  const hostedElsewhere =
+    left.length < candidates.length ||
+    present.some((each) => !left.includes(each) && !known.includes(holderOf(each) ?? owner));
   const addon = present
     .filter(({ metadata }) => metadata.name === ADDON_NAMESPACE)
-    .filter(
-      (each) => !hostedElsewhere && wantsAddonNamespace(klusterlet) && (!isHosted(klusterlet) || isOwn(each)),
-    );
+    .filter((each) => !hostedElsewhere && wantsAddonNamespace(klusterlet) && (!hosted || isOwn(each)));
   return [...left, ...addon]
     .filter(({ metadata }) => !tenants.some((tenant) => isUsedBy(metadata.name, tenant)))
     .map((object) => ({ type: Namespaces, object }));

@@ -1,4 +1,14 @@
-import { allOf, hasCode, isDeleting, isReady, Pods, selectorText, type Kube } from 'pawl';
+import {
+  allOf,
+  controllerOf,
+  hasCode,
+  isDeleting,
+  isFinished,
+  isReady,
+  Pods,
+  selectorText,
+  type Kube,
+} from 'pawl';
 import {
   budgetFacts,
   Budgets,
@@ -30,7 +40,12 @@ export function checkBudgets(kube: Kube, budgets: BudgetFacts[], pods: ZonedPod[
         namespace: budget.namespace,
         labelSelector: selectorText(budget.selector),
       });
-      return checkedAgainst(budget, all.filter((pod) => isReady(pod) && !isDeleting(pod)).length);
+      // The budget does not count a pod that has ended for good, such as a Job's.
+      const counted = all.filter((pod) => !isFinished(pod) || controllerOf(pod)?.kind === 'StatefulSet');
+      return checkedAgainst(
+        budget,
+        counted.map((pod) => ({ name: pod.metadata.name, up: isReady(pod) && !isDeleting(pod) })),
+      );
     }),
   );
 }

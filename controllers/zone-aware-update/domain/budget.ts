@@ -27,6 +27,7 @@ type Budget = KubeObject & {
   spec?: { selector?: unknown; maxUnavailable?: number | string; dryRun?: boolean };
   status?: {
     observedGeneration?: number;
+    conditions?: { reason?: string }[];
     currentHealthy?: ByZone;
     currentUnhealthy?: ByZone;
     disruptionsAllowed?: ByZone;
@@ -43,7 +44,7 @@ export const Budgets = resourceType<Budget>(
 export interface BudgetFacts extends Key {
   version: string;
   selector: LabelSelector;
-  /** The status is of the present spec, and as far as is known, of the present pods. */
+  /** The status is of the present spec, and as far as is known, of the present pods, with a zone for each. */
   counted: boolean;
   healthy: ByZone;
   unhealthy: ByZone;
@@ -71,7 +72,10 @@ export function budgetFacts(budget: Budget): BudgetFacts | undefined {
     name: metadata.name,
     version: metadata.resourceVersion,
     selector,
-    counted: valid && status.observedGeneration === metadata.generation,
+    counted:
+      valid &&
+      status.observedGeneration === metadata.generation &&
+      !status.conditions?.some(({ reason }) => reason === 'UnknownZone'),
     healthy: status.currentHealthy ?? {},
     unhealthy: status.currentUnhealthy ?? {},
     allowed: status.disruptionsAllowed ?? {},
@@ -83,17 +87,23 @@ export function coveredBy<P extends { labels?: Labels }>({ selector }: BudgetFac
   return pods.filter(({ labels }) => selects(selector, labels));
 }
 
-/** A status that counts more healthy pods than are `up` has missed a failure, as it does while no worker keeps it. */
-export function checkedAgainst(budget: BudgetFacts, up: number): BudgetFacts {
-  const healthy = Object.values(budget.healthy).reduce((sum, pods) => sum + pods, 0);
-  return { ...budget, counted: budget.counted && up >= healthy };
+const total = (counts: ByZone): number => Object.values(counts).reduce((sum, pods) => sum + pods, 0);
+
+/**
+ * A status has missed a failure, as it does while no worker keeps it, if fewer of the budget's live `pods` are healthy
+ * than it says, or more are not. Both are checked, since a new pod could hide a failure from either.
+ */
+export function checkedAgainst(budget: BudgetFacts, pods: { name: string; up: boolean }[]): BudgetFacts {
+  const healthy = pods.filter((pod) => pod.up && !isReserved(budget, pod)).length;
+  const agrees = healthy >= total(budget.healthy) && pods.length - healthy <= total(budget.unhealthy);
+  return { ...budget, counted: budget.counted && agrees };
 }
 
 function inZone(counts: ByZone, zone: string): number {
   return Object.entries(counts).find(([each]) => each === zone)?.[1] ?? 0;
 }
 
-function isReserved({ reserved }: BudgetFacts, { name }: BudgetedPod): boolean {
+function isReserved({ reserved }: BudgetFacts, { name }: { name: string }): boolean {
   return labelOf(reserved, name) !== undefined;
 }
 

@@ -60,7 +60,12 @@ export function tally(snapshot: Snapshot, reservations?: Reservation[]): Tally {
 
   const [seen, seenDown] = [countByZone(pods), countByZone(down)];
   const short = shortfalls(budget.status.expectedPods, seen, unplaced);
-  const uncertain = sum(short.values()) < unplaced;
+  // The last count may be from before a scaling. A StatefulSet that keeps to one zone must have its gap there.
+  const misplaced = sets.some((set, index) => {
+    const [zone, other] = countByZone(pods.filter((pod) => pod.set === set.name)).keys();
+    return !!absent[index]?.total && zone !== undefined && other === undefined && !short.has(zone);
+  });
+  const uncertain = misplaced || sum(short.values()) < unplaced;
   const zones = [...new Set([...seen.keys(), ...short.keys()])].sort();
 
   const replicas =

@@ -1,8 +1,17 @@
 /** The eviction webhook. It counts the pods itself, so it does not depend on the workflow or on an up-to-date status. */
 import { Counter } from 'prom-client';
-import { keyText, messageOf, Pods, unlessAbsent, type Admit, type Verdict, type WebhookTools } from 'pawl';
+import {
+  allOf,
+  keyText,
+  messageOf,
+  Pods,
+  unlessAbsent,
+  type Admit,
+  type Verdict,
+  type WebhookTools,
+} from 'pawl';
 import { evictionOf, exemption, type Answer, type Eviction } from '../domain/eviction.ts';
-import { ZoneDisruptionBudgets } from '../domain/resource.ts';
+import { SHARED_LABEL, ZoneDisruptionBudgets } from '../domain/resource.ts';
 import { budgetFacts, covers } from '../domain/snapshot.ts';
 import { Rounds } from './rounds.ts';
 
@@ -44,13 +53,14 @@ export function startEvictions({ kube, log, metrics, scope }: WebhookTools): Adm
     const covering = (budgets.value ?? []).map(budgetFacts).filter((budget) => covers(budget, { labels }));
     if (covering.length === 0) return { reason: 'NoZdb' };
     const dryRun = eviction.dryRun || covering.every((budget) => budget.dryRun);
-    return rounds
-      .ask(
-        namespace,
-        covering.map(({ name }) => name),
-        eviction,
-        signal,
-      )
+    const names = covering.map(({ name }) => name);
+    // Rollouts heed only a labelled budget, and no pass may have run for this one.
+    const unshared = eviction.dryRun ? [] : covering.filter((budget) => !budget.shared && !budget.dryRun);
+    const label = { metadata: { labels: { [SHARED_LABEL]: 'true' } } };
+    return allOf(
+      unshared.map((budget) => client.patch(ZoneDisruptionBudgets, budget, label).catch(unlessAbsent)),
+    )
+      .then(() => rounds.ask(namespace, names, eviction, signal))
       .catch((error: unknown) => failed('GetZdbError', error, dryRun));
   }
 

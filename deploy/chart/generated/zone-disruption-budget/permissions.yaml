@@ -163,6 +163,7 @@ variants:
         verbs:
           - get
           - list
+          - patch
         namespaced: true
       - apiGroups:
           - zonecontrol.k8s.aws
