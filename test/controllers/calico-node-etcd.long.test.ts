@@ -213,10 +213,7 @@ describe('with Calico’s data in etcd', () => {
     const { code, stderr } = await pawl(['watcher', '--controllers=calico-node', '--listen=127.0.0.1:0'], {
       DATASTORE_TYPE: 'etcdv3',
     });
-    expect([code, stderr]).toEqual([
-      2,
-      expect.stringContaining('set ETCD_ENDPOINTS or ETCD_DISCOVERY_SRV too'),
-    ]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('set ETCD_ENDPOINTS too')]);
   });
 
   test('a leak is released under the node’s Kubernetes name, and a pod’s address is not', async () => {
