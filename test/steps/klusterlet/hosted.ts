@@ -1,8 +1,12 @@
 // Hosted agents, with no second API server. klusterlet-hosted.release.test.ts has one.
 import { MANAGED_KUBECONFIG } from '../../../controllers/klusterlet/domain/resource.ts';
-import { ADDONS, edge, HOSTED, hubConfig, isActive, server, SINGLETON } from './site.ts';
+import { ServiceAccounts } from '../../../domain/kubernetes.ts';
+import { ADDONS, CREATED_BY, edge, HOSTED, hubConfig, isActive, kube, server, SINGLETON } from './site.ts';
 
 test('a hosted Klusterlet may manage the cluster that hosts it', async () => {
+  // The accounts that earlier tests left would count as other Klusterlets that use the add-on namespace.
+  const left = await kube.list(ServiceAccounts, { labelSelector: CREATED_BY });
+  await Promise.all(left.map(({ metadata }) => kube.delete(ServiceAccounts, metadata)));
   const k = await edge().create(HOSTED);
   expect([(await k.pass()).cause, await k.objects()]).toEqual(['WaitingForKubeconfig', {}]);
   await k.putSecret(MANAGED_KUBECONFIG, { kubeconfig: hubConfig({ token: server.admin.token }) });
