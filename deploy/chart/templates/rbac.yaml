@@ -11,7 +11,7 @@ metadata:
   {{- end }}
 {{- $process := . }}
 {{- $rules := dict "ClusterRole" list "Role" list }}
-{{- range .rules }}
+{{- range uniq .rules }}
 {{- $kind := ternary "Role" "ClusterRole" (and (not (empty $confinedTo)) (hasKey . "namespaced")) }}
 {{- $_ := set $rules $kind (append (get $rules $kind) (omit . "namespaced")) }}
 {{- end }}
