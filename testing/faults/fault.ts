@@ -98,8 +98,8 @@ async function runCase(site: Site, { label, writes, run: body }: Case, meeting: 
     const failure = `While "${run.doing}", in copy ${run.id}:\n${message}\n${await run.whereabouts()}`;
     return { label, tried: tried(), missed: [], failure };
   } finally {
-    meeting.leave();
-    await run.close();
+    // Leaving can set off the others' fault, such as a restart of the API server, so this copy cleans up first.
+    await run.close().finally(() => meeting.leave());
   }
 }
 

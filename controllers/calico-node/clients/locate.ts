@@ -10,7 +10,8 @@ export const LOCATING_KINDS = [
   CRDS.information,
   CRDS.configuration,
   NATIVE_CRDS.information,
-  ...MIGRATION_KINDS,
+  // A permission covers every version of a kind.
+  ...MIGRATION_KINDS.slice(0, 1),
 ];
 
 /**

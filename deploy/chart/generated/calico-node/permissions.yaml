@@ -444,12 +444,6 @@ variants:
           - datastoremigrations
         verbs:
           - list
-      - apiGroups:
-          - migration.projectcalico.org
-        resources:
-          - datastoremigrations
-        verbs:
-          - list
   - when:
       calicoReportOnly: "false"
       calicoDatastore: kubernetes
@@ -882,12 +876,6 @@ variants:
           - projectcalico.org
         resources:
           - clusterinformations
-        verbs:
-          - list
-      - apiGroups:
-          - migration.projectcalico.org
-        resources:
-          - datastoremigrations
         verbs:
           - list
       - apiGroups:
@@ -1358,12 +1346,6 @@ variants:
           - datastoremigrations
         verbs:
           - list
-      - apiGroups:
-          - migration.projectcalico.org
-        resources:
-          - datastoremigrations
-        verbs:
-          - list
   - when:
       calicoReportOnly: "true"
       calicoDatastore: kubernetes
@@ -1712,12 +1694,6 @@ variants:
           - projectcalico.org
         resources:
           - clusterinformations
-        verbs:
-          - list
-      - apiGroups:
-          - migration.projectcalico.org
-        resources:
-          - datastoremigrations
         verbs:
           - list
       - apiGroups:
