@@ -43,6 +43,8 @@ export class Rollout {
   twoZonesDown: number[][] = [];
   key;
   workflow: Workflow;
+  /** Runs a pass, where no watcher asks for one. */
+  pass?: () => Promise<unknown>;
   #seen = new Map();
 
   constructor(
@@ -141,6 +143,8 @@ export class Rollout {
    */
   async finished(image = 'app:v2', { repeats = false, outage = false } = {}) {
     await eventually(async () => {
+      // The StatefulSet controller can undo Pawl's write of currentRevision, and only another pass repairs that.
+      await this.pass?.();
       const seen = [...this.#seen.values()].filter((pod) => isReady(pod) && !pod.metadata.deletionTimestamp);
       expect(seen.map((pod) => pod.spec.containers[0].image)).toEqual(Array(this.replicas).fill(image));
       const { currentRevision, updateRevision } = (await this.set()).status;

@@ -32,6 +32,7 @@ export async function create({ worker = shared, proxied, settle = true, ...optio
   return Object.assign(rollout, {
     api,
     driver,
+    pass: () => driver.pass(),
     waits: (reason) => driver.until('Waiting', reason),
     /** Runs passes until one of them has deleted a whole batch. */
     deleteBatch: () => driver.until('Waiting', /^Deleted/),
