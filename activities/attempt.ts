@@ -1,17 +1,24 @@
 /** One attempt at an activity: what it is given, and how it reads its resource. */
-import { CancelledFailure, Context } from '@temporalio/activity';
+import { CancelledFailure, Context, type Info } from '@temporalio/activity';
 import { withDeadline } from '../clients/async.ts';
 import { recordingWrites, type Door } from '../clients/door.ts';
 import type { Kube } from '../clients/kubernetes/client.ts';
 import { unlessAbsent } from '../clients/kubernetes/transport.ts';
 import type { Temporal } from '../clients/temporal/connection.ts';
 import { confirmAttempt } from '../clients/temporal/heartbeat.ts';
-import { unstoredIntent } from '../clients/temporal/history.ts';
+import { unstoredIntent, type Run } from '../clients/temporal/history.ts';
 import { traceStep } from '../clients/tracing.ts';
 import { messageOf } from '../domain/errors.ts';
 import { resourceText } from '../domain/identity.ts';
 import type { Key, KubeObject, ResourceType } from '../domain/kubernetes.ts';
-import { sameScope, type PendingIntent, type Scope, type Seen, type StepCall } from '../domain/lifecycle.ts';
+import {
+  sameScope,
+  type Foreseen,
+  type PendingIntent,
+  type Scope,
+  type Seen,
+  type StepCall,
+} from '../domain/lifecycle.ts';
 import { changeText, MAX_WRITES, writeOf, type Change, type Write } from '../domain/writes.ts';
 import { failureOf } from './failure.ts';
 import { Fence } from './fence.ts';
@@ -23,7 +30,7 @@ const HEARTBEAT_MS = 1_000;
 /** An attempt that was queued this long may start before the workflow has handled a signal that would cancel it. */
 const QUEUED_MS = 1_000;
 
-interface HostedKind {
+export interface HostedKind {
   type: ResourceType;
   readOnly: boolean;
   owns: ResourceType[];
@@ -38,7 +45,13 @@ export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {
 }
 
 export type Attempt = Omit<Host, 'temporal' | 'clusterUid' | 'kinds'> &
-  HostedKind & { call: StepCall; signal: AbortSignal; door: Door };
+  HostedKind & {
+    call: StepCall;
+    signal: AbortSignal;
+    door: Door;
+    /** Set under `pawl plan`. */
+    planning?: { asIfResumed: boolean; foresee(would: Foreseen[]): void };
+  };
 
 const detailsOf = (writes: Write[]): Write[][] => (writes.length > 0 ? [writes] : []);
 
@@ -90,13 +103,16 @@ export async function supervise<R>(
   }
 }
 
+export function runOf({ workflowExecution }: Info): Run {
+  return { workflowId: workflowExecution?.workflowId ?? '', runId: workflowExecution?.runId ?? '' };
+}
+
 /** The last `suspend`, `resume` or cancellation that the attempt's workflow has not stored. */
 export function pendingIntent(
   { signal, suspendSignals }: Pick<Attempt, 'signal' | 'suspendSignals'>,
   { client, info } = Context.current(),
 ): Promise<PendingIntent | undefined> {
-  const { workflowId = '', runId = '' } = info.workflowExecution ?? {};
-  return client.withAbortSignal(signal, () => unstoredIntent(client, { workflowId, runId }, suspendSignals));
+  return client.withAbortSignal(signal, () => unstoredIntent(client, runOf(info), suspendSignals));
 }
 
 function fenced<R>(

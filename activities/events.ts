@@ -1,5 +1,5 @@
 import { withDeadline } from '../clients/async.ts';
-import { throughDoor } from '../clients/door.ts';
+import { currentDoor, throughDoor } from '../clients/door.ts';
 import { hasCode } from '../clients/kubernetes/transport.ts';
 import { messageOf } from '../domain/errors.ts';
 import { shortHash } from '../domain/identity.ts';
@@ -23,6 +23,8 @@ export async function recordEvent(
   { type: { apiVersion, kind }, metadata: { namespace, name, uid, generation } }: About,
   { type, reason, message, after }: Notice,
 ): Promise<void> {
+  // A plan lists no reports.
+  if (currentDoor()?.pretend) return;
   const now = new Date().toISOString();
   // A repeated attempt arrives at the same name, so the API server refuses the duplicate.
   const occurrence = shortHash(JSON.stringify([uid, generation, type, reason, message, after]));

@@ -1,9 +1,10 @@
 /** Runs one step: reads its resource, checks that it may run, and gives it its `Step`. */
 import { throughDoor } from '../clients/door.ts';
+import { approvedGate } from '../clients/kubernetes/approvals.ts';
 import { listSuspensions } from '../clients/kubernetes/suspensions.ts';
 import { noteResource, noteValues } from '../clients/secrets.ts';
-import { approvalOf, gateId } from '../domain/approval.ts';
-import { concealed, PermanentError } from '../domain/errors.ts';
+import { gateId } from '../domain/approval.ts';
+import { concealed } from '../domain/errors.ts';
 import { Secrets, type KubeObject } from '../domain/kubernetes.ts';
 import type { Conclusion, StepReply } from '../domain/lifecycle.ts';
 import { OWNER_LABEL } from '../domain/owned.ts';
@@ -42,6 +43,7 @@ async function admit(attempt: Attempt, uid: string | undefined): Promise<Admitte
   noteResource(live);
   const suspensions = await reads[1];
   const suspended = suspensionIn(type, live, suspensions, Date.now());
+  if (attempt.planning?.asIfResumed) return { resource: validated(type, live), suspensions: [] };
   if (!suspended) return { resource: validated(type, live), suspensions };
   await publish(subjectOf(attempt, live), suspended);
   throw new EarlyReply({ type: 'suspended', seen: seenOf(live), value: suspended, stored: true });
@@ -99,28 +101,26 @@ function createStep(attempt: Attempt, admitted: Admitted): Step<KubeObject> {
     async conclude(outcome, status): Promise<Conclusion> {
       const subject = subjectOf(attempt, resource);
       const { generation } = seenOf(resource);
-      const told = {
-        ...outcome,
-        reason: concealed(outcome.reason),
-        details: outcome.details?.map(concealed),
-      };
-      const conclusion = conclusionOf(told, generation, subject.previous, call.passStartedAt);
+      const conclusion = conclusionOf(outcome, generation, subject.previous, call.passStartedAt);
+      attempt.planning?.foresee(outcome.would ?? []);
       await publish(subject, conclusion, status);
       return conclusion;
     },
     async awaitApproval(gate, status): Promise<Conclusion | undefined> {
-      if (attempt.readOnly)
-        throw new PermanentError(
-          'step.awaitApproval needs a resource that Pawl may annotate, so not a virtual or read-only one',
-        );
       const id = gateId(resource, gate);
-      if (approvalOf(resource)?.gate === id) return undefined;
+      if ((await approvedGate(kube, attempt.type, resource)) === id) return undefined;
       const reason = `${AWAITS_APPROVAL} to ${gate.action}`;
+      const { progress, would } = gate;
       const details = [`Gate ${id}, at revision ${gate.revision}`];
-      return {
-        ...(await step.conclude({ state: 'Waiting', cause: 'AwaitingApproval', reason, details }, status)),
-        gate: id,
-      };
+      const outcome = {
+        state: 'Waiting',
+        cause: 'AwaitingApproval',
+        reason,
+        details,
+        progress,
+        would,
+      } as const;
+      return { ...(await step.conclude(outcome, status)), gate: id };
     },
     conceal: (value) => noteValues([value]),
     gone(): never {

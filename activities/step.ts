@@ -19,6 +19,8 @@ export interface Tools {
   signal: AbortSignal;
   /** `--watch-timeout`, for a worker that keeps a watch cache of its own. */
   watchTimeoutMs: number;
+  /** Set under `pawl plan`, so that a client can log in with read-only credentials. */
+  writesAreOff?: true;
   /** A step's `wake`, for when such a cache learns something between steps. */
   wake(type: ResourceType, key: Key): Promise<void>;
 }
@@ -90,7 +92,10 @@ export interface Step<T extends KubeObject> {
    * Returns nothing if a person has approved this gate. Otherwise it ends the pass as Waiting, with no deadline, and the
    * step must return the result. Only the last approval is kept, so ask for one gate at a time.
    */
-  awaitApproval(gate: Gate, status?: StatusOf<T>): Promise<Conclusion | undefined>;
+  awaitApproval(
+    gate: Gate & Pick<Outcome, 'progress' | 'would'>,
+    status?: StatusOf<T>,
+  ): Promise<Conclusion | undefined>;
   /** Masks a value in this step's later errors, reasons, Events and logs. Values from Secrets are masked without this. */
   conceal(value: string): void;
   /** Ends the workflow of a virtual resource that has nothing left. */

@@ -27,10 +27,10 @@ export {
 // Steps
 export { setFinalizer } from '../activities/finalizer.ts';
 export { stepsWith, type About, type Step, type Steps, type Tools } from '../activities/step.ts';
-export type { Gate } from '../domain/approval.ts';
+export { Approvals, type Gate } from '../domain/approval.ts';
 export type { Logger } from '../clients/log.ts';
 export { messageOf, PermanentError, UsageError } from '../domain/errors.ts';
-export type { Conclusion, Outcome, Scope } from '../domain/lifecycle.ts';
+export type { Conclusion, Foreseen, Outcome, Progress, Scope } from '../domain/lifecycle.ts';
 export { isSuspended } from '../domain/suspension.ts';
 
 // Watches
@@ -131,6 +131,7 @@ export { actionText, type Action } from '../domain/kubernetes.ts';
 // Clients of other systems
 export { aborted, allOf, eachOf, persist, untilAborted, withDeadline } from '../clients/async.ts';
 export { throughDoor } from '../clients/door.ts';
+export { Plan } from '../clients/plan.ts';
 export { PubSubTopic } from '../clients/pubsub.ts';
 export { jsonText, parseJson } from '../clients/json.ts';
 export { readJson, readText } from '../clients/read.ts';

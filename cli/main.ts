@@ -9,6 +9,7 @@ import { addControllerCommands } from './controller-commands.ts';
 import { addManifestCommands } from './manifests/command.ts';
 import { addOnCallCommands } from './on-call/commands.ts';
 import { onCallSettings } from './on-call/settings.ts';
+import { addPlan } from './plan/command.ts';
 import { addRunCommands } from './run-commands.ts';
 import { addUninstall } from './uninstall/command.ts';
 
@@ -39,6 +40,7 @@ export async function main(loaded: Loaded): Promise<void> {
     addRunCommands,
     addManifestCommands,
     addOnCallCommands,
+    addPlan,
     addUninstall,
     addCompletion,
     addControllerCommands,

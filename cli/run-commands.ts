@@ -23,12 +23,16 @@ export function addRunCommands(cli: Cli): void {
   }
 
   program.commandsGroup('Try it:');
-  addCommand(program, 'demo', 'start a sandbox and show the controllers at work', ['pawl demo']).action(
-    async () => {
+  const scenes = cli.controllers.flatMap(({ name, demo }) => (demo ? name : []));
+  addCommand(program, 'demo', 'start a sandbox and show the controllers at work', [
+    'pawl demo',
+    `pawl demo ${scenes[0] ?? 'NAME'}`,
+  ])
+    .argument('[scene...]', `the scenes to play, if not all: ${scenes.join(', ')}`)
+    .action(async (chosen: string[]) => {
       const signal = onInterrupt();
-      await (await import('./demo.ts')).runDemo(cli, signal);
-    },
-  );
+      await (await import('./demo.ts')).runDemo(cli, chosen, signal);
+    });
 
   addCommand(program, 'init <folder>', 'write a project for a controller of your own', [
     'pawl init my-controller',

@@ -1,10 +1,18 @@
 /** A door is the check that every write of a step must pass, whichever client makes the write. */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { changeOf, type Change } from '../domain/writes.ts';
+import type { Call } from './kubernetes/transport.ts';
 
 export interface Door {
   /** Resolves if the write may be sent at this moment, and rejects if not. `description` completes "did not ...". */
   permit(description: string): Promise<void>;
+  /** Only in a plan: answers a request to the API server at `server` in that server's place. `real` can only read. */
+  pretend?(
+    server: string,
+    kind: string | undefined,
+    request: Call,
+    real: (read: Call) => Promise<unknown>,
+  ): Promise<unknown>;
 }
 
 const doors = new AsyncLocalStorage<Door>();

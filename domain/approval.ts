@@ -1,10 +1,25 @@
-/** An approval is stored on the resource, as the id of the one gate that it opens. */
+/** An approval is stored as the id of the one gate that it opens: on the resource, or for a virtual one in an `Approval`. */
+import * as z from 'zod';
 import { shortHash } from './identity.ts';
 import type { KubeObject } from './kubernetes.ts';
+import { defineResource } from './resource.ts';
 import type { Happening } from './timeline.ts';
 
 const APPROVED = 'pawl.dev/approved';
 const APPROVED_BY = `${APPROVED}-by`;
+
+/** Holds the last approval of a virtual resource. A controller whose virtual kind has gates lists it in `crds`. */
+export const Approvals = defineResource({
+  apiVersion: 'pawl.dev/v1alpha1',
+  kind: 'Approval',
+  scope: 'Cluster',
+  description: 'Lets a resource that has no object of its own go on past one gate.',
+  spec: z.object({
+    gate: z.string().describe('The id of the gate, as "pawl describe" shows it.'),
+    by: z.string().describe('Who approved.').optional(),
+  }),
+  columns: [{ name: 'By', type: 'string', jsonPath: '.spec.by' }],
+});
 
 /** A place at which a pass waits for a person. */
 export interface Gate {

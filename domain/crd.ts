@@ -119,3 +119,8 @@ export function standInCrd(type: ResourceType, { status = false } = {}): Crd {
     schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
   });
 }
+
+/** Several controllers may declare the same CRD. */
+export function distinct(crds: Crd[]): Crd[] {
+  return [...new Map(crds.map((crd) => [crd.metadata.name, crd])).values()];
+}

@@ -3,12 +3,15 @@
  * Temporal's history, so it is small, holds no secret, and must stay readable by later releases.
  */
 import type { Key } from './kubernetes.ts';
-import type { Write } from './writes.ts';
+import type { Change, Write } from './writes.ts';
 
 export const STATES = ['Settled', 'Progressing', 'Waiting', 'Stuck', 'Suspended'] as const;
 export type State = (typeof STATES)[number];
 
 export type Signal = 'reconcile' | 'retry' | 'suspend' | 'resume' | 'approve';
+
+/** A search attribute bypasses the payload codec, so with a codec it gets only the one word of the `cause`. */
+export type ReasonColumn = 'reason' | 'cause';
 
 /** Optional on any signal. */
 export interface SignalHint {
@@ -24,6 +27,8 @@ export interface SignalHint {
   receipt?: string;
   /** The cluster name. It asks a run that has no search attributes to add them. */
   indexAs?: string;
+  /** What the search attribute `PawlReason` is to hold. The watcher leaves this out if Temporal lacks the attribute. */
+  reasonColumn?: ReasonColumn;
   /** A `Suspension` covers the virtual resource. The pass then looks for it first, even if it would begin with a sleep. */
   suspended?: boolean;
 }
@@ -58,6 +63,21 @@ export interface Report {
   reason: string;
 }
 
+/** Writes that a pass leaves undone, because a report-only mode holds them back or a later pass will make them. */
+export interface Foreseen {
+  /** A line for people, such as "would release 10.0.0.5". */
+  summary: string;
+  changes: Change[];
+}
+
+/** How far along a long piece of work is. */
+export interface Progress {
+  done: number;
+  total: number;
+  /** Such as "4 of 6 pods, zone 2 of 3". */
+  text: string;
+}
+
 /**
  * How a controller ends a pass.
  *
@@ -69,6 +89,10 @@ export type Outcome = Report & {
   recheckMs?: number;
   /** Lines for `pawl describe` and Temporal UI. */
   details?: string[];
+  /** Shown by `pawl get`, `pawl describe` and Temporal UI until another pass ends. */
+  progress?: Progress;
+  /** `pawl plan` lists all of these, and the first summaries are added to `details`. */
+  would?: Foreseen[];
 } & (
     | { state: 'Settled' }
     | {
@@ -93,6 +117,7 @@ export interface Conclusion extends Report {
   gate?: string;
   wakeInMs?: number;
   details?: string[];
+  progress?: Progress;
 }
 
 export function isConclusion(value: unknown): value is Conclusion {
@@ -167,6 +192,8 @@ export interface Carried {
   /** What the controller's pass remembers, and the resource that it is about. */
   memory?: { value: unknown; uid?: string };
   lastPass?: PassTimes;
+  /** As in the watcher's last signal. */
+  reasonColumn?: ReasonColumn;
   /** The next step's heartbeat timeout. It is longer than usual while workers are slow. */
   heartbeatTimeoutMs?: number;
 }
@@ -184,6 +211,7 @@ export interface Memo {
   state: State;
   reason: string;
   since: string;
+  progress?: Progress;
 }
 
 /** The answer to the `status` query. Times are ISO 8601, on Temporal's clock. */
@@ -191,6 +219,7 @@ export interface Status {
   state: State;
   reason: string;
   since: string;
+  progress?: Progress;
   /** Passes that have failed in a row. */
   failures: number;
   /** A signal has asked for a pass that has not begun yet. */

@@ -84,10 +84,11 @@ export function changedNames({ apply, remove }: Changes): string[] {
   ];
 }
 
-type FieldSet = { [field: string]: FieldSet };
+/** The fields that one manager has set, as `managedFields` lists them. */
+export type FieldSet = { [field: string]: FieldSet };
 type ManagedFields = NonNullable<KubeObject['metadata']['managedFields']>;
 
-function union(a: FieldSet, b: FieldSet): FieldSet {
+export function union(a: FieldSet, b: FieldSet): FieldSet {
   return Object.fromEntries(
     [...new Set([...Object.keys(a), ...Object.keys(b)])].map((key) => [
       key,

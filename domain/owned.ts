@@ -32,7 +32,7 @@ function keyOf({ type: ownerType, resource }: Owner, type: ResourceType, { names
 }
 
 /** The API server moves `stringData` into `data` without recording who set it, so a key left out later would stay. */
-function secretContent({
+export function secretContent({
   stringData = {},
   data,
   ...rest

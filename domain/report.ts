@@ -1,9 +1,11 @@
 /** How the end of a pass is shown: as a state, as status conditions and as an Event. */
+import { concealed } from './errors.ts';
 import type { Condition } from './kubernetes.ts';
 import type { Conclusion, Outcome, Report, Reported, Seen } from './lifecycle.ts';
 import { oneLine, spanText, toSecond } from './text.ts';
 
 const MAX_DETAILS = 100;
+const MAX_FORESEEN = 20;
 
 export const PROGRESSING: Report = {
   state: 'Progressing',
@@ -20,9 +22,9 @@ export const SUSPENDED: Report = {
 /** Begins the reason of a resource that waits at a gate. */
 export const AWAITS_APPROVAL = 'Awaits approval';
 
-function boundedDetails(lines: string[]): string[] {
-  const kept = lines.slice(0, MAX_DETAILS).map(oneLine);
-  return lines.length > MAX_DETAILS ? [...kept, `and ${lines.length - MAX_DETAILS} more`] : kept;
+function bounded(lines: string[], most: number): string[] {
+  const kept = lines.slice(0, most).map((line) => oneLine(concealed(line)));
+  return lines.length > most ? [...kept, `and ${lines.length - most} more`] : kept;
 }
 
 /** When the wait that `previous` reported began, unless an edit to the spec or a different cause has ended that wait. */
@@ -30,16 +32,20 @@ function waitingSince(previous: Reported | undefined, cause: string, generation:
   return previous?.cause === cause && previous.generation === generation ? previous.waitingSince : undefined;
 }
 
-/** Turns a wait that is past its deadline into Stuck, and works out when the next pass is due. */
+/** Masks secrets, turns a wait that is past its deadline into Stuck, and works out when the next pass is due. */
 export function conclusionOf(
   outcome: Outcome,
   generation: number,
   previous: Reported | undefined,
   now: number,
 ): Conclusion {
-  const { state, cause, reason, recheckMs, details = [] } = outcome;
+  const { state, cause, recheckMs, progress, would = [] } = outcome;
+  const reason = concealed(outcome.reason);
   const conclusion: Conclusion = { state, cause, reason, wakeInMs: recheckMs };
-  if (details.length > 0) conclusion.details = boundedDetails(details);
+  const summaries = would.map(({ summary }) => summary);
+  const details = [...bounded(outcome.details ?? [], MAX_DETAILS), ...bounded(summaries, MAX_FORESEEN)];
+  if (details.length > 0) conclusion.details = details;
+  if (progress) conclusion.progress = { ...progress, text: oneLine(concealed(progress.text)) };
   if (outcome.state === 'Stuck' && outcome.backOff) conclusion.backOff = true;
   if (outcome.state !== 'Waiting') return conclusion;
 

@@ -1,4 +1,5 @@
-import type { State, Target } from './lifecycle.ts';
+import type { ReasonColumn, Report, State, Target } from './lifecycle.ts';
+import { oneLine } from './text.ts';
 
 export const SEARCH_ATTRIBUTES = [
   'PawlCluster',
@@ -7,6 +8,9 @@ export const SEARCH_ATTRIBUTES = [
   'PawlName',
   'PawlState',
 ] as const;
+
+/** Apart from the others, which an administrator may have registered by hand. As Text, it takes no Keyword column. */
+export const REASON_ATTRIBUTE = { name: 'PawlReason', type: 'TEXT' } as const;
 
 /** Temporal's SQL stores hold no longer keyword. */
 const MAX_LENGTH = 255;
@@ -27,4 +31,11 @@ export function searchAttributesOf(
   return Object.entries(values).flatMap(([attribute, value]) =>
     value ? [{ key: { name: attribute, type: 'KEYWORD' as const }, value: value.slice(0, MAX_LENGTH) }] : [],
   );
+}
+
+/** Only a resource that needs a person has a reason in the list, since each change of it is a billed action. */
+export function reasonInColumn(report: Report, column: ReasonColumn): string {
+  const needsPerson = ['Stuck', 'Suspended'].includes(report.state) || report.cause === 'AwaitingApproval';
+  const text = column === 'reason' ? report.reason : report.cause;
+  return needsPerson ? oneLine(text).slice(0, MAX_LENGTH) : '';
 }

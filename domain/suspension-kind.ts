@@ -108,14 +108,18 @@ export function suspensionText({ metadata, spec }: Suspension): string {
   return oneLine(`Suspension ${metadata.name}${byWhomAndWhy(spec).replace(/^ /, ', ')}`);
 }
 
-/** The same resource always gets the same object name, so a repeated create makes no second object. */
+/** The name of an object about a virtual resource. It is always the same, so a repeated create makes no second object. */
+export function objectNameFor({ kind, name }: Covered): string {
+  const plain = /^([a-z\d]+([.-][a-z\d]+)*)?$/.test(name) && name.length <= 180 ? name : shortHash(name);
+  return [kind.toLowerCase(), plain].filter(Boolean).join('.');
+}
+
 export function suspensionOf(
   { kind, name }: Covered,
   { by, reason }: Pick<Suspension['spec'], 'by' | 'reason'> = {},
 ): Specified & { metadata: Key } {
-  const plain = /^([a-z\d]+([.-][a-z\d]+)*)?$/.test(name) && name.length <= 180 ? name : shortHash(name);
   return {
-    metadata: { name: [kind.toLowerCase(), plain].filter(Boolean).join('.') },
+    metadata: { name: objectNameFor({ kind, name }) },
     spec: { kind, name: name || undefined, by: by && fit(by, 1024), reason },
   };
 }

@@ -27,9 +27,14 @@ export function changeText({ verb, object }: Change): string {
   return `${verb} ${object}`.trimEnd();
 }
 
-export function writeOf({ verb, object }: Change, at: number): Write {
+/** The change in short texts with no secret and no control character. */
+export function safely({ verb, object }: Change): Change {
   const safe = (text: string): string => fit(oneLine(concealed(text)), 400);
-  return { at, verb: safe(verb), object: safe(object) };
+  return { verb: safe(verb), object: safe(object) };
+}
+
+export function writeOf(change: Change, at: number): Write {
+  return { at, ...safely(change) };
 }
 
 /** The writes in a value from history, which an earlier release, or anyone, may have written. */

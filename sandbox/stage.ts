@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import logUpdate from 'log-update';
 import { colors } from '../clients/colors.ts';
+import type { CloudEvent, Notice } from '../domain/notifications.ts';
 import type { Daemon } from './daemon.ts';
 import type { Sandbox } from './sandbox.ts';
 import type { Sandboxed } from './sandboxed.ts';
@@ -15,6 +16,8 @@ export interface Demo {
   /** Settings as a person would type them. Shorten any wait that would be too long to watch. */
   settings?: Record<string, string>;
   play(stage: Stage): Promise<void>;
+  /** Commands to try afterwards, each with what it shows. */
+  next?: Record<string, string>;
 }
 
 /** What a demo scene plays on: the sandbox, Pawl's processes and the terminal. */
@@ -28,7 +31,16 @@ export class Stage {
     readonly sandbox: Sandbox,
     readonly pawl: Sandboxed,
     private readonly daemons: Record<'watcher' | 'worker', Daemon>,
+    private readonly notifications: CloudEvent[],
   ) {}
+
+  /** Waits for the watcher to send a notification of this type, and shows it. */
+  async notification(type: Notice['type']): Promise<void> {
+    const find = (): CloudEvent | undefined =>
+      this.notifications.findLast((each) => each.type.endsWith(`.${type}`));
+    await this.until('a notification', () => Promise.resolve(find() !== undefined));
+    this.say(`${colors.yellow('Notification, as Slack would get it:')} ${find()?.data.text ?? ''}`);
+  }
 
   /** Runs a `pawl` command as a person would, and shows what it prints. */
   async command(line: string): Promise<void> {

@@ -1,4 +1,6 @@
 /** The Kubernetes permissions that each role needs, worked out from what a controller declares. */
+import { Approvals } from '../domain/approval.ts';
+import { crdName } from '../domain/crd.ts';
 import { apiGroup, Events, Namespaces, type ResourceType } from '../domain/kubernetes.ts';
 import { defaultsOf } from '../domain/settings.ts';
 import { Suspensions } from '../domain/suspension-kind.ts';
@@ -13,6 +15,11 @@ const CLUSTER_IDENTITY: Permission = { type: Namespaces, name: 'kube-system', ve
 function suspensionPermission({ reconcilers }: Controller): Permission {
   const stores = reconcilers.some(({ resource }) => resource.virtual);
   return { type: Suspensions, verbs: stores ? ['list', 'create', 'delete'] : ['list'], ifServed: true };
+}
+
+function approvalPermissions({ crds }: Controller): Permission[] {
+  const hasGates = crds.some(({ metadata }) => metadata.name === crdName(Approvals));
+  return hasGates ? [{ type: Approvals, verbs: ['get', 'create', 'patch'] }] : [];
 }
 
 export function watcherPermissions(
@@ -71,6 +78,7 @@ export function workerPermissions(
   return [
     CLUSTER_IDENTITY,
     suspensionPermission(controller),
+    ...approvalPermissions(controller),
     ...controller.reconcilers.flatMap(runtimePermissions),
     ...controller.reconcilers.flatMap(ownerPermissions),
     ...controller.permissions(settings),

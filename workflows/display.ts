@@ -1,8 +1,8 @@
 /** Shows a resource's state in the workflow's memo, search attributes and current details. */
 import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import { AWAITS_APPROVAL } from '../domain/report.ts';
-import type { Memo, State, Status, Target } from '../domain/lifecycle.ts';
-import { searchAttributesOf } from '../domain/search-attributes.ts';
+import type { Memo, Progress, ReasonColumn, Report, State, Status, Target } from '../domain/lifecycle.ts';
+import { REASON_ATTRIBUTE, reasonInColumn, searchAttributesOf } from '../domain/search-attributes.ts';
 import { toMarkdown, toSecond } from '../domain/text.ts';
 
 const STATE_ATTRIBUTE = { name: 'PawlState', type: 'KEYWORD' } as const;
@@ -11,20 +11,41 @@ export type Shown = Omit<Memo, 'target'>;
 
 /** Reads the memo, which a new run inherits. So the shown state need not be part of the carried state. */
 export function shown(): Shown {
-  const { state = 'Progressing', reason = '', since = '' } = (workflowInfo().memo ?? {}) as Partial<Memo>;
-  return { state, reason, since };
+  const {
+    state = 'Progressing',
+    reason = '',
+    since = '',
+    progress,
+  } = (workflowInfo().memo ?? {}) as Partial<Memo>;
+  return { state, reason, since, progress };
 }
 
-/** Upserts only what changes, since each upsert is a billed action. */
-export function show({ state, reason }: { state: State; reason: string }): void {
+/**
+ * Upserts only what changes, since each upsert is a billed action. The last `progress` stays unless another is given,
+ * and null removes it.
+ */
+export function show(
+  report: Report & { progress?: Progress | null },
+  column: ReasonColumn | undefined,
+): void {
+  const { state, reason, progress } = report;
   const before = shown();
-  if (state !== before.state) upsertMemo({ state, reason, since: new Date().toISOString() });
-  else if (reason !== before.reason) upsertMemo({ reason });
+  const moved = progress !== undefined && progress?.text !== before.progress?.text;
+  const since = state === before.state ? {} : { state, since: new Date().toISOString() };
+  if (state !== before.state || reason !== before.reason || moved)
+    upsertMemo({ ...since, reason, ...(moved && { progress }) });
 
-  // Upserting an unregistered attribute would fail every workflow task, so a run that started without it skips this.
-  const indexed = workflowInfo().typedSearchAttributes.get(STATE_ATTRIBUTE);
-  if (indexed !== undefined && indexed !== state)
-    upsertSearchAttributes([{ key: STATE_ATTRIBUTE, value: state }]);
+  // Upserting an unregistered attribute would fail every workflow task, so a run that started without one skips it.
+  const { typedSearchAttributes: indexed } = workflowInfo();
+  // An empty text clears it. Temporal would keep the null that the SDK sends for a removal.
+  const why = column ? reasonInColumn(report, column) : '';
+  const updates = [
+    ...([undefined, state].includes(indexed.get(STATE_ATTRIBUTE) as State)
+      ? []
+      : [{ key: STATE_ATTRIBUTE, value: state }]),
+    ...(why === (indexed.get(REASON_ATTRIBUTE) ?? '') ? [] : [{ key: REASON_ATTRIBUTE, value: why }]),
+  ];
+  if (updates.length > 0) upsertSearchAttributes(updates);
 }
 
 /** Gives a run that started without search attributes its own, once a watcher's signal says that they exist. */
@@ -39,10 +60,11 @@ export function label(text: string): string {
 }
 
 export function showDetails(status: Status): void {
-  const { state, reason, since, details = [], failures, currentPass, nextPassAt } = status;
+  const { state, reason, since, progress, details = [], failures, currentPass, nextPassAt } = status;
   const lines = [
     `**${state}** since ${toSecond(since)}`,
     toMarkdown(reason),
+    progress && `**Progress:** ${toMarkdown(progress.text)}`,
     details.map((line) => `- ${toMarkdown(line)}`).join('\n'),
     currentPass?.step && `**Running:** ${toMarkdown(currentPass.step)}`,
     failures > 0 && `**Failed passes in a row:** ${failures}`,

@@ -65,7 +65,10 @@ export function lifecycle<S, M = never, F = unknown>(
   hooks: Hooks<S, M> = {},
 ): (input: WorkflowInput) => Promise<void> {
   // A forecast is whatever JSON the controller's own digester sent.
-  return (input) => new Loop(pass as PassFunction<S, M>, hooks, input).run();
+  const workflow = (input: WorkflowInput): Promise<void> =>
+    new Loop(pass as PassFunction<S, M>, hooks, input).run();
+  // `pawl plan` runs the pass without the loop.
+  return Object.assign(workflow, { pass, hooks });
 }
 
 class Loop<S, M> {
@@ -140,9 +143,10 @@ class Loop<S, M> {
     if (!Object.hasOwn(SIGNALS, signal)) return;
     this.#requested = true;
     this.#background = false;
-    const { eventAt, forecast, suspended, indexAs, receipt } = Object(hint) as SignalHint;
+    const { eventAt, forecast, suspended, indexAs, receipt, reasonColumn } = Object(hint) as SignalHint;
     this.#overran &&= signal === 'reconcile' && receipt !== undefined;
     addSearchAttributes(this.#target, indexAs);
+    if (receipt !== undefined) this.#state.reasonColumn = reasonColumn;
     this.#forecasts = [...this.#forecasts.slice(0, 1), forecast];
     if (typeof eventAt === 'number') this.#eventAt ??= eventAt;
     if (suspended && this.#target.virtual && !this.#state.suspended)
@@ -204,7 +208,7 @@ class Loop<S, M> {
     const { state, waiting, backOff, wakeInMs = Infinity } = conclusion;
     this.#state.failures = state === 'Stuck' && !waiting ? this.#state.failures + 1 : 0;
     this.#details = conclusion.details;
-    show(conclusion);
+    show({ progress: null, ...conclusion }, this.#state.reasonColumn);
     this.#remember(pass, conclusion, pass.seen);
     if (!backOff) return conclusion;
     return { ...conclusion, wakeInMs: Math.min(wakeInMs, backoffMs(this.#state.failures, Math.random())) };
@@ -224,7 +228,7 @@ class Loop<S, M> {
     };
     const failures = ++this.#state.failures;
     this.#overran = error instanceof Overrun;
-    show(report);
+    show(report, this.#state.reasonColumn);
     // Few attempts: the workflow already shows the failure, and the API server may be what is failing.
     const own = pass.own('record the failure on the resource', { attempts: 2 });
     const reportedAt = Date.now();

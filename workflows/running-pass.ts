@@ -3,6 +3,7 @@ import { CancellationScope, sleep } from '@temporalio/workflow';
 import type { LifecycleActivities } from '../activities/runtime.ts';
 import type { Carried, Conclusion, Seen, StepCall, StepReply, Target } from '../domain/lifecycle.ts';
 import { Repetition } from '../domain/repetition.ts';
+import { PROGRESSING } from '../domain/report.ts';
 import { capital } from '../domain/text.ts';
 import { label, show } from './display.ts';
 import type { Calls, Pass, StepOptions } from './pass.ts';
@@ -144,7 +145,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
     delete this.state.reported?.gate;
     // A failing resource stays Stuck while it is retried, or alerts on it would flap.
     if (this.state.failures > 0) return;
-    show({ state: 'Progressing', reason: capital(summary) });
+    show({ ...PROGRESSING, reason: capital(summary) }, this.state.reasonColumn);
   }
 
   #begin(summary: string): void {

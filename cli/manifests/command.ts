@@ -4,7 +4,7 @@ import { join, relative } from 'node:path';
 import type { Command } from 'commander';
 import { parse, stringify } from 'yaml';
 import { packageRoot } from '../../clients/package-root.ts';
-import { kept } from '../../domain/crd.ts';
+import { distinct, kept } from '../../domain/crd.ts';
 import { UsageError } from '../../domain/errors.ts';
 import { dnsLabel, type Setting, type Settings } from '../../domain/settings.ts';
 import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
@@ -126,7 +126,7 @@ export function addManifestCommands(cli: Cli): void {
   addSettings(crds, crdSettings).action(async () => {
     const { controllers } = await readSettings(crds, crdSettings, known);
     // Without the annotations of `kept`, a Helm release that once installed the Suspension CRD would delete it.
-    print([kept(SUSPENSION_CRD), ...controllers.flatMap((each) => each.crds)]);
+    print([kept(SUSPENSION_CRD), ...distinct(controllers.flatMap((each) => each.crds))]);
   });
 
   const manifests = addCommand(

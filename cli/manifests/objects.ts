@@ -1,6 +1,6 @@
 /** The objects that the Helm chart would make for a plan, for those who install without Helm. */
 import { stringify } from 'yaml';
-import { kept } from '../../domain/crd.ts';
+import { distinct, kept } from '../../domain/crd.ts';
 import { shortHash } from '../../domain/identity.ts';
 import { ZONE_LABEL } from '../../domain/kubernetes.ts';
 import { SUSPENSION_CRD } from '../../domain/suspension-kind.ts';
@@ -152,6 +152,6 @@ export function objectsOf(plan: Plan, chart: Chart): object[] {
   ];
   const serving = parts.filter(({ controller }) => controller.webhooks.length > 0);
   if (serving.length > 0) processes.push({ component: 'webhook', role: 'webhook', parts: serving });
-  const crds = [SUSPENSION_CRD, ...parts.flatMap(({ controller }) => controller.crds)];
+  const crds = [SUSPENSION_CRD, ...distinct(parts.flatMap(({ controller }) => controller.crds))];
   return [...crds.map(kept), ...processes.flatMap((process) => objectsOfProcess(plan, process, chart))];
 }

@@ -1,5 +1,4 @@
 /** `pawl changes`: what Pawl wrote, from the histories of running and ended workflows. */
-import { createLogUpdate } from 'log-update';
 import { eachOf } from '../../clients/async.ts';
 import { millis, readPasses } from '../../clients/temporal/history.ts';
 import { IS_RUNNING, listRuns } from '../../clients/temporal/workflows.ts';
@@ -8,7 +7,7 @@ import { messageOf, UsageError } from '../../domain/errors.ts';
 import { queueOwner, resourceText, workflowId } from '../../domain/identity.ts';
 import type { Running } from '../../domain/sweep.ts';
 import { count, iso, oneLine, spanText, toSecond } from '../../domain/text.ts';
-import { printAs, remark, table } from './output.ts';
+import { printAs, remark, showingProgress, table } from './output.ts';
 import type { Call, Session } from './session.ts';
 
 type ChangesCall = Call<{ allNamespaces?: boolean; since: number }>;
@@ -63,10 +62,9 @@ export async function changes(call: ChangesCall): Promise<void> {
   const { session, output } = call;
   const since = Date.now() - call.since;
   const workflows = await runsSince(call, since);
-  const progress = process.stderr.isTTY ? createLogUpdate(process.stderr) : undefined;
   const tally = { read: 0, cutShort: 0, failures: [] as string[] };
 
-  async function rowsOf(runs: Running[]): Promise<Row[]> {
+  async function rowsOf(runs: Running[], show: (line: string) => void): Promise<Row[]> {
     const { target } = (runs[0] as Running).memo;
     try {
       const passes = await session.temporal.call((client) => readPasses(client, runs), 10_000 * runs.length);
@@ -80,12 +78,11 @@ export async function changes(call: ChangesCall): Promise<void> {
       tally.failures.push(`${oneLine(resourceText(target))}: ${messageOf(error)}`);
       return [];
     } finally {
-      progress?.(`Read ${++tally.read} of ${count(workflows.length, 'resource')}`);
+      show(`Read ${++tally.read} of ${count(workflows.length, 'resource')}`);
     }
   }
-  const rows = (await eachOf(workflows, rowsOf)).flat().sort((a, b) => a.at.localeCompare(b.at));
-  progress?.clear();
-  progress?.done();
+  const read = await showingProgress((show) => eachOf(workflows, (runs) => rowsOf(runs, show)));
+  const rows = read.flat().sort((a, b) => a.at.localeCompare(b.at));
 
   const cells = rows.map((row) => [
     toSecond(row.at),

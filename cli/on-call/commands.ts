@@ -33,7 +33,8 @@ const selectorOption = (): Option =>
   new Option('-l, --selector <labels>', 'only resources with these labels, such as tier=gold');
 const waitOptions = (): Option[] => [
   new Option('--wait', 'wait for the resulting pass, and exit 1 if the resource is then Stuck'),
-  flag('--timeout', duration('how long --wait waits', '2m')),
+  new Option('--until-settled', 'like --wait, and then follow it until it is Settled, Stuck or Suspended'),
+  flag('--timeout', optional(duration('how long to wait: 2m by default, or 1h with --until-settled', '2m'))),
 ];
 
 async function openSession({ controllers }: Cli, settings: OnCallSettings): Promise<Session> {
@@ -102,7 +103,7 @@ export function addOnCallCommands(cli: Cli): void {
   );
   add(
     ['reconcile', 'KIND/NAME', 'ask for another pass over a resource, without interrupting a running step'],
-    [`pawl reconcile ${one} -n db --wait`],
+    [`pawl reconcile ${one} -n db --wait`, `pawl reconcile ${one} -n db --until-settled`],
     waitOptions(),
     async (call) => (await import('./signal.ts')).signalOne('reconcile', call),
   );
@@ -135,7 +136,10 @@ export function addOnCallCommands(cli: Cli): void {
   add(
     ['approve', 'KIND/NAME', 'let a resource go on past the gate at which it waits'],
     [`pawl approve ${one} -n db`],
-    [new Option('--gate <id>', 'approve only if it still waits at this gate, which "pawl describe" names')],
+    [
+      new Option('--gate <id>', 'approve only if it still waits at this gate, which "pawl describe" names'),
+      ...waitOptions(),
+    ],
     async (call) => (await import('./approve.ts')).approve(call),
   );
   add(

@@ -61,6 +61,8 @@ function nextCommand(session: Session, entry: Entry, gate?: string): string | un
   if (entry.state === 'Stuck') return `Once the cause is fixed: ${session.suggest('retry', entry)}`;
   if (entry.state === 'Waiting' && gate)
     return `To go on: ${session.suggest('approve', entry)} ${shellLine(['--gate', oneLine(gate)])}`;
+  if (entry.state === 'Waiting' || entry.state === 'Progressing')
+    return entry.progress && `To follow it: ${session.suggest('reconcile', entry)} --until-settled`;
   if (entry.state !== 'Suspended') return undefined;
   return `To carry on: ${entry.reason.startsWith(FROZEN) ? 'pawl unfreeze' : session.suggest('resume', entry)}`;
 }
@@ -97,6 +99,7 @@ export async function describe({ session, args, output }: Call): Promise<void> {
   const fields: [string, string | false | undefined][] = [
     ['State', `${paint(entry.state)} since ${when(entry.since)}`],
     ['Reason', entry.reason],
+    ['Progress', entry.progress?.text],
     ['Step', step && `${step}${running ? ' (running)' : ''}`],
     ['Error', error],
     [

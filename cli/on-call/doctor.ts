@@ -4,6 +4,7 @@ import { readClusterUid } from '../../clients/kubernetes/cluster.ts';
 import { isCloud, type Temporal } from '../../clients/temporal/connection.ts';
 import { liveWatchers } from '../../clients/temporal/presence.ts';
 import { hasSearchAttributes, registrationCommand } from '../../clients/temporal/search-attributes.ts';
+import { SEARCH_ATTRIBUTES } from '../../domain/search-attributes.ts';
 import { recentPollers } from '../../clients/temporal/workers.ts';
 import { listRunning } from '../../clients/temporal/workflows.ts';
 import { actionText, Namespaces, type ResourceType } from '../../domain/kubernetes.ts';
@@ -66,6 +67,8 @@ async function checkTemporal(call: DoctorCall, live: Watchers): Promise<Check[]>
 export async function findSearchAttributes(temporal: Temporal): Promise<Finding> {
   const command = (await hasSearchAttributes(temporal)) ? undefined : await registrationCommand(temporal);
   if (!command) return { detail: 'registered' };
+  if (await hasSearchAttributes(temporal, SEARCH_ATTRIBUTES))
+    return { detail: `registered, but for the optional column of reasons: ${command}` };
   return {
     detail: 'missing, so Temporal UI cannot filter by state',
     fix: isCloud(temporal.config) ? `run: ${command}` : `start a watcher, or run: ${command}`,

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from 'yaml';
 import { untilAborted } from '../../clients/async.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
+import { AWAITS_APPROVAL } from '../../domain/report.ts';
 import { onInterrupt } from '../interrupt.ts';
 import { age, paint, print, printAs, remark, table } from './output.ts';
 import { inNamespace, type Call, type Entry } from './session.ts';
@@ -18,12 +19,23 @@ export function toRecord({
   state,
   reason,
   since,
+  progress,
   workflowId,
 }: Entry): object {
-  return { cluster: clusterName, kind: type.kind, namespace, name, state, reason, since, workflowId };
+  return {
+    cluster: clusterName,
+    kind: type.kind,
+    namespace,
+    name,
+    state,
+    reason,
+    since,
+    progress,
+    workflowId,
+  };
 }
 
-function toTable(entries: Entry[], { output, allNamespaces, allClusters }: GetCall): string[] {
+function toTable(entries: Entry[], { output, allNamespaces, allClusters, watch }: GetCall): string[] {
   const columns: [string, (entry: Entry) => string][] = [
     ['KIND', ({ type }) => type.kind],
     ['NAME', ({ name }) => name || '-'],
@@ -31,6 +43,9 @@ function toTable(entries: Entry[], { output, allNamespaces, allClusters }: GetCa
     ['SINCE', ({ since }) => age(since)],
     ['REASON', ({ reason }) => reason],
   ];
+  // A watch prints its heading once, so it cannot add the column later.
+  if (watch || entries.some(({ progress }) => progress))
+    columns.splice(-1, 0, ['PROGRESS', ({ progress }) => progress?.text ?? '-']);
   if (allNamespaces || allClusters) columns.unshift(['NAMESPACE', ({ namespace = '' }) => namespace]);
   if (allClusters) columns.unshift(['CLUSTER', ({ clusterName }) => clusterName || '-']);
   if (output === 'wide') columns.splice(-1, 0, ['WORKFLOW', ({ workflowId }) => workflowId]);
@@ -79,8 +94,11 @@ export async function get(call: GetCall): Promise<void> {
   }
   if (call.watch) return watch(entries, async () => inNamespace(await read(), namespace), call);
   printAs(call.output, entries.map(toRecord), () => (entries.length > 0 ? toTable(entries, call) : []));
-  if (!call.output && entries.some(({ state }) => state === 'Stuck'))
-    remark(`Stuck resources in Temporal UI: ${session.stuckLink(allClusters)}`);
+  if (call.output) return;
+  const stuck = entries.find(({ state }) => state === 'Stuck');
+  const first = stuck ?? entries.find(({ reason }) => reason.startsWith(AWAITS_APPROVAL));
+  if (first && !allClusters) remark(`For the details and the way on: ${session.suggest('describe', first)}`);
+  if (stuck) remark(`Stuck resources in Temporal UI: ${session.stuckLink(allClusters)}`);
 }
 
 export function oneForEachQueue(entries: Entry[]): Entry[] {
@@ -110,8 +128,8 @@ async function watch(first: Entry[], read: () => Promise<Entry[]>, call: GetCall
 
   function isNews(entry: Entry): boolean {
     const before = shown.get(entry.workflowId);
-    if (before?.state === entry.state && (before.reason === entry.reason || entry.state === 'Gone'))
-      return false;
+    const same = before?.reason === entry.reason && before.progress?.text === entry.progress?.text;
+    if (before?.state === entry.state && (same || entry.state === 'Gone')) return false;
     return !call.stuck || entry.state === 'Stuck' || before?.state === 'Stuck';
   }
 

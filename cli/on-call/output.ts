@@ -1,5 +1,6 @@
 /** How the on-call commands print. */
 import { stripVTControlCharacters } from 'node:util';
+import { createLogUpdate } from 'log-update';
 import { stringify } from 'yaml';
 import { spanText, toSecond } from '../../domain/text.ts';
 import { colors } from '../../clients/colors.ts';
@@ -29,6 +30,17 @@ export function print(...lines: string[]): void {
 /** Writes to stderr, so that the line is not piped along with the result. */
 export function remark(line: string): void {
   process.stderr.write(`${line}\n`);
+}
+
+/** Runs `work`, which can show a line that is replaced by the next and removed at the end. Only a terminal gets it. */
+export async function showingProgress<T>(work: (show: (line: string) => void) => Promise<T>): Promise<T> {
+  const line = process.stderr.isTTY ? createLogUpdate(process.stderr) : undefined;
+  try {
+    return await work((text) => (text ? line?.(text) : line?.clear()));
+  } finally {
+    line?.clear();
+    line?.done();
+  }
 }
 
 /** Prints `value` as JSON or YAML if that was asked for, and otherwise the lines of `text`. */

@@ -12,7 +12,7 @@ import { IS_RUNNING, listRunning, listRuns, toRunning } from '../../clients/temp
 import { messageOf, UsageError } from '../../domain/errors.ts';
 import { queueOwner, taskQueue, workflowId } from '../../domain/identity.ts';
 import { keyText } from '../../domain/kubernetes.ts';
-import type { Scope, Signal, SignalHint, State } from '../../domain/lifecycle.ts';
+import type { Progress, Scope, Signal, SignalHint, State } from '../../domain/lifecycle.ts';
 import type { Running } from '../../domain/sweep.ts';
 import { oneLine } from '../../domain/text.ts';
 import type { Controller } from '../../starters/controller.ts';
@@ -38,6 +38,7 @@ export interface Entry extends Resource {
   state: State | 'Gone';
   reason: string;
   since: string;
+  progress?: Progress;
   workflowId: string;
   runId: string;
   clusterName: string;
@@ -64,6 +65,7 @@ function toEntry(
     state,
     reason,
     since,
+    progress: memo.progress && { ...memo.progress, text: oneLine(memo.progress.text) },
     workflowId,
     runId,
     clusterName,
@@ -233,7 +235,7 @@ export class Session {
     if (ended !== 'COMPLETED') return { entry: { ...entry, reason: last }, description };
     const since = description.closeTime?.toISOString() ?? entry.since;
     const reason = 'The resource was deleted, or is outside Pawl’s --namespace or --selector';
-    return { entry: { ...entry, state: 'Gone', reason, since }, description };
+    return { entry: { ...entry, state: 'Gone', reason, since, progress: undefined }, description };
   }
 
   async signal({ workflowId }: Entry, signal: Signal): Promise<void> {

@@ -6,6 +6,7 @@ import { messageOf, UsageError } from '../../domain/errors.ts';
 import { count } from '../../domain/text.ts';
 import type { PassRecord } from '../../domain/timeline.ts';
 import { assertMaySignal } from './cluster-check.ts';
+import { untilSettled } from './follow.ts';
 import { oneForEachQueue, select } from './get.ts';
 import { stepText, took } from './history.ts';
 import { duration, paint, print, remark } from './output.ts';
@@ -17,7 +18,16 @@ const PATIENCE_MS = 3_000;
 /** How many recent passes are searched for the pass that the signal caused. */
 const LOOKBACK = 10;
 
-type SignalCall = Call<{ wait?: boolean; timeout: number; allNamespaces?: boolean }>;
+const PASS_TIMEOUT_MS = 120_000;
+const SETTLE_TIMEOUT_MS = 3_600_000;
+
+export interface WaitFlags {
+  wait?: boolean;
+  untilSettled?: boolean;
+  timeout?: number;
+}
+
+type SignalCall = Call<WaitFlags & { allNamespaces?: boolean }>;
 
 /** Waits for the pass that this command's signal caused. It reads history, so it outlasts upgrades and restarts. */
 async function awaitPass(
@@ -67,10 +77,22 @@ async function awaitPass(
   throw new Error(`timed out: ${doing}; the signal still stands, see "${session.suggest('describe', sent)}"`);
 }
 
-/** Prints how the pass ended, and sets exit code 1 if the resource is Stuck or Suspended. */
-function conclude(entry: Entry, pass: PassRecord): void {
-  print(`${title(entry)} is ${paint(pass.outcome)}${pass.reason ? `: ${pass.reason}` : ''}`);
-  if (pass.outcome === 'Stuck' || pass.outcome === 'Suspended') process.exitCode = 1;
+/** Waits as the flags ask, prints the state, and sets exit code 1 if that is Stuck or Suspended. */
+export async function waitFor(
+  session: Session,
+  entry: Entry,
+  { untilSettled: settles, timeout = settles ? SETTLE_TIMEOUT_MS : PASS_TIMEOUT_MS }: WaitFlags,
+  progress: (line: string) => void = print,
+): Promise<string> {
+  const deadline = Date.now() + timeout;
+  const pass = await awaitPass(session, entry, deadline, progress);
+  const { state, reason } =
+    settles && pass.outcome === 'Waiting'
+      ? await untilSettled(session, entry, deadline, pass)
+      : { ...pass, state: pass.outcome };
+  print(`${title(entry)} is ${paint(state)}${reason ? `: ${reason}` : ''}`);
+  if (state === 'Stuck' || state === 'Suspended') process.exitCode = 1;
+  return state;
 }
 
 export async function signalOne(signal: 'reconcile' | 'retry', call: SignalCall): Promise<void> {
@@ -79,7 +101,7 @@ export async function signalOne(signal: 'reconcile' | 'retry', call: SignalCall)
     throw new UsageError('-A goes with --all-stuck; name one resource’s namespace with -n');
   const entry = await session.running(await session.resource(args));
   await assertMaySignal(session, signal, [entry]);
-  const deadline = Date.now() + call.timeout;
+  const waits = call.wait ?? call.untilSettled;
 
   // A suspended resource gets the signal too: its annotation may just have been removed.
   await session.signal(entry, signal);
@@ -87,12 +109,10 @@ export async function signalOne(signal: 'reconcile' | 'retry', call: SignalCall)
   const resume = `it is suspended, so nothing changes until "${session.suggest('resume', entry)}"`;
   if (!(await session.hasWorker(entry.controller))) {
     const problem = `no worker is running for ${entry.controller.name}; the signal waits for one`;
-    if (call.wait) throw new Error(problem);
+    if (waits) throw new Error(problem);
     remark(`Warning: ${problem}`);
-  } else if (call.wait) {
-    const pass = await awaitPass(session, entry, deadline, print);
-    conclude(entry, pass);
-    if (pass.outcome === 'Suspended') throw new Error(resume);
+  } else if (waits) {
+    if ((await waitFor(session, entry, call)) === 'Suspended') throw new Error(resume);
   } else if (entry.state === 'Suspended') {
     remark(`Warning: ${resume}`);
   }
@@ -102,6 +122,8 @@ export async function retry(call: SignalCall & { allStuck?: boolean; rate: numbe
   if (!call.allStuck) return signalOne('retry', call);
   const { session, args } = call;
   const { kind, name } = await session.parse(args);
+  if (call.untilSettled)
+    throw new UsageError('--until-settled follows one resource: use --wait with --all-stuck');
   if (name) throw new UsageError('--all-stuck takes a kind at most, not a name');
   const namespace = call.allNamespaces ? undefined : await session.namespace();
   const stuck = select(await session.list(kind), namespace, true);
@@ -124,7 +146,7 @@ export async function retry(call: SignalCall & { allStuck?: boolean; rate: numbe
       try {
         await session.signal(entry, 'retry');
         if (!call.wait) print(`Sent retry to ${title(entry)}`);
-        else conclude(entry, await awaitPass(session, entry, Date.now() + call.timeout, () => undefined));
+        else await waitFor(session, entry, call, () => undefined);
       } catch (error) {
         remark(`pawl: ${title(entry)}: ${messageOf(error)}`);
         process.exitCode = 1;

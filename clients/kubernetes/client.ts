@@ -1,5 +1,3 @@
-import { pipeline, type Transform } from 'node:stream';
-import split from 'split2';
 import {
   FIELD_MANAGER,
   Pods,
@@ -7,20 +5,18 @@ import {
   type KubeObject,
   type ResourceType,
 } from '../../domain/kubernetes.ts';
-import { cutDeepJson } from '../../domain/nesting.ts';
 import type { Change } from '../../domain/writes.ts';
 import { withDeadline } from '../async.ts';
 import { currentDoor, throughDoor, type Door } from '../door.ts';
-import { parseShallowJson } from '../json.ts';
 import { noteSecrets } from '../secrets.ts';
 import { changeBy } from './changes.ts';
 import type { Kubeconfig } from './credentials.ts';
 import { retrying, toKeepPlace, whenThrottled } from './retry.ts';
-import { hasCode, KubeError, unlessAbsent, Transport, type Request } from './transport.ts';
+import { hasCode, KubeError, unlessAbsent, Transport, type Call, type Request } from './transport.ts';
+import { watch, type WatchEventType, type WatchOptions } from './watch.ts';
 
 const REQUEST_TIMEOUT_MS = 20_000;
 export const PAGE_SIZE = 500;
-const MAX_WATCH_LINE_MIB = 16;
 
 /** Which objects a list or watch covers. With no `namespace`, it covers all. */
 export interface Selection {
@@ -29,21 +25,9 @@ export interface Selection {
   fieldSelector?: string;
 }
 
-export interface WatchOptions extends Selection {
-  resourceVersion: string;
-  /** The server ends the watch after this long. A watch that stays open much longer counts as stalled. */
-  timeoutMs: number;
-  onOpen: () => void;
-}
-
-export type WatchEventType = 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
-type WatchLine<T> =
-  { type: WatchEventType; object: T } | { type: 'ERROR'; object: { code: number; message: string } };
-
 /** Any object with a name. The second form lets an object literal have more fields. */
 type NewObject = { metadata: Key } | { metadata: Key & Record<string, unknown>; [field: string]: unknown };
 
-type Call = Omit<Request, 'signal'>;
 type Version = Partial<KubeObject['metadata']> & Key & { uid: string; resourceVersion: string };
 
 interface Page<T = KubeObject> {
@@ -83,6 +67,11 @@ function listRequest(
   return { method: 'GET', path: pathOf(type, { namespace }), query: { ...selectors, ...query }, list: true };
 }
 
+/** An access review is a POST, but changes nothing. */
+function isReview({ path }: Call): boolean {
+  return path.startsWith('/apis/authorization.k8s.io/');
+}
+
 /** For `.catch`: the object with the uid in the precondition is gone (404), or another object has its name (409). */
 function unlessGone(error: unknown): void {
   if (!hasCode(error, 404, 409)) throw error;
@@ -113,10 +102,10 @@ export class Kube {
     return new Kube(this.transport, signal, door);
   }
 
-  /** A client on the same connections, for a dry run. Every write fails, whatever the credentials would allow. */
+  /** A client on the same connections on which every write fails, whatever the credentials would allow. */
   readOnly(): Kube {
     const permit = (description: string): Promise<void> =>
-      Promise.reject(new Error(`a dry run may not ${description}`));
+      Promise.reject(new Error(`a read-only client may not ${description}`));
     return new Kube(this.transport, this.signal, { permit });
   }
 
@@ -259,53 +248,42 @@ export class Kube {
   /** Resolves when the server ends the watch; rejects on an error event, a broken line or a stall. */
   watch<T extends KubeObject>(
     type: ResourceType<T>,
-    { namespace, timeoutMs, onOpen, ...rest }: WatchOptions,
+    { namespace, ...options }: Selection & WatchOptions,
     visit: (event: WatchEventType, object: T) => void,
   ): Promise<void> {
-    const timeoutSeconds = Math.ceil(timeoutMs / 1000);
-    const query = { ...rest, watch: true, allowWatchBookmarks: true, timeoutSeconds };
-    return withDeadline(this.signal, timeoutSeconds * 1250 + 1000, async (signal) => {
-      const path = pathOf(type, { namespace });
-      const response = await this.transport.open({ method: 'GET', path, query, signal });
-      onOpen();
-      const splitter = split('\n', { maxLength: MAX_WATCH_LINE_MIB * 2 ** 20 }) as Transform & {
-        overflow: boolean;
-      };
-      try {
-        // The loop is not a stage of the pipeline, which could replace the loop's error, such as a 410, with an AbortError.
-        for await (const line of pipeline(response, splitter, () => undefined) as AsyncIterable<string>) {
-          const event = parseShallowJson(cutDeepJson(line), type.lossless) as WatchLine<T> | undefined;
-          if (!event) throw new Error('the watch sent a line that is not JSON');
-          if (event.type === 'ERROR') throw new KubeError(event.object.code, event.object.message);
-          visit(event.type, event.object);
-        }
-      } catch (error) {
-        if (splitter.overflow)
-          throw new Error(`the watch sent a line larger than ${MAX_WATCH_LINE_MIB} MiB`, { cause: error });
-        throw signal.aborted ? signal.reason : error;
-      }
-    });
+    return watch(
+      this.transport,
+      { path: pathOf(type, { namespace }), lossless: type.lossless, signal: this.signal },
+      options,
+      visit,
+    );
   }
 
   #call<T>(type: Partial<Pick<ResourceType, 'kind' | 'lossless'>>, request: Call): Promise<T> {
-    // An access review is a POST, but changes nothing.
-    const reads = request.method === 'GET' || request.path.startsWith('/apis/authorization.k8s.io/');
-    if (reads) return retrying(whenThrottled, this.signal, () => this.#once(type, request));
-
     const door = this.door ?? currentDoor();
+    if (request.method === 'GET' || isReview(request) || door?.pretend)
+      return retrying(whenThrottled, this.signal, () => this.#once(type, request));
+
     const description = `${request.method} ${request.path}`;
     const lastCheck = door && ((): Promise<void> => door.permit(description));
     const recordAs = (reply: T): Change | undefined => changeBy(type.kind, request, reply);
     return throughDoor(description, () => this.#once<T>(type, { ...request, lastCheck }), { door, recordAs });
   }
 
-  async #once<T>({ lossless }: Pick<ResourceType, 'lossless'>, request: Call): Promise<T> {
+  async #once<T>(
+    { kind, lossless }: Partial<Pick<ResourceType, 'kind' | 'lossless'>>,
+    request: Call,
+  ): Promise<T> {
+    const send = async (call: Call): Promise<unknown> => {
+      const reply = await withDeadline(this.signal, REQUEST_TIMEOUT_MS, (signal) =>
+        this.transport.json({ ...call, lossless, signal }),
+      );
+      noteSecrets(call.path, reply);
+      return reply;
+    };
     noteSecrets(request.path, request.body);
-    const reply = await withDeadline(this.signal, REQUEST_TIMEOUT_MS, (signal) =>
-      this.transport.json({ ...request, lossless, signal }),
-    );
-    noteSecrets(request.path, reply);
-    return reply as T;
+    const door = isReview(request) ? undefined : (this.door ?? currentDoor());
+    return (await (door?.pretend?.(this.server, kind, { ...request, lossless }, send) ?? send(request))) as T;
   }
 }
 

@@ -31,6 +31,9 @@ export interface Request {
   signal: AbortSignal;
 }
 
+/** A request before it is given its deadline. */
+export type Call = Omit<Request, 'signal'>;
+
 /** A refusal by the API server. It holds the server's message, and never a body or a header. */
 export class KubeError extends Error {
   constructor(

@@ -18,11 +18,11 @@ export const zoneAwareUpdate = defineController({
   ],
   settings,
   demo: {
-    async play(stage) {
-      await (await import('./sandbox/demo.ts')).rolloutScene(stage);
-      stage.freeze();
-      stage.say();
-      await (await import('./sandbox/demo-on-call.ts')).onCallScene(stage);
+    play: async (stage) => (await import('./sandbox/demo.ts')).rolloutScene(stage),
+    next: {
+      'pawl describe zau/web': 'a second rollout, which waits for your approval',
+      'pawl approve zau/web --until-settled': 'let it finish',
+      'pawl describe zau/typo': 'a stuck resource, which Temporal UI shows too',
     },
   },
   workflows: new URL('./workflow.js', import.meta.url),

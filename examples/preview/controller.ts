@@ -5,7 +5,10 @@ export const Previews = defineResource({
   apiVersion: 'example.com/v1',
   kind: 'Preview',
   scope: 'Cluster',
-  spec: z.object({ seconds: z.int().min(1).max(31_536_000).default(86_400).describe('How long it lasts.') }),
+  spec: z.object({
+    seconds: z.int().min(1).max(31_536_000).default(86_400).describe('How long it lasts.'),
+    askFirst: z.boolean().default(false).describe('Wait for "pawl approve" before it expires.'),
+  }),
   status: z.object({ endsAt: z.iso.datetime() }),
 });
 
@@ -17,6 +20,9 @@ const previews = defineReconciler({
     const end = Date.parse(metadata.creationTimestamp) + spec.seconds * 1000;
     const status = { endsAt: new Date(end).toISOString() };
     if (Date.now() >= end) {
+      const gate = { action: 'delete its namespace', revision: status.endsAt };
+      const held = spec.askFirst && (await step.awaitApproval(gate, status));
+      if (held) return held;
       await step.apply([]); // deletes every object that the Preview owns
       return step.conclude({ state: 'Settled', cause: 'Expired', reason: 'Its time is up' }, status);
     }

@@ -191,7 +191,12 @@ export class Fleet {
     const [receipt, sentAt] = [randomUUID(), performance.now()];
     this.#justSignalled.set(workflow, true);
     try {
-      const runId = await signalWithStart(temporal, this.#start(key), signal, { ...hint, receipt, indexAs });
+      const runId = await signalWithStart(temporal, this.#start(key), signal, {
+        ...hint,
+        receipt,
+        indexAs,
+        reasonColumn: searchAttributes.reasonColumn,
+      });
       receipts.add({ workflowId: workflow, runId, id: receipt, sentAt, acknowledgedAt: performance.now() });
       if (indexAs !== undefined) this.#toIndex.delete(workflow);
       log.debug({ workflow, signal }, 'signalled');

@@ -1,10 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { persist, untilAborted } from '../../clients/async.ts';
-import { follow } from '../../clients/kubernetes/follow.ts';
 import { SearchAttributes } from '../../clients/temporal/search-attributes.ts';
 import { findSignal, isAtWork } from '../../clients/temporal/workflows.ts';
 import { messageOf } from '../../domain/errors.ts';
-import { crdName } from '../../domain/crd.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
 import type { Installation } from '../installation.ts';
 import { Dispatcher } from './dispatcher.ts';
@@ -13,7 +11,7 @@ import { addMetrics } from './metrics.ts';
 import { Notifier, type NotifySettings } from './notifier.ts';
 import type { Presence } from './presence.ts';
 import { Receipts } from './receipts.ts';
-import { Source } from './source.ts';
+import { sharedSources } from './sources.ts';
 import { Tracker, type TrackerPorts } from './tracker.ts';
 
 /** After waiting this long for search attributes, the watcher starts workflows without them and adds them later. */
@@ -34,7 +32,7 @@ export async function runWatcher(
   settings: WatcherSettings,
   presence: Presence,
 ): Promise<void> {
-  const { controllers, kube, temporal, scope, log, readiness, signal } = installation;
+  const { controllers, temporal, log, readiness, signal } = installation;
   const dispatcher = new Dispatcher(
     settings.signalRate,
     (id, timeoutMs) => isAtWork(temporal, id, timeoutMs),
@@ -43,33 +41,7 @@ export async function runWatcher(
   const searchAttributes = new SearchAttributes(temporal, log);
   const receipts = new Receipts((receipt) => findSignal(temporal, receipt));
   const notifier = new Notifier(settings, installation);
-  const sources = new Map<string, Source>();
-
-  const served = new Set(controllers.flatMap(({ crds }) => crds.map(({ metadata }) => metadata.name)));
-
-  function source(id: string, create: () => Source): Source {
-    const shared = sources.get(id) ?? create();
-    sources.set(id, shared);
-    return shared;
-  }
-  const following = { watchTimeoutMs: settings.watchTimeout, signal };
-  const ports: Pick<TrackerPorts, 'watch' | 'follow'> = {
-    watch(type, { labelSelector, name }) {
-      const selection = { labelSelector, fieldSelector: name && `metadata.name=${name}` };
-      const selector = Object.values(selection).filter(Boolean).join(',');
-      const options = { namespace: scope.namespace, ...following };
-      const start = (each: Source): Promise<void> => follow(kube, type, { ...options, ...selection }, each);
-      const about = { kind: type.kind, name: type.plural, selector, ours: served.has(crdName(type)) };
-      return source(
-        `${type.apiVersion}/${type.plural}?${selector}`,
-        () => new Source(about, start, installation),
-      );
-    },
-    follow(name, feed) {
-      const start = (each: Source): Promise<void> => feed(each, { ...following, kube: kube.readOnly() });
-      return source(name, () => new Source({ kind: name, name, selector: '' }, start, installation));
-    },
-  };
+  const { sources, ports } = sharedSources(installation, settings.watchTimeout);
   const watched = controllers.map((controller) => {
     const fleet = new Fleet(controller, installation, { dispatcher, searchAttributes, receipts, presence });
     const anyInstalled = (): boolean => trackers.some(({ installed }) => installed);

@@ -4,6 +4,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { parse, stringify } from 'yaml';
 import { millis } from '../../clients/temporal/history.ts';
 import { ZoneAwareUpdates } from '../../controllers/zone-aware-update/domain/resource.ts';
+import { Pods } from '../../domain/kubernetes.ts';
+import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { Suspensions } from '../../domain/suspension-kind.ts';
 import { findProgram } from '../../sandbox/programs.ts';
 import { eventually } from '../support/eventually.ts';
@@ -172,6 +174,36 @@ test.concurrent('reconcile --wait outwaits a pass that began earlier, and has a 
     stderr: expect.stringMatching(/^pawl: timed out: .*\n$/),
   });
 });
+
+test.concurrent(
+  'get and describe show progress and why a pod is not ready, and --until-settled waits for the end',
+  async () => {
+    const rollout = await create({ replicas: 3 });
+    await rollout.roll('app:v2', { [SIMULATE.brokenOn]: 'us-east-1b' });
+    await rollout.runs(1, 'app:v2');
+    const containerStatuses = [
+      { name: 'app', ready: false, state: { waiting: { reason: 'ImagePullBackOff' } } },
+    ];
+    await kube.patch(Pods, { ...rollout.key, name: 'web-1' }, { status: { containerStatuses } }, 'status');
+    await rollout.workflow.reaches('Waiting', /web-1 cannot pull its image$/);
+    expect((await on(rollout, 'get zau/web')).stdout).toMatch(
+      /PROGRESS +REASON\n.* 1 of 3 pods, zone 2 of 3 +Waiting/,
+    );
+    expect((await on(rollout, 'describe zau/web')).stdout).toMatch(
+      /Progress: +1 of 3 pods[^]*web-1: container app: ImagePullBackOff.*kubectl describe pod[^]*then delete 1 pod in us-east-1c[^]*--until-settled/,
+    );
+
+    const following = on(rollout, 'reconcile zau/web --until-settled');
+    await eventually(async () => expect(await sentByCli(rollout.workflow)).toHaveLength(1));
+    await rollout.workflow.idle();
+    await rollout.setReady(1, true);
+    expect(await following).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/is Settled: Every pod.*\n$/),
+    });
+    expect((await json(rollout, 'get zau/web'))[0].progress).toBeUndefined();
+  },
+);
 
 test.concurrent('retry --all-stuck retries the stuck ones alone, paced', async () => {
   const rollout = await create();

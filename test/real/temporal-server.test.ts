@@ -103,7 +103,7 @@ step('watchers that start at once register each attribute once, or none if not a
   };
   const others = ['A', 'B', 'C', 'D', 'E', 'F'];
   expect(await Promise.all([ensureIn('roomy', others.slice(1)), ensureIn('crowded', others)])).toEqual([
-    { names: [...others.slice(1), ...SEARCH_ATTRIBUTES.toSorted()], warnings: [] },
+    { names: [...others.slice(1), ...[...SEARCH_ATTRIBUTES, 'PawlReason'].sort()], warnings: [] },
     { names: others, warnings: Array(3).fill(expect.stringContaining('cannot have more than 10')) },
   ]);
 });

@@ -2,11 +2,14 @@
 // through a payload codec.
 import { status } from '@grpc/grpc-js';
 import { Temporal } from '../../clients/temporal/connection.ts';
+import { Approvals } from '../../domain/approval.ts';
+import { crdFor } from '../../domain/resource.ts';
+import { installCrds } from '../../sandbox/sandbox.ts';
 import codec from '../fixtures/codec.js';
 import { eventually } from '../support/eventually.ts';
 import { lampSite } from '../support/lamp.ts';
 import { pawl } from '../support/pawl.ts';
-import { sandbox, temporal, workspace } from '../support/stack.ts';
+import { kube, sandbox, temporal, unique, workspace } from '../support/stack.ts';
 import { temporalProxy } from '../support/temporal-proxy.ts';
 import { mutualTls } from '../support/tls.ts';
 import { Workflow } from '../support/workflow.ts';
@@ -45,6 +48,26 @@ describe('a virtual resource', () => {
     await lamp.remove();
     await lamp.workflow.ended();
   });
+
+  test.concurrent(
+    'waits at a gate, whose approval is an object, and shows no text past the codec',
+    async () => {
+      await installCrds(kube, [crdFor(Approvals)]);
+      const lamp = await createLamp(unique('stage'), { gate: 'first' });
+      const name = lamp.workflow.id.split('/').at(-1);
+      await lamp.workflow.reaches('Waiting', /^Awaits approval/);
+      expect((await lamp.workflow.handle.describe()).searchAttributes.PawlReason).toEqual([
+        'AwaitingApproval',
+      ]);
+      expect((await cli(`approve lamp/${name} --wait`)).stdout).toContain('is Settled');
+      expect((await kube.get(Approvals, { name: `lamp.${name}` })).spec.by).toEqual(expect.any(String));
+
+      await lamp.edit({ gate: 'second' });
+      await lamp.workflow.reaches('Waiting', /^Awaits approval/);
+      await lamp.workflow.handle.signal('approve');
+      await lamp.workflow.reaches('Settled');
+    },
+  );
 
   test.concurrent('wakes a singleton, whose id is its kind alone', async () => {
     const switchboard = new Workflow(decoding, `${installation.name}/switchboard`);

@@ -1,7 +1,6 @@
 // A controller's passes and steps, called in this process on the real API server, with no Temporal and no watcher.
-// A test decides when each pass runs, so it waits for no signal, timer or backoff. Import this before `pawl/workflow`.
+// A test decides when each pass runs, so it waits for no signal, timer or backoff.
 import { setMaxListeners } from 'node:events';
-import { jest } from '@jest/globals';
 import { ActivityFailure } from '@temporalio/workflow';
 import { pino } from 'pino';
 import { Registry } from 'prom-client';
@@ -19,11 +18,6 @@ import { finalizerOf } from '../../starters/controller.ts';
 import { reportingDoor } from '../../testing/steps.ts';
 import { eventually } from './eventually.ts';
 import { kube as admin, workspace } from './stack.ts';
-
-// Gives the bare pass function, where the real one wraps it in Temporal's loop.
-jest.unstable_mockModule('../../workflows/lifecycle.ts', () => ({
-  lifecycle: (pass, hooks) => ({ pass, hooks }),
-}));
 
 const json = (value) => (value === undefined ? undefined : JSON.parse(JSON.stringify(value)));
 

@@ -40,6 +40,13 @@ test('someone on call finds a stuck resource, reads the cause, sends retry, and 
     await page.goto(/http:\S+/.exec((await installation.cli('get -A')).stderr)[0]);
     await link.waitFor({ timeout: 5_000 });
   });
+  await page.getByTestId('workflows-summary-table-configuration-button').click();
+  await page.getByRole('listitem').filter({ hasText: 'PawlReason' }).getByRole('button').last().click();
+  await page.keyboard.press('Escape');
+  await page.getByRole('cell', { name: /pods .web-3. is forbidden/ }).waitFor();
+  await page.reload();
+  await link.waitFor();
+  await screenshot('stuck-list');
   await link.click();
   await page
     .getByRole('button', { name: /delete 1 pod in us-east-1a \(web-3\)/ })

@@ -38,12 +38,14 @@ async function connect(answer, cloud = false) {
 const cleanups = [];
 afterAll(() => Promise.all(cleanups.map((cleanUp) => cleanUp())));
 
-/** A namespace that has the Keyword attributes `known`. `refuse` may refuse a request to add some. */
+const ALL = [...SEARCH_ATTRIBUTES, 'PawlReason'];
+
+/** A namespace that has the attributes `known`. `refuse` may refuse a request to add some. */
 async function namespaceWith(known: string[], refuse, cloud = false) {
   const [requests, warnings] = [[], []];
   const temporal = await connect((method, body) => {
     if (method === 'CountWorkflowExecutions') {
-      const unknown = SEARCH_ATTRIBUTES.find((name) => body.includes(`${name} =`) && !known.includes(name));
+      const unknown = ALL.find((name) => body.includes(`${name} =`) && !known.includes(name));
       return unknown && [status.INVALID_ARGUMENT, `invalid search attribute: ${unknown}`];
     }
     const names = Object.keys(AddSearchAttributesRequest.decode(body).searchAttributes);
@@ -61,7 +63,7 @@ describe('search attributes', () => {
     const { temporal, attributes, requests, warnings } = await namespaceWith(known, refuse, true);
     const command =
       'tcld namespace search-attributes add --namespace pawl.a1b2c ' +
-      '--search-attribute PawlNamespace=Keyword --search-attribute PawlState=Keyword';
+      '--search-attribute PawlNamespace=Keyword --search-attribute PawlState=Keyword --search-attribute PawlReason=Text';
     await attributes.ensure();
     await attributes.ensure();
     expect(warnings).toEqual([expect.stringMatching(`add them with: ${command}$`)]);
@@ -70,7 +72,14 @@ describe('search attributes', () => {
 
     known.push('PawlNamespace', 'PawlState');
     await attributes.ensure();
-    expect(attributes.available).toBe(true);
+    expect([attributes.available, attributes.reasonColumn]).toEqual([true, undefined]);
+    expect(await findSearchAttributes(temporal)).toEqual({
+      detail: expect.stringMatching(/^registered, but .* PawlReason=Text$/),
+    });
+
+    known.push('PawlReason');
+    await attributes.ensure();
+    expect(attributes.reasonColumn).toBe('reason');
     expect(await findSearchAttributes(temporal)).toEqual({ detail: 'registered' });
   });
 
@@ -92,7 +101,15 @@ describe('search attributes', () => {
       (names) => names.some((name) => known.includes(name)) && [status.ALREADY_EXISTS, 'already exists'],
     );
     await attributes.ensure();
-    expect([attributes.available, known.toSorted()]).toEqual([true, SEARCH_ATTRIBUTES.toSorted()]);
+    expect([attributes.available, known.toSorted()]).toEqual([true, ALL.toSorted()]);
+  });
+
+  test('a namespace with no free Text attribute gets all but the reason', async () => {
+    const refuse = (names) =>
+      names.includes('PawlReason') && [status.INVALID_ARGUMENT, 'cannot have more than 3'];
+    const { attributes } = await namespaceWith([], refuse);
+    await attributes.ensure();
+    expect([attributes.available, attributes.reasonColumn]).toEqual([true, undefined]);
   });
 });
 

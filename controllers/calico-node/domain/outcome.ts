@@ -1,5 +1,5 @@
 /** The state, reason and details that a pass reports once it has no more work that it may do. */
-import { capital, count, nextTime, oneLine, timeText, type Outcome } from 'pawl';
+import { capital, count, nextTime, oneLine, timeText, type Foreseen, type Outcome } from 'pawl';
 import { nextDue, suspectText } from './clocks.ts';
 import type { Ownership } from './ownership.ts';
 import type { NodePlan } from './plan.ts';
@@ -29,6 +29,11 @@ function firstOf(lines: string[]): string {
   return lines.length > 1 ? `${first} (and ${lines.length - 1} more)` : first;
 }
 
+function heldBack(change: string): Foreseen {
+  const [verb = '', ...object] = change.split(' ');
+  return { summary: `would ${change}`, changes: [{ verb, object: object.join(' ') }] };
+}
+
 function outcomeOf({ readOnly, paused }: Rules, findings: Findings, now: number): Outcome {
   const { problems, undone, otherwise, wakeAt } = findings;
   const verdict = (): Outcome => {
@@ -42,7 +47,8 @@ function outcomeOf({ readOnly, paused }: Rules, findings: Findings, now: number)
   return {
     ...outcome,
     reason: oneLine(outcome.reason),
-    details: [...problems, ...findings.details, ...undone.map((each) => `would ${each}`)],
+    details: [...problems, ...findings.details],
+    would: undone.map(heldBack),
     recheckMs: wakeAt === undefined ? undefined : wakeAt - now,
   };
 }

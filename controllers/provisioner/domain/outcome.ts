@@ -41,7 +41,9 @@ function stateOf({ assessment, handovers, deadlineMs, held }: Standing, command?
   if (handovers.pending.length > 0) return terminating(handovers.pending.map(claimTitle));
   if (command) {
     const reason = `Would remove ${commandText(command)}, but ${command.reportOnly ?? ''}`;
-    return { state: 'Settled', cause: 'Recommended', reason };
+    const changes = command.nodes.map((name) => ({ verb: 'remove', object: `Node ${name}` }));
+    const would = [{ summary: `would remove ${commandText(command)}`, changes }];
+    return { state: 'Settled', cause: 'Recommended', reason, would };
   }
   const managed = assessment.candidates.length + assessment.holds.size;
   return {

@@ -3,6 +3,7 @@ import { allOf, PermanentError, Pods, StatefulSets, type Conclusion, type Outcom
 import { gateBefore } from '../domain/approval.ts';
 import { describeBatch, nextBatch, recordBatch, review, type Batch, type Planned } from '../domain/batch.ts';
 import { outageNote } from '../domain/outage.ts';
+import { outlook } from '../domain/outlook.ts';
 import { plan } from '../domain/plan.ts';
 import {
   OUTAGE_ANNOTATION,
@@ -25,6 +26,9 @@ import { Observer } from './observe.ts';
 
 /** How soon to plan again when a batch is no longer safe. The cause may be a gate, and no watch sees a gate open. */
 const REPLAN_MS = 500;
+
+/** A pod that is slow to start sends no signal, so one pass looks after this long, and says what the pod is doing. */
+const SLOW_START_MS = 60_000;
 
 type RolloutStep = Step<ZoneAwareUpdate>;
 
@@ -63,7 +67,10 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
         const recheckMs = next.until === undefined ? poll : Math.max(1, next.until - Date.now());
         const status = next.rollout && newRevisionStatus(next.rollout);
         if (next.rollout && status) await noteOutage(step, outageNote(next.rollout));
-        return step.conclude(waiting(observed, next, recheckMs), status);
+        return step.conclude(
+          { ...waiting(observed, next, recheckMs), ...(next.rollout && outlook(next.rollout)) },
+          status,
+        );
       }
 
       const { rollout } = next;
@@ -83,7 +90,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       if (pause) {
         await noteOutage(step, outageNote(rollout));
         return step.conclude(
-          waiting(rollout, pause, settings.rolloutGateInterval),
+          { ...waiting(rollout, pause, settings.rolloutGateInterval), ...outlook(rollout) },
           ifChanged(rollout, pausedStatus(rollout)),
         );
       }
@@ -94,7 +101,12 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
         return (await approvalFor(step, batch, rollout)) ?? { batch, description };
       await noteOutage(step, outageNote(rollout));
       return step.conclude(
-        { state: 'Settled', cause: 'DryRun', reason: `Dry run: would delete ${description}` },
+        {
+          state: 'Settled',
+          cause: 'DryRun',
+          reason: `Dry run: would delete ${description}`,
+          ...outlook(rollout),
+        },
         ifChanged(rollout, batchStatus(rollout, batch, batch.pods)),
       );
     },
@@ -126,16 +138,21 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       const description = describeBatch(batch);
       const outcome =
         deleted.length === batch.pods.length
-          ? waiting(snapshot, {
-              cause: 'WaitingForPods',
-              reason: `Deleted ${description}; waiting for replacements`,
-            })
+          ? waiting(
+              snapshot,
+              {
+                cause: 'WaitingForPods',
+                reason: `Deleted ${description}; waiting for replacements`,
+              },
+              SLOW_START_MS,
+            )
           : waiting(
               snapshot,
               { cause: 'Replanning', reason: `Planning again: no longer safe to delete ${description}` },
               REPLAN_MS,
             );
-      return step.conclude(outcome, status);
+      const begun = deleted.length > 0 ? { ...batch, pods: deleted } : undefined;
+      return step.conclude({ ...outcome, ...outlook(snapshot, begun) }, status);
     },
   };
   return steps;
@@ -147,7 +164,7 @@ async function approvalFor(
   snapshot: Snapshot,
 ): Promise<Conclusion | undefined> {
   const gate = gateBefore(batch, snapshot);
-  return gate && step.awaitApproval(gate);
+  return gate && step.awaitApproval({ ...gate, ...outlook(snapshot) });
 }
 
 /** An unready pod is not deleted if it has changed since the read: it may be ready now. The step fails and is retried. */

@@ -4,18 +4,20 @@ import type { Batch } from './batch.ts';
 import { APPROVE_ANNOTATION } from './resource.ts';
 import type { Snapshot } from './snapshot.ts';
 
-/** The gate that must be open before `batch` is deleted. It goes by the pods alone, so no lost status can skip a gate. */
-export function gateBefore(
-  batch: Batch,
-  { update: { approveAfter }, set, pods }: Snapshot,
+type Next = Pick<Batch, 'zone' | 'skipsGates'>;
+
+/** The gate before the `next` batch, once the new revision has pods in the zones `begunIn`. */
+export function gateAfter(
+  begunIn: ReadonlySet<string | undefined>,
+  next: Next,
+  { update: { approveAfter }, set }: Snapshot,
 ): Gate | undefined {
   if (approveAfter === undefined || !set) return undefined;
-  const updated = pods.filter(({ revision }) => revision === set.updateRevision);
-  const isLaterZone = updated.some(({ zone }) => zone !== batch.zone);
+  const isLaterZone = [...begunIn].some((zone) => zone !== next.zone);
   const actions = new Map([
-    ['first-batch', updated.length > 0 && 'go on after the first batch'],
+    ['first-batch', begunIn.size > 0 && 'go on after the first batch'],
     ['first-zone', isLaterZone && 'go on after the first zone'],
-    ['each-zone', isLaterZone && `go on in ${batch.zone ?? 'no zone'}`],
+    ['each-zone', isLaterZone && `go on in ${next.zone ?? 'no zone'}`],
   ]);
   const action = actions.get(approveAfter);
   if (action === undefined)
@@ -23,7 +25,13 @@ export function gateBefore(
       `the annotation ${APPROVE_ANNOTATION} must be one of ${[...actions.keys()].join(', ')}`,
     );
   const isRollback = set.updateRevision === set.currentRevision;
-  if (!action || batch.skipsGates || isRollback) return undefined;
+  if (!action || next.skipsGates || isRollback) return undefined;
   // With the generation, a later rollout to the same revision needs its own approval.
   return { action, revision: `${set.updateRevision}, generation ${set.generation}` };
+}
+
+/** The gate that must be open before `batch` is deleted. It goes by the pods alone, so no lost status can skip a gate. */
+export function gateBefore(batch: Next, snapshot: Snapshot): Gate | undefined {
+  const updated = snapshot.pods.filter(({ revision }) => revision === snapshot.set?.updateRevision);
+  return gateAfter(new Set(updated.map(({ zone }) => zone)), batch, snapshot);
 }

@@ -32,7 +32,7 @@ export interface Planned {
 }
 
 /** Keeps a batch far below Temporal's payload limit. */
-const MAX_BATCH = 1000;
+export const MAX_BATCH = 1000;
 
 export function nextBatch({ rollout, policy, candidates, zone, repair, skipsGates }: Replace): Batch {
   const step = progress(rollout).updateStep;

@@ -46,6 +46,7 @@ export interface BudgetFacts extends Key {
   selector: LabelSelector;
   /** The status is of the present spec, and as far as is known, of the present pods, with a zone for each. */
   counted: boolean;
+  maxUnavailable: number | string;
   healthy: ByZone;
   unhealthy: ByZone;
   allowed: ByZone;
@@ -76,6 +77,7 @@ export function budgetFacts(budget: Budget): BudgetFacts | undefined {
       valid &&
       status.observedGeneration === metadata.generation &&
       !status.conditions?.some(({ reason }) => reason === 'UnknownZone'),
+    maxUnavailable: cap,
     healthy: status.currentHealthy ?? {},
     unhealthy: status.currentUnhealthy ?? {},
     allowed: status.disruptionsAllowed ?? {},
@@ -101,6 +103,12 @@ export function checkedAgainst(budget: BudgetFacts, pods: { name: string; up: bo
 
 function inZone(counts: ByZone, zone: string): number {
   return Object.entries(counts).find(([each]) => each === zone)?.[1] ?? 0;
+}
+
+/** How many pods of a zone the budget allows to be down while all of its pods are healthy. */
+export function allowanceOf({ maxUnavailable: cap, healthy, unhealthy }: BudgetFacts, zone: string): number {
+  const pods = inZone(healthy, zone) + inZone(unhealthy, zone);
+  return typeof cap === 'number' ? cap : Math.ceil(((parseInt(cap) || 0) * pods) / 100);
 }
 
 function isReserved({ reserved }: BudgetFacts, { name }: { name: string }): boolean {

@@ -2,7 +2,7 @@
 import { describeBatch, nextBatch, type Planned } from './batch.ts';
 import { plan, type Plan } from './plan.ts';
 import { isUpdated, oldPods, ordinal, type Snapshot, type ZonedPod } from './snapshot.ts';
-import type { WaitCause } from './wait.ts';
+import { faultOf, type WaitCause } from './wait.ts';
 
 export interface Digest {
   verdict: Exclude<Plan['type'], 'wait'> | 'finishing' | 'timed' | 'troubled' | WaitCause;
@@ -34,7 +34,7 @@ export function digest(snapshot: Snapshot): Digest {
   if (next.type !== 'wait') return { verdict: next.type };
   // Only a pass can set the timer, so a new end time needs a signal.
   if (next.until !== undefined) return { verdict: 'timed', details: [set?.updateRevision, next.until] };
-  if (next.cause === 'WaitingForPods' && hasOtherPodDown(snapshot))
+  if (next.cause === 'WaitingForPods' && (faultOf(pods) || hasOtherPodDown(snapshot)))
     return { verdict: 'troubled', details: [set?.updateRevision, next.reason] };
   if (next.cause === 'WaitingForPods') return { verdict: next.cause, details: set?.updateRevision };
   // A worker may remember a zone that the watcher does not know, so any change could let the worker go on.

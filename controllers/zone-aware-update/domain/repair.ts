@@ -2,7 +2,7 @@
 import { birthsOf, downBefore, downSince, failedAfter, shortUid } from './outage.ts';
 import { isAvailable, isUpdated, zonesOf, type ZonedPod } from './snapshot.ts';
 import type { Rollout } from './status.ts';
-import { awaitCreation, awaitPods, named, wait, type Wait } from './wait.ts';
+import { awaitCreation, awaitPods, faultOf, named, wait, type Wait } from './wait.ts';
 
 /** How long a pod gets to recover, start or stop by itself, before a repair stops waiting for it. */
 const PATIENCE_MS = 30_000;
@@ -97,7 +97,7 @@ function repairInTurn(rollout: Rollout, { down, activeZone }: Damage, outOfTurn:
   const due = down.filter((pod) => outOfTurn.includes(pod) || (oneZone && isInZone(pod, activeZone)));
   if (due.length > 0) return firstGroup(rollout, due);
   const why = oneZone ? ` before updating ${activeZone ?? ''}` : ': several zones are affected';
-  return wait('UnreadyOldPods', `Waiting for ${named(down)} to be ready${why}`);
+  return wait('UnreadyOldPods', `Waiting for ${named(down)} to be ready${why}${faultOf(down)}`);
 }
 
 function hasBegun({ update: { spec, status }, set }: Rollout): boolean {

@@ -1,5 +1,5 @@
 /** All that a rollout decision depends on. The watcher builds it from its caches, and steps from live reads. */
-import { controllerOf, isDeleting, isReady, type Key, type Labels, type Pod, type StatefulSet } from 'pawl';
+import { controllerOf, isDeleting, isReady, type Key, type Labels, type StatefulSet } from 'pawl';
 import type { BudgetFacts } from './budget.ts';
 import {
   APPROVE_ANNOTATION,
@@ -9,6 +9,7 @@ import {
   type Spec,
   type ZoneAwareUpdate,
 } from './resource.ts';
+import { containersOf, troubleOf, type PodWithContainers, type Trouble } from './trouble.ts';
 
 export interface UpdateFacts extends Key {
   version: string;
@@ -47,6 +48,8 @@ export interface PodFacts extends Key {
   revision?: string;
   createdAt: number;
   ready: boolean;
+  /** Why it is not ready. */
+  trouble?: Trouble;
   /** When the pod last became ready or unready. */
   since?: number;
   /** When one of its containers last ended and had to be restarted. */
@@ -123,24 +126,16 @@ export function setFacts({ metadata, spec, status = {} }: StatefulSet): SetFacts
   };
 }
 
-interface ContainerStatus {
-  lastState?: { terminated?: { finishedAt?: string } };
-}
-
-type RestartedPod = Pod & {
-  status?: { containerStatuses?: ContainerStatus[]; initContainerStatuses?: ContainerStatus[] };
-};
-
 function timeOf(text: string | undefined): number | undefined {
   return text ? Date.parse(text) : undefined;
 }
 
 /** Returns nothing for a pod that no StatefulSet controls. */
-export function podFacts(pod: RestartedPod): PodFacts | undefined {
+export function podFacts(pod: PodWithContainers): PodFacts | undefined {
   const { metadata, status } = pod;
   const owner = controllerOf(pod);
   if (owner?.kind !== 'StatefulSet') return undefined;
-  const crashes = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])].flatMap(
+  const crashes = containersOf(pod).flatMap(
     ({ lastState }) => timeOf(lastState?.terminated?.finishedAt) ?? [],
   );
   return {
@@ -153,6 +148,7 @@ export function podFacts(pod: RestartedPod): PodFacts | undefined {
     revision: metadata.labels?.['controller-revision-hash'],
     createdAt: Date.parse(metadata.creationTimestamp),
     ready: isReady(pod),
+    trouble: isReady(pod) ? undefined : troubleOf(pod),
     since: timeOf(status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime),
     crashedAt: crashes.length > 0 ? Math.max(...crashes) : undefined,
     terminating: isDeleting(pod),

@@ -32,12 +32,19 @@ export function named(pods: ZonedPod[]): string {
   return some(pods.map(({ name }) => name)) + (zones.length > 0 ? ` in ${some(zones)}` : '');
 }
 
+/** "; web-3 cannot pull its image", for the first pod that has a fault. */
+export function faultOf(pods: ZonedPod[]): string {
+  const pod = pods.find(({ trouble, terminating }) => trouble?.fault && !terminating);
+  return pod ? `; ${pod.name} ${pod.trouble?.fault ?? ''}` : '';
+}
+
 /** The wait for `pods` to finish terminating and be available, or nothing if they all are. */
 export function awaitPods(rollout: Rollout, pods: ZonedPod[]): Wait | undefined {
   const stopping = pods.filter(({ terminating }) => terminating);
   if (stopping.length > 0) return wait('WaitingForPods', `Waiting for ${named(stopping)} to terminate`);
   const unready = pods.filter(({ ready }) => !ready);
-  if (unready.length > 0) return wait('WaitingForPods', `Waiting for ${named(unready)} to be ready`);
+  if (unready.length > 0)
+    return wait('WaitingForPods', `Waiting for ${named(unready)} to be ready${faultOf(unready)}`);
 
   const young = pods.filter((pod) => !isAvailable(rollout, pod));
   if (young.length === 0) return undefined;

@@ -38,7 +38,7 @@ release created ("others"). Helm would refuse the whole release for one of the o
 {{- if include "pawl.installsCrds" . }}{{ $wanted = append $wanted (.Files.Get "generated/crds/suspensions.pawl.dev.yaml" | fromYaml) }}{{ end }}
 {{- $own := list }}
 {{- $others := list }}
-{{- range $wanted }}
+{{- range uniq $wanted }}
 {{- $live := lookup "apiextensions.k8s.io/v1" "CustomResourceDefinition" "" .metadata.name }}
 {{- $owner := dig "metadata" "annotations" dict $live }}
 {{- $ours := and (eq (get $owner "meta.helm.sh/release-name") $.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $.Release.Namespace) }}
