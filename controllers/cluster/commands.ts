@@ -25,3 +25,21 @@ export const dryRun: Command<typeof settings> = {
   settings,
   run: async (invocation) => (await import('./command-dry-run.ts')).runDryRun(invocation),
 };
+
+const backupSettings = {
+  namespace: {
+    ...text('name', 'the Cluster’s namespace, or else "default"', dnsLabel),
+    short: '-n',
+    limiting: true,
+  },
+};
+
+export const backup: Command<typeof backupSettings> = {
+  name: 'backup',
+  description: 'back a TiDB Cluster up now, wait for the end, and print where the backup is',
+  examples: ['pawl backup --cluster shop -n team-a', 'pawl backup --cluster shop --detach'],
+  formats: ['json', 'yaml'],
+  flags: { '--cluster <name>': 'the Cluster', '--detach': 'only ask for the backup' },
+  settings: backupSettings,
+  run: async (invocation) => (await import('./command-backup.ts')).runBackup(invocation),
+};

@@ -1,5 +1,5 @@
 import { defineController, defineReconciler, Secrets } from 'pawl';
-import { dryRun } from './commands.ts';
+import { backup, dryRun } from './commands.ts';
 import { borrowedCrds, NodePools } from './domain/kinds.ts';
 import { FINALIZER, HOLD } from './domain/names.ts';
 import { DATA_PLANE_ACCESS } from './domain/permissions.ts';
@@ -26,7 +26,7 @@ export const cluster = defineController({
     ...[Networks, Secrets].map((type) => ({ type, name: HOLD })),
   ],
   settings,
-  commands: [dryRun],
+  commands: [dryRun, backup],
   simulate: async (api, signal) => (await import('./sandbox/data-plane.ts')).offerDataPlane(api, signal),
   demo: {
     settings: { tidbPoll: '500ms' },

@@ -1,4 +1,15 @@
-import { isDeleting, keyText, Secrets, selectorText, type Digester, type Key, type Watches } from 'pawl';
+import {
+  isDeleting,
+  keyText,
+  Secrets,
+  selectorText,
+  type Condition,
+  type Digester,
+  type Key,
+  type Watches,
+} from 'pawl';
+import { BACKED_UP, backupProblem } from './domain/backup-health.ts';
+import type { Problem } from './domain/graph.ts';
 import { TOKEN_AUTH_LABELS } from './domain/names.ts';
 import { Accounts, Networks, Revisions } from './domain/references.ts';
 import { Clusters } from './domain/resource.ts';
@@ -8,16 +19,26 @@ function accountOf(planeSpec: PlaneSpec | undefined): string | undefined {
   return planeSpec?.provider === 'kubernetes' ? undefined : planeSpec?.accountRef.name;
 }
 
+function failureIn(conditions: Condition[] = []): Problem | undefined {
+  const { status, reason = '' } = conditions.find(({ type }) => type === BACKED_UP) ?? {};
+  return status === 'False' ? { reason, message: '' } : undefined;
+}
+
 /** Only the control plane is watched. Data planes and clouds are polled by the workflow. */
 export function watch(watches: Watches): Digester {
   const clusters = watches.watch(Clusters, {
-    keep: ({ metadata, spec }) => ({
+    keep: ({ metadata, spec, status }) => ({
       namespace: metadata.namespace,
       name: metadata.name,
       network: spec.networkName ? { namespace: metadata.namespace, name: spec.networkName } : undefined,
       account: accountOf(spec.kubernetes),
       revision: spec.configRevisionRef?.name,
       deleting: metadata.deletionTimestamp !== undefined,
+      backup: spec.backup && {
+        lastGood: status?.backup?.lastGood,
+        overdueAt: status?.backup?.overdueAt,
+        failure: failureIn(status?.conditions),
+      },
       // A change to these does not change the generation.
       metadata: [metadata.finalizers, ownEntries(metadata.labels), ownEntries(metadata.annotations)],
     }),
@@ -67,6 +88,26 @@ export function watch(watches: Watches): Digester {
     ['namespace', 'name'],
     (key) =>
       clusters.get(key)?.deleting !== false || revisionOf(key) ? [] : [[[key.namespace ?? '', key.name], 1]],
+  );
+
+  watches.gauge(
+    'pawl_cluster_last_backup_timestamp_seconds',
+    'The moment that the last good backup of each TiDB Cluster holds, in Unix time.',
+    ['namespace', 'name'],
+    (key) => {
+      const time = clusters.get(key)?.backup?.lastGood?.time;
+      return time ? [[[key.namespace ?? '', key.name], Date.parse(time) / 1000]] : [];
+    },
+  );
+  // Worked out at each scrape, so that a backup becomes overdue even if no worker runs or the Cluster is paused.
+  watches.gauge(
+    'pawl_cluster_backup_problem',
+    '1 for each TiDB Cluster whose backups fail or are overdue.',
+    ['namespace', 'name', 'reason'],
+    (key) => {
+      const problem = backupProblem(clusters.get(key)?.backup, Date.now());
+      return problem ? [[[key.namespace ?? '', key.name, problem.reason], 1]] : [];
+    },
   );
 
   return {

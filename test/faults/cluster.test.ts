@@ -6,7 +6,7 @@ import { awsAction } from '../../controllers/cluster/sandbox/aws.ts';
 import { keyText, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
 import { react } from '../../sandbox/react.ts';
 import { nameKubernetesWrite } from '../../testing/faults/traffic.ts';
-import { startSite } from '../support/cluster-site.ts';
+import { ROLE, startSite } from '../support/cluster-site.ts';
 import { isAwsWrite, on, Shop } from '../support/cluster.ts';
 import { conditionsOf, deleteIfPresent } from '../support/objects.ts';
 import { apiProxy } from '../support/proxies.ts';
@@ -162,6 +162,8 @@ async function stage(site, { losses, keys }, copy) {
       ],
       service: [service('192.0.2.0/24'), service('198.51.100.0/24')],
       tokenAuth: [true, false],
+      workloadIdentity: [{ awsRoleArn: `${ROLE}tikv` }, {}],
+      imagePullSecrets: [[{ name: 'absent' }], []],
       dataRetention: ['Delete', 'Retain'],
     },
     bad: [{ version: 'v7.5.0' }, { tikv: tikv(1) }],
@@ -181,6 +183,8 @@ faultTests({
     networkName: 'immutable',
     kubernetes: 'immutable',
     encryption: 'immutable',
+    restore: 'immutable; cluster-backups.test.ts restores',
+    backup: 'cluster-backups.test.ts edits it',
     version: 'it can only rise, so it could not be put back',
   },
   keyWrites: [

@@ -5,7 +5,7 @@ import { createNamespace, kube } from '../support/stack.ts';
 import { beginScaleIn, expectDatabase, lives, SMALL, uidsOf } from './tidb/lives.ts';
 import { sideBySide, startSite } from './tidb/site.ts';
 
-const site = await startSite('v1', ['-resync-duration=3s', '-kube-client-qps=100', '-kube-client-burst=200']);
+const site = await startSite('v1');
 const scenario = sideBySide(site);
 lives(scenario);
 

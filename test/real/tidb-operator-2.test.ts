@@ -6,12 +6,7 @@ import { kube } from '../support/stack.ts';
 import { beginScaleIn, expectDatabase, lives, SMALL } from './tidb/lives.ts';
 import { sideBySide, startSite } from './tidb/site.ts';
 
-const site = await startSite('v2', [
-  '--leader-elect=false',
-  '--metrics-bind-address=0',
-  '--health-probe-bind-address=0',
-  '--zap-log-level=error',
-]);
+const site = await startSite('v2');
 const scenario = sideBySide(site);
 lives(scenario);
 

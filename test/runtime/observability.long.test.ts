@@ -48,8 +48,8 @@ test.concurrent(
     const exported = (await prometheus.api('metadata').then(Object.keys)).filter((name) =>
       /^(pawl|zau)_/.test(name),
     );
-    // No webhook runs here.
-    const used = rules.flatMap(({ expr }) => expr.match(/pawl_(?!webhook)\w+/g) ?? []);
+    // No webhook and no TiDB Cluster runs here.
+    const used = rules.flatMap(({ expr }) => expr.match(/pawl_(?!webhook|cluster_)\w+/g) ?? []);
     expect(exported).toEqual(expect.arrayContaining(used));
     expect(exported.filter((name) => !read('docs/metrics.md').includes(`\`${name}\``))).toEqual([]);
 

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
-import { GROUPS, TidbClusters } from '../../controllers/cluster/domain/kinds.ts';
+import { BR_V1, BR_V2, GROUPS, TidbClusters } from '../../controllers/cluster/domain/kinds.ts';
 import { Networks } from '../../controllers/cluster/domain/references.ts';
 import { Clusters } from '../../controllers/cluster/domain/resource.ts';
 import { Services } from '../../domain/kubernetes.ts';
 import { Events, keyText, Namespaces, Secrets, Volumes } from '../../domain/kubernetes.ts';
+import { approvalPatch, gateId } from '../../domain/approval.ts';
 import { flag, on } from './cluster-objects.ts';
 import { eventually } from './eventually.ts';
 import { createNamespace, kube, unique } from './stack.ts';
@@ -11,6 +12,9 @@ import { Workflow } from './workflow.ts';
 
 export { flag, on };
 export const PD = 'sandbox.pawl.dev/pd';
+export const BR = 'sandbox.pawl.dev/br';
+export const OPERATORS = { v1: {}, v2: on('operator-v2') };
+export const BUCKET = { location: 's3://acme/tidb', region: 'us-east-1' };
 export const EVERYTHING = {
   dataRetention: 'Delete',
   tikv: { machineType: 'large' },
@@ -105,6 +109,28 @@ export class Shop {
   askPd(path: string, body?: object) {
     const url = `/${this.home}/pd/api/v1/${path}`;
     return body ? this.site.planeKube.postPath(url, body) : this.site.planeKube.getPath(url);
+  }
+
+  /** Its operator's Backups or Restores, oldest first, each with its `type`. */
+  async brObjects(kind = 'backups') {
+    const flags = (await this.get())?.metadata.annotations ?? {};
+    const type = (flags[flag('operator-v2')] ? BR_V2 : BR_V1)[kind];
+    const number = ({ metadata }) => Number(/\d*$/.exec(metadata.name)[0]);
+    const found = await kube.list(type, { namespace: this.home });
+    return found.map((each) => ({ ...each, type })).sort((a, b) => number(a) - number(b));
+  }
+
+  backupNames = async () => (await this.brObjects()).map(({ metadata }) => metadata.name);
+  requestBackup = (id: string) => this.annotate({ 'cloud.pawl.dev/backup-request': id });
+  putSecret = (name: string, stringData, type?: string) =>
+    kube.apply(Secrets, { metadata: this.key(name), stringData, type });
+
+  /** Stores what `pawl approve` would, for a step such as "delete the data". */
+  async approveWithoutBackup(step: string) {
+    const cluster = await this.get();
+    const revision = `${step}, generation ${cluster.metadata.generation}`;
+    const gate = gateId(cluster, { action: `${step} without a last backup`, revision });
+    await kube.patch(Clusters, this, { metadata: approvalPatch(gate, 'a test') });
   }
 
   hasHome = async () => (await kube.get(Namespaces, { name: this.home })) !== undefined;

@@ -1,5 +1,5 @@
 /** The step that checks every task, and then names the work to do or ends the pass. No other step concludes. */
-import { isDeleting, oneLine, type Conclusion, type Step } from 'pawl';
+import { isDeleting, oneLine, type Conclusion, type Gate, type Step } from 'pawl';
 import { passSpans, type PassSpans } from '../clients/spans.ts';
 import { frozenWarnings } from '../domain/features.ts';
 import { TASK_NAMES, waitFor, type Due, type Obstacles, type TaskName, type Work } from '../domain/graph.ts';
@@ -94,6 +94,19 @@ async function announceUnusedVolumes(step: Step<Cluster>, { facts }: Survey): Pr
   await step.event('Normal', 'VolumesUnused', message);
 }
 
+/** An approval is copied to the status, where the tasks read it, and the pass checks again. */
+async function askPerson(
+  { step, settings }: Context,
+  gate: Gate,
+  status: Status,
+): Promise<Work | Conclusion> {
+  const waiting = await step.awaitApproval(gate, status);
+  // The database is still watched meanwhile, and a backup that succeeds ends the wait too.
+  if (waiting) return { ...waiting, wakeInMs: settings.tidbPoll };
+  await step.record({ ...status, waived: gate.revision });
+  return { direction: 'ensure', tasks: [] };
+}
+
 async function reportOn(context: Context, survey: Survey, findings: Findings): Promise<Work | Conclusion> {
   const { step, settings, milestones } = context;
   const tasks = TASK_NAMES.flatMap((name) => dueOf(name, findings[name]));
@@ -110,6 +123,9 @@ async function reportOn(context: Context, survey: Survey, findings: Findings): P
   };
   const passed = phaseOf(cluster) === 'Creating' ? newlyReady(cluster, findings) : [];
   return milestones.passing(step, passed, async () => {
+    const { verdict } = findings.database;
+    if (tasks.length === 0 && verdict.state === 'Waiting' && verdict.gate)
+      return askPerson(context, verdict.gate, status);
     if (tasks.length === 0 && !hasShrunk(cluster, findings))
       return step.conclude(outcomeAfter(cluster, findings, settings), status);
     await step.record(status);
@@ -142,12 +158,17 @@ async function inspectDeletion(
 
   const finding = afterTry(next, obstacles[next.name]);
   const { verdict } = finding;
-  const status = { ...statusUnchecked(resource, new Date()), tasks: [taskStatus(next.name, verdict)] };
+  const status = {
+    ...survey.facts,
+    ...statusUnchecked(resource, new Date()),
+    tasks: [taskStatus(next.name, verdict)],
+  };
   const tasks = dueOf(next.name, finding);
   if (verdict.state === 'Ready' || tasks.length > 0) {
     if (!finding.unread) await step.record(status);
     return { direction: 'destroy', generation: resource.metadata.generation, tasks };
   }
+  if (verdict.state === 'Waiting' && verdict.gate) return askPerson(context, verdict.gate, status);
   if (next.name === 'access') await step.event('Warning', 'CannotNewEnvProvider', verdict.message);
   const obstacle = { ...verdict, message: `${next.name}: ${verdict.message}` };
   return step.conclude(outcomeOf(obstacle, settings), status);

@@ -2,6 +2,7 @@
 import {
   allOf,
   applyObject,
+  hasCode,
   isDeleting,
   Namespaces,
   objectName,
@@ -42,6 +43,15 @@ export function differs({ desired, live }: Pair): boolean {
 export function applying(kube: Kube, { desired, live }: Pair): Write {
   const verb = live ? (desired.mustRecreate?.(live) ? 'replace' : 'update') : 'create';
   return write(`${verb} ${objectName(desired.type, desired.metadata)}`, () => applyObject(kube, desired));
+}
+
+/** For an object that is made once and never updated. If the name is taken, the next check sees by what. */
+export function creating(kube: Kube, { type, metadata, content }: Desired): Write {
+  return write(`create ${objectName(type, metadata)}`, () =>
+    kube.create(type, { ...content, metadata }).catch((error: unknown) => {
+      if (!hasCode(error, 409)) throw error;
+    }),
+  );
 }
 
 export function applyDiffering(kube: Kube, pairs: Pair[]): Write[] {

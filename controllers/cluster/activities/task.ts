@@ -63,3 +63,8 @@ export function later(each: Write): Write {
 export function writeOrWait(what: string, run: () => Promise<boolean>, wait: Wait): Write {
   return { what, run: async () => ((await run()) ? undefined : wait) };
 }
+
+/** For a write after which the task has nothing more to do in this pass. */
+export function thenWait(each: Write, wait: Wait): Write {
+  return { ...each, run: () => each.run().then(() => wait) };
+}

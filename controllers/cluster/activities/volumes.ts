@@ -82,6 +82,8 @@ export async function leavesData(survey: Survey): Promise<boolean> {
   const { cluster, planeIsGone } = survey;
   // With the Kubernetes cluster gone, its disks could not be deleted, whatever the retention.
   if (planeIsGone) return true;
+  // A restore brings back root's password too.
+  if (cluster.status?.backup?.lastGood ?? cluster.status?.lastBackup) return true;
   const volumes = await ourVolumes(survey);
   if (cluster.status?.dataRetention !== 'Delete' || (await namespaceIsAnothers(survey)))
     return volumes.length > 0;

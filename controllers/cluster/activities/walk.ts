@@ -18,15 +18,19 @@ import type { TaskResult } from '../domain/status.ts';
 import type { Survey } from './survey.ts';
 import type { Task, Write } from './task.ts';
 import { access } from './tasks/access.ts';
+import { backups } from './tasks/backups.ts';
 import { credentials } from './tasks/credentials.ts';
 import { database } from './tasks/database.ts';
 import { disruptionBudgets } from './tasks/disruption-budgets.ts';
 import { kmsKey } from './tasks/kms-key.ts';
+import { lastBackup } from './tasks/last-backup.ts';
 import { namespace } from './tasks/namespace.ts';
 import { nodePools } from './tasks/node-pools.ts';
 import { pdHealth } from './tasks/pd-health.ts';
 import { pdSettings } from './tasks/pd-settings.ts';
+import { podAccess } from './tasks/pod-access.ts';
 import { priorityClass } from './tasks/priority-class.ts';
+import { restore } from './tasks/restore.ts';
 import { securityGroup } from './tasks/security-group.ts';
 import { service } from './tasks/service.ts';
 import { storage } from './tasks/storage.ts';
@@ -41,10 +45,14 @@ export const TASKS: Record<TaskName, Task> = {
   'priority-class': priorityClass,
   'node-pools': nodePools,
   credentials,
+  'pod-access': podAccess,
   database,
   'disruption-budgets': disruptionBudgets,
   'pd-health': pdHealth,
   'pd-settings': pdSettings,
+  restore,
+  backups,
+  'last-backup': lastBackup,
   service,
   volumes,
 };

@@ -1,5 +1,7 @@
 /** The tasks and what each needs. Workflows import this, so it uses nothing of Node's. */
 
+import type { Gate } from 'pawl';
+
 /** In the order of creation. Destruction runs in reverse. */
 const GRAPH = {
   access: [],
@@ -10,13 +12,17 @@ const GRAPH = {
   'priority-class': ['access'],
   'node-pools': ['access'],
   credentials: ['namespace'],
+  'pod-access': ['namespace'],
   // Not `node-pools`: it holds back only the replicas that need nodes.
-  database: ['storage', 'priority-class', 'credentials'],
+  database: ['storage', 'priority-class', 'credentials', 'pod-access'],
   'disruption-budgets': ['namespace'],
   // It reads whatever `database` has applied, ready or not, so a held change does not hide PD's health.
   'pd-health': ['namespace'],
   'pd-settings': ['namespace'],
-  service: ['namespace', 'security-group'],
+  restore: ['namespace'],
+  backups: ['namespace', 'restore'],
+  'last-backup': [],
+  service: ['namespace', 'security-group', 'restore'],
   volumes: ['database', 'pd-health'],
 } as const;
 
@@ -28,6 +34,8 @@ export interface Wait {
   state: 'Waiting';
   cause: string;
   message: string;
+  /** A person may end the wait by approving this. */
+  gate?: Gate;
 }
 
 export interface Failure {
@@ -52,8 +60,8 @@ export interface Health {
   faults: Problem[];
 }
 
-/** Only `pd-health` gives `health`. */
-export type Verdict = ({ state: 'Ready' } | Wait | Failure) & { health?: Health };
+/** Only `pd-health` gives `health`. A ready task gives `recheckAt` if it will have work then. */
+export type Verdict = ({ state: 'Ready'; recheckAt?: number } | Wait | Failure) & { health?: Health };
 
 /** Why a task's work could not be done in this pass, for the tasks that were tried. */
 export type Obstacles = Partial<Record<TaskName, Wait | Failure>>;

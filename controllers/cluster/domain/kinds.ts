@@ -47,6 +47,31 @@ export interface NodePool extends KubeObject {
   status?: { conditions?: Condition[]; atProvider?: { status?: string; statusMessage?: string } };
 }
 
+interface BrFolder {
+  bucket?: string;
+  prefix?: string;
+}
+
+/** A Backup or a Restore. */
+export interface BrObject extends KubeObject {
+  spec: {
+    s3?: BrFolder;
+    gcs?: BrFolder;
+    toolImage?: string;
+    backupMode?: string;
+    cleanPolicy?: string;
+    logTruncateUntil?: string;
+  };
+  status?: {
+    phase?: string;
+    conditions?: Condition[] | null;
+    commitTs?: string;
+    logCheckpointTs?: string;
+    timeCompleted?: string | null;
+    progresses?: { step?: string; progress?: number }[] | null;
+  };
+}
+
 export const Budgets = resourceType<Budget>('policy/v1', 'PodDisruptionBudget', 'poddisruptionbudgets');
 export const StorageClasses = resourceType('storage.k8s.io/v1', 'StorageClass', 'storageclasses', 'Cluster');
 export const PriorityClasses = resourceType(
@@ -71,12 +96,23 @@ export const GROUPS: Record<Component, ResourceType<Group>> = {
   tidb: resourceType(V2, 'TiDBGroup', 'tidbgroups'),
 };
 
+function brKinds(group: string): Record<'backups' | 'restores', ResourceType<BrObject>> {
+  return {
+    backups: resourceType(`${group}/v1alpha1`, 'Backup', 'backups'),
+    restores: resourceType(`${group}/v1alpha1`, 'Restore', 'restores'),
+  };
+}
+export const BR_V1 = brKinds('pingcap.com');
+export const BR_V2 = brKinds('br.pingcap.com');
+
 const CROSSPLANE = 'container.gcp.crossplane.io/v1beta1';
 export const NodePools = resourceType<NodePool>(CROSSPLANE, 'NodePool', 'nodepools', 'Cluster');
 
 export const borrowedCrds = [
-  standInCrd(TidbClusters),
-  ...[CoreClusters, ...Object.values(GROUPS), NodePools].map((type) => standInCrd(type, { status: true })),
+  ...[TidbClusters, ...Object.values(BR_V1)].map((type) => standInCrd(type)),
+  ...[CoreClusters, ...Object.values(GROUPS), ...Object.values(BR_V2), NodePools].map((type) =>
+    standInCrd(type, { status: true }),
+  ),
 ];
 
 export function loadBalancerAddress(service: Service | undefined): string | undefined {

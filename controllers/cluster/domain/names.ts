@@ -14,6 +14,7 @@ export const PROJECT = `${GROUP}/project`;
 export const POOL = `${GROUP}/pool`;
 export const AUDIT_TAG = `${GROUP}/audit-sidecar-tag`;
 export const IMAGE_TAG = /^\w[\w.-]{0,127}$/;
+export const BACKUP_REQUEST = `${GROUP}/backup-request`;
 export const AWAKE_TIME = `${GROUP}/awake-time`;
 export const TRACEPARENT = `${GROUP}/traceparent`;
 export const TOKEN_AUTH_LABELS = {

@@ -5,7 +5,7 @@ import { inNamespace, owned } from './compare.ts';
 import { configForV1 } from './config.ts';
 import { BOOTSTRAP_CONFIG } from './credentials.ts';
 import type { LiveDatabase, Size } from './holds.ts';
-import { TidbClusters, type TidbCluster } from './kinds.ts';
+import { BR_V1, TidbClusters, type TidbCluster } from './kinds.ts';
 import { anUpdatedOneIsReady, DATABASE, type Operator } from './operator.ts';
 import { podSettings } from './pods.ts';
 import { COMPONENTS, perComponent, type Component } from './schema.ts';
@@ -37,6 +37,8 @@ function componentSpec(blueprint: Blueprint, component: Component, size: Size, l
     priorityClassName: pod.priorityClassName,
     terminationGracePeriodSeconds: pod.terminationGracePeriodSeconds,
     annotations: pod.annotations,
+    imagePullSecrets: pod.imagePullSecrets,
+    serviceAccount: pod.serviceAccount,
     ...(pod.placement && { ...pod.placement, topologySpreadConstraints: [{ topologyKey: ZONE_LABEL }] }),
     ...(pod.affinity && { affinity: pod.affinity }),
     ...(storage && {
@@ -69,6 +71,8 @@ export const operatorV1: Operator = {
   name: 'TiDB Operator v1',
   objects: [{ type: TidbClusters, name: DATABASE }],
   pdService: `${DATABASE}-pd`,
+  ...BR_V1,
+  backupFinalizer: 'tidb.pingcap.com/backup-protection',
   attributesField: { type: TidbClusters, path: ['spec', 'tikv', 'volumeAttributesClassName'] },
   podLabels,
 

@@ -6,7 +6,7 @@ import { configForV2 } from './config.ts';
 import { BOOTSTRAP_CONFIG, JWKS_SECRET } from './credentials.ts';
 import { isOn } from './features.ts';
 import type { LiveDatabase, Size } from './holds.ts';
-import { CoreClusters, GROUPS, type Group } from './kinds.ts';
+import { BR_V2, CoreClusters, GROUPS, type Group } from './kinds.ts';
 import { anUpdatedOneIsReady, DATABASE, type Operator, type OperatorObjects } from './operator.ts';
 import { podSettings, type PodSettings } from './pods.ts';
 import { COMPONENTS, perComponent, type Component } from './schema.ts';
@@ -31,6 +31,8 @@ function podOverlay(component: Component, pod: PodSettings): object {
     metadata: pod.annotations && { annotations: pod.annotations },
     spec: {
       priorityClassName: pod.priorityClassName,
+      imagePullSecrets: pod.imagePullSecrets,
+      serviceAccountName: pod.serviceAccount,
       terminationGracePeriodSeconds: pod.terminationGracePeriodSeconds,
       ...(pod.placement && { ...pod.placement, topologySpreadConstraints: [spread] }),
       ...(pod.affinity && { affinity: pod.affinity }),
@@ -81,6 +83,8 @@ export const operatorV2: Operator = {
     ...COMPONENTS.map((name) => ({ type: GROUPS[name], name })),
   ],
   pdService: 'pd-pd',
+  ...BR_V2,
+  backupFinalizer: 'pingcap.com/finalizer',
   attributesField: {
     type: GROUPS.tikv,
     path: ['spec', 'template', 'spec', 'volumes', '*', 'volumeAttributesClassName'],

@@ -2,6 +2,7 @@
 import { fieldOf, type Desired, type KubeObject, type ResourceType } from 'pawl';
 import type { Blueprint } from './blueprint.ts';
 import type { LiveDatabase, Size } from './holds.ts';
+import type { BrObject } from './kinds.ts';
 import type { Component } from './schema.ts';
 
 export const DATABASE = 'db';
@@ -19,6 +20,10 @@ export interface Operator {
   /** The first is the root: deleting it has the operator remove the rest in a safe order. */
   objects: [Named, ...Named[]];
   pdService: string;
+  backups: ResourceType<BrObject>;
+  restores: ResourceType<BrObject>;
+  /** Under it, the operator stops a deleted log backup, or deletes a backup's files. */
+  backupFinalizer: string;
   /** The CRD field that names a VolumeAttributesClass. Older CRDs lack it. `*` stands for a list's item. */
   attributesField: { type: ResourceType; path: string[] };
   /** The labels of a component's pods, or of all the database's. */

@@ -2,15 +2,21 @@ import {
   Claims,
   ConfigMaps,
   Crds,
+  Events,
   Namespaces,
   Pods,
+  RoleBindings,
+  Roles,
   Secrets,
+  ServiceAccounts,
   Services,
   Volumes,
   type Permission,
 } from 'pawl';
 import {
   attributesClasses,
+  BR_V1,
+  BR_V2,
   Budgets,
   CoreClusters,
   GROUPS,
@@ -25,7 +31,7 @@ const REMOVED = [Namespaces, Services, PriorityClasses, TidbClusters, CoreCluste
 
 /** What Pawl must be allowed on a data plane. */
 export const DATA_PLANE_ACCESS: Permission[] = [
-  ...[Secrets, ConfigMaps].map((type) => ({ type, verbs: APPLY })),
+  ...[Secrets, ConfigMaps, ServiceAccounts, Roles, RoleBindings].map((type) => ({ type, verbs: APPLY })),
   ...REMOVED.map((type) => ({ type, verbs: [...APPLY, 'delete'] })),
   ...[Budgets, StorageClasses, attributesClasses('v1')].map((type) => ({
     type,
@@ -35,5 +41,12 @@ export const DATA_PLANE_ACCESS: Permission[] = [
   { type: Volumes, verbs: ['list', 'patch'] },
   { type: Claims, verbs: ['list', 'delete'] },
   { type: Pods, verbs: ['list'] },
+  // Pawl can grant the backup Jobs only what it has itself, which explains `watch`, `update` and Events.
+  ...[BR_V1, BR_V2].flatMap(({ backups, restores }) => [
+    { type: backups, verbs: [...APPLY, 'list', 'watch', 'update', 'delete'] },
+    { type: restores, verbs: ['get', 'create', 'list', 'watch', 'update'] },
+    ...[backups, restores].map((type) => ({ type, subresource: 'status', verbs: ['update'] })),
+  ]),
+  { type: Events, verbs: ['create', 'patch'] },
   { type: Crds, verbs: ['get'] },
 ];

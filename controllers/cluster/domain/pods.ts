@@ -6,6 +6,7 @@ import { configText, parseConfig } from './config.ts';
 import { isOn } from './features.ts';
 import { AUDIT_TAG, IMAGE_TAG, POOL } from './names.ts';
 import { withLocationLabels } from './pd-settings.ts';
+import { pullSecretsOf, tikvAccountName } from './pod-access.ts';
 import { poolLabel } from './pools.ts';
 import { Refusal } from './refusal.ts';
 import type { Component } from './schema.ts';
@@ -18,6 +19,8 @@ export interface PodSettings {
   config: string;
   resources: { cpu: string; memory: string };
   priorityClassName?: string;
+  imagePullSecrets?: object[];
+  serviceAccount?: string;
   terminationGracePeriodSeconds?: number;
   /** Set if the pods have node pools of their own. */
   placement?: { nodeSelector: object; tolerations: object[]; affinity: object };
@@ -95,6 +98,8 @@ export function podSettings(
     config: labelled ? configText(labelled) : (revision.config?.[component] ?? ''),
     resources: { cpu: String(cpu), memory },
     priorityClassName: isOn(cluster, 'priority-class') ? names.base : undefined,
+    imagePullSecrets: pullSecretsOf(cluster),
+    serviceAccount: component === 'tikv' ? tikvAccountName(cluster) : undefined,
     volumes: [],
     mounts: [],
     sidecars: [],

@@ -97,7 +97,9 @@ export const Revisions = defineResource({
   description: 'One fixed version of the images and configuration that Clusters run with.',
   spec: z
     .object({
-      images: z.object(images).partial(),
+      images: z
+        .object({ ...images, br: image.describe('Without a tag. The default is pingcap/br.') })
+        .partial(),
       config: z.object(configs).partial(),
       auditImage: image.describe('The audit sidecar, without a tag.'),
       diskType: string(63).describe('The default is gp3 on EKS and pd-ssd on GKE.'),

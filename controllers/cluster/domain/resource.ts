@@ -1,10 +1,18 @@
 /** The Cluster kind. */
 import { defineResource, z, type ObjectOf } from 'pawl';
+import {
+  backupSpec,
+  backupStatus,
+  RESTORE_IS_FIXED,
+  restoreSpec,
+  workloadIdentity,
+} from './backup-schema.ts';
 import { TASK_NAMES } from './graph.ts';
 import {
   apiVersion,
   dnsName,
   immutable,
+  lenient,
   perComponent,
   planeSchema,
   rules,
@@ -116,12 +124,15 @@ const spec = z.object({
   service: service.default({ type: 'ClusterIP' }),
   tokenAuth: toggle.describe('Lets users log in with tokens signed by a key of the Cluster’s own.'),
   dataRetention: retention.default('Retain').describe('Whether volumes and the key outlive the Cluster.'),
+  backup: backupSpec.optional(),
+  restore: restoreSpec.optional(),
+  workloadIdentity: workloadIdentity.optional(),
+  imagePullSecrets: z
+    .array(z.object({ name: dnsName.max(240) }))
+    .max(8)
+    .describe('Secrets in this namespace, which Pawl copies to the data plane.')
+    .optional(),
 });
-
-/** The type says what Pawl writes, but the CRD accepts more. A status that another release wrote must stay valid. */
-function lenient<T extends z.ZodType>(schema: T): T {
-  return schema.meta({ required: undefined, enum: undefined });
-}
 
 const [text, texts, time] = [z.string(), z.array(z.string()), z.iso.datetime()];
 
@@ -134,7 +145,9 @@ const taskStatus = z.object({
 
 /** A hash of a component's image, size and configuration, and the StatefulSet revision that its pods had with them. */
 const template = lenient(z.object({ hash: text, revision: text }));
-const warningReason = lenient(z.enum(['FeatureFrozen', 'FeatureIgnored', 'StoresUnlabelled']));
+const warningReason = lenient(
+  z.enum(['FeatureFrozen', 'FeatureIgnored', 'StoresUnlabelled', 'BackupNotDeleted']),
+);
 const warning = lenient(z.object({ reason: warningReason, message: text }));
 
 const db = z.object({
@@ -166,6 +179,11 @@ const status = z.object({
   data: z.object({ planeUid: text, pd: texts, tikv: texts }).partial(),
   /** PersistentVolumes that still exist, and that no pod of the database uses. */
   unusedVolumes: texts,
+  backup: backupStatus,
+  restore: lenient(z.enum(['Pending', 'Running', 'Failed', 'Complete'])),
+  lastBackup: text.describe('Where the backup before the deletion is.'),
+  /** The step that a person has approved to go on without its last backup. */
+  waived: text,
   tasks: z.array(lenient(taskStatus)),
   /** Fields and flags that have no effect. Each warning was announced once, as an Event. */
   warnings: z.array(warning),
@@ -195,6 +213,7 @@ export const Clusters = defineResource({
     },
     onlyGrows('pd'),
     onlyGrows('tikv'),
+    RESTORE_IS_FIXED,
   ],
   columns: [
     { name: 'Phase', type: 'string', jsonPath: '.status.phase' },
@@ -202,6 +221,7 @@ export const Clusters = defineResource({
     { name: 'Endpoint', type: 'string', jsonPath: '.status.endpoint' },
     { name: 'Ready', type: 'string', jsonPath: '.status.conditions[?(@.type=="Ready")].status' },
     { name: 'Degraded', type: 'string', jsonPath: '.status.conditions[?(@.type=="Degraded")].status' },
+    { name: 'Backup', type: 'date', jsonPath: '.status.backup.lastGood.time' },
   ],
 });
 

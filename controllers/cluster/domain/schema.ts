@@ -40,6 +40,11 @@ export function immutable(path: string): Rule {
   return { rule, message: 'cannot be changed', fieldPath: `.${path}` };
 }
 
+/** The type says what Pawl writes, but the CRD accepts more. A status that another release wrote must stay valid. */
+export function lenient<T extends z.ZodType>(schema: T): T {
+  return schema.meta({ required: undefined, enum: undefined });
+}
+
 export const PROVIDERS = ['eks', 'gke', 'kubernetes'] as const;
 export type Provider = (typeof PROVIDERS)[number];
 

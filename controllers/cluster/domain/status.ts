@@ -1,5 +1,6 @@
 /** Turns the tasks' verdicts into the status and the pass's outcome. */
 import { isDeleting, oneLine, setConditions, toSecond, type Condition, type Outcome } from 'pawl';
+import { BACKED_UP, backupProblem, isRestoring } from './backup-health.ts';
 import { TASK_NAMES, type Failure, type Problem, type TaskName, type Verdict, type Wait } from './graph.ts';
 import { sizeOf } from './holds.ts';
 import { phaseOf, type Cluster, type Phase, type Status, type TaskStatus } from './resource.ts';
@@ -15,6 +16,8 @@ export interface TaskResult {
 type Results = Record<TaskName, TaskResult>;
 
 type Pacing = Pick<ClusterSettings, 'tidbResync' | 'tidbPoll' | 'tidbDeadline'>;
+
+const LONG_WAITS = ['BackingUp', 'Restoring'];
 
 function allReady(results: Results): boolean {
   return TASK_NAMES.every((name) => results[name].verdict.state === 'Ready');
@@ -39,12 +42,30 @@ interface Readings {
   degraded: Reading;
 }
 
-function withReadings({ metadata, status }: Cluster, { ready, degraded }: Readings, now: Date): Condition[] {
+function backedUp({ status }: Cluster, now: Date, task?: Verdict): Reading {
+  const blocked = task?.state === 'Failed' ? { reason: 'BackupBlocked', message: task.message } : undefined;
+  const problem = backupProblem(status?.backup, now.getTime()) ?? blocked;
+  if (problem) return reading('False', problem);
+  const time = status?.backup?.lastGood?.time;
+  return time
+    ? { status: 'True', reason: 'BackupRecent', message: `The last good backup is from ${time}` }
+    : { status: 'Unknown', reason: 'NoBackupYet', message: 'The first backup has not ended yet' };
+}
+
+function withReadings(
+  cluster: Cluster,
+  { ready, degraded }: Readings,
+  now: Date,
+  backups?: Verdict,
+): Condition[] {
+  const { metadata, spec, status } = cluster;
   const conditions = [
     { type: 'Ready', ...ready },
     { type: 'Degraded', ...degraded },
+    ...(spec.backup ? [{ type: BACKED_UP, ...backedUp(cluster, now, backups) }] : []),
   ];
-  return setConditions(status?.conditions ?? [], conditions, metadata.generation ?? 0, now);
+  const kept = (status?.conditions ?? []).filter(({ type }) => spec.backup ?? type !== BACKED_UP);
+  return setConditions(kept, conditions, metadata.generation ?? 0, now);
 }
 
 function reading(status: Reading['status'], { reason, message }: Problem): Reading {
@@ -85,6 +106,12 @@ function readingsOf(cluster: Cluster, results: Results): Readings {
   if (home.state !== 'Ready' && home.cause === 'DataLost') {
     const loss = { reason: home.cause, message: home.message };
     return { ready: reading('False', loss), degraded: reading('True', loss) };
+  }
+  if (isRestoring(cluster)) {
+    const { verdict } = results.restore;
+    const reason = cluster.status?.restore === 'Failed' ? 'RestoreFailed' : 'Restoring';
+    const message = verdict.state === 'Ready' ? 'The restore has not ended' : verdict.message;
+    return { ...unchecked(cluster), ready: reading('False', { reason, message }) };
   }
   const { health } = results['pd-health'].verdict;
   if (!health) return unchecked(cluster);
@@ -133,7 +160,7 @@ export function statusAfter(cluster: Cluster, results: Results, now: Date): Stat
   const synced = allReady(results) && !hasShrunk(cluster, results);
   return {
     phase: nextPhase(cluster, synced),
-    conditions: withReadings(cluster, readingsOf(cluster, results), now),
+    conditions: withReadings(cluster, readingsOf(cluster, results), now, results.backups.verdict),
     tasks: TASK_NAMES.map((name) => {
       const since = fresh.includes(name) ? toSecond(now.toISOString()) : firstReadyAt(cluster, name);
       return taskStatus(name, results[name].verdict, since);
@@ -148,13 +175,24 @@ export function statusAfter(cluster: Cluster, results: Results, now: Date): Stat
 export function outcomeOf(obstacle: Wait | Failure, pacing: Pacing): Outcome {
   const report = { cause: obstacle.cause, reason: oneLine(obstacle.message) };
   if (obstacle.state === 'Waiting') {
-    return { ...report, state: 'Waiting', recheckMs: pacing.tidbPoll, deadlineMs: pacing.tidbDeadline };
+    // These take as long as the data is large, and report their own failure.
+    const deadlineMs = LONG_WAITS.includes(obstacle.cause) ? 24 * pacing.tidbDeadline : pacing.tidbDeadline;
+    return { ...report, state: 'Waiting', recheckMs: pacing.tidbPoll, deadlineMs };
   }
   const retry = obstacle.permanent ? { recheckMs: pacing.tidbResync } : { backOff: true as const };
   return { ...report, state: 'Stuck', ...retry };
 }
 
-export function outcomeAfter({ spec }: Cluster, results: Results, pacing: Pacing): Outcome {
+/** The time until a ready task has work, if that is sooner than the resync. */
+function restMs(results: Results, { tidbPoll, tidbResync }: Pacing, now: number): number {
+  const times = Object.values(results).map(({ verdict }) =>
+    verdict.state === 'Ready' ? (verdict.recheckAt ?? Infinity) : Infinity,
+  );
+  return Math.min(tidbResync, Math.max(tidbPoll, Math.min(...times) - now));
+}
+
+export function outcomeAfter({ spec }: Cluster, results: Results, pacing: Pacing, now = Date.now()): Outcome {
+  const recheckMs = restMs(results, pacing, now);
   const details = TASK_NAMES.map((name) => {
     const { verdict, skipped } = results[name];
     if (verdict.state === 'Ready') return `${name}: ${skipped ? 'does not apply' : 'ready'}`;
@@ -168,13 +206,13 @@ export function outcomeAfter({ spec }: Cluster, results: Results, pacing: Pacing
   const gravest = failures.find(({ permanent }) => permanent) ?? failures[0] ?? obstacles[0];
   if (!gravest) {
     const reason = `TiDB ${spec.version} is running, and every task is ready`;
-    return { state: 'Settled', cause: 'ReconcileSuccess', reason, recheckMs: pacing.tidbResync, details };
+    return { state: 'Settled', cause: 'ReconcileSuccess', reason, recheckMs, details };
   }
   // A task that is stuck must not slow the others down.
   const waits = obstacles.some(({ state }) => state === 'Waiting');
   const retries = failures.some(({ permanent }) => !permanent);
   return {
-    ...outcomeOf(gravest, pacing),
+    ...outcomeOf(gravest, { ...pacing, tidbResync: recheckMs }),
     ...(waits && { recheckMs: pacing.tidbPoll }),
     ...(retries && { backOff: true }),
     details,

@@ -10,6 +10,7 @@ import { text } from 'node:stream/consumers';
 import { pipeline } from 'node:stream/promises';
 import { Secrets, type Kube } from 'pawl';
 import { inlineKubeconfig, type Access, type ApiServer } from 'pawl/testing';
+import { simulateBackups } from './backups.ts';
 import { simulateInfrastructure } from './infrastructure.ts';
 import { simulateOperator } from './operator.ts';
 import { simulatePd, type Pd } from './pd.ts';
@@ -45,6 +46,7 @@ export async function startDataPlane(
 ): Promise<DataPlane> {
   const simulation = new Simulation(kube, signal, prefix);
   simulateInfrastructure(simulation);
+  simulateBackups(simulation);
   return servePlane(admin, simulatePd(simulation, simulateOperator(simulation)), signal, options);
 }
 

@@ -12,6 +12,8 @@ export const SCRIPT = {
   pd: 'sandbox.pawl.dev/pd',
   /** A version whose images do not exist. */
   missingVersion: 'sandbox.pawl.dev/missing-version',
+  /** `fail` or `hang`, for backups and restores. */
+  br: 'sandbox.pawl.dev/br',
   /** How many TiDB replicas are ready, at most. */
   tidbReady: 'sandbox.pawl.dev/tidb-ready',
 };

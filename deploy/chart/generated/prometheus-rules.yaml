@@ -98,3 +98,12 @@ groups:
           summary: The watcher's queue of signals has not emptied for 10 minutes
           description: Temporal is refusing or throttling them, workers are too few, or --signal-rate is too low.
           runbook_url: docs/runbook.md#signals-back-up
+      - alert: PawlBackupFailing
+        expr: max without (instance, pod) (pawl_cluster_backup_problem) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The backups of Cluster {{ $labels.namespace }}/{{ $labels.name }}: {{ $labels.reason }}"
+          description: A backup has failed or is overdue. The condition BackedUp says why.
+          runbook_url: docs/runbook.md#a-backup-fails-or-is-overdue

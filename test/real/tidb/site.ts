@@ -21,28 +21,40 @@ import { kube, sandbox, unique, workspace } from '../../support/stack.ts';
 import { CALM } from '../pd/members.ts';
 import { openDatabaseNetwork } from '../pd/network.ts';
 import { real } from '../support/programs.ts';
+import { runBrJobs } from './br.ts';
 import { runDatabases } from './kubelet.ts';
 import { runVolumes } from './volumes.ts';
 
 /** Operator v2 asks PD only every 30 s, and has no flag for that. */
-const PATIENCE_MS = 360_000;
+const PATIENCE_MS = Number(process.env.REAL_PATIENCE_MS ?? 360_000);
+const FLAGS = {
+  v1: ['-resync-duration=3s', '-kube-client-qps=100', '-kube-client-burst=200'],
+  v2: [
+    '--leader-elect=false',
+    '--metrics-bind-address=0',
+    '--health-probe-bind-address=0',
+    '--zap-log-level=error',
+    '--backup-manager-image=pingcap/tidb-backup-manager',
+  ],
+};
 
 /** An operator also watches kinds that no database here has. Their schemas take long to load, so they get none. */
 function crdsIn(folder: string) {
   return readdirSync(folder).map((file) => {
     const text = readFileSync(join(folder, file), 'utf8');
-    if (/_(tidbclusters|clusters|(pd|tikv|tidb)(group)?s)\.yaml$/.test(file)) return parse(text);
+    if (/_(tidbclusters|clusters|backups|restores|(pd|tikv|tidb)(group)?s)\.yaml$/.test(file))
+      return parse(text);
     const { group, names } = parse(text.slice(0, text.indexOf('\n  versions:'))).spec;
     return standInCrd(resourceType(`${group}/v1alpha1`, names.kind, names.plural));
   });
 }
 
-export async function startSite(operator: 'v1' | 'v2', flags: string[]) {
+export async function startSite(operator: 'v1' | 'v2') {
   const program = `tidb-operator-${operator.slice(1)}`;
   await installCrds(kube, [...cluster.crds, ...crdsIn(real(`${program}-crds`))]);
   const network = await openDatabaseNetwork(workspace, [sandbox.admin.server]);
   const databaseIn = runDatabases(network, operator);
-  const daemon = network.start(program, [real(program), ...flags], {
+  const daemon = network.start(program, [real(program), ...FLAGS[operator]], {
     KUBECONFIG: sandbox.kubeconfig,
     NAMESPACE: 'default',
   });
@@ -62,7 +74,9 @@ export async function startSite(operator: 'v1' | 'v2', flags: string[]) {
   installation.controller = 'cluster';
   await installation.start('run');
   const { name } = installation;
-  return { name, operator, daemon, databaseIn, plane, planeRequests, control, installation };
+
+  const br = runBrJobs(operator, databaseIn);
+  return { name, operator, daemon, databaseIn, plane, planeRequests, control, installation, br };
 }
 
 /** A Cluster whose waits are long enough for a real operator. It records each condition that it ever shows. */
@@ -140,6 +154,7 @@ class RealShop extends Shop {
       tasks,
       ...pods,
       ...problems.slice(-5),
+      ...this.site.br.problems.filter((line) => line.startsWith(this.home)).slice(-3),
       stores.error,
       ...complaints.slice(-8),
       ...logs,
@@ -168,6 +183,6 @@ export function sideBySide(site) {
       const error = await (results ??= bodies.map(run))[index];
       if (error) throw error;
     };
-    test(name, outcome, 3 * PATIENCE_MS);
+    test(name, outcome, 1_080_000);
   };
 }

@@ -9,6 +9,7 @@ import {
   isDeleting,
   objectName,
   Secrets,
+  secretText,
   setFinalizer,
   type Desired,
   type Key,
@@ -18,7 +19,7 @@ import {
 } from 'pawl';
 import { inNamespace, withOwnerTags } from '../../domain/compare.ts';
 import { BOOTSTRAP_CONFIG, bootstrapConfigOf, JWKS_SECRET, jwksSecretOf } from '../../domain/credentials.ts';
-import { READY } from '../../domain/graph.ts';
+import { READY, type Failure } from '../../domain/graph.ts';
 import {
   freshId,
   holdOf,
@@ -31,6 +32,7 @@ import {
 } from '../../domain/names.ts';
 import { Refusal } from '../../domain/refusal.ts';
 import { Clusters } from '../../domain/resource.ts';
+import { readSource } from '../copies.ts';
 import { applyDiffering } from '../objects.ts';
 import type { Survey } from '../survey.ts';
 import { defineTask, later, write, type Write } from '../task.ts';
@@ -116,7 +118,20 @@ function generating(survey: Survey, credential: Credential, publicPart: (value: 
   });
 }
 
-async function planRoot(survey: Survey): Promise<Write[]> {
+/** Data that comes from another database brings its root password along, and a new one would not work. */
+async function firstRoot(survey: Survey): Promise<Credential | Failure> {
+  const name = survey.cluster.spec.restore?.passwordSecretName;
+  if (!name) return ROOT;
+  const source = await readSource(survey, {
+    field: 'spec.restore.passwordSecretName',
+    name,
+    keys: [ROOT.field],
+  });
+  if ('state' in source) return source;
+  return { ...ROOT, generate: () => Promise.resolve(secretText(source, ROOT.field) ?? '') };
+}
+
+async function planRoot(survey: Survey): Promise<Write[] | Failure> {
   const { cluster, names, plane } = survey;
   const [live, objects, secret] = await Promise.all([
     readPublic(survey, ConfigMaps, BOOTSTRAP_CONFIG),
@@ -130,7 +145,10 @@ async function planRoot(survey: Survey): Promise<Write[]> {
   const booted = objects.some(Boolean);
   if (booted && live) return hold;
   const password = valueOf(survey, ROOT, secret);
-  if (!password && !booted) return [generating(survey, ROOT, (value) => bootstrapConfigOf(names, value))];
+  if (!password && !booted) {
+    const root = await firstRoot(survey);
+    return 'state' in root ? root : [generating(survey, root, (value) => bootstrapConfigOf(names, value))];
+  }
   // Pods still mount the ConfigMap. If the password is lost, use an unknown one rather than leave root open.
   const desired = bootstrapConfigOf(names, password ?? newPassword());
   return [...hold, ...applyDiffering(plane, [{ desired, live }])];
@@ -176,9 +194,9 @@ function retaining({ cluster, names, means }: Survey, { metadata, data }: Secret
 }
 
 export const credentials = defineTask({
-  observe: async (survey) => (await Promise.all([planRoot(survey), planSigningKey(survey)])).flat(),
-  ensure: (writes) => writes,
-  ready: () => READY,
+  observe: (survey) => Promise.all([planRoot(survey), planSigningKey(survey)]),
+  ensure: ([root, signingKey]) => (Array.isArray(root) ? [...root, ...signingKey] : signingKey),
+  ready: ([root]) => (Array.isArray(root) ? READY : root),
 
   /** Owner references and the namespace remove the rest. */
   async destroy(survey) {

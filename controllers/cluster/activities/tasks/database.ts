@@ -1,24 +1,15 @@
 /** TiDB Operator's objects. */
 import { Pods, selectorText, some } from 'pawl';
 import { DataClaims } from '../../domain/claims.ts';
-import { READY, waitFor, type Failure, type Wait } from '../../domain/graph.ts';
+import { READY, waitFor, type Wait } from '../../domain/graph.ts';
 import { isInUse, largestSize, whyNotModified } from '../../domain/growth.ts';
-import {
-  concernsPd,
-  decideSize,
-  mostReached,
-  needsNodes,
-  sizeOf,
-  versionOf,
-  type LiveDatabase,
-  type Size,
-} from '../../domain/holds.ts';
+import { mostReached } from '../../domain/holds.ts';
+import { guardOf, isWaived, needsLastBackup, standingOf } from '../../domain/last-backup.ts';
 import { ownOrAbsent } from '../../domain/names.ts';
 import { notRestarted, templateAfter, templateHash } from '../../domain/restarts.ts';
 import { COMPONENTS, GROUP, perComponent } from '../../domain/schema.ts';
 import { attributesClassName } from '../../domain/storage.ts';
-import { historyOf } from '../../domain/versions.ts';
-import { poolsLacking } from '../capacity.ts';
+import { readBackups } from '../backup-jobs.ts';
 import { assertDataIntact } from '../data.ts';
 import {
   allPresent,
@@ -31,12 +22,10 @@ import {
   oursInNamespace,
   type Pair,
 } from '../objects.ts';
+import { APPLIED_AT, appliedAtOf, decide, isSettled } from '../sizing.ts';
 import type { Survey } from '../survey.ts';
 import { defineTask, later } from '../task.ts';
 import { ourVolumes, settingPolicy } from '../volumes.ts';
-
-/** Sent in the same write as the change, so a crash cannot separate the two. */
-const APPLIED_AT = `${GROUP}/applied-at`;
 
 /** Shows that Pawl set the operator's force annotation, so that Pawl never removes one that a person set. */
 const FORCED = `${GROUP}/forced`;
@@ -50,29 +39,15 @@ function stamped({ desired, live }: Pair, forcing: Record<string, string> | unde
   return { live, desired: { ...desired, metadata: { ...desired.metadata, annotations } } };
 }
 
-interface Decision {
-  size: Size & { holds: (Wait | Failure)[] };
-  startedVersion?: string;
-  /** Why the database cannot be created yet. */
-  unmade?: Wait | Failure;
-}
-
-async function decide(survey: Survey, live: LiveDatabase): Promise<Decision> {
-  const { spec, status } = survey.cluster;
-  const [wanted, asked, recorded] = [sizeOf(spec), versionOf(live), status?.db];
-  const unproven = asked !== undefined && asked !== recorded?.startedVersion && asked !== recorded?.version;
-  const pd = unproven || concernsPd(wanted, live) ? await survey.pd() : { unreachable: 'not asked' };
-  const pods = Object.values(await survey.pods()).flat();
-  const served = COMPONENTS.map((component) => live[component]?.servedVersion);
-  const history = historyOf(asked, { recorded, served, pods, pd });
-  const lacking = needsNodes(wanted, live) ? await poolsLacking(survey) : {};
-  const size = decideSize(wanted, live, pd, { history, lacking });
-  // Pods that start before every zone has nodes would crowd into the other zones, and their volumes keep them there.
-  const [noNodes] = COMPONENTS.flatMap((component) => (live[component] ? [] : (lacking[component] ?? [])));
-  const isNew = !asked && !history.started;
-  // Ignore the operator's counts here. They can be briefly wrong, and a recorded version is permanent.
-  const { started: startedVersion } = historyOf(asked, { recorded, served: [], pods, pd });
-  return { size, startedVersion, unmade: isNew ? (size.holds[0] ?? noNodes) : undefined };
+/** The task `backups` takes the backup. */
+async function awaitLastBackup(survey: Survey): Promise<Wait | undefined> {
+  const { cluster } = survey;
+  const guard = guardOf(cluster, 'upgrade');
+  if (!needsLastBackup(cluster) || isWaived(cluster, guard)) return undefined;
+  const standing = standingOf(cluster, guard, (await readBackups(survey)).attempts, Date.now());
+  if ('good' in standing) return undefined;
+  const { wait } = standing;
+  return { ...wait, message: `The upgrade to ${cluster.spec.version} has not begun: ${wait.message}` };
 }
 
 export const database = defineTask({
@@ -81,20 +56,19 @@ export const database = defineTask({
     const objects = await survey.operatorObjects();
     if (!objects.every(Boolean)) await assertDataIntact(survey);
     const live = await survey.liveDatabase();
-    const decision = await decide(survey, live);
+    const decision = await decide(survey);
+    // Every other change waits too, since a new ConfigRevision may only suit the new version.
+    const held = decision.unmade ?? (decision.beginsUpgrade ? await awaitLastBackup(survey) : undefined);
     const pairs = operator
       .render(survey, decision.size, live)
       .map((desired, index) => ({ desired, live: objects[index] }));
     const found = await survey.byComponent(DataClaims);
     const claims = perComponent((component) => found[component].filter(isInUse));
     const forcing = cluster.status?.db?.version ? undefined : operator.forcing?.(objects);
-    const appliedAt = objects
-      .flatMap((each) => each?.metadata.annotations?.[APPLIED_AT] ?? [])
-      .sort()
-      .at(-1);
+    const appliedAt = appliedAtOf(objects);
     const pods = await survey.pods();
     const hashes = perComponent((component) => templateHash(survey, component));
-    return { ...decision, objects, live, pairs, claims, pods, hashes, forcing, appliedAt };
+    return { ...decision, held, objects, live, pairs, claims, pods, hashes, forcing, appliedAt };
   },
 
   facts({ live, claims, pods, hashes, startedVersion, appliedAt }, { cluster }) {
@@ -111,9 +85,9 @@ export const database = defineTask({
     return { db };
   },
 
-  ensure({ pairs, forcing, unmade }, { plane }) {
+  ensure({ pairs, forcing, held }, { plane }) {
     // While the root object is being deleted, the operator would remove anything that is created again.
-    if (unmade || allPresent(pairs) !== READY) return [];
+    if (held || allPresent(pairs) !== READY) return [];
     return pairs.flatMap((each, index) => {
       const apply = applying(plane, stamped(each, forcing));
       // Remove the force annotation, or the operator would restart a PD that has lost its quorum without checks.
@@ -123,12 +97,11 @@ export const database = defineTask({
     });
   },
 
-  ready({ objects, size, unmade, pairs, claims, pods, hashes, appliedAt }, survey) {
-    const { cluster, operator, means } = survey;
-    const obstacle = unmade ?? size.holds[0] ?? allPresent(pairs);
+  ready({ objects, size, held, pairs, claims, pods, hashes }, survey) {
+    const { cluster, operator } = survey;
+    const obstacle = held ?? size.holds[0] ?? allPresent(pairs);
     if (obstacle !== READY) return obstacle;
-    const fresh = Math.abs(Date.now() - Date.parse(appliedAt ?? '')) < means.settings.tidbSettleTime;
-    const problem = operator.whyUnready(objects, size, !fresh);
+    const problem = operator.whyUnready(objects, size, isSettled(objects, survey));
     if (problem) return waitFor('DatabaseNotReady', problem);
     const old = COMPONENTS.flatMap((each) =>
       notRestarted(cluster.status?.db?.templates?.[each], hashes[each], pods[each]),

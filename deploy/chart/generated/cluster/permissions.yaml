@@ -300,6 +300,30 @@ variants:
       - apiGroups:
           - ""
         resources:
+          - serviceaccounts
+        verbs:
+          - get
+          - create
+          - patch
+      - apiGroups:
+          - rbac.authorization.k8s.io
+        resources:
+          - roles
+        verbs:
+          - get
+          - create
+          - patch
+      - apiGroups:
+          - rbac.authorization.k8s.io
+        resources:
+          - rolebindings
+        verbs:
+          - get
+          - create
+          - patch
+      - apiGroups:
+          - ""
+        resources:
           - namespaces
         verbs:
           - get
@@ -426,6 +450,81 @@ variants:
           - pods
         verbs:
           - list
+      - apiGroups:
+          - pingcap.com
+        resources:
+          - backups
+        verbs:
+          - get
+          - create
+          - patch
+          - list
+          - watch
+          - update
+          - delete
+      - apiGroups:
+          - pingcap.com
+        resources:
+          - restores
+        verbs:
+          - get
+          - create
+          - list
+          - watch
+          - update
+      - apiGroups:
+          - pingcap.com
+        resources:
+          - backups/status
+        verbs:
+          - update
+      - apiGroups:
+          - pingcap.com
+        resources:
+          - restores/status
+        verbs:
+          - update
+      - apiGroups:
+          - br.pingcap.com
+        resources:
+          - backups
+        verbs:
+          - get
+          - create
+          - patch
+          - list
+          - watch
+          - update
+          - delete
+      - apiGroups:
+          - br.pingcap.com
+        resources:
+          - restores
+        verbs:
+          - get
+          - create
+          - list
+          - watch
+          - update
+      - apiGroups:
+          - br.pingcap.com
+        resources:
+          - backups/status
+        verbs:
+          - update
+      - apiGroups:
+          - br.pingcap.com
+        resources:
+          - restores/status
+        verbs:
+          - update
+      - apiGroups:
+          - ""
+        resources:
+          - events
+        verbs:
+          - create
+          - patch
       - apiGroups:
           - apiextensions.k8s.io
         resources:

@@ -36,6 +36,9 @@ spec:
         - name: Degraded
           type: string
           jsonPath: .status.conditions[?(@.type=="Degraded")].status
+        - name: Backup
+          type: date
+          jsonPath: .status.backup.lastGood.time
         - name: Synced
           type: string
           jsonPath: .status.conditions[?(@.type=="Synced")].status
@@ -411,6 +414,167 @@ spec:
                   enum:
                     - Retain
                     - Delete
+                backup:
+                  type: object
+                  required:
+                    - location
+                  x-kubernetes-validations:
+                    - rule: has(self.projectId) == self.location.startsWith('gs:')
+                      message: is required for a gs:// location, and only for that
+                      fieldPath: .projectId
+                    - rule: (has(self.region) || has(self.endpoint)) == self.location.startsWith('s3:')
+                      message: an s3:// location needs region or endpoint, and a gs:// location takes neither
+                      fieldPath: .region
+                  properties:
+                    location:
+                      type: string
+                      minLength: 1
+                      maxLength: 512
+                      pattern: ^(s3|gs):\/\/[a-z0-9][-a-z0-9._]+[a-z0-9](\/\w[\w.=-]*)*\/?$
+                      description: Such as s3://bucket/folder or gs://bucket/folder.
+                    region:
+                      type: string
+                      minLength: 1
+                      maxLength: 63
+                      pattern: ^[-a-z0-9]+$
+                      description: Of an S3 bucket.
+                    endpoint:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^https?:\/\/[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]{1,5})?\/?$
+                      description: Of a service that is compatible with S3.
+                    projectId:
+                      type: string
+                      minLength: 1
+                      maxLength: 100
+                      pattern: ^[a-z0-9][-a-z0-9.:]*[a-z0-9]$
+                      description: Of a GCS bucket.
+                    secretName:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: A Secret in this namespace with access_key and secret_key for S3, or credentials for GCS.
+                    schedule:
+                      default: 0 0 * * *
+                      description: Five cron fields, in UTC. The minute is one number, so backups are at most hourly.
+                      type: string
+                      minLength: 1
+                      maxLength: 100
+                      pattern: ^[0-5]?[0-9]( [-0-9A-Za-z*,/]+){4}$
+                    keepDays:
+                      default: 7
+                      description: How far back a restore must be able to go.
+                      type: integer
+                      minimum: 1
+                      maximum: 366
+                    pointInTime:
+                      default: false
+                      description: Also streams every change to the bucket.
+                      type: boolean
+                restore:
+                  type: object
+                  required:
+                    - location
+                  x-kubernetes-validations:
+                    - rule: has(self.projectId) == self.location.startsWith('gs:')
+                      message: is required for a gs:// location, and only for that
+                      fieldPath: .projectId
+                    - rule: (has(self.region) || has(self.endpoint)) == self.location.startsWith('s3:')
+                      message: an s3:// location needs region or endpoint, and a gs:// location takes neither
+                      fieldPath: .region
+                    - rule: has(self.passwordSecretName) != (has(self.withoutAccounts) && self.withoutAccounts)
+                      message: must name the Secret with the backup’s root password, unless withoutAccounts is true
+                      fieldPath: .passwordSecretName
+                    - rule: "!has(self.pointInTime) || self.pointInTime.log.startsWith('s3:') == self.location.startsWith('s3:')"
+                      message: must be in the same cloud as location
+                      fieldPath: .pointInTime.log
+                  properties:
+                    location:
+                      type: string
+                      minLength: 1
+                      maxLength: 512
+                      pattern: ^(s3|gs):\/\/[a-z0-9][-a-z0-9._]+[a-z0-9](\/\w[\w.=-]*)*\/?$
+                      description: One backup, as status.backup of its Cluster gives it.
+                    region:
+                      type: string
+                      minLength: 1
+                      maxLength: 63
+                      pattern: ^[-a-z0-9]+$
+                      description: Of an S3 bucket.
+                    endpoint:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^https?:\/\/[A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]{1,5})?\/?$
+                      description: Of a service that is compatible with S3.
+                    projectId:
+                      type: string
+                      minLength: 1
+                      maxLength: 100
+                      pattern: ^[a-z0-9][-a-z0-9.:]*[a-z0-9]$
+                      description: Of a GCS bucket.
+                    secretName:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: A Secret in this namespace with access_key and secret_key for S3, or credentials for GCS.
+                    pointInTime:
+                      type: object
+                      required:
+                        - log
+                        - time
+                      properties:
+                        log:
+                          type: string
+                          minLength: 1
+                          maxLength: 512
+                          pattern: ^(s3|gs):\/\/[a-z0-9][-a-z0-9._]+[a-z0-9](\/\w[\w.=-]*)*\/?$
+                          description: As in status.backup.pointInTime.log.
+                        time:
+                          type: string
+                          maxLength: 40
+                          format: date-time
+                          description: Later than the backup in location.
+                    passwordSecretName:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: A Secret in this namespace whose password is root’s in the backup.
+                    withoutAccounts:
+                      type: boolean
+                      description: Leaves out users and privileges, and gives root a new password.
+                workloadIdentity:
+                  type: object
+                  description: Who TiKV and the backup Jobs are in the cloud, for a bucket with no secretName.
+                  properties:
+                    awsRoleArn:
+                      type: string
+                      minLength: 1
+                      maxLength: 2048
+                      pattern: ^arn:aws[-a-z]*:iam::[0-9]{12}:role\/[\w+=,.@/-]+$
+                    gcpServiceAccount:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[-a-z0-9.]+@[-a-z0-9.]+$
+                imagePullSecrets:
+                  maxItems: 8
+                  type: array
+                  items:
+                    type: object
+                    required:
+                      - name
+                    properties:
+                      name:
+                        type: string
+                        minLength: 1
+                        maxLength: 240
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  description: Secrets in this namespace, which Pawl copies to the data plane.
               required:
                 - version
                 - pd
@@ -551,6 +715,75 @@ spec:
                   type: array
                   items:
                     type: string
+                backup:
+                  type: object
+                  properties:
+                    lastGood:
+                      type: object
+                      properties:
+                        location:
+                          type: string
+                        time:
+                          type: string
+                          format: date-time
+                        version:
+                          type: string
+                    recent:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          location:
+                            type: string
+                          time:
+                            type: string
+                            format: date-time
+                          version:
+                            type: string
+                      description: The newest good backups, newest first.
+                    pointInTime:
+                      type: object
+                      properties:
+                        log:
+                          type: string
+                        from:
+                          type: string
+                          format: date-time
+                        to:
+                          type: string
+                          format: date-time
+                    running:
+                      type: string
+                      description: The backup that is under way.
+                    nextAt:
+                      type: string
+                      format: date-time
+                    overdueAt:
+                      type: string
+                      format: date-time
+                    failure:
+                      type: object
+                      properties:
+                        reason:
+                          type: string
+                        message:
+                          type: string
+                    request:
+                      type: object
+                      properties:
+                        id:
+                          type: string
+                        location:
+                          type: string
+                        failure:
+                          type: string
+                restore:
+                  type: string
+                lastBackup:
+                  type: string
+                  description: Where the backup before the deletion is.
+                waived:
+                  type: string
                 tasks:
                   type: array
                   items:
@@ -620,3 +853,6 @@ spec:
             - rule: "!isQuantity(self.spec.tikv.storage.size) || !quantity(self.spec.tikv.storage.size).isLessThan(quantity(oldSelf.spec.tikv.storage.size)) || (has(oldSelf.status) && has(oldSelf.status.db) && has(oldSelf.status.db.volumeSizes) && has(oldSelf.status.db.volumeSizes.tikv) && !quantity(self.spec.tikv.storage.size).isLessThan(quantity(oldSelf.status.db.volumeSizes.tikv)))"
               message: can only grow, or go back as far as status.db.volumeSizes.tikv
               fieldPath: .spec.tikv.storage.size
+            - rule: "has(self.spec.restore) ? has(oldSelf.spec.restore) && self.spec.restore == oldSelf.spec.restore : !has(oldSelf.spec.restore) || (has(oldSelf.status) && has(oldSelf.status.restore) && oldSelf.status.restore == 'Complete')"
+              message: can only be set on creation, and removed once the restore is complete
+              fieldPath: .spec.restore

@@ -66,6 +66,12 @@ spec:
                       maxLength: 253
                       pattern: ^([\w.-]+(:[0-9]+)?\/)?[\w.-]+(\/[\w.-]+)*$
                       description: Without a tag. The default is pingcap/tidb.
+                    br:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^([\w.-]+(:[0-9]+)?\/)?[\w.-]+(\/[\w.-]+)*$
+                      description: Without a tag. The default is pingcap/br.
                 config:
                   type: object
                   properties:

@@ -1,0 +1,6 @@
+// Needs: tidb-operator-1, tidb-operator-1-crds, pd-server
+import { backups } from './tidb/backups.ts';
+import { sideBySide, startSite } from './tidb/site.ts';
+
+const scenario = sideBySide(await startSite('v1'));
+backups(scenario);
