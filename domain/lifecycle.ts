@@ -27,6 +27,8 @@ export interface SignalHint {
   receipt?: string;
   /** The cluster name. It asks a run that has no search attributes to add them. */
   indexAs?: string;
+  /** A hash of the watcher's code and of the controller's settings. The pass puts it in the memo. */
+  release?: string;
   /** What the search attribute `PawlReason` is to hold. The watcher leaves this out if Temporal lacks the attribute. */
   reasonColumn?: ReasonColumn;
   /** A `Suspension` covers the virtual resource. The pass then looks for it first, even if it would begin with a sleep. */
@@ -212,6 +214,7 @@ export interface Memo {
   reason: string;
   since: string;
   progress?: Progress;
+  release?: string;
 }
 
 /** The answer to the `status` query. Times are ISO 8601, on Temporal's clock. */

@@ -89,6 +89,13 @@ export interface CommonStatus {
 
 const WHILE_UNREADY = ['Reconciling', 'Stalled'];
 
+/** False under another project's CRD, which holds none of these fields. The status may be anyone's, so of any shape. */
+export function showsUnsettled(status: CommonStatus | undefined, generation = 0): boolean {
+  const { observedGeneration = generation, conditions } = status ?? {};
+  const isUnready = (condition: Condition | null): boolean => WHILE_UNREADY.includes(condition?.type ?? '');
+  return observedGeneration !== generation || (Array.isArray(conditions) && conditions.some(isUnready));
+}
+
 /**
  * The kstatus fields for a report. Pawl's CRDs give `observedGeneration` a default, so a status without it is under
  * another project's CRD, which would prune these fields. Writing them there would repeat on every pass.

@@ -65,6 +65,11 @@ export interface Digester<D = unknown, F = unknown> {
   isExpected?(before: D, after: D): boolean;
   /** A small JSON value sent with the `reconcile` signal, which can save the pass some work: see `Pass.forecast`. */
   forecast?(resource: Key): F | undefined;
+  /**
+   * If the caches show that a pass would write nothing and end Settled, the reason that it would give. When the watcher
+   * starts or lists again, it then sends no signal to a workflow that already shows that reason.
+   */
+  restingReason?(resource: Key): string | undefined;
   /** Changes of one resource's digest are signalled no more often than this. */
   minIntervalMs?: number;
   /** For a virtual kind: every resource that should have a workflow. */

@@ -7,7 +7,7 @@ import { toMarkdown, toSecond } from '../domain/text.ts';
 
 const STATE_ATTRIBUTE = { name: 'PawlState', type: 'KEYWORD' } as const;
 
-export type Shown = Omit<Memo, 'target'>;
+export type Shown = Omit<Memo, 'target' | 'release'>;
 
 /** Reads the memo, which a new run inherits. So the shown state need not be part of the carried state. */
 export function shown(): Shown {
@@ -25,15 +25,16 @@ export function shown(): Shown {
  * and null removes it.
  */
 export function show(
-  report: Report & { progress?: Progress | null },
+  report: Report & { progress?: Progress | null; release?: string },
   column: ReasonColumn | undefined,
 ): void {
-  const { state, reason, progress } = report;
+  const { state, reason, progress, release } = report;
+  const renewed = release !== undefined && release !== workflowInfo().memo?.release;
   const before = shown();
   const moved = progress !== undefined && progress?.text !== before.progress?.text;
   const since = state === before.state ? {} : { state, since: new Date().toISOString() };
-  if (state !== before.state || reason !== before.reason || moved)
-    upsertMemo({ ...since, reason, ...(moved && { progress }) });
+  if (state !== before.state || reason !== before.reason || moved || renewed)
+    upsertMemo({ ...since, reason, ...(moved && { progress }), ...(renewed && { release }) });
 
   // Upserting an unregistered attribute would fail every workflow task, so a run that started without one skips it.
   const { typedSearchAttributes: indexed } = workflowInfo();

@@ -87,6 +87,8 @@ class Loop<S, M> {
   #eventAt?: number;
   /** One for each signal since the last pass began. Several are all ignored, since their order is unknown. */
   #forecasts: unknown[] = [];
+  /** From the watcher's last signal. */
+  #release?: string;
   #current?: RunningPass<S, M>;
   #nextPassAt?: number;
   #details?: string[];
@@ -143,10 +145,13 @@ class Loop<S, M> {
     if (!Object.hasOwn(SIGNALS, signal)) return;
     this.#requested = true;
     this.#background = false;
-    const { eventAt, forecast, suspended, indexAs, receipt, reasonColumn } = Object(hint) as SignalHint;
+    const { eventAt, forecast, suspended, indexAs, receipt, reasonColumn, release } = Object(
+      hint,
+    ) as SignalHint;
     this.#overran &&= signal === 'reconcile' && receipt !== undefined;
     addSearchAttributes(this.#target, indexAs);
     if (receipt !== undefined) this.#state.reasonColumn = reasonColumn;
+    if (typeof release === 'string') this.#release = release;
     this.#forecasts = [...this.#forecasts.slice(0, 1), forecast];
     if (typeof eventAt === 'number') this.#eventAt ??= eventAt;
     if (suspended && this.#target.virtual && !this.#state.suspended)
@@ -208,7 +213,7 @@ class Loop<S, M> {
     const { state, waiting, backOff, wakeInMs = Infinity } = conclusion;
     this.#state.failures = state === 'Stuck' && !waiting ? this.#state.failures + 1 : 0;
     this.#details = conclusion.details;
-    show({ progress: null, ...conclusion }, this.#state.reasonColumn);
+    show({ progress: null, ...conclusion, release: this.#release }, this.#state.reasonColumn);
     this.#remember(pass, conclusion, pass.seen);
     if (!backOff) return conclusion;
     return { ...conclusion, wakeInMs: Math.min(wakeInMs, backoffMs(this.#state.failures, Math.random())) };

@@ -29,7 +29,7 @@ async function virtualKeys(reconciler: Reconciler, tools: Tools, settings: Value
   const tracker = new Tracker(
     reconciler,
     host,
-    { ...ports, wake: () => undefined, anyInstalled: () => false },
+    { ...ports, wake: () => undefined, compare: () => undefined, anyInstalled: () => false },
     settings,
   );
   const crashed = Promise.race([...sources.values()].map((source) => source.crashed));

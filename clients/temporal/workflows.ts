@@ -23,15 +23,19 @@ export interface Start {
   taskQueue: string;
   target: Target;
   searchAttributes: boolean;
+  release?: string;
+  /** The reason, if the watcher's caches show the resource Settled. Starting with that saves the first pass two upserts. */
+  settled?: string;
 }
 
 function startOptions(start: Start, replaces?: string): WorkflowStartOptions {
-  const { clusterName, taskQueue, target } = start;
+  const { clusterName, taskQueue, target, release, settled } = start;
   const input: WorkflowInput = { target, replaces };
   const memo: Memo = {
     target,
-    state: 'Progressing',
-    reason: 'Waiting for a worker to run the first pass',
+    state: settled === undefined ? 'Progressing' : 'Settled',
+    reason: settled ?? 'Waiting for a worker to run the first pass',
+    ...(release && { release }),
     since: new Date().toISOString(),
   };
   return {

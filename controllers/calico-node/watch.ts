@@ -7,6 +7,7 @@ import { isStray, isUnclaimedWithWork } from './domain/datastore-plan.ts';
 import {
   debounceMs,
   isExpected,
+  restingReason,
   trackDatastore,
   trackNode,
   type Digest,
@@ -135,6 +136,7 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
     keys,
     isExpected,
     isEnding: ({ ending }) => ending,
+    restingReason: (key) => restingReason(stateOf(key), Date.now()),
     exists({ name }) {
       const traces = [lookup.blocksOf, affinitiesOf, ownEndpointsOf];
       const exists = (rules().installed && !!nodes.get({ name })) || traces.some((of) => of(name).length > 0);

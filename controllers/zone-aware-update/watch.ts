@@ -10,7 +10,7 @@ import {
   type Watches,
 } from 'pawl';
 import { budgetFacts, Budgets, SHARED_BUDGETS } from './domain/budget.ts';
-import { digest, forecast, isExpected, type Digest } from './domain/digest.ts';
+import { digest, forecast, isExpected, restingReason, type Digest } from './domain/digest.ts';
 import { ZoneAwareUpdates } from './domain/resource.ts';
 import {
   podFacts,
@@ -73,6 +73,7 @@ export function watch(watches: Watches): Digester<Digest | undefined> {
   return {
     digest: fromCaches(digest),
     forecast: fromCaches(forecast),
+    restingReason: fromCaches(restingReason),
     isExpected: (before, after) => before !== undefined && after !== undefined && isExpected(before, after),
   };
 }

@@ -19,7 +19,7 @@ import {
   type BudgetFacts,
   type PodFacts,
 } from './domain/snapshot.ts';
-import { tally } from './domain/tally.ts';
+import { outcomeOf, tally, type Tally } from './domain/tally.ts';
 
 interface Digest {
   /** What a pass would write. */
@@ -55,21 +55,33 @@ export function watch(watches: Watches): Digester<Digest | undefined> {
   const podsByNode = pods.index(({ node }) => node);
   addGauges(watches, budgets);
 
+  function counted(budget: BudgetFacts): Tally {
+    const { namespace = '' } = budget;
+    const zoned = podsIn(namespace).map((pod) =>
+      pod.node !== undefined && covers(budget, pod)
+        ? { ...pod, zone: nodes.get({ name: pod.node })?.zone }
+        : pod,
+    );
+    return tally({ now: Date.now(), budget, sets: setsIn(namespace), pods: zoned });
+  }
+
   return {
     digest(key) {
       const budget = budgets.get(key);
       if (!budget || budget.problem) return undefined;
-      const { namespace = '' } = key;
-      const zoned = podsIn(namespace).map((pod) =>
-        pod.node !== undefined && covers(budget, pod)
-          ? { ...pod, zone: nodes.get({ name: pod.node })?.zone }
-          : pod,
-      );
-      const { status, uncertain } = tally({ now: Date.now(), budget, sets: setsIn(namespace), pods: zoned });
+      const { status, uncertain } = counted(budget);
       return {
         wanted: { status, uncertain, shared: true },
         stored: { status: budget.status, uncertain, shared: budget.shared },
       };
+    },
+    restingReason(key) {
+      const budget = budgets.get(key);
+      if (!budget?.shared || budget.problem) return undefined;
+      const found = counted(budget);
+      const { cause, reason, recheckMs } = outcomeOf(found, Date.now());
+      const isCalm = cause === 'Healthy' && recheckMs === undefined;
+      return isCalm && isDeepStrictEqual(found.status, budget.status) ? reason : undefined;
     },
     // A pass's own write needs no further pass.
     isExpected: (before, after) =>

@@ -16,6 +16,8 @@ export interface Wake {
   why: string;
   /** Asked as the signal is sent, so that it is no older than the signal. */
   forecast?: () => unknown;
+  /** The reason with which a new workflow can start as Settled. Also asked as the signal is sent. */
+  resting?: () => string | undefined;
   /** Whether a Suspension covers the resource. Also asked as the signal is sent. */
   suspended?: () => boolean;
 }

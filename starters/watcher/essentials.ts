@@ -1,5 +1,6 @@
 import { approvalOf } from '../../domain/approval.ts';
 import type { Key, KubeObject, Labels } from '../../domain/kubernetes.ts';
+import { showsUnsettled, type CommonStatus } from '../../domain/report.ts';
 import { isSuspended } from '../../domain/suspension.ts';
 
 /** A change to any of these interrupts a running step. A virtual resource has only its name and suspension. */
@@ -13,8 +14,14 @@ export interface Essentials extends Key {
   coveredBy?: unknown[];
 }
 
-/** Labels count only through the Suspensions that select them. */
-export function essentials(object: KubeObject): Essentials & { labels?: Labels } {
+/** What the watcher keeps of a resource's own object. Labels count only through the Suspensions that select them. */
+export interface Kept extends Essentials {
+  labels?: Labels;
+  /** Its conditions do not say that this generation is Settled. */
+  unsettled?: boolean;
+}
+
+export function essentials(object: KubeObject & { status?: CommonStatus }): Kept {
   const { namespace, name, uid, generation, deletionTimestamp, labels } = object.metadata;
   return {
     namespace,
@@ -22,6 +29,7 @@ export function essentials(object: KubeObject): Essentials & { labels?: Labels }
     uid,
     generation,
     labels,
+    unsettled: showsUnsettled(object.status, generation),
     deleting: !!deletionTimestamp,
     suspended: isSuspended(object),
     approval: approvalOf(object),

@@ -14,7 +14,7 @@ import {
 import { messageOf } from '../../domain/errors.ts';
 import { taskQueue, workflowId } from '../../domain/identity.ts';
 import { sameScope, type Signal, type SignalHint } from '../../domain/lifecycle.ts';
-import { planSweep, type KindKey, type Running, type SweepPlan } from '../../domain/sweep.ts';
+import { isAtRest, planSweep, type KindKey, type Running, type SweepPlan } from '../../domain/sweep.ts';
 import type { Controller } from '../controller.ts';
 import { foreignClusterProblem, type Installation } from '../installation.ts';
 import type { Dispatcher, Wake } from './dispatcher.ts';
@@ -36,6 +36,8 @@ export interface FleetParts {
   searchAttributes: SearchAttributes;
   receipts: Receipts;
   presence: Presence;
+  /** See `SignalHint.release`. */
+  release: string;
 }
 
 /** Signals one controller's workflows, and repairs them in the sweep. */
@@ -52,6 +54,7 @@ export class Fleet {
   readonly #toIndex = new Set<string>();
   /** When each of the last sweep's suspects was last described. */
   #describedAt = new Map<string, number>();
+  #catchingUp = false;
 
   constructor(
     readonly controller: Controller,
@@ -63,13 +66,39 @@ export class Fleet {
 
   wake(key: KindKey, wake: Wake): void {
     this.parts.dispatcher.wake(this.#taskQueue, this.#id(key), wake, (signal, eventAt, why) =>
-      this.#send(key, signal, {
-        eventAt,
-        why,
-        forecast: wake.forecast?.(),
-        suspended: wake.suspended?.() || undefined,
-      }),
+      this.#send(
+        key,
+        signal,
+        {
+          eventAt,
+          why,
+          forecast: wake.forecast?.(),
+          suspended: wake.suspended?.() || undefined,
+        },
+        wake.resting?.(),
+      ),
     );
+  }
+
+  /** After a list, signals the resting resources whose workflows show something else, or all if Temporal cannot say. */
+  catchUp(trackers: Tracker[]): void {
+    if (this.#catchingUp) return;
+    this.#catchingUp = true;
+    void listRunning(this.installation.temporal, this.#taskQueue)
+      .catch(() => [])
+      .then((runs) => {
+        this.#catchingUp = false;
+        this.#compare(trackers, runs);
+      });
+  }
+
+  #compare(trackers: Tracker[], runs: Running[]): void {
+    const memos = new Map(runs.map((run) => [run.workflowId, run.memo]));
+    for (const { kind, backlog } of trackers) {
+      backlog.compare((key, reason) =>
+        isAtRest(memos.get(this.#id({ ...key, kind })), reason, this.parts.release),
+      );
+    }
   }
 
   /** Repairs what no watch event announces: workflows that were terminated, lost, wedged or left over. */
@@ -82,7 +111,10 @@ export class Fleet {
     const listed = await listRunning(temporal, this.#taskQueue).catch((error: unknown) => {
       log.warn({ error: messageOf(error) }, 'cannot list workflows, so the sweep describes each one');
     });
-    if (listed) Object.assign(this, { running: listed, resources });
+    if (listed) {
+      Object.assign(this, { running: listed, resources });
+      this.#compare(trackers, listed);
+    }
 
     // Temporal's list can lag, so each workflow that seems to need repair is described before anything is done to it.
     const suspects = this.#suspects(await this.#plan(trackers, resources, listed ?? []));
@@ -180,21 +212,23 @@ export class Fleet {
       taskQueue: this.#taskQueue,
       target: { kind, namespace, name, clusterUid, scope, ...(virtual && { virtual }) },
       searchAttributes: this.parts.searchAttributes.available,
+      release: this.parts.release,
     };
   }
 
-  async #send(key: KindKey, signal: Signal, hint: SignalHint): Promise<void> {
+  async #send(key: KindKey, signal: Signal, hint: SignalHint, settled?: string): Promise<void> {
     const { temporal, clusterName, log } = this.installation;
-    const { searchAttributes, receipts } = this.parts;
+    const { searchAttributes, receipts, release } = this.parts;
     const workflow = this.#id(key);
     const indexAs = this.#toIndex.has(workflow) && searchAttributes.available ? clusterName : undefined;
     const [receipt, sentAt] = [randomUUID(), performance.now()];
     this.#justSignalled.set(workflow, true);
     try {
-      const runId = await signalWithStart(temporal, this.#start(key), signal, {
+      const runId = await signalWithStart(temporal, { ...this.#start(key), settled }, signal, {
         ...hint,
         receipt,
         indexAs,
+        release,
         reasonColumn: searchAttributes.reasonColumn,
       });
       receipts.add({ workflowId: workflow, runId, id: receipt, sentAt, acknowledgedAt: performance.now() });

@@ -101,6 +101,7 @@ export class Guard {
         (lastKeys = this.#try('keys', undefined, () => checkedKeys(given.keys?.() ?? [])) ?? guessKeys()),
       isExpected: (before, after) =>
         !!this.#try('isExpected', undefined, () => given.isExpected?.(before, after)),
+      restingReason: (key) => this.#try('restingReason', key, () => given.restingReason?.(key)),
       isEnding: (last) => !!this.#try('isEnding', undefined, () => given.isEnding?.(last)),
     };
   }

@@ -16,20 +16,21 @@ import type { Installation } from '../installation.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { Digester, Narrowing, Watch, WatcherFeed, Watches } from '../watches.ts';
 import { Alarms } from './alarms.ts';
+import { Backlog } from './backlog.ts';
 import { Cache } from './cache.ts';
 import type { Wake } from './dispatcher.ts';
-import { essentials, ownChange, type Essentials } from './essentials.ts';
+import { essentials, ownChange, type Essentials, type Kept } from './essentials.ts';
 import { Guard } from './guard.ts';
 import type { Keyed, Source, Subscriber } from './source.ts';
 
-/** The signals after a list are spread over this long, or a live change would wait behind all of their passes. */
-const BACKLOG_MS = 4_000;
 const UNREADABLE = 'a change that the watcher cannot read';
 
 export interface TrackerPorts {
   watch(type: ResourceType, narrowing: Narrowing): Source;
   follow(name: string, feed: WatcherFeed<Keyed>): Source;
   wake(key: Key, wake: Wake): void;
+  /** A list has left resources in the backlog to be compared with their workflows. */
+  compare(): void;
   /** Whether any of the controller's own kinds is installed. One is enough, as with two generations of an API. */
   anyInstalled(): boolean;
 }
@@ -39,7 +40,7 @@ export class Tracker {
   readonly kind: string;
   readonly #watches: { source: Source; subscriber: Subscriber }[] = [];
   /** Absent for a virtual kind. */
-  readonly #objects?: Cache<ReturnType<typeof essentials>>;
+  readonly #objects?: Cache<Kept>;
   readonly #suspensions: Cache<Key & Pick<Suspension, 'spec'>>;
   readonly #digester: Digester;
   readonly #known = new Map<string, { resource: Essentials; digest: unknown }>();
@@ -50,7 +51,14 @@ export class Tracker {
     this.#heldBack.delete(keyText(key));
     if (why) this.#announce(key, why);
   });
-  readonly #backlog = new Alarms((key) => this.revisit(key, 'a new list by the watcher'));
+  readonly backlog = new Backlog((key) => {
+    const why = 'a new list by the watcher';
+    const [forecast, resting] = [
+      (): unknown => this.#forecast(key),
+      (): string | undefined => this.#restingReason(key),
+    ];
+    this.#wake(key, { signal: 'reconcile', urgent: false, why, forecast, resting });
+  });
   /** The cause of each signal that waits for such a pause to end. */
   readonly #heldBack = new Map<string, string>();
 
@@ -150,7 +158,7 @@ export class Tracker {
 
   #resource(key: Key): Essentials | undefined {
     const object = this.#objects?.get(key);
-    const { labels, ...own }: ReturnType<typeof essentials> = object ?? { name: key.name };
+    const { labels, ...own }: Kept = { name: key.name, ...object, unsettled: undefined };
     const covering = this.#suspensions
       .values()
       .filter((each) => covers(each, { ...own, labels, kind: this.kind }));
@@ -195,17 +203,23 @@ export class Tracker {
     return cache;
   }
 
-  /** A list does not show changes that were made and undone before it, so every resource gets a pass. */
+  /** A list does not show what happened before it, so every resource gets a pass unless it is known to need none. */
   readonly #listed = (): void => {
     if (this.#gates().some(({ served }) => served)) for (const { source } of this.#watches) source.open();
     if (!this.synced) return;
     const keys = this.keys();
-    for (const [index, key] of keys.entries()) {
+    for (const key of keys) {
       const resource = this.#resource(key);
       if (resource && !this.#known.has(keyText(key))) this.#note(resource);
-      this.#backlog.set(key, (BACKLOG_MS * index) / keys.length);
     }
+    if (this.backlog.fill(keys, (key) => this.#restingReason(key))) this.ports.compare();
   };
+
+  #restingReason(key: Key): string | undefined {
+    const { resource, digest } = this.#known.get(keyText(key)) ?? {};
+    const isPlain = resource && !resource.suspended && !resource.deleting && !(digest instanceof Error);
+    return isPlain && !this.#objects?.get(key)?.unsettled ? this.#digester.restingReason?.(key) : undefined;
+  }
 
   #check(key: Key, why: string): void {
     const resource = this.#resource(key);
@@ -241,6 +255,7 @@ export class Tracker {
 
   #wake(key: Key, wake: Wake): void {
     const suspended = (): boolean => !this.#objects && !!this.#known.get(keyText(key))?.resource.suspended;
+    this.backlog.signalled(key);
     this.ports.wake(key, { ...wake, suspended });
   }
 

@@ -11,6 +11,7 @@ import { addMetrics } from './metrics.ts';
 import { Notifier, type NotifySettings } from './notifier.ts';
 import type { Presence } from './presence.ts';
 import { Receipts } from './receipts.ts';
+import { hashOfCode, releaseOf } from './release.ts';
 import { sharedSources } from './sources.ts';
 import { Tracker, type TrackerPorts } from './tracker.ts';
 
@@ -33,6 +34,9 @@ export async function runWatcher(
   presence: Presence,
 ): Promise<void> {
   const { controllers, temporal, log, readiness, signal } = installation;
+  // Keeps the process unready until the watches, which report their own readiness, are open.
+  readiness.starting('watcher');
+  const code = await hashOfCode();
   const dispatcher = new Dispatcher(
     settings.signalRate,
     (id, timeoutMs) => isAtWork(temporal, id, timeoutMs),
@@ -43,13 +47,20 @@ export async function runWatcher(
   const notifier = new Notifier(settings, installation);
   const { sources, ports } = sharedSources(installation, settings.watchTimeout);
   const watched = controllers.map((controller) => {
-    const fleet = new Fleet(controller, installation, { dispatcher, searchAttributes, receipts, presence });
+    const fleet = new Fleet(controller, installation, {
+      dispatcher,
+      searchAttributes,
+      receipts,
+      presence,
+      release: releaseOf(code, controller, settings),
+    });
+    const compare = (): void => fleet.catchUp(trackers);
     const anyInstalled = (): boolean => trackers.some(({ installed }) => installed);
-    const trackers = controller.reconcilers.map((reconciler) => {
+    const trackers: Tracker[] = controller.reconcilers.map((reconciler) => {
       const { kind } = reconciler.resource;
       const wake: TrackerPorts['wake'] = ({ namespace, name }, how) =>
         fleet.wake({ kind, namespace, name }, how);
-      return new Tracker(reconciler, installation, { ...ports, wake, anyInstalled }, settings);
+      return new Tracker(reconciler, installation, { ...ports, wake, compare, anyInstalled }, settings);
     });
     return { fleet, trackers };
   });
@@ -111,8 +122,6 @@ export async function runWatcher(
     while (dispatcher.awaited.some((id) => unsent.has(id)) && performance.now() < giveUpAt) await tick();
   }
 
-  // Keeps the process unready until the watches, which report their own readiness, are open.
-  readiness.starting('watcher');
   await Promise.race([
     persist(ensureSearchAttributes, signal),
     sleep(SEARCH_ATTRIBUTES_WAIT_MS, undefined, { signal }),

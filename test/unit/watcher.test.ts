@@ -50,6 +50,7 @@ describe('the tracker', () => {
         return {
           digest: (key) => things.get(key).colour.toUpperCase(),
           forecast: (key) => things.get(key).colour.match(/^\w/)[0],
+          restingReason: (key) => (things.get(key).colour === 'grey' ? 'It is grey' : undefined),
         };
       },
     };
@@ -58,7 +59,14 @@ describe('the tracker', () => {
       forecast?.(),
       wakes.push(`${signal} ${name}${urgent ? '!' : ''}`)
     );
-    new Tracker(reconciler, installation, { watch: () => source, wake, anyInstalled: () => false }).start();
+    const tracker = new Tracker(reconciler, installation, {
+      watch: () => source,
+      wake,
+      compare: () => undefined,
+      anyInstalled: () => false,
+    });
+    tracker.start();
+    const compare = (shows) => (tracker.backlog.compare(shows), jest.runAllTimers());
     function list(...listed) {
       const listing = source.relist();
       listed.forEach(listing.add);
@@ -66,7 +74,7 @@ describe('the tracker', () => {
       jest.runAllTimers();
     }
     list(...objects);
-    return { source, list, taken: () => wakes.splice(0) };
+    return { source, list, compare, taken: () => wakes.splice(0) };
   }
 
   test('signals every change of digest, one that reverts too, and nothing else', () => {
@@ -94,6 +102,24 @@ describe('the tracker', () => {
     list(object('b', 'red', { uid: 'again' }), object('c', 'red'));
     expect([...new Set(taken())]).toEqual(['retry a!', 'retry b!', 'reconcile b', 'reconcile c']);
   });
+
+  test('signals a resting resource only once its workflow shows something else, and only once', () => {
+    const { compare, taken } = track(object('a', 'grey'), object('b', 'grey'), object('c', 'red'));
+    expect(taken()).toEqual(['reconcile c']);
+    compare(({ name }, reason) => name === 'a' && reason === 'It is grey');
+    expect(taken()).toEqual(['reconcile b']);
+    compare(() => false);
+    expect(taken()).toEqual(['reconcile a']);
+  });
+
+  test.each([
+    { status: { observedGeneration: -1 } },
+    { status: { observedGeneration: 1, conditions: [{ type: 'Stalled' }] } },
+    object('a', 'grey', { deletionTimestamp: 'now' }),
+    object('a', 'grey', { annotations: { 'pawl.dev/suspended': 'true' } }),
+  ])('does not take %j as resting', (fields) =>
+    expect(track({ ...object('a', 'grey'), ...fields }).taken()).toEqual(['reconcile a']),
+  );
 
   test('finds that resources have gone when their whole kind goes with no event', () => {
     const { source, taken } = track(object('a', 'red'));

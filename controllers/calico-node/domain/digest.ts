@@ -2,6 +2,7 @@
 import { nextTime, shortHash } from 'pawl';
 import { allocationId } from './block.ts';
 import type { Clocks, Suspect, Timed } from './clocks.ts';
+import { nodeOutcome } from './outcome.ts';
 import { planNode } from './plan.ts';
 import type { Rules } from './rules.ts';
 import { planDatastore, type DatastoreState } from './datastore-plan.ts';
@@ -100,6 +101,14 @@ export function trackNode(state: NodeState, before: Tracked | undefined, now: nu
     ...[plan.problems, plan.holders, plan.lent].map((lines) => [...lines].sort()),
   ];
   return track(rules, { ...plan, lost, work, facts }, before, now);
+}
+
+/** A node is at rest only with nothing to do, to time or to show. */
+export function restingReason(state: NodeState, now: number): string | undefined {
+  const plan = planNode(state, {}, now);
+  const { cause, reason, details = [], would = [], recheckMs } = nodeOutcome(plan, state.rules, now);
+  const isIdle = details.length + would.length === 0 && recheckMs === undefined && plan.coolsAt === undefined;
+  return cause === 'InStep' && plan.presence === 'present' && isIdle ? reason : undefined;
 }
 
 export function trackDatastore(state: DatastoreState, before: Tracked | undefined, now: number): Tracked {

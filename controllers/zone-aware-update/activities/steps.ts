@@ -12,12 +12,13 @@ import {
   type ZoneAwareUpdate,
 } from '../domain/resource.ts';
 import type { RolloutSettings } from '../domain/settings.ts';
-import { updateFacts, type Snapshot, type UpdateFacts, type ZonedPod } from '../domain/snapshot.ts';
+import { updateFacts, type Snapshot, type ZonedPod } from '../domain/snapshot.ts';
 import {
   batchStatus,
   finishedStatus,
   pausedStatus,
   newRevisionStatus,
+  upToDate,
   type Rollout,
 } from '../domain/status.ts';
 import { reserve } from './budgets.ts';
@@ -189,11 +190,6 @@ async function noteOutage(step: RolloutStep, note: string | undefined): Promise<
     },
   });
   await step.reread();
-}
-
-function upToDate({ spec }: UpdateFacts, { updateRevision }: RolloutStatus): Outcome {
-  const reason = `Every pod of StatefulSet ${spec.statefulset ?? ''} runs ${updateRevision}`;
-  return { state: 'Settled', cause: 'UpToDate', reason };
 }
 
 /** Compares with the defaults filled in. Upstream omits zero values, and that alone is no reason to write a status. */

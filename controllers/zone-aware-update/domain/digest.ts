@@ -2,6 +2,7 @@
 import { describeBatch, nextBatch, type Planned } from './batch.ts';
 import { plan, type Plan } from './plan.ts';
 import { isUpdated, oldPods, ordinal, type Snapshot, type ZonedPod } from './snapshot.ts';
+import { upToDate } from './status.ts';
 import { faultOf, type WaitCause } from './wait.ts';
 
 export interface Digest {
@@ -78,6 +79,13 @@ export function forecast(snapshot: Snapshot): Forecast | undefined {
   if (podsLagStatus(snapshot)) return undefined;
   const batch = { ...nextBatch(next), foreseen: true } as const;
   return { batch, description: describeBatch(batch) };
+}
+
+export function restingReason(snapshot: Snapshot): string | undefined {
+  const { update } = snapshot;
+  return plan(snapshot).type === 'settled' && !update.outage
+    ? upToDate(update, update.status).reason
+    : undefined;
 }
 
 /** Whether the cache still has pods that the status counts as deleted. A batch of those would look half done. */

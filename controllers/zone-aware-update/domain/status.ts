@@ -1,7 +1,8 @@
 /** What a rollout records on its resource, and what it reads back from there. */
 import { isDeepStrictEqual } from 'node:util';
+import type { Outcome } from 'pawl';
 import type { RolloutStatus } from './resource.ts';
-import { oldPods, type SetFacts, type Snapshot } from './snapshot.ts';
+import { oldPods, type SetFacts, type Snapshot, type UpdateFacts } from './snapshot.ts';
 
 /** A snapshot whose StatefulSet exists. */
 export type Rollout = Snapshot & { set: SetFacts };
@@ -77,4 +78,9 @@ export function finishIsRecorded(rollout: Rollout): boolean {
     rollout.set.currentRevision === finished.currentRevision &&
     isDeepStrictEqual(rollout.update.status, finished)
   );
+}
+
+export function upToDate({ spec }: UpdateFacts, { updateRevision }: RolloutStatus): Outcome {
+  const reason = `Every pod of StatefulSet ${spec.statefulset ?? ''} runs ${updateRevision}`;
+  return { state: 'Settled', cause: 'UpToDate', reason };
 }
