@@ -22,9 +22,12 @@ const browser = await chromium.launch({
 afterAll(() => browser.close());
 const page = await browser.newPage({ viewport: { width: 1400, height: 1000 } });
 
-async function screenshot(name) {
+async function screenshot(name, height = 1000) {
   if (process.env.SCREENSHOT_DIR)
-    await page.screenshot({ path: join(process.env.SCREENSHOT_DIR, `${name}.png`) });
+    await page.screenshot({
+      path: join(process.env.SCREENSHOT_DIR, `${name}.png`),
+      clip: { x: 0, y: 0, width: 1400, height },
+    });
 }
 
 test('someone on call finds a stuck resource, reads the cause, sends retry, and it settles', async () => {
@@ -41,12 +44,16 @@ test('someone on call finds a stuck resource, reads the cause, sends retry, and 
     await link.waitFor({ timeout: 5_000 });
   });
   await page.getByTestId('workflows-summary-table-configuration-button').click();
-  await page.getByRole('listitem').filter({ hasText: 'PawlReason' }).getByRole('button').last().click();
+  // The last button of each entry adds or removes that column.
+  for (const column of ['Run ID', 'Type', 'Start', 'End', 'PawlReason']) {
+    const entry = page.getByRole('listitem').filter({ has: page.getByText(column, { exact: true }) });
+    await entry.getByRole('button').last().click();
+  }
   await page.keyboard.press('Escape');
   await page.getByRole('cell', { name: /pods .web-3. is forbidden/ }).waitFor();
   await page.reload();
   await link.waitFor();
-  await screenshot('stuck-list');
+  await screenshot('stuck-list', 360);
   await link.click();
   await page
     .getByRole('button', { name: /delete 1 pod in us-east-1a \(web-3\)/ })
