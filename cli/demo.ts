@@ -64,7 +64,10 @@ export async function runDemo(loaded: Loaded, scenes: string[], signal: AbortSig
           '',
         ].join('\n'),
       );
-      if (!stage.live) return stage.say('Run the demo on a terminal, and its sandbox stays up for these.');
+      if (!stage.live) {
+        stage.say('Run the demo on a terminal, and its sandbox stays up for these.');
+        return;
+      }
       stage.say(`${hints}\nThe sandbox stays up for you to explore. Ctrl-C stops and removes it.`);
       await aborted(signal);
     }

@@ -9,14 +9,14 @@ import type { Key } from '../../domain/kubernetes.ts';
 import { isConclusion, type Foreseen, type State, type StepReply } from '../../domain/lifecycle.ts';
 import { oneLine } from '../../domain/text.ts';
 import { safely } from '../../domain/writes.ts';
-import type { Calls, PassFunction, StepOptions } from '../../workflows/pass.ts';
+import type { PassFunction, StepOptions } from '../../workflows/pass.ts';
 
 const STEP_TIMEOUT_MS = 120_000;
 const MAX_STEPS = 200;
 
 export type PlannedKind = Tools & HostedKind & { pass: PassFunction<unknown, unknown>; asIfResumed: boolean };
 
-export interface Ending {
+interface Ending {
   /** The state in which the pass would end, if the plan got that far. */
   state?: State | 'Gone';
   reason?: string;
@@ -96,7 +96,7 @@ export async function planPass(kind: PlannedKind, key: Key): Promise<Planned> {
     );
   }
 
-  const calls = (summary: string, options: StepOptions = {}): Calls<unknown> =>
+  const calls = (summary: string, options: StepOptions = {}): object =>
     new Proxy(
       {},
       {

@@ -20,7 +20,10 @@ async function virtualKeys(reconciler: Reconciler, tools: Tools, settings: Value
     starting: (part: string): void => void unanswered.add(part),
     ok: answered,
     degraded: answered,
-    failing: (part: string, problem: string): void => (problems.add(problem), answered(part)),
+    failing(part: string, problem: string): void {
+      problems.add(problem);
+      answered(part);
+    },
   };
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);

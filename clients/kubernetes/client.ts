@@ -255,7 +255,7 @@ export class Kube {
       this.transport,
       { path: pathOf(type, { namespace }), lossless: type.lossless, signal: this.signal },
       options,
-      visit,
+      (event, object) => visit(event, object as T),
     );
   }
 

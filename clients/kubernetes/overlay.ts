@@ -35,11 +35,10 @@ function selects(selector: unknown, valueOf: (name: string) => string | undefine
 }
 
 function isListed(object: Stored, { query = {} }: Call): boolean {
-  const field = (path: string): string =>
-    String(
-      (path.split('.').reduce<unknown>((value, name) => (Object(value) as Fields)[name], object) as
-        string | undefined) ?? '',
-    );
+  function field(path: string): string {
+    const value = path.split('.').reduce<unknown>((outer, name) => (Object(outer) as Fields)[name], object);
+    return typeof value === 'string' ? value : value === undefined ? '' : JSON.stringify(value);
+  }
   return (
     selects(query.labelSelector, (name) => labelOf(object.metadata.labels ?? {}, name)) &&
     selects(query.fieldSelector, field)

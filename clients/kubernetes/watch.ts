@@ -1,6 +1,7 @@
 /** One watch request, read line by line. */
 import { pipeline, type Transform } from 'node:stream';
 import split from 'split2';
+import type { KubeObject } from '../../domain/kubernetes.ts';
 import { cutDeepJson } from '../../domain/nesting.ts';
 import { withDeadline } from '../async.ts';
 import { parseShallowJson } from '../json.ts';
@@ -16,14 +17,14 @@ export interface WatchOptions {
 }
 
 export type WatchEventType = 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
-type Line<T> =
-  { type: WatchEventType; object: T } | { type: 'ERROR'; object: { code: number; message: string } };
+type Line =
+  { type: WatchEventType; object: KubeObject } | { type: 'ERROR'; object: { code: number; message: string } };
 
-export function watch<T>(
+export function watch(
   transport: Transport,
   { path, lossless, signal: parent }: { path: string; lossless?: boolean; signal?: AbortSignal },
   { timeoutMs, onOpen, ...rest }: WatchOptions,
-  visit: (event: WatchEventType, object: T) => void,
+  visit: (event: WatchEventType, object: KubeObject) => void,
 ): Promise<void> {
   const timeoutSeconds = Math.ceil(timeoutMs / 1000);
   const query = { ...rest, watch: true, allowWatchBookmarks: true, timeoutSeconds };
@@ -34,7 +35,7 @@ export function watch<T>(
     try {
       // The loop is not a stage of the pipeline, which could replace the loop's error, such as a 410, with an AbortError.
       for await (const line of pipeline(response, splitter, () => undefined) as AsyncIterable<string>) {
-        const event = parseShallowJson(cutDeepJson(line), lossless) as Line<T> | undefined;
+        const event = parseShallowJson(cutDeepJson(line), lossless) as Line | undefined;
         if (!event) throw new Error('the watch sent a line that is not JSON');
         if (event.type === 'ERROR') throw new KubeError(event.object.code, event.object.message);
         visit(event.type, event.object);

@@ -12,10 +12,8 @@ const NOTHING = { runs: 0, signals: 0, activities: 0, timers: 0, upserts: 0 };
 async function listed(workflow) {
   await workflow.idle();
   await eventually(async () => {
-    const { value } = await temporal.client.workflow
-      .list({ query: `WorkflowId = "${workflow.id}"` })
-      [Symbol.asyncIterator]()
-      .next();
+    const runs = temporal.client.workflow.list({ query: `WorkflowId = "${workflow.id}"` });
+    const { value } = await runs[Symbol.asyncIterator]().next();
     expect(value.memo).toEqual((await workflow.handle.describe()).memo);
   });
 }

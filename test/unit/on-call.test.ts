@@ -1,4 +1,5 @@
 import fc from 'fast-check';
+import { progressBar } from '../../cli/on-call/follow.ts';
 import { isSuspended, lastIntent, stillApplies, suspensionPatch } from '../../domain/suspension.ts';
 import { fromMarkdown, spanText, toMarkdown } from '../../domain/text.ts';
 import { buildTimeline } from '../../domain/timeline.ts';
@@ -155,3 +156,14 @@ test('a span of time is rounded down to two units', () => {
     '1d1h',
   ]);
 });
+
+test.each([
+  [0, 4, 0],
+  [1, 4, 6],
+  [5, 4, 24],
+  [0, 0, 0],
+])('a progress bar at %i of %i has %i of its 24 cells filled', (done, total, filled) =>
+  expect(progressBar({ done, total, text: 'pods' })).toBe(
+    `${'█'.repeat(filled)}${'░'.repeat(24 - filled)} pods`,
+  ),
+);
