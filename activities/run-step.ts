@@ -107,8 +107,9 @@ function createStep(attempt: Attempt, admitted: Admitted): Step<KubeObject> {
       return conclusion;
     },
     async awaitApproval(gate, status): Promise<Conclusion | undefined> {
-      const id = gateId(resource, gate);
-      if ((await approvedGate(kube, attempt.type, resource)) === id) return undefined;
+      const approved = await approvedGate(kube, attempt.type, resource);
+      const id = gateId(resource, gate, approved);
+      if (approved === id) return undefined;
       const reason = `${AWAITS_APPROVAL} to ${gate.action}`;
       const { progress, would } = gate;
       const details = [`Gate ${id}, at revision ${gate.revision}`];

@@ -90,7 +90,7 @@ export interface Step<T extends KubeObject> {
   conclude(outcome: Outcome, status?: StatusOf<T>): Promise<Conclusion>;
   /**
    * Returns nothing if a person has approved this gate. Otherwise it ends the pass as Waiting, with no deadline, and the
-   * step must return the result. Only the last approval is kept, so ask for one gate at a time.
+   * step must return the result. Approvals are kept for only one revision, so the gates of a pass must share theirs.
    */
   awaitApproval(
     gate: Gate & Pick<Outcome, 'progress' | 'would'>,

@@ -22,9 +22,10 @@ export function behindDoor<T>(door: Door, work: () => Promise<T>): Promise<T> {
   return doors.run(door, work);
 }
 
-/** There is no door outside a step, as in a command. */
-export function currentDoor(): Door | undefined {
-  return doors.getStore();
+/** The door that a client is `bound` to, or else the running step's, if any. A plan comes before both. */
+export function currentDoor(bound?: Door): Door | undefined {
+  const current = doors.getStore();
+  return current?.pretend ? current : (bound ?? current);
 }
 
 const recorders = new AsyncLocalStorage<(change: Change) => void>();
@@ -44,9 +45,9 @@ interface WriteOptions<T> {
 export async function throughDoor<T>(
   description: string,
   write: () => Promise<T>,
-  { door = currentDoor(), recordAs = () => changeOf(description) }: WriteOptions<T> = {},
+  { door, recordAs = () => changeOf(description) }: WriteOptions<T> = {},
 ): Promise<T> {
-  await door?.permit(description);
+  await currentDoor(door)?.permit(description);
   // The writes that `write` makes through a door are parts of this one.
   const result = await recordingWrites(() => undefined, write);
   const change = recordAs(result);

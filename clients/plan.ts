@@ -10,7 +10,7 @@ import { jsonText, parseJson } from './json.ts';
 import { changeBy } from './kubernetes/changes.ts';
 import { Overlay, type Reader } from './kubernetes/overlay.ts';
 import type { Call } from './kubernetes/transport.ts';
-import { keepingSecrets } from './secrets.ts';
+import { stillKeepingSecrets } from './secrets.ts';
 
 export interface PlannedWrite extends Change {
   /** What the write is part of, such as a step's summary. */
@@ -34,12 +34,14 @@ export class Plan {
 
   /** Runs `work` with every client's writes switched off. Its reads see what earlier work of this plan would have written. */
   run<T>(step: string, work: (door: Door) => Promise<T>): Promise<T> {
+    // Once a write has failed, `work` may be cleaning up after a failure that would not happen.
+    let failure: Error | undefined;
     const door: Door = {
       permit: (description) => {
         const change = safely(changeOf(description));
-        this.writes.push({ ...change, step });
+        if (!failure) this.writes.push({ ...change, step });
         this.unknown ??= `${change.verb} ${change.object}`;
-        return Promise.reject(new PermanentError(`a plan does not ${description}`));
+        return Promise.reject((failure ??= new PermanentError(`a plan does not ${description}`)));
       },
       pretend: async (server, kind, request, real) => {
         const overlay = this.#clusters.get(server) ?? new Overlay();
@@ -48,13 +50,13 @@ export class Plan {
         const copy = <V>(value: V): V =>
           parseJson(jsonText(value ?? {}, request.lossless), request.lossless) as V;
         if (request.method === 'GET') return copy(await overlay.read(request, real));
-        if (kind && Overlay.foresees(request))
+        if (kind && !failure && Overlay.foresees(request))
           return copy(await this.#write(step, kind, overlay, { ...request, body: copy(request.body) }, real));
         const { verb = '', object = '' } = changeBy(kind, request, undefined) ?? {};
         return door.permit(`${verb} ${object}`);
       },
     };
-    return keepingSecrets(() => behindDoor(door, () => work(door)));
+    return stillKeepingSecrets(() => behindDoor(door, () => work(door)));
   }
 
   async #write(step: string, kind: string, overlay: Overlay, request: Call, real: Reader): Promise<unknown> {

@@ -15,6 +15,11 @@ export function keepingSecrets<T>(work: () => Promise<T>): Promise<T> {
   return attempts.run({ spellings: new Set(), public: '' }, work);
 }
 
+/** Like `keepingSecrets`, but work inside a step goes on with that step's secrets. */
+export function stillKeepingSecrets<T>(work: () => Promise<T>): Promise<T> {
+  return attempts.getStore() ? work() : keepingSecrets(work);
+}
+
 /** Says which resource the attempt works on. */
 export function noteResource(resource: KubeObject): void {
   const attempt = attempts.getStore();

@@ -1,4 +1,4 @@
-/** An approval is stored as the id of the one gate that it opens: on the resource, or for a virtual one in an `Approval`. */
+/** An approval is stored as the id of the gate that it opens: on the resource, or for a virtual one in an `Approval`. */
 import * as z from 'zod';
 import { shortHash } from './identity.ts';
 import type { KubeObject } from './kubernetes.ts';
@@ -29,9 +29,19 @@ export interface Gate {
   revision: string;
 }
 
-/** With the uid in it, an approval that was copied from a manifest opens nothing on a new resource. */
-export function gateId({ metadata }: KubeObject, { action, revision }: Gate): string {
-  return shortHash(JSON.stringify([metadata.uid, action, revision]));
+const MAX_PASSED = 20;
+
+/**
+ * The id that opens this gate: a hash of the revision, and one of each action that it allows. It also lists the gates of
+ * this revision that `approved` has opened, so that a pass can go through several. With the uid in it, an approval
+ * that was copied from a manifest opens nothing on a new resource.
+ */
+export function gateId({ metadata }: KubeObject, { action, revision }: Gate, approved = ''): string {
+  const own = shortHash(JSON.stringify([metadata.uid, revision]));
+  const [of, ...actions] = approved.split('-');
+  const passed = of === own ? actions : [];
+  const wanted = shortHash(action).slice(0, 8);
+  return passed.includes(wanted) ? approved : [own, ...passed.slice(-MAX_PASSED), wanted].join('-');
 }
 
 export function approvalOf({

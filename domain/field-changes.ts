@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { concealed } from './errors.ts';
 import { isMap, type Fields } from './patches.ts';
+import { parseQuantity } from './units.ts';
 
 /** `from` is absent for a field that is added, and `to` for one that is removed. */
 export interface FieldChange {
@@ -18,9 +19,19 @@ const BOOKKEEPING =
 const SECRET_FIELDS = /^(data|stringData)\b|last-applied-configuration/;
 const HIDDEN = '***';
 
-/** The API server drops an empty value from most fields. */
-function isBlank(value: unknown): boolean {
-  return [undefined, null, '', [], {}].some((blank) => isDeepStrictEqual(value, blank));
+const PLAIN_MAPS = /(^|\.)(labels|annotations|data)$/;
+const QUANTITIES = /\.(limits|requests|hard|sizeLimit)\b/;
+
+/** Whether the API server would store the two alike. An empty map can matter: as a selector, it selects everything. */
+function isSame(from: unknown, to: unknown, path: string): boolean {
+  const blanks = [undefined, null, [], ...(PLAIN_MAPS.test(path) ? [{}] : [])];
+  const isBlank = (value: unknown): boolean => blanks.some((blank) => isDeepStrictEqual(value, blank));
+  const amount = QUANTITIES.test(path) ? parseQuantity(from) : undefined;
+  return (
+    isDeepStrictEqual(from, to) ||
+    (isBlank(from) && isBlank(to)) ||
+    (amount !== undefined && amount === parseQuantity(to))
+  );
 }
 
 /** A list's items by name, if each has its own. */
@@ -43,10 +54,19 @@ function inMaps(before: Fields, after: Fields, pathOf: (key: string) => string):
   );
 }
 
+function reordering(from: unknown[], to: unknown[], path: string): FieldChange[] {
+  const namesOf = (list: unknown[]): unknown[] => list.map((item) => (item as Fields).name);
+  const [before, after] = [namesOf(from), namesOf(to)];
+  const isKept = (name: unknown): boolean => before.includes(name) && after.includes(name);
+  return isDeepStrictEqual(before.filter(isKept), after.filter(isKept))
+    ? []
+    : [{ path: `${path}[].name`, from: before, to: after }];
+}
+
 function inLists(from: unknown[], to: unknown[], path: string): FieldChange[] {
   const [before, after] = [byName(from), byName(to)];
   const itemPath = (key: string): string => `${path}[${key}]`;
-  if (before && after) return inMaps(before, after, itemPath);
+  if (before && after) return [...reordering(from, to, path), ...inMaps(before, after, itemPath)];
   if (from.length === to.length)
     return from.flatMap((item, at) => between(item, to[at], itemPath(String(at))));
   const items = [
@@ -65,13 +85,18 @@ function inTexts(from: string, to: string, path: string): FieldChange[] {
 }
 
 function between(from: unknown, to: unknown, path: string): FieldChange[] {
-  if (BOOKKEEPING.test(path) || isDeepStrictEqual(from, to) || (isBlank(from) && isBlank(to))) return [];
+  if (BOOKKEEPING.test(path) || isSame(from, to, path)) return [];
   if (Array.isArray(from) && Array.isArray(to)) return inLists(from, to, path);
-  if (typeof from === 'string' && typeof to === 'string')
-    return inTexts(concealed(from), concealed(to), path);
+  if (typeof from === 'string' && typeof to === 'string') {
+    // The old text may hold an earlier secret, which the step has not seen.
+    const isSecret = concealed(to) !== to;
+    return isSecret ? [{ path, from: HIDDEN, to }] : inTexts(concealed(from), to, path);
+  }
   const [before = {}, after = {}] = [from, to];
   // An item of a list that comes or goes is one change. The fields of any other map are listed one by one.
-  if (!isMap(before) || !isMap(after) || (path.endsWith(']') && !(from && to))) return [{ path, from, to }];
+  if (!isMap(before) || !isMap(after)) return [{ path, from, to }];
+  const isWhole = path.endsWith(']') || Object.keys({ ...before, ...after }).length === 0;
+  if (isWhole && !(from && to)) return [{ path, from, to }];
   return inMaps(before, after, (key) =>
     /^[\w-]+$/.test(key) ? `${path}${path && '.'}${key}` : `${path}[${JSON.stringify(key)}]`,
   );

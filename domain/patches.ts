@@ -33,6 +33,8 @@ interface Owners {
 /** The defaults that the API server fills in inside values that an apply replaces whole. */
 const DEFAULTS: Fields = { apiVersion: 'v1', protocol: 'TCP', scope: '*', defaultMode: 420 };
 
+const EMPTY = [false, 0, '', {}];
+
 const inside = ({ ours, theirs }: Owners, key: string): Owners => ({
   ours: ours?.[key],
   theirs: theirs?.[key],
@@ -61,14 +63,18 @@ function appliedList(live: unknown[], wanted: unknown[], owners: Owners): unknow
   const stored = new Map(live.map((item) => [keyOf(item), item]));
   const given = wanted.map((item) => {
     const key = keyOf(item);
-    return key ? applied(stored.get(key), item, inside(owners, key)) : item;
+    return { key, item: key ? applied(stored.get(key), item, inside(owners, key)) : item };
   });
-  const wantedKeys = new Set(wanted.map(keyOf));
-  const others = live.filter((item) => {
-    const { ours, theirs } = inside(owners, keyOf(item));
-    return !(ours && !theirs) && !(keyOf(item) && wantedKeys.has(keyOf(item)));
+  const wantedKeys = new Set(given.map(({ key }) => key).filter(Boolean));
+  // Other writers' items keep their places, and the given items fill the rest in their own order.
+  const merged = live.flatMap((item) => {
+    const key = keyOf(item);
+    if (wantedKeys.has(key))
+      return given.splice(0, given.findIndex((each) => each.key) + 1).map((each) => each.item);
+    const { ours, theirs } = inside(owners, key);
+    return ours && !theirs ? [] : [item];
   });
-  return [...given, ...others];
+  return [...merged, ...given.map(({ item }) => item)];
 }
 
 function applied(live: unknown, wanted: unknown, owners: Owners): unknown {
@@ -79,6 +85,8 @@ function applied(live: unknown, wanted: unknown, owners: Owners): unknown {
     if (Object.keys(ours).length === 0) return live;
     wanted = Array.isArray(live) ? [] : {};
   }
+  // The last apply set this field too, so the API server drops its empty value.
+  if (live === undefined && ours && EMPTY.some((empty) => isDeepStrictEqual(wanted, empty))) return undefined;
   const isWhole = (ours ?? theirs) !== undefined && keysOf(owners).length === 0;
   if (Array.isArray(live) && Array.isArray(wanted) && keysOf(owners).length > 0)
     return appliedList(live, wanted, owners);

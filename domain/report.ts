@@ -40,7 +40,7 @@ export function conclusionOf(
   now: number,
 ): Conclusion {
   const { state, cause, recheckMs, progress, would = [] } = outcome;
-  const reason = concealed(outcome.reason);
+  const reason = oneLine(concealed(outcome.reason));
   const conclusion: Conclusion = { state, cause, reason, wakeInMs: recheckMs };
   const summaries = would.map(({ summary }) => summary);
   const details = [...bounded(outcome.details ?? [], MAX_DETAILS), ...bounded(summaries, MAX_FORESEEN)];

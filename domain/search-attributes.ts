@@ -9,8 +9,11 @@ export const SEARCH_ATTRIBUTES = [
   'PawlState',
 ] as const;
 
-/** Apart from the others, which an administrator may have registered by hand. As Text, it takes no Keyword column. */
-export const REASON_ATTRIBUTE = { name: 'PawlReason', type: 'TEXT' } as const;
+/**
+ * Apart from the others, which an administrator may have registered by hand. It is not Text: on PostgreSQL, Temporal
+ * cannot store a Text with a colon or a quote, and then stops updating the workflow in its lists.
+ */
+export const REASON_ATTRIBUTE = { name: 'PawlReason', type: 'KEYWORD' } as const;
 
 /** Temporal's SQL stores hold no longer keyword. */
 const MAX_LENGTH = 255;
@@ -37,5 +40,10 @@ export function searchAttributesOf(
 export function reasonInColumn(report: Report, column: ReasonColumn): string {
   const needsPerson = ['Stuck', 'Suspended'].includes(report.state) || report.cause === 'AwaitingApproval';
   const text = column === 'reason' ? report.reason : report.cause;
-  return needsPerson ? oneLine(text).slice(0, MAX_LENGTH) : '';
+  // PostgreSQL also refuses half of a surrogate pair.
+  return needsPerson
+    ? oneLine(text)
+        .slice(0, MAX_LENGTH)
+        .replace(/\p{Surrogate}/gu, '')
+    : '';
 }

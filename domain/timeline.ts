@@ -1,5 +1,6 @@
 /** Reads a workflow's history as passes and steps. It needs no worker, so it works while all workers are down. */
 import { STATES, type Conclusion, type Report, type StepCall, type StepReply } from './lifecycle.ts';
+import { oneLine } from './text.ts';
 import type { Write } from './writes.ts';
 
 /** The history events that matter, with times in milliseconds. */
@@ -87,7 +88,9 @@ function endingOf(result: unknown): Ending | undefined {
   if (reply?.type === 'gone') return { outcome: 'Gone' };
   if (reply?.type !== 'done' && reply?.type !== 'suspended') return undefined;
   const { state, reason, details, gate } = reply.value ?? {};
-  return state && STATES.includes(state) ? { outcome: state, reason, details, gate } : undefined;
+  if (!state || !STATES.includes(state)) return undefined;
+  // Release 0.1.0 stored a reason as the controller gave it.
+  return { outcome: state, reason: reason && oneLine(reason), details, gate };
 }
 
 /** `happenings` are in order, and may span several runs. */

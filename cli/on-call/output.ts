@@ -43,9 +43,17 @@ export async function showingProgress<T>(work: (show: (line: string) => void) =>
   }
 }
 
+/** JSON leaves some characters as they are that a terminal would act on. */
+function escaped(json: string): string {
+  return json.replace(
+    /[\x7f-\x9f\p{Bidi_Control}]/gu,
+    (each) => `\\u${each.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
 /** Prints `value` as JSON or YAML if that was asked for, and otherwise the lines of `text`. */
 export function printAs(format: Format, value: unknown, text: () => string[]): void {
-  if (format === 'json') print(JSON.stringify(value, null, 2));
+  if (format === 'json') print(escaped(JSON.stringify(value, null, 2)));
   else if (format === 'yaml') process.stdout.write(stringify(value, { aliasDuplicateObjects: false }));
   else print(...text());
 }

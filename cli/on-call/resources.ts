@@ -25,24 +25,26 @@ export function kindSpelt(kinds: Kind[], spelling: string): Kind | undefined {
   });
 }
 
-function findKind(kinds: Kind[], spelling: string): Kind {
+function findKind(kinds: Kind[], spelling: string, otherwise: string): Kind {
   const found = kindSpelt(kinds, spelling);
   if (found) return found;
   const known = kinds.map(({ type: { kind, plural, virtual, shortNames = [] } }) =>
     [virtual === 'singleton' ? kind.toLowerCase() : plural, ...shortNames].join(' or '),
   );
-  throw new UsageError(
-    `unknown kind "${spelling}": use ${known.join(', ')}, or a kind that "pawl get -A" lists`,
-  );
+  throw new UsageError(`unknown kind "${spelling}": use ${known.join(', ')}, ${otherwise}`);
 }
 
 /** `KIND/NAME`, `KIND NAME`, `KIND`, or nothing. */
-export function parseArguments(kinds: Kind[], args: string[]): { kind?: Kind; name?: string } {
+export function parseArguments(
+  kinds: Kind[],
+  args: string[],
+  otherwise = 'or a kind that "pawl get -A" lists',
+): { kind?: Kind; name?: string } {
   const [kind, name, extra] = args.flatMap((arg) => arg.split('/'));
   if (extra !== undefined || name === '') {
     throw new UsageError('name one resource as KIND/NAME or KIND NAME, and its namespace with -n');
   }
-  return { kind: kind === undefined ? undefined : findKind(kinds, kind), name };
+  return { kind: kind === undefined ? undefined : findKind(kinds, kind, otherwise), name };
 }
 
 /** Arguments that name exactly one resource. A singleton's kind is enough. */

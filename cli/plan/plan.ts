@@ -6,6 +6,7 @@ import type { Tools } from '../../activities/step.ts';
 import { eachOf } from '../../clients/async.ts';
 import { connect } from '../../clients/kubernetes/client.ts';
 import { contextNamespace, loadKubeconfig } from '../../clients/kubernetes/config.ts';
+import { hasCode } from '../../clients/kubernetes/transport.ts';
 import { jsonText } from '../../clients/json.ts';
 import { Plan } from '../../clients/plan.ts';
 import { messageOf, UsageError } from '../../domain/errors.ts';
@@ -44,12 +45,17 @@ async function passOf(
 
 export async function plan(call: PlanCall): Promise<void> {
   const { settings, output, allNamespaces, ifResumed: asIfResumed = false } = call;
-  const { kind, name } = parseArguments(allKinds(call.loaded), call.args);
+  const { kind, name } = parseArguments(
+    allKinds(call.loaded),
+    call.args,
+    'or pass its controller with --load',
+  );
   if (name && allNamespaces) throw new UsageError('a name needs one namespace: use -n in place of -A');
   const namespace = allNamespaces
     ? undefined
     : (settings.namespace ?? (await contextNamespace(settings)) ?? 'default');
-  const kube = connect(await loadKubeconfig(settings), { userAgent: 'pawl-cli' });
+  // A plan answers its writes. One that a controller starts from elsewhere, such as a timer of its own, fails.
+  const kube = connect(await loadKubeconfig(settings), { userAgent: 'pawl-cli' }).readOnly();
   const { signal } = new AbortController();
   setMaxListeners(0, signal);
   const rows: Row[] = [];
@@ -61,7 +67,9 @@ export async function plan(call: PlanCall): Promise<void> {
     const keys = found.filter((key) => key.name === (name ?? key.name));
     if (keys.length === 0) return;
     assertRequired(controller.settings, settings);
-    const steps = await reconciler.steps(settings, tools, finalizerOf(controller));
+    const steps = await new Plan().run('start', async () =>
+      reconciler.steps(settings, tools, finalizerOf(controller)),
+    );
     const hosted = {
       ...tools,
       type,
@@ -101,13 +109,12 @@ export async function plan(call: PlanCall): Promise<void> {
     for (const reconciler of controller.reconcilers.filter(
       ({ resource }) => resource === (kind?.type ?? resource),
     )) {
-      // Writes are switched off outside steps too, as in work that a controller starts when its steps are made.
-      await new Plan()
-        .run('start', () => planKind(controller, reconciler, tools))
-        .catch((error: unknown) => {
-          if (error instanceof UsageError || kind) throw error;
-          unread.push(`${reconciler.resource.kind}: ${messageOf(error)}`);
-        });
+      await planKind(controller, reconciler, tools).catch((error: unknown) => {
+        if (settings.selector && hasCode(error, 400))
+          throw new UsageError(`--selector must be a label selector such as team=db: ${error.message}`);
+        if (error instanceof UsageError || kind) throw error;
+        unread.push(`${reconciler.resource.kind}: ${messageOf(error)}`);
+      });
     }
   }
 
@@ -120,7 +127,13 @@ export async function plan(call: PlanCall): Promise<void> {
   }
   // Read back as plain JSON, since a field may hold a bigint.
   printAs(output, JSON.parse(jsonText(rows, true)), () => planLines(rows, output === 'wide'));
-  if (rows.length === 0 && namespace && kind?.type.namespaced !== false && unread.length === 0)
+  if (
+    rows.length === 0 &&
+    namespace &&
+    !settings.selector &&
+    kind?.type.namespaced !== false &&
+    unread.length === 0
+  )
     remark(`No resources found in namespace ${namespace}. Add -A for every namespace.`);
   if (rows.some(({ state }) => state === 'Suspended'))
     remark('Add --if-resumed to see what the suspended resources would do.');

@@ -1,6 +1,5 @@
 /** Reads and stores a resource's last approval. */
 import { approvalOf, approvalPatch, Approvals } from '../../domain/approval.ts';
-import { PermanentError } from '../../domain/errors.ts';
 import type { Key, KubeObject, ResourceType } from '../../domain/kubernetes.ts';
 import { objectNameFor } from '../../domain/suspension-kind.ts';
 import type { Kube } from './client.ts';
@@ -16,7 +15,7 @@ export async function approvedGate(
 ): Promise<string | undefined> {
   if (!type.virtual) return approvalOf(resource)?.gate;
   if (!(await kube.serves(Approvals))) {
-    throw new PermanentError(
+    throw new Error(
       `the gates of a ${type.kind} need the Approval kind: add Approvals to the controller’s crds, and install them`,
     );
   }

@@ -260,7 +260,7 @@ export class Kube {
   }
 
   #call<T>(type: Partial<Pick<ResourceType, 'kind' | 'lossless'>>, request: Call): Promise<T> {
-    const door = this.door ?? currentDoor();
+    const door = currentDoor(this.door);
     if (request.method === 'GET' || isReview(request) || door?.pretend)
       return retrying(whenThrottled, this.signal, () => this.#once(type, request));
 
@@ -282,7 +282,7 @@ export class Kube {
       return reply;
     };
     noteSecrets(request.path, request.body);
-    const door = isReview(request) ? undefined : (this.door ?? currentDoor());
+    const door = isReview(request) ? undefined : currentDoor(this.door);
     return (await (door?.pretend?.(this.server, kind, { ...request, lossless }, send) ?? send(request))) as T;
   }
 }

@@ -45,8 +45,8 @@ function isListed(object: Stored, { query = {} }: Call): boolean {
   );
 }
 
-function created(body: Stored): Stored {
-  const metadata = { uid: randomUUID(), resourceVersion: '1', creationTimestamp: now(), generation: 1 };
+function created(body: Stored, name: string): Stored {
+  const metadata = { name, uid: randomUUID(), resourceVersion: '1', creationTimestamp: now(), generation: 1 };
   return { ...body, metadata: { ...body.metadata, ...metadata }, status: {} };
 }
 
@@ -76,10 +76,9 @@ export class Overlay {
   readonly #kinds = new Map<string, Map<string, Stored | undefined>>();
 
   /** Whether the result of this write can be worked out. It cannot for a token, or a call through the Service proxy. */
-  static foresees({ path, body }: Call): boolean {
+  static foresees({ path }: Call): boolean {
     const address = addressOf(path);
-    const isNamed = !!(address?.name ?? (body as Partial<KubeObject> | undefined)?.metadata?.name);
-    return isNamed && [undefined, 'status', 'eviction'].includes(address?.subresource);
+    return !!address && [undefined, 'status', 'eviction'].includes(address?.subresource);
   }
 
   async read(request: Call, real: Reader): Promise<unknown> {
@@ -109,7 +108,11 @@ export class Overlay {
     const sent = request.body as Stored;
     const isText = collection === '/api/v1/secrets' && 'stringData' in sent;
     const body = isText ? (secretContent(sent as Record<string, object>) as Stored) : sent;
-    const name = given ?? body.metadata.name;
+    const { name: chosen, generateName = '' } = Object(body.metadata) as {
+      name?: string;
+      generateName?: string;
+    };
+    const name = given ?? chosen ?? generateName + randomUUID().slice(0, 5);
     const own = given
       ? path.slice(0, (subresource && -subresource.length - 1) || undefined)
       : `${path}/${encodeURIComponent(name)}`;
@@ -125,7 +128,7 @@ export class Overlay {
 
     const removes = method === 'DELETE' || subresource === 'eviction';
     const after = !before
-      ? created(body)
+      ? created(body, name)
       : removes
         ? deleted(before, collection)
         : updated(before, { ...request, body }, subresource);

@@ -8,11 +8,9 @@ import { grpcCode, isCloud, type Temporal } from './connection.ts';
 
 /** Each Temporal server caches the search attributes for up to a minute. This allows twice that. */
 const CACHED_MS = 120_000;
-const { INDEXED_VALUE_TYPE_KEYWORD: KEYWORD, INDEXED_VALUE_TYPE_TEXT: TEXT } =
-  proto.temporal.api.enums.v1.IndexedValueType;
+const KEYWORD = proto.temporal.api.enums.v1.IndexedValueType.INDEXED_VALUE_TYPE_KEYWORD;
 const REASON = REASON_ATTRIBUTE.name;
 const ALL = [...SEARCH_ATTRIBUTES, REASON];
-const typeOf = (name: string): string => (name === REASON ? 'Text' : 'Keyword');
 const REFUSALS = [
   status.PERMISSION_DENIED,
   status.UNIMPLEMENTED,
@@ -25,7 +23,7 @@ export async function hasSearchAttributes(
   temporal: Temporal,
   names: readonly string[] = ALL,
 ): Promise<boolean> {
-  const query = names.map((name) => `${name} = "x"`).join(' AND ');
+  const query = names.map((name) => `${name} = "-"`).join(' AND ');
   try {
     await temporal.call(({ workflow }) => workflow.count(query));
     return true;
@@ -48,20 +46,14 @@ export async function registrationCommand(temporal: Temporal): Promise<string | 
   const missing = await missingSearchAttributes(temporal);
   if (missing.length === 0) return undefined;
   const [command, flags] = isCloud(temporal.config)
-    ? [
-        'tcld namespace search-attributes add',
-        missing.map((name) => `--search-attribute ${name}=${typeOf(name)}`),
-      ]
-    : [
-        'temporal operator search-attribute create',
-        missing.map((name) => `--name ${name} --type ${typeOf(name)}`),
-      ];
+    ? ['tcld namespace search-attributes add', missing.map((name) => `--search-attribute ${name}=Keyword`)]
+    : ['temporal operator search-attribute create', missing.map((name) => `--name ${name} --type Keyword`)];
   return [command, '--namespace', temporal.config.namespace, ...flags].join(' ');
 }
 
 /** All or none: a SQL store has ten Keyword columns for a namespace, and some of the five would use them up in vain. */
 async function register(temporal: Temporal, names: readonly string[]): Promise<'added' | 'some exist'> {
-  const searchAttributes = Object.fromEntries(names.map((name) => [name, name === REASON ? TEXT : KEYWORD]));
+  const searchAttributes = Object.fromEntries(names.map((name) => [name, KEYWORD]));
   const request = { namespace: temporal.config.namespace, searchAttributes };
   try {
     await temporal.call(() => temporal.connection.operatorService.addSearchAttributes(request));
@@ -119,7 +111,7 @@ export class SearchAttributes {
         const missing = (await missingSearchAttributes(this.temporal)).filter((name) => name !== REASON);
         if (missing.length > 0) await register(this.temporal, missing);
       }
-      // By itself, so that a namespace with no free Text attribute still gets the others.
+      // By itself, so that a namespace with room for only five still gets those.
       await register(this.temporal, [REASON]);
     } catch (error) {
       if (!REFUSALS.some((code) => code === grpcCode(error))) throw error;

@@ -102,8 +102,8 @@ step('watchers that start at once register each attribute once, or none if not a
     return { names: Object.values(config.customSearchAttributeAliases).sort(), warnings };
   };
   const others = ['A', 'B', 'C', 'D', 'E', 'F'];
-  expect(await Promise.all([ensureIn('roomy', others.slice(1)), ensureIn('crowded', others)])).toEqual([
-    { names: [...others.slice(1), ...[...SEARCH_ATTRIBUTES, 'PawlReason'].sort()], warnings: [] },
+  expect(await Promise.all([ensureIn('roomy', others.slice(2)), ensureIn('crowded', others)])).toEqual([
+    { names: [...others.slice(2), ...[...SEARCH_ATTRIBUTES, 'PawlReason'].sort()], warnings: [] },
     { names: others, warnings: Array(3).fill(expect.stringContaining('cannot have more than 10')) },
   ]);
 });
@@ -114,6 +114,15 @@ step('the longest names fit PostgreSQL’s columns, and the on-call commands wor
   const workflow = new Workflow(temporal, workflowId(installation.name, 'ZoneAwareUpdate', key));
   expect(workflow.id).toHaveLength(255);
   const query = `PawlCluster="${installation.name}" AND PawlNamespace="${key.namespace}" AND PawlName="${key.name}"`;
+  await eventually(async () => expect(await count(`${query} AND PawlState="Stuck"`)).toBe(1));
+
+  // PostgreSQL would refuse this reason in a Text attribute, and the list would go on saying Stuck.
+  const reason = `it's:${'🙂'.repeat(200)}`;
+  await succeeds(`suspend zau/${key.name} -n ${key.namespace} --reason=${reason}`);
+  await eventually(async () =>
+    expect(await count(`${query} AND PawlReason STARTS_WITH "Suspended by"`)).toBe(1),
+  );
+  await succeeds(`resume zau/${key.name} -n ${key.namespace}`);
   await eventually(async () => expect(await count(`${query} AND PawlState="Stuck"`)).toBe(1));
 
   const resource = `zau/${key.name} -n ${key.namespace}`;

@@ -56,6 +56,13 @@ const sidecar = {
   },
 };
 
+const peer = (more) => ({ spec: { podSelector: {}, ingress: [{ from: [{ podSelector: {}, ...more }] }] } });
+const inits = (...names) => ({ initContainers: names.map((name) => ({ name, image: 'init:v1' })) });
+const RESPELT = app(
+  { resources: { limits: { cpu: '0.5', memory: '1024Mi' } }, workingDir: '' },
+  { hostNetwork: false },
+);
+
 test.each([
   ['the same Deployment', Deployments, app(), app(), 0],
   ['a new image and argument', Deployments, app(), app({ image: 'app:v2', args: ['-v', '-q'] }), 2],
@@ -92,6 +99,10 @@ test.each([
     { spec: { ports: [{ port: 80 }] } },
     0,
   ],
+  ['an empty selector, which selects everything', Policies, peer({}), peer({ namespaceSelector: {} }), 1],
+  ['another order', Deployments, app({}, inits('a', 'b')), app({}, inits('b', 'a')), 1],
+  ['an empty text', ConfigMaps, { data: { a: '1' } }, { data: { a: '1', b: '' } }, 1],
+  ['values that the server drops or respells', Deployments, RESPELT, RESPELT, 0],
   ['a Secret', Secrets, { data: { pin: 'MQ==' } }, { data: { pin: 'Mg==' } }, 1],
 ])('an apply: %s', async (_, type, first, second, expected, byOthers = undefined) => {
   const metadata = { namespace, name: unique('a'), labels: { app: 'a' } };
@@ -162,4 +173,21 @@ test('a write whose result cannot be known is listed, fails, and is not made', a
     await expect(kube.postPath(token, {})).rejects.toThrow('a plan does not post');
   });
   expect([plan.unknown, plan.writes.length, made, writesSent()]).toEqual(['drop the database', 2, [], sent]);
+});
+
+test('inside a step, a plan comes before the step’s own door, and lists no clean-up after a write that it failed', async () => {
+  const [sent, plan, made] = [writesSent(), new Plan(), []];
+  const door = { permit: async () => undefined };
+  const bound = kube.withSignal(new AbortController().signal, door);
+  await plan.run('nested', async () => {
+    const { metadata } = await bound.create(ConfigMaps, { metadata: { namespace, generateName: 'lock-' } });
+    await throughDoor('make the bucket', async () => made.push('bucket'), { door }).catch(() =>
+      bound.delete(ConfigMaps, metadata).catch(() => undefined),
+    );
+  });
+  expect(plan.writes).toMatchObject([
+    { verb: 'create', object: expect.stringMatching(/lock-\w{5}$/) },
+    { verb: 'make' },
+  ]);
+  expect([made, writesSent()]).toEqual([[], sent]);
 });

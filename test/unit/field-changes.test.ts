@@ -11,7 +11,23 @@ const between = (before, after) => fieldChanges('Site', { spec: before }, { spec
 test.each([
   ['a value', { size: 1 }, { size: 2 }, [{ path: 'spec.size', from: 1, to: 2 }]],
   ['a key with dots', {}, { tags: { 'a.io/b': 'c' } }, [{ path: 'spec.tags["a.io/b"]', to: 'c' }]],
-  ['an empty value, which the server drops', {}, { args: [], tags: {}, note: '' }, []],
+  ['an empty value, which the server drops', {}, { args: [], labels: {} }, []],
+  [
+    'an empty selector and an empty text',
+    {},
+    { selector: {}, note: '' },
+    [
+      { path: 'spec.selector', to: {} },
+      { path: 'spec.note', to: '' },
+    ],
+  ],
+  ['a quantity’s spelling', { limits: { cpu: '500m' } }, { limits: { cpu: 0.5 } }, []],
+  [
+    'the order',
+    { init: [{ name: 'a' }, { name: 'b' }] },
+    { init: [{ name: 'b' }, { name: 'a' }] },
+    [{ path: 'spec.init[].name', from: ['a', 'b'], to: ['b', 'a'] }],
+  ],
   ['a value that becomes false', { on: true }, { on: false }, [{ path: 'spec.on', from: true, to: false }]],
   [
     'items by name',
@@ -43,9 +59,9 @@ test('a Secret’s values are hidden, however short, and so is a secret in any o
     expect(changes[0]).toEqual({ path: 'data.pin', from: '***', to: '***' });
     expect(JSON.stringify(changes)).not.toMatch(/M[Qg]==/);
 
-    noteValues(['old-password', 'new-password', 'first line\nsecond line']);
+    noteValues(['new-password', 'first line\nsecond line']);
     expect(between({ url: 'db://old-password' }, { url: 'db://new-password' })).toEqual([
-      { path: 'spec.url', from: 'db://***', to: 'db://***' },
+      { path: 'spec.url', from: '***', to: 'db://***' },
     ]);
     expect(
       JSON.stringify(

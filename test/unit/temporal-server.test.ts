@@ -63,7 +63,7 @@ describe('search attributes', () => {
     const { temporal, attributes, requests, warnings } = await namespaceWith(known, refuse, true);
     const command =
       'tcld namespace search-attributes add --namespace pawl.a1b2c ' +
-      '--search-attribute PawlNamespace=Keyword --search-attribute PawlState=Keyword --search-attribute PawlReason=Text';
+      '--search-attribute PawlNamespace=Keyword --search-attribute PawlState=Keyword --search-attribute PawlReason=Keyword';
     await attributes.ensure();
     await attributes.ensure();
     expect(warnings).toEqual([expect.stringMatching(`add them with: ${command}$`)]);
@@ -74,7 +74,7 @@ describe('search attributes', () => {
     await attributes.ensure();
     expect([attributes.available, attributes.reasonColumn]).toEqual([true, undefined]);
     expect(await findSearchAttributes(temporal)).toEqual({
-      detail: expect.stringMatching(/^registered, but .* PawlReason=Text$/),
+      detail: expect.stringMatching(/^registered, but .* PawlReason=Keyword$/),
     });
 
     known.push('PawlReason');
@@ -104,9 +104,9 @@ describe('search attributes', () => {
     expect([attributes.available, known.toSorted()]).toEqual([true, ALL.toSorted()]);
   });
 
-  test('a namespace with no free Text attribute gets all but the reason', async () => {
+  test('a namespace with room for only five gets all but the reason', async () => {
     const refuse = (names) =>
-      names.includes('PawlReason') && [status.INVALID_ARGUMENT, 'cannot have more than 3'];
+      names.includes('PawlReason') && [status.INVALID_ARGUMENT, 'cannot have more than 10'];
     const { attributes } = await namespaceWith([], refuse);
     await attributes.ensure();
     expect([attributes.available, attributes.reasonColumn]).toEqual([true, undefined]);

@@ -26,8 +26,11 @@ export function gateAfter(
     );
   const isRollback = set.updateRevision === set.currentRevision;
   if (!action || next.skipsGates || isRollback) return undefined;
-  // With the generation, a later rollout to the same revision needs its own approval.
-  return { action, revision: `${set.updateRevision}, generation ${set.generation}` };
+  // With the generation and the uid, a later rollout to the same revision needs its own approval.
+  return {
+    action,
+    revision: `${set.updateRevision}, generation ${set.generation} of StatefulSet ${set.uid}`,
+  };
 }
 
 /** The gate that must be open before `batch` is deleted. It goes by the pods alone, so no lost status can skip a gate. */

@@ -3,23 +3,17 @@ import { hostedResource } from './hosted.ts';
 import { SETTLED } from './stubs.ts';
 import { newQueue, startWorker } from './worker.ts';
 
-/** Two gates in a row. Like a real controller, it knows from the world that it has passed the first. */
-function twoGates() {
-  let passed = false;
-  return async (step) => {
-    const first = passed ? undefined : await step.awaitApproval({ action: 'begin', revision: '1' });
-    if (first) return first;
-    passed = true;
-    return (await step.awaitApproval({ action: 'finish', revision: '1' })) ?? step.conclude(SETTLED);
-  };
-}
+const twoGates = async (step) =>
+  (await step.awaitApproval({ action: 'begin', revision: '1' })) ??
+  (await step.awaitApproval({ action: 'finish', revision: '1' })) ??
+  step.conclude(SETTLED);
 
 describe('approve', () => {
   test.concurrent(
     'opens only the gate that was waiting when it came, and is stored with its sender',
     async () => {
       const taskQueue = newQueue();
-      const { workflow, get } = await hostedResource(twoGates(), { taskQueue });
+      const { workflow, get } = await hostedResource(twoGates, { taskQueue });
       await workflow.start();
       await workflow.signal('approve');
       const stop = await startWorker(taskQueue, { maxCachedWorkflows: 0 });
@@ -38,7 +32,7 @@ describe('approve', () => {
   );
 
   test.concurrent('does nothing with suspendSignals off', async () => {
-    const { workflow, get } = await hostedResource(twoGates(), { suspendSignals: false });
+    const { workflow, get } = await hostedResource(twoGates, { suspendSignals: false });
     await workflow.start();
     await workflow.idle();
     await workflow.signal('approve');
