@@ -170,8 +170,8 @@ test('a write whose result cannot be known is listed, fails, and is not made', a
     await expect(throughDoor('drop the database', async () => made.push('drop'))).rejects.toThrow(
       'a plan does not drop',
     );
-    await expect(kube.postPath(token, {})).rejects.toThrow('a plan does not post');
   });
+  await expect(plan.run('token', () => kube.postPath(token, {}))).rejects.toThrow('a plan does not post');
   expect([plan.unknown, plan.writes.length, made, writesSent()]).toEqual(['drop the database', 2, [], sent]);
 });
 

@@ -229,8 +229,8 @@ export function faultSuite(base, cluster, setUp) {
     await addBlock(cidr, [owner('a'), tunnelOwner(node)]);
     await addBlock(other, []);
     await wait();
-    const { cause, would } = await pass();
-    expect([cause, ...would.map(({ summary }) => summary)]).toEqual(
+    const { cause, details } = await pass();
+    expect([cause, ...details]).toEqual(
       expect.arrayContaining([
         'ReportOnly',
         `would release ${prefix}.0`,

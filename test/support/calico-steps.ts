@@ -18,7 +18,10 @@ export const log = { info() {}, warn() {}, error() {} };
 /** The parts of a `Step` that this controller uses. */
 export const stepFor = (name) => ({
   resource: { metadata: { name } },
-  conclude: async (outcome) => outcome,
+  conclude: async ({ details = [], would = [], ...outcome }) => ({
+    ...outcome,
+    details: [...details, ...would.map(({ summary }) => summary)],
+  }),
   gone() {
     throw GONE;
   },
