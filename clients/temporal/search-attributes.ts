@@ -115,7 +115,8 @@ export class SearchAttributes {
       await register(this.temporal, [REASON]);
     } catch (error) {
       if (!REFUSALS.some((code) => code === grpcCode(error))) throw error;
-      await this.#advise(messageOf(error));
+      await this.#look();
+      return this.#advise(messageOf(error));
     }
     this.#addedAt = performance.now();
     await this.#look();
@@ -128,7 +129,7 @@ export class SearchAttributes {
     this.#refused = true;
     this.log.warn(
       { error },
-      `working without some search attributes; an administrator can add them with: ${command}`,
+      `working without ${this.available ? 'the column of reasons' : 'search attributes'}; an administrator can add ${this.available ? 'it' : 'them'} with: ${command}`,
     );
   }
 }
