@@ -1,4 +1,4 @@
-# TiDB on EKS, with node groups, a KMS key and an internal load balancer of its own.
+# TiDB on EKS, with node groups, a KMS key and an internal load balancer of its own, and nightly backups.
 apiVersion: cloud.pawl.dev/v1alpha1
 kind: Account
 metadata:
@@ -54,3 +54,5 @@ spec:
   service:
     type: Internal
     allowedCIDRs: [10.0.0.0/8]
+  backup: { location: 's3://acme-backups/tidb', region: us-east-1, schedule: '0 3 * * *', keepDays: 14 }
+  workloadIdentity: { awsRoleArn: 'arn:aws:iam::111122223333:role/orders-backups' }

@@ -45,6 +45,9 @@ const gke = {
   accountRef: { name: 'a' },
   zones: [{ name: 'z' }],
 };
+const s3 = { location: 's3://acme/tidb', region: 'us-east-1' };
+const restore = { ...s3, withoutAccounts: true };
+const reuse = { name: 'old', id: '5d41402a' };
 const direct = (kubernetes) => ({ networkName: undefined, kubernetes });
 
 test.each([
@@ -76,6 +79,22 @@ test.each([
     /allowedCIDRs\[0\].*no host bits/,
   ],
   ['Cluster', { service: { type: 'Public', allowedCIDRs: ['10.0.0.0'] } }, /allowedCIDRs\[0\]/],
+  ['Cluster', { backup: { location: 'acme/tidb' } }, /spec\.backup\.location/],
+  ['Cluster', { backup: { ...s3, location: 's3://acme/../other' } }, /spec\.backup\.location/],
+  ['Cluster', { backup: { location: 's3://acme' } }, /spec\.backup\.region.*needs region or endpoint/],
+  ['Cluster', { backup: { location: 'gs://acme' } }, /spec\.backup\.projectId/],
+  ['Cluster', { backup: { ...s3, schedule: '* * * * *' } }, /spec\.backup\.schedule/],
+  ['Cluster', { backup: { ...s3, keepDays: 0 } }, /spec\.backup\.keepDays/],
+  ['Cluster', { restore: s3 }, /spec\.restore\.passwordSecretName/],
+  [
+    'Cluster',
+    { restore: { ...restore, pointInTime: { log: 's3://acme/log', time: 'noon' } } },
+    /pointInTime\.time/,
+  ],
+  ['Cluster', { restore, reuse }, /both restore and reuse/],
+  ['Cluster', { reuse: { ...reuse, id: 'x' } }, /spec\.reuse\.id/],
+  ['Cluster', { tls: { secretName: 'own', dnsNames: ['a.example'] } }, /spec\.tls\.dnsNames/],
+  ['Cluster', { tidb: { ...tidb, rootDiskGiB: 50 } }, /spec\.tidb\.rootDiskGiB.*needs machineType/],
   ['Account', { gcp: { projectId: 'p1' } }, /exactly one of aws and gcp/],
   ['Account', { aws: { accountId: '123', roleName: 'r' } }, /spec\.aws\.accountId/],
   ['Account', { allowedNamespaces: undefined }, /spec\.allowedNamespaces: Required/],
@@ -102,8 +121,9 @@ test.each(['a.b', 'x'.repeat(41)])('a Cluster cannot be named %s', (name) =>
 test.each([
   ['Cluster', { version: 'v6.1.7' }, /spec\.version.*v6\.5\.1 or later/],
   ['Cluster', { networkName: 'other' }, /spec\.networkName.*cannot be changed/],
-  ['Cluster', { tikv: { machineType: 'other' } }, /spec\.tikv\.machineType.*cannot be changed/],
-  ['Cluster', { tikv: { machineType: null } }, /spec\.tikv\.machineType.*cannot be changed/],
+  ['Cluster', { restore }, /spec\.restore.*only be set on creation/],
+  ['Cluster', { reuse }, /spec\.reuse.*cannot be changed/],
+  ['Cluster', { tikv: { machineType: null } }, /spec\.tikv\.machineType.*not added or removed/],
   ['Cluster', { tikv: { storage: { className: 'fast' } } }, /storage\.className.*cannot be changed/],
   ['Cluster', { tikv: { storage: { size: '500G' } } }, /storage\.size.*can only grow/],
   ['Cluster', { encryption: { keyId: 'k' } }, /spec\.encryption\.keyId.*cannot be changed/],

@@ -1,3 +1,4 @@
-// The procedures that span many passes, under both operators.
+// Backups, restoring and TLS, under both operators.
 import './cluster/site.ts';
 import './cluster/backups.ts';
+import './cluster/tls.ts';

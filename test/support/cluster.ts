@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import { BR_V1, BR_V2, GROUPS, TidbClusters } from '../../controllers/cluster/domain/kinds.ts';
+import { placementOf } from '../../controllers/cluster/domain/pools.ts';
 import { Networks } from '../../controllers/cluster/domain/references.ts';
 import { Clusters } from '../../controllers/cluster/domain/resource.ts';
 import { Services } from '../../domain/kubernetes.ts';
@@ -13,6 +14,8 @@ import { Workflow } from './workflow.ts';
 export { flag, on };
 export const PD = 'sandbox.pawl.dev/pd';
 export const BR = 'sandbox.pawl.dev/br';
+export const DEAD = 'sandbox.pawl.dev/dead-store';
+export const REPLACE = 'cloud.pawl.dev/replace-store';
 export const OPERATORS = { v1: {}, v2: on('operator-v2') };
 export const BUCKET = { location: 's3://acme/tidb', region: 'us-east-1' };
 export const EVERYTHING = {
@@ -24,7 +27,7 @@ export const ENCRYPTED = on('at-rest-encryption');
 
 /** A Cluster named `shop`, in a namespace of its own. */
 export class Shop {
-  name = 'shop';
+  name: string;
   namespace: string;
   /** Known once it has been adopted. */
   id: string;
@@ -32,10 +35,15 @@ export class Shop {
   groupId?: string;
   target;
 
+  /** Set if it reuses another Cluster's volumes. */
+  reuse?: { name: string; id: string };
+
   constructor(
     public site,
     suffix?: string,
+    name = 'shop',
   ) {
+    this.name = name;
     this.namespace = suffix ? `${site.name}-${suffix}` : unique(site.name);
   }
 
@@ -81,13 +89,26 @@ export class Shop {
     return this;
   }
 
+  /** Another Cluster in the same namespace and on the same data plane. It is not created yet. */
+  sibling(name: string) {
+    const other = new this.constructor(this.site, this.namespace.slice(this.site.name.length + 1), name);
+    return Object.assign(other, { target: this.target });
+  }
+
+  /** Creates a Cluster that is to reuse this one's volumes. */
+  heir(name: string, spec = {}, annotations = {}) {
+    const reuse = { name: this.name, id: this.id };
+    return Object.assign(this.sibling(name), { reuse }).create({ ...spec, reuse }, annotations);
+  }
+
   get base() {
     return `pawl-${this.id}`;
   }
 
   /** Its namespace on the data plane. */
   get home() {
-    return `tidb-${this.name}-${this.id}`;
+    const { name, id } = this.reuse ?? this;
+    return `tidb-${name}-${id}`;
   }
 
   get workflow() {
@@ -172,6 +193,15 @@ export class Shop {
       tikv && { version: tikv.spec.template.spec.version, tikv: tikv.spec.replicas, tidb: tidb.spec.replicas }
     );
   }
+
+  async tolerations(component = 'tikv') {
+    const v1 = await this.onPlane(TidbClusters, 'db');
+    const group = await this.onPlane(GROUPS[component], component);
+    return (v1?.spec[component] ?? group?.spec.template.spec.overlay.pod.spec)?.tolerations;
+  }
+
+  /** The set of pools that the operator is told to use. */
+  slot = async (component?: string) => placementOf(await this.tolerations(component))?.slot;
 
   until(check, timeoutMs?: number) {
     return eventually(check, timeoutMs);

@@ -34,14 +34,14 @@ describe('defaults', () => {
   };
 
   test.each([
-    ['eks', undefined, [], ALWAYS],
+    ['eks', undefined, [], [...ALWAYS, 'mount-options']],
     ['kubernetes', 'Pending', [], ALWAYS],
     ['gke', 'Pending', [], [...ALWAYS, ...ON_GKE]],
     [
       'eks',
       'Pending',
       EVERY_GATE,
-      [...ALWAYS, 'priority-class', 'operator-v2', 'disable-v2-pd-readiness-probe'],
+      [...ALWAYS, 'mount-options', 'priority-class', 'operator-v2', 'disable-v2-pd-readiness-probe'],
     ],
     ['gke', 'Creating', EVERY_GATE, []],
     ['gke', 'Running', [], []],
@@ -51,6 +51,12 @@ describe('defaults', () => {
     ['gke', 'Modifying', EVERY_GATE, []],
   ])('on %s in phase %s with gates %j turn on %j', (provider, phase, gates, flags) => {
     expect(added(provider, phase, gates)).toEqual(on(...flags));
+  });
+
+  test('give a load balancer TLS and traffic across zones, but only a new one', () => {
+    const spec = { service: { type: 'Public' } };
+    expect(added('eks', 'Pending', [], { spec })).toMatchObject(on('sql-tls', 'cross-zone'));
+    expect(['Creating', 'Running'].map((phase) => added('eks', phase, [], { spec }))).toEqual([{}, {}]);
   });
 
   test('never replace an annotation that is there, whatever it says', () => {

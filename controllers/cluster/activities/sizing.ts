@@ -1,11 +1,11 @@
 /** Reads what decides the size and version that the operator may be given now, and whether it has reached them. */
 import type { Failure, Wait } from '../domain/graph.ts';
-import { concernsPd, decideSize, needsNodes, sizeOf, versionOf, type Size } from '../domain/holds.ts';
+import { concernsPd, decideSize, sizeOf, versionOf, type Size } from '../domain/holds.ts';
 import type { OperatorObjects } from '../domain/operator.ts';
 import { whyUnhealthy } from '../domain/pd.ts';
 import { COMPONENTS, GROUP, perComponent } from '../domain/schema.ts';
 import { compareVersions, historyOf } from '../domain/versions.ts';
-import { poolsLacking } from './capacity.ts';
+import { readCapacity } from './capacity.ts';
 import type { Survey } from './survey.ts';
 
 /** Sent in the same write as the change, so a crash cannot separate the two. */
@@ -35,13 +35,17 @@ interface Decision {
 export async function decide(survey: Survey): Promise<Decision> {
   const { cluster } = survey;
   const live = await survey.liveDatabase();
-  const [wanted, asked, recorded] = [sizeOf(cluster.spec), versionOf(live), cluster.status?.db];
+  const [wanted, asked, recorded] = [
+    sizeOf(cluster.spec, cluster.status),
+    versionOf(live),
+    cluster.status?.db,
+  ];
   const unproven = asked !== undefined && asked !== recorded?.startedVersion && asked !== recorded?.version;
   const pd = unproven || concernsPd(wanted, live) ? await survey.pd() : { unreachable: 'not asked' };
   const pods = Object.values(await survey.pods()).flat();
   const served = COMPONENTS.map((component) => live[component]?.servedVersion);
   const history = historyOf(asked, { recorded, served, pods, pd });
-  const lacking = needsNodes(wanted, live) ? await poolsLacking(survey) : {};
+  const { lacking } = await readCapacity(survey);
   const size = decideSize(wanted, live, pd, { history, lacking });
   // Pods that start before every zone has nodes would crowd into the other zones, and their volumes keep them there.
   const [noNodes] = COMPONENTS.flatMap((component) => (live[component] ? [] : (lacking[component] ?? [])));

@@ -3,18 +3,42 @@ import { Claims, Volumes, type Volume } from 'pawl';
 import { STORED } from '../domain/claims.ts';
 import { withOwnerTags } from '../domain/compare.ts';
 import { freshId, isOurs, tagsOf } from '../domain/names.ts';
-import type { Retention } from '../domain/resource.ts';
-import { isOurVolume, isRetained, RETAINED_BY } from '../domain/storage.ts';
+import type { Cluster, Retention } from '../domain/resource.ts';
+import { isOurVolume, isRetained, RETAINED, TAKEN_BY } from '../domain/storage.ts';
 import { awaitAbsence, deleting, namespaceIsAnothers } from './objects.ts';
 import type { Survey } from './survey.ts';
 import { later, write, type Removal, type Write } from './task.ts';
 
-export async function ourVolumes(survey: Survey): Promise<Volume[]> {
+/** Every volume that was claimed in the Cluster's namespace, whoever's it is. */
+export async function volumesInNamespace({ names, plane }: Survey): Promise<Volume[]> {
   const found: Volume[] = [];
-  await survey.plane.each(Volumes, {}, (volume) => {
-    if (isOurVolume(survey.names, volume)) found.push(volume);
+  await plane.each(Volumes, {}, (volume) => {
+    if (volume.spec.claimRef?.namespace === names.namespace) found.push(volume);
   });
   return found;
+}
+
+export async function takenVolumes(survey: Survey): Promise<Volume[]> {
+  const volumes = await volumesInNamespace(survey);
+  return volumes.filter(({ metadata }) => metadata.annotations?.[TAKEN_BY] === survey.names.id);
+}
+
+export async function ourVolumes(survey: Survey): Promise<Volume[]> {
+  const { spec, status } = survey.cluster;
+  // Anyone can name another Cluster's namespace in `spec.reuse`, so that alone makes no volume ours.
+  if (spec.reuse && !status?.reuse) return takenVolumes(survey);
+  return (await volumesInNamespace(survey)).filter((volume) => isOurVolume(survey.names, volume));
+}
+
+/** What a Cluster that reuses the volume must know. A volume that was retained before keeps its first notes. */
+function notesOn({ metadata, status }: Cluster, volume: Volume): Record<string, string> {
+  const version = status?.db?.startedVersion ?? status?.db?.version;
+  if (isRetained(volume)) return {};
+  return {
+    [RETAINED.password]: `${metadata.name}-root-${freshId({ metadata })}`,
+    ...(version && { [RETAINED.version]: version }),
+    ...(status?.unusedVolumes?.includes(volume.metadata.name) && { [RETAINED.unused]: 'true' }),
+  };
 }
 
 /** Patches only the version that was read, since a Released volume may by now be bound to another claim. */
@@ -42,16 +66,17 @@ export function retaining(survey: Survey, volumes: Volume[]): Write[] {
   if (due.length === 0) return [];
   const key = cluster.status?.kms?.arn;
   const kept = volumes.map(({ metadata }) => metadata.name).join(', ');
-  const message = `Kept ${key ? `key ${key} and ` : ''}the PersistentVolumes with id ${names.id}: ${kept}`;
-  const annotations = { [RETAINED_BY]: freshId(cluster) };
+  const first = cluster.spec.reuse ?? { name: cluster.metadata.name, id: names.id };
+  const reuse = `for spec.reuse with name ${first.name} and id ${first.id}`;
+  const message = `Kept ${key ? `key ${key} and ` : ''}the PersistentVolumes with id ${names.id}, ${reuse}: ${kept}`;
+  const tags = (volume: Volume): object => {
+    const annotations = { [RETAINED.by]: freshId(cluster), ...notesOn(cluster, volume) };
+    return withOwnerTags(names, { name: volume.metadata.name, annotations });
+  };
   return [
     // The Event comes first. Once the volumes are tagged, a retry would not send it.
     write('announce the retained data', () => means.announce('DataRetained', message)),
-    ...due.map((volume) =>
-      later(
-        patching(survey, volume, 'Retain', withOwnerTags(names, { name: volume.metadata.name, annotations })),
-      ),
-    ),
+    ...due.map((volume) => later(patching(survey, volume, 'Retain', tags(volume)))),
   ];
 }
 
@@ -87,5 +112,5 @@ export async function leavesData(survey: Survey): Promise<boolean> {
   const volumes = await ourVolumes(survey);
   if (cluster.status?.dataRetention !== 'Delete' || (await namespaceIsAnothers(survey)))
     return volumes.length > 0;
-  return volumes.some(({ metadata }) => metadata.annotations?.[RETAINED_BY] === freshId(cluster));
+  return volumes.some(({ metadata }) => metadata.annotations?.[RETAINED.by] === freshId(cluster));
 }

@@ -26,18 +26,23 @@ import { kmsKey } from './tasks/kms-key.ts';
 import { lastBackup } from './tasks/last-backup.ts';
 import { namespace } from './tasks/namespace.ts';
 import { nodePools } from './tasks/node-pools.ts';
+import { oldPools } from './tasks/old-pools.ts';
 import { pdHealth } from './tasks/pd-health.ts';
 import { pdSettings } from './tasks/pd-settings.ts';
 import { podAccess } from './tasks/pod-access.ts';
 import { priorityClass } from './tasks/priority-class.ts';
 import { restore } from './tasks/restore.ts';
+import { reuse } from './tasks/reuse.ts';
 import { securityGroup } from './tasks/security-group.ts';
 import { service } from './tasks/service.ts';
 import { storage } from './tasks/storage.ts';
+import { storeReplacement } from './tasks/store-replacement.ts';
+import { tls } from './tasks/tls.ts';
 import { volumes } from './tasks/volumes.ts';
 
 export const TASKS: Record<TaskName, Task> = {
   access,
+  reuse,
   namespace,
   'security-group': securityGroup,
   'kms-key': kmsKey,
@@ -45,11 +50,14 @@ export const TASKS: Record<TaskName, Task> = {
   'priority-class': priorityClass,
   'node-pools': nodePools,
   credentials,
+  tls,
   'pod-access': podAccess,
   database,
   'disruption-budgets': disruptionBudgets,
   'pd-health': pdHealth,
   'pd-settings': pdSettings,
+  'old-pools': oldPools,
+  'store-replacement': storeReplacement,
   restore,
   backups,
   'last-backup': lastBackup,

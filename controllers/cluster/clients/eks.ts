@@ -41,6 +41,21 @@ export class NodeGroups {
     return reply?.nodegroup;
   }
 
+  /** How many node groups the cluster has, whoever made them. Undefined if the role may not list them. */
+  async count(): Promise<number | undefined> {
+    let [count, nextToken] = [0, undefined as string | undefined];
+    do {
+      const request = { clusterName: this.clusterName, nextToken };
+      const page = await this.aws
+        .call('eks', 'list node groups', (eks, options) => eks.listNodegroups(request, options))
+        .catch(unlessCode('AccessDeniedException'));
+      if (!page) return undefined;
+      count += page.nodegroups?.length ?? 0;
+      ({ nextToken } = page);
+    } while (nextToken);
+    return count;
+  }
+
   /** Does nothing if a group of that name exists. The next `get` shows whose it is. */
   async create(
     pool: Pool,
@@ -56,8 +71,9 @@ export class NodeGroups {
       subnets: [pool.zone.subnetId ?? ''],
       instanceTypes: [pool.machineType],
       amiType: imageTypeOf(pool.machineType),
+      diskSize: pool.rootDiskGiB,
       labels: { [POOL]: pool.label },
-      taints: [{ key: POOL, value: pool.label, effect: 'NO_SCHEDULE' as const }],
+      taints: [{ key: POOL, value: pool.taint, effect: 'NO_SCHEDULE' as const }],
     });
     await this.aws
       .call('eks', `create node group ${pool.name}`, (eks, options) => eks.createNodegroup(request, options))

@@ -110,6 +110,17 @@ export class PdApi {
     );
   }
 
+  /** Has PD move a store's copies elsewhere and then remove it. PD refuses with 400 if too few stores would be left. */
+  async offline(id: string): Promise<void> {
+    const path = `store/${encodeURIComponent(id)}/state?state=Offline`;
+    await throughDoor(`set PD’s store ${id} Offline`, () =>
+      this.#ask(path, (server, url) => server.postPath(url, {}, MAX_REPLY_MIB)),
+    ).catch((error: unknown) => {
+      // 410: it is removed already.
+      if (!hasCode(error, 410)) throw error;
+    });
+  }
+
   /** Members fail each other's checks for a moment while they hand the leadership over, so a lost quorum is asked about again. */
   async #health(): Promise<z.infer<typeof REPLIES.health>> {
     const deadline = Date.now() + HANDOVER_MS;
@@ -168,7 +179,10 @@ export class PdApi {
         send(server.withSignal(soon), `${prefix}/pd/api/v1/${path}`),
       );
     async function shouldRetry({ error, attemptNumber }: RetryContext): Promise<boolean> {
-      if (hasCode(error, 400, 401, 403, 404) || /not bootstrapped|no endpoints available/.test(error.message))
+      if (
+        hasCode(error, 400, 401, 403, 404, 410) ||
+        /not bootstrapped|no endpoints available/.test(error.message)
+      )
         return false;
       // Members answer 500 for a moment while they hand the leadership over, as they do in every upgrade.
       if (hasCode(error, 500)) await sleep(100 * attemptNumber, undefined, { signal });

@@ -159,7 +159,7 @@ export function expired(attempts: Attempt[], keepDays: number, now: number): Att
 }
 
 /** The folder that holds all of a Cluster's backups. */
-export function folderOf({ cluster, names }: Blueprint, { location }: BackupSpec): string {
+function folderOf({ cluster, names }: Blueprint, { location }: BackupSpec): string {
   return `${location.replace(/\/$/, '')}/${cluster.metadata.name}-${names.id}`;
 }
 

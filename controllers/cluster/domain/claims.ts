@@ -23,7 +23,7 @@ export interface DataClaim extends KubeObject {
 }
 
 export type DataVolume = Volume & {
-  spec: { claimRef?: { uid?: string } };
+  spec: { claimRef?: { uid?: string }; storageClassName?: string; capacity?: { storage?: string } };
   status?: { phase?: string; lastPhaseTransitionTime?: string };
 };
 

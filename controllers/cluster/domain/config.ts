@@ -42,6 +42,15 @@ export function parseConfig(blueprint: Blueprint, component: Component): Table {
   }
 }
 
+/** Both operators set these for a TiDB with TLS, and v1 would overwrite Pawl's values for ever. */
+export function assertNoTlsFiles(blueprint: Blueprint, config: Table): void {
+  const set = ['ca', 'cert', 'key']
+    .map((file) => `security.ssl-${file}`)
+    .filter((name) => valueAt(config, name));
+  if (set.length > 0)
+    throw refusal(blueprint, 'tidb', `sets ${some(set)}, which needs spec.tls.enabled to be false`);
+}
+
 export function configText(config: Table): string {
   return stringify(config, { numbersAsFloat: true });
 }

@@ -34,6 +34,8 @@ interface Situation {
   pending: boolean;
   running: boolean;
   gke: boolean;
+  eks: boolean;
+  balanced: boolean;
   open: (gate: Gate) => boolean;
 }
 
@@ -43,6 +45,9 @@ const DEFAULTS = {
   'expose-oom-path': ({ pending }) => pending,
   'dedicated-sg': ({ pending }) => pending,
   'spread-replicas': ({ pending }) => pending,
+  'sql-tls': ({ pending, balanced }) => pending && balanced,
+  'mount-options': ({ pending, eks }) => pending && eks,
+  'cross-zone': ({ pending, eks, balanced }) => pending && eks && balanced,
   'graceful-shutdown': ({ gke, pending, running, open }) =>
     gke && (pending || (running && open('EnableGracefulShutdownForExisting'))),
   'remove-neg-annotation': ({ gke, pending, running, open }) =>
@@ -97,6 +102,8 @@ export function missingAnnotations(
     pending: phaseOf(cluster) === 'Pending' && !hasFinalizer(cluster, FINALIZER),
     running: phaseOf(cluster) === 'Running',
     gke: provider === 'gke',
+    eks: provider === 'eks',
+    balanced: cluster.spec.service.type !== 'ClusterIP',
     open: (gate) => isOpen(gates, gate, cluster),
   };
   const wanted: Tags = { [ID]: idOf(cluster), [AUDIT_TAG]: situation.pending ? auditTag : undefined };

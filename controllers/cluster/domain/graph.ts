@@ -5,13 +5,16 @@ import type { Gate } from 'pawl';
 /** In the order of creation. Destruction runs in reverse. */
 const GRAPH = {
   access: [],
-  namespace: ['access'],
-  'security-group': ['access'],
-  'kms-key': ['access'],
+  reuse: ['access'],
+  namespace: ['access', 'reuse'],
+  'security-group': ['access', 'reuse'],
+  'kms-key': ['access', 'reuse'],
   storage: ['namespace', 'kms-key'],
   'priority-class': ['access'],
-  'node-pools': ['access'],
+  'node-pools': ['access', 'reuse'],
   credentials: ['namespace'],
+  // `database` waits only for a first certificate, so one that cannot be renewed holds no other change back.
+  tls: ['namespace'],
   'pod-access': ['namespace'],
   // Not `node-pools`: it holds back only the replicas that need nodes.
   database: ['storage', 'priority-class', 'credentials', 'pod-access'],
@@ -19,6 +22,8 @@ const GRAPH = {
   // It reads whatever `database` has applied, ready or not, so a held change does not hide PD's health.
   'pd-health': ['namespace'],
   'pd-settings': ['namespace'],
+  'old-pools': ['node-pools'],
+  'store-replacement': ['namespace'],
   restore: ['namespace'],
   backups: ['namespace', 'restore'],
   'last-backup': [],

@@ -10,7 +10,7 @@ export type ReplicaCounts = PerComponent<{ replicas: number; ready: number }>;
 const SILENCE_MS = 20_000;
 
 /** An Offline store still serves while it hands over its data. A failed store with no regions is not counted. */
-function failedStores(stores: Store[]): Store[] {
+export function failedStores(stores: Store[]): Store[] {
   const counted = stores.some(({ regions }) => regions);
   const lastHeard = Math.max(...stores.map(({ heardAt = 0 }) => heardAt));
   const serves = ({ state, heardAt = lastHeard }: Store): boolean =>
@@ -34,7 +34,7 @@ function copiesLost({ stores = [], replication }: PdReport, failed: Store[], cop
   return held(failed, perZone);
 }
 
-function storageOutage(report: PdReport): Problem | undefined {
+export function storageOutage(report: PdReport): Problem | undefined {
   const { members, leader, stores, maxReplicas } = report;
   const healthy = members.filter((member) => member.healthy).length;
   if (!leader) return { reason: 'PDUnhealthy', message: 'PD has no leader' };

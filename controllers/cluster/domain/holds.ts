@@ -1,8 +1,9 @@
 /** The changes to a running database that must wait, or never happen. A held field keeps its live value. */
 import { some } from 'pawl';
+import type { Placement } from './blueprint.ts';
 import { failure, waitFor, type Failure, type Wait } from './graph.ts';
 import { storesIn, whyUnhealthy, type PdAnswer } from './pd.ts';
-import { OLDEST_VERSION, type Spec } from './resource.ts';
+import { OLDEST_VERSION, type Spec, type Status } from './resource.ts';
 import { COMPONENTS, perComponent, type PerComponent } from './schema.ts';
 import { compareVersions, newest, type VersionHistory } from './versions.ts';
 
@@ -13,6 +14,7 @@ interface LiveComponent {
   /** A version in which the operator's status shows a ready replica. */
   servedVersion?: string;
   attributesClass?: string;
+  placement?: Placement;
   /** The operator refuses another count for now. */
   replicasFixed?: boolean;
   /** Given a higher count, the operator first takes back the stores that are leaving. */
@@ -34,8 +36,11 @@ export function versionOf(live: LiveDatabase): string | undefined {
   return newest(COMPONENTS.map((component) => live[component]?.version));
 }
 
-export function sizeOf(spec: Spec): Size {
-  return { version: spec.version, replicas: perComponent((component) => spec[component].replicas) };
+/** It includes the spare store that a replacement may need. */
+export function sizeOf(spec: Spec, status?: Status): Size {
+  const spare = status?.replacement?.spare ? 1 : 0;
+  const replicas = perComponent((component) => spec[component].replicas + (component === 'tikv' ? spare : 0));
+  return { version: spec.version, replicas };
 }
 
 /** The most replicas that have been ready. They hold data even if a scale-out never ends, so they keep their nodes. */
@@ -164,9 +169,4 @@ export function decideSize(
   if (!hold) return { version: wanted.version, replicas, holds };
   const version = versionOf(live) ?? history.started ?? wanted.version;
   return { version, replicas, holds: hold.state === 'Failed' ? [hold, ...holds] : [...holds, hold] };
-}
-
-/** Whether some component is to get more pods than the operator has been asked for. */
-export function needsNodes(wanted: Size, live: LiveDatabase): boolean {
-  return COMPONENTS.some((component) => wanted.replicas[component] > (live[component]?.replicas ?? 0));
 }

@@ -10,8 +10,17 @@ import {
 } from 'pawl';
 import type { Component, PerComponent } from './schema.ts';
 
+export interface Toleration {
+  key?: string;
+  value?: string;
+}
+
 export interface TidbCluster extends KubeObject {
-  spec: { version: string } & PerComponent<{ replicas: number; volumeAttributesClassName?: string }>;
+  spec: { version: string } & PerComponent<{
+    replicas: number;
+    volumeAttributesClassName?: string;
+    tolerations?: Toleration[];
+  }>;
   status?: { conditions?: Condition[] | null; clusterID?: string } & Partial<
     PerComponent<{
       phase?: string;
@@ -29,7 +38,13 @@ export interface Group extends KubeObject {
   spec: {
     replicas: number;
     bootstrapped?: boolean;
-    template: { spec: { version: string; volumes?: { volumeAttributesClassName?: string }[] } };
+    template: {
+      spec: {
+        version: string;
+        volumes?: { volumeAttributesClassName?: string }[];
+        overlay?: { pod?: { spec?: { tolerations?: Toleration[] } } };
+      };
+    };
   };
   status?: {
     observedGeneration?: number;
@@ -42,7 +57,12 @@ export interface Group extends KubeObject {
 }
 
 export interface NodePool extends KubeObject {
-  spec: { forProvider: { initialNodeCount?: number; config?: { serviceAccount?: string } } };
+  spec: {
+    forProvider: {
+      initialNodeCount?: number;
+      config?: { serviceAccount?: string; machineType?: string; diskSizeGb?: number };
+    };
+  };
   /** `atProvider` is GKE's own report, as Crossplane copies it. */
   status?: { conditions?: Condition[]; atProvider?: { status?: string; statusMessage?: string } };
 }
@@ -96,6 +116,8 @@ export const GROUPS: Record<Component, ResourceType<Group>> = {
   tidb: resourceType(V2, 'TiDBGroup', 'tidbgroups'),
 };
 
+export const INSTANCES = { pd: resourceType(V2, 'PD', 'pds'), tikv: resourceType(V2, 'TiKV', 'tikvs') };
+
 function brKinds(group: string): Record<'backups' | 'restores', ResourceType<BrObject>> {
   return {
     backups: resourceType(`${group}/v1alpha1`, 'Backup', 'backups'),
@@ -110,9 +132,13 @@ export const NodePools = resourceType<NodePool>(CROSSPLANE, 'NodePool', 'nodepoo
 
 export const borrowedCrds = [
   ...[TidbClusters, ...Object.values(BR_V1)].map((type) => standInCrd(type)),
-  ...[CoreClusters, ...Object.values(GROUPS), ...Object.values(BR_V2), NodePools].map((type) =>
-    standInCrd(type, { status: true }),
-  ),
+  ...[
+    CoreClusters,
+    ...Object.values(GROUPS),
+    ...Object.values(INSTANCES),
+    ...Object.values(BR_V2),
+    NodePools,
+  ].map((type) => standInCrd(type, { status: true })),
 ];
 
 export function loadBalancerAddress(service: Service | undefined): string | undefined {

@@ -1,7 +1,7 @@
 /** The names of a Cluster's objects, and the owner tags that identify them: `ID` and `OWNER`. */
 import { keyText, objectName, shortHash, type KubeObject, type ResourceType } from 'pawl';
 import { Refusal } from './refusal.ts';
-import type { Cluster } from './resource.ts';
+import { Clusters, type Cluster } from './resource.ts';
 import { GROUP } from './schema.ts';
 
 export const FINALIZER = `${GROUP}/cluster`;
@@ -15,6 +15,7 @@ export const POOL = `${GROUP}/pool`;
 export const AUDIT_TAG = `${GROUP}/audit-sidecar-tag`;
 export const IMAGE_TAG = /^\w[\w.-]{0,127}$/;
 export const BACKUP_REQUEST = `${GROUP}/backup-request`;
+export const REPLACE_STORE = `${GROUP}/replace-store`;
 export const AWAKE_TIME = `${GROUP}/awake-time`;
 export const TRACEPARENT = `${GROUP}/traceparent`;
 export const TOKEN_AUTH_LABELS = {
@@ -35,7 +36,7 @@ export interface Names {
 export type Tags = Partial<Record<string, string>>;
 
 /** An id made from the uid, so no earlier Cluster had it. A restored Cluster uses its earlier id instead. */
-export function freshId({ metadata }: Cluster): string {
+export function freshId({ metadata }: KubeObject): string {
   return shortHash(metadata.uid).slice(0, 8);
 }
 
@@ -59,9 +60,25 @@ export function namesOf(cluster: Cluster): Names {
   if (!/^[0-9a-f]{8}$/.test(id)) {
     throw new Refusal('Invalid', `The annotation ${ID} must be 8 hex digits: remove it to have one chosen`);
   }
-  const owner = keyText(cluster.metadata);
-  const namespace = `tidb-${cluster.metadata.name}-${id}`;
+  return namesFor(cluster, cluster.metadata.name, id);
+}
+
+/** Reused volumes bring their namespace along, since PD's data holds its members' addresses. */
+function namesFor({ metadata, spec }: Cluster, name: string, id: string): Names {
+  const owner = keyText({ namespace: metadata.namespace, name });
+  const first = spec.reuse ?? { name, id };
+  const namespace = `tidb-${first.name}-${first.id}`;
   return { id, owner, base: `pawl-${id}`, namespace, tags: { [ID]: id, [OWNER]: owner } };
+}
+
+/** The key of reused volumes keeps the alias and the tags of the Cluster that made it. */
+export function keyNamesOf(cluster: Cluster): Names {
+  const { reuse } = cluster.spec;
+  return reuse ? namesFor(cluster, reuse.name, reuse.id) : namesOf(cluster);
+}
+
+export function ownerReferenceTo({ metadata: { name, uid } }: Cluster): object {
+  return { apiVersion: Clusters.apiVersion, kind: Clusters.kind, name, uid, controller: true };
 }
 
 export const HOLD = /^cloud\.pawl\.dev\/used-by-/;

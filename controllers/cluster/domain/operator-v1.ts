@@ -8,7 +8,8 @@ import type { LiveDatabase, Size } from './holds.ts';
 import { BR_V1, TidbClusters, type TidbCluster } from './kinds.ts';
 import { anUpdatedOneIsReady, DATABASE, type Operator } from './operator.ts';
 import { podSettings } from './pods.ts';
-import { COMPONENTS, perComponent, type Component } from './schema.ts';
+import { placementOf } from './pools.ts';
+import { COMPONENTS, GROUP, perComponent, type Component } from './schema.ts';
 import { attributesClassName, storageClassName } from './storage.ts';
 import { versionIn } from './versions.ts';
 
@@ -36,7 +37,9 @@ function componentSpec(blueprint: Blueprint, component: Component, size: Size, l
     limits: pod.resources,
     priorityClassName: pod.priorityClassName,
     terminationGracePeriodSeconds: pod.terminationGracePeriodSeconds,
-    annotations: pod.annotations,
+    annotations: pod.certificate
+      ? { ...pod.annotations, [`${GROUP}/certificate`]: pod.certificate }
+      : pod.annotations,
     imagePullSecrets: pod.imagePullSecrets,
     serviceAccount: pod.serviceAccount,
     ...(pod.placement && { ...pod.placement, topologySpreadConstraints: [{ topologyKey: ZONE_LABEL }] }),
@@ -49,12 +52,28 @@ function componentSpec(blueprint: Blueprint, component: Component, size: Size, l
     ...(component === 'tidb' && {
       bootstrapSQLConfigMapName: BOOTSTRAP_CONFIG,
       tokenBasedAuthEnabled: spec.tokenAuth,
+      tlsClient: pod.certificate ? { enabled: true } : undefined,
       // Sent even when empty: the operator rewrites these lists, and leaving one out would then not remove it.
       additionalVolumes: pod.volumes,
       additionalVolumeMounts: pod.mounts,
       additionalContainers: pod.sidecars,
     }),
   };
+}
+
+function annotationsOf(
+  { certificate, moving }: Blueprint,
+  { replicas }: Size,
+): Record<string, string> | undefined {
+  const wanted = {
+    // Otherwise PD's pods would restart, and then wait for a client certificate for their dashboard.
+    'tidb.tidb.pingcap.com/skip-tls-when-connect-tidb': certificate,
+    // Otherwise the operator looks only at the pods that it has restarted. A single PD could never pass its check.
+    'tidb.pingcap.com/tikv-check-all-stores-up-before-upgrade': moving,
+    'tidb.pingcap.com/pd-check-quorum-before-upgrade': moving && replicas.pd > 1,
+  };
+  const names = Object.entries(wanted).flatMap(([name, on]) => (on ? name : []));
+  return names.length > 0 ? Object.fromEntries(names.map((name) => [name, 'true'])) : undefined;
 }
 
 /** `image` is that of the StatefulSet's template, whether or not any pod has it yet. */
@@ -71,10 +90,17 @@ export const operatorV1: Operator = {
   name: 'TiDB Operator v1',
   objects: [{ type: TidbClusters, name: DATABASE }],
   pdService: `${DATABASE}-pd`,
+  tlsSecret: `${DATABASE}-tidb-server-secret`,
+  restartsBrokenPods: false,
   ...BR_V1,
   backupFinalizer: 'tidb.pingcap.com/backup-protection',
   attributesField: { type: TidbClusters, path: ['spec', 'tikv', 'volumeAttributesClassName'] },
   podLabels,
+  claimLabels: (component) => ({
+    ...podLabels(component),
+    'app.kubernetes.io/name': 'tidb-cluster',
+    'app.kubernetes.io/managed-by': 'tidb-operator',
+  }),
 
   read([object]) {
     if (!object) return {};
@@ -86,6 +112,7 @@ export const operatorV1: Operator = {
       unremoved: Math.max(0, (status?.[component]?.statefulSet?.replicas ?? 0) - spec[component].replicas),
       servedVersion: servedVersion(object as TidbCluster, component),
       attributesClass: spec[component].volumeAttributesClassName,
+      placement: placementOf(spec[component].tolerations),
     }));
   },
 
@@ -96,7 +123,11 @@ export const operatorV1: Operator = {
       configUpdateStrategy: 'RollingUpdate',
       ...perComponent((component) => componentSpec(blueprint, component, size, live)),
     };
-    return [owned(blueprint.names, TidbClusters, inNamespace(blueprint.names, DATABASE), { spec })];
+    const metadata = {
+      ...inNamespace(blueprint.names, DATABASE),
+      annotations: annotationsOf(blueprint, size),
+    };
+    return [owned(blueprint.names, TidbClusters, metadata, { spec })];
   },
 
   // The operator changes PD's pods only while PD answers. `clusterID` is set once PD has answered for the first time.

@@ -1,14 +1,16 @@
 /** TiDB Operator 2.0: a Cluster, and a group for each component. */
-import { isTrue, ZONE_LABEL } from 'pawl';
+import { isTrue, ZONE_LABEL, type Desired } from 'pawl';
 import type { Blueprint } from './blueprint.ts';
+import type { Replica } from './claims.ts';
 import { inNamespace, owned } from './compare.ts';
 import { configForV2 } from './config.ts';
 import { BOOTSTRAP_CONFIG, JWKS_SECRET } from './credentials.ts';
 import { isOn } from './features.ts';
-import type { LiveDatabase, Size } from './holds.ts';
-import { BR_V2, CoreClusters, GROUPS, type Group } from './kinds.ts';
+import { sizeOf, type LiveDatabase, type Size } from './holds.ts';
+import { BR_V2, CoreClusters, GROUPS, INSTANCES, type Group } from './kinds.ts';
 import { anUpdatedOneIsReady, DATABASE, type Operator, type OperatorObjects } from './operator.ts';
 import { podSettings, type PodSettings } from './pods.ts';
+import { placementOf } from './pools.ts';
 import { COMPONENTS, perComponent, type Component } from './schema.ts';
 import { attributesClassName, storageClassName } from './storage.ts';
 
@@ -27,6 +29,8 @@ function podOverlay(component: Component, pod: PodSettings): object {
     whenUnsatisfiable: 'DoNotSchedule',
     labelSelector: { matchLabels: podLabels(component) },
   };
+  // The operator restarts no pod for a new annotation.
+  const env = pod.certificate ? [{ name: 'PAWL_CERTIFICATE', value: pod.certificate }] : undefined;
   return {
     metadata: pod.annotations && { annotations: pod.annotations },
     spec: {
@@ -37,13 +41,18 @@ function podOverlay(component: Component, pod: PodSettings): object {
       ...(pod.placement && { ...pod.placement, topologySpreadConstraints: [spread] }),
       ...(pod.affinity && { affinity: pod.affinity }),
       // An overlay's containers are merged with the operator's by name.
-      containers: [{ name: component, volumeMounts: pod.mounts }, ...pod.sidecars],
+      containers: [{ name: component, volumeMounts: pod.mounts, env }, ...pod.sidecars],
       volumes: pod.volumes,
     },
   };
 }
 
-function groupSpec(blueprint: Blueprint, component: Component, size: Size, attributesClass?: string): object {
+function templateSpec(
+  blueprint: Blueprint,
+  component: Component,
+  size: Size,
+  attributesClass?: string,
+): object {
   const { spec } = blueprint.cluster;
   const { storage } = spec[component];
   const pod = podSettings(blueprint, component, podLabels(component));
@@ -54,17 +63,59 @@ function groupSpec(blueprint: Blueprint, component: Component, size: Size, attri
     storageClassName: storageClassName(blueprint, component),
     volumeAttributesClassName: attributesClass,
   };
-  const template = {
+  const security = {
+    authToken: component === 'tidb' && spec.tokenAuth ? { jwks: { name: JWKS_SECRET } } : undefined,
+    tls: pod.certificate ? { mysql: { enabled: true } } : undefined,
+  };
+  return {
     version: size.version,
     image: pod.image,
     config: configForV2(blueprint, component, pod.config),
     resources: pod.resources,
     volumes: volume && [volume],
-    security:
-      component === 'tidb' && spec.tokenAuth ? { authToken: { jwks: { name: JWKS_SECRET } } } : undefined,
+    security: security.authToken || security.tls ? security : undefined,
     overlay: { pod: podOverlay(component, pod) },
   };
-  return { cluster: { name: DATABASE }, replicas: size.replicas[component], template: { spec: template } };
+}
+
+function claimLabels(component: Component): Record<string, string> {
+  return {
+    ...podLabels(component),
+    'pingcap.com/group': component,
+    'pingcap.com/managed-by': 'tidb-operator',
+  };
+}
+
+function gatesOf({ cluster }: Blueprint, classes: (string | undefined)[]): string[] {
+  const gates = {
+    // This gate must be on from the start, or no other gate could be changed later.
+    FeatureModification: true,
+    VolumeAttributesClass: isOn(cluster, 'volume-attributes-class') || classes.some(Boolean),
+    DisablePDDefaultReadinessProbe: isOn(cluster, 'disable-v2-pd-readiness-probe'),
+  };
+  return Object.entries(gates).flatMap(([name, on]) => (on ? name : []));
+}
+
+/** A group takes over the instances that have its labels, and updates them under their own names. */
+function successors(blueprint: Blueprint, replicas: Pick<Replica, 'component' | 'pod'>[]): Desired[] {
+  const { cluster, names } = blueprint;
+  const size = sizeOf(cluster.spec);
+  return replicas.map(({ component, pod }) => {
+    // Without it, a PD waits for a running PD to join. With its data, it ignores the members that this gives it.
+    const founder = { 'pd.core.pingcap.com/initial-cluster-num': String(size.replicas.pd) };
+    const metadata = {
+      ...inNamespace(names, pod.slice(component.length + 1)),
+      labels: claimLabels(component),
+      annotations: component === 'pd' ? founder : undefined,
+    };
+    const spec = {
+      ...templateSpec(blueprint, component, size, attributesClassName(blueprint, component)),
+      cluster: { name: DATABASE },
+      subdomain: `${component}-${component}-peer`,
+      features: gatesOf(blueprint, []),
+    };
+    return owned(names, INSTANCES[component], metadata, { spec });
+  });
 }
 
 /** `status.version` is set only once every instance has been ready in that version. */
@@ -83,6 +134,8 @@ export const operatorV2: Operator = {
     ...COMPONENTS.map((name) => ({ type: GROUPS[name], name })),
   ],
   pdService: 'pd-pd',
+  tlsSecret: 'tidb-tidb-server-secret',
+  restartsBrokenPods: true,
   ...BR_V2,
   backupFinalizer: 'pingcap.com/finalizer',
   attributesField: {
@@ -90,6 +143,8 @@ export const operatorV2: Operator = {
     path: ['spec', 'template', 'spec', 'volumes', '*', 'volumeAttributesClassName'],
   },
   podLabels,
+  claimLabels,
+  successors,
 
   read(objects) {
     const live: LiveDatabase = {};
@@ -103,6 +158,7 @@ export const operatorV2: Operator = {
         readyReplicas: status?.readyReplicas ?? 0,
         servedVersion: servedVersion(group),
         attributesClass: spec.template.spec.volumes?.[0]?.volumeAttributesClassName,
+        placement: placementOf(spec.template.spec.overlay?.pod?.spec?.tolerations),
         replicasFixed: component === 'pd' && !spec.bootstrapped,
         recallsStores: true,
       };
@@ -111,24 +167,19 @@ export const operatorV2: Operator = {
   },
 
   render(blueprint, size, live) {
-    const { cluster, names } = blueprint;
+    const { names } = blueprint;
     // A volume that has named a class can never go back to naming none.
     const classes = perComponent(
       (each) => attributesClassName(blueprint, each) ?? live[each]?.attributesClass,
     );
-    const gates = {
-      // This gate must be on from the start, or no other gate could be changed later.
-      FeatureModification: true,
-      VolumeAttributesClass: isOn(cluster, 'volume-attributes-class') || Object.values(classes).some(Boolean),
-      DisablePDDefaultReadinessProbe: isOn(cluster, 'disable-v2-pd-readiness-probe'),
-    };
-    const featureGates = Object.entries(gates).flatMap(([name, on]) => (on ? { name } : []));
+    const featureGates = gatesOf(blueprint, Object.values(classes)).map((name) => ({ name }));
     const root = { bootstrapSQL: { name: BOOTSTRAP_CONFIG }, featureGates };
     return [
       owned(names, CoreClusters, inNamespace(names, DATABASE), { spec: root }),
       ...COMPONENTS.map((component) => {
         const labels = { ...podLabels(component), 'pingcap.com/group': component };
-        const spec = groupSpec(blueprint, component, size, classes[component]);
+        const template = { spec: templateSpec(blueprint, component, size, classes[component]) };
+        const spec = { cluster: { name: DATABASE }, replicas: size.replicas[component], template };
         return owned(names, GROUPS[component], { ...inNamespace(names, component), labels }, { spec });
       }),
     ];

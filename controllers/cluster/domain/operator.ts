@@ -20,6 +20,10 @@ export interface Operator {
   /** The first is the root: deleting it has the operator remove the rest in a safe order. */
   objects: [Named, ...Named[]];
   pdService: string;
+  /** The operator looks for TiDB's certificate under exactly this name. */
+  tlsSecret: string;
+  /** It restarts a pod that cannot start when the pod's template changes. */
+  restartsBrokenPods: boolean;
   backups: ResourceType<BrObject>;
   restores: ResourceType<BrObject>;
   /** Under it, the operator stops a deleted log backup, or deletes a backup's files. */
@@ -28,6 +32,10 @@ export interface Operator {
   attributesField: { type: ResourceType; path: string[] };
   /** The labels of a component's pods, or of all the database's. */
   podLabels(component?: Component): Record<string, string>;
+  /** The labels by which it finds a claim that it did not make. */
+  claimLabels(component: Component): Record<string, string>;
+  /** The objects that give replicas their earlier names, if the operator would choose names at random. */
+  successors?: (blueprint: Blueprint, replicas: { component: 'pd' | 'tikv'; pod: string }[]) => Desired[];
   read(objects: OperatorObjects): LiveDatabase;
   render(blueprint: Blueprint, size: Size, live: LiveDatabase): Desired[];
   /** The annotations that make the operator apply a correction to a PD that has never started. */

@@ -20,6 +20,7 @@ import {
   Budgets,
   CoreClusters,
   GROUPS,
+  INSTANCES,
   PriorityClasses,
   StorageClasses,
   TidbClusters,
@@ -39,8 +40,10 @@ export const DATA_PLANE_ACCESS: Permission[] = [
   })),
   { type: Services, subresource: 'proxy', verbs: ['get', 'create'] },
   { type: Volumes, verbs: ['list', 'patch'] },
-  { type: Claims, verbs: ['list', 'delete'] },
-  { type: Pods, verbs: ['list'] },
+  { type: Claims, verbs: ['get', 'list', 'create', 'delete'] },
+  { type: Pods, verbs: ['list', 'delete'] },
+  { type: INSTANCES.pd, verbs: [...APPLY, 'list'] },
+  { type: INSTANCES.tikv, verbs: [...APPLY, 'list', 'delete'] },
   // Pawl can grant the backup Jobs only what it has itself, which explains `watch`, `update` and Events.
   ...[BR_V1, BR_V2].flatMap(({ backups, restores }) => [
     { type: backups, verbs: [...APPLY, 'list', 'watch', 'update', 'delete'] },

@@ -1,13 +1,13 @@
 /** What a component's pods need, in terms that both operators share. */
 import { posix } from 'node:path';
 import { ZONE_LABEL } from 'pawl';
-import type { Blueprint } from './blueprint.ts';
-import { configText, parseConfig } from './config.ts';
+import type { Blueprint, Placement } from './blueprint.ts';
+import { assertNoTlsFiles, configText, parseConfig } from './config.ts';
 import { isOn } from './features.ts';
 import { AUDIT_TAG, IMAGE_TAG, POOL } from './names.ts';
 import { withLocationLabels } from './pd-settings.ts';
 import { pullSecretsOf, tikvAccountName } from './pod-access.ts';
-import { poolLabel } from './pools.ts';
+import { needsArmToleration, poolLabel, tolerationsOf } from './pools.ts';
 import { Refusal } from './refusal.ts';
 import type { Component } from './schema.ts';
 
@@ -21,6 +21,8 @@ export interface PodSettings {
   priorityClassName?: string;
   imagePullSecrets?: object[];
   serviceAccount?: string;
+  /** A hash of the certificate. The pods restart when it changes. */
+  certificate?: string;
   terminationGracePeriodSeconds?: number;
   /** Set if the pods have node pools of their own. */
   placement?: { nodeSelector: object; tolerations: object[]; affinity: object };
@@ -40,10 +42,11 @@ function auditImage({ cluster, revision }: Blueprint): string | undefined {
 }
 
 function tidbSettings(blueprint: Blueprint, config: Record<string, unknown>): Partial<PodSettings> {
-  const { cluster } = blueprint;
+  const { cluster, certificate } = blueprint;
   const { filename } = (config as { log?: { file?: { filename?: unknown } } }).log?.file ?? {};
   const logs = posix.resolve('/', posix.dirname(typeof filename === 'string' ? filename : ''));
   const image = auditImage(blueprint);
+  if (certificate) assertNoTlsFiles(blueprint, config);
   const mounts = [
     isOn(cluster, 'expose-replayer-path') && { name: 'replayer', mountPath: posix.join(logs, 'replayer') },
     isOn(cluster, 'expose-oom-path') && { name: 'oom-record', mountPath: posix.join(logs, 'oom_record') },
@@ -51,6 +54,7 @@ function tidbSettings(blueprint: Blueprint, config: Record<string, unknown>): Pa
   ].filter((mount) => mount !== false);
   const graceful = { ...config, 'graceful-wait-before-shutdown': BigInt(GRACEFUL_WAIT_SECONDS) };
   return {
+    certificate,
     mounts,
     volumes: mounts.map(({ name }) => ({ name, emptyDir: {} })),
     sidecars: image ? [{ name: 'audit-log', image, volumeMounts: mounts }] : [],
@@ -61,13 +65,17 @@ function tidbSettings(blueprint: Blueprint, config: Record<string, unknown>): Pa
   };
 }
 
-function pooled(label: string, podLabels: Record<string, string>): Partial<PodSettings> {
+function pooled(
+  label: string,
+  placement: Placement,
+  podLabels: Record<string, string>,
+): Partial<PodSettings> {
   const onePerNode = { topologyKey: HOST_LABEL, labelSelector: { matchLabels: podLabels } };
   return {
     annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false' },
     placement: {
       nodeSelector: { [POOL]: label },
-      tolerations: [{ key: POOL, operator: 'Equal', value: label, effect: 'NoSchedule' }],
+      tolerations: tolerationsOf(label, placement),
       affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [onePerNode] } },
     },
   };
@@ -91,6 +99,10 @@ export function podSettings(
   const { cpu, memory, machineType } = cluster.spec[component];
   const config = parseConfig(blueprint, component);
   const hasPools = machineType !== undefined && planeSpec.provider !== 'kubernetes';
+  const placement = blueprint.placements?.[component] ?? {
+    slot: 'a',
+    arm: needsArmToleration(blueprint, component),
+  };
   const spreads = isOn(cluster, 'spread-replicas');
   const labelled = spreads && component === 'pd' && withLocationLabels(config);
   return {
@@ -103,7 +115,7 @@ export function podSettings(
     volumes: [],
     mounts: [],
     sidecars: [],
-    ...(hasPools ? pooled(poolLabel(names, component), podLabels) : spreads && apart(podLabels)),
+    ...(hasPools ? pooled(poolLabel(names, component), placement, podLabels) : spreads && apart(podLabels)),
     ...(component === 'tidb' && tidbSettings(blueprint, config)),
   };
 }

@@ -1,20 +1,29 @@
 /** One node pool for each component and zone. */
 import type { NodegroupScalingConfig as Scaling } from '@aws-sdk/client-eks';
 import type { Desired } from 'pawl';
-import type { Blueprint } from './blueprint.ts';
+import type { Blueprint, Placement, Slot } from './blueprint.ts';
 import { owned } from './compare.ts';
-import { NodePools, type NodePool } from './kinds.ts';
+import { sizeOf } from './holds.ts';
+import { NodePools, type NodePool, type Toleration } from './kinds.ts';
 import { POOL, type Names } from './names.ts';
 import type { GcpAccount } from './references.ts';
 import { COMPONENTS, type CloudPlaneSpec, type Component } from './schema.ts';
 
-export interface Pool {
+/** What cannot change in a pool. */
+export interface Shape {
+  machineType?: string;
+  rootDiskGiB?: number;
+}
+
+export interface Pool extends Shape {
+  slot: Slot;
   name: string;
   component: Component;
   zone: CloudPlaneSpec['zones'][number];
   machineType: string;
-  /** The value of its nodes' label and taint. */
+  /** The values of its nodes' label and taint. */
   label: string;
+  taint: string;
   nodes: number;
   /** The database has yet to reach a size that needs this many nodes. */
   growing: boolean;
@@ -24,21 +33,57 @@ export function poolLabel(names: Names, component: Component): string {
   return `${names.id}-${component}`;
 }
 
-export function poolsOf({ cluster: { spec, status }, names, planeSpec }: Blueprint): Pool[] {
+const ARM_TAINT = { key: 'kubernetes.io/arch', operator: 'Equal', value: 'arm64', effect: 'NoSchedule' };
+const suffixOf = (slot: Slot): string => (slot === 'a' ? '' : `-${slot}`);
+
+/**
+ * The taint chooses the slot, and the label is the same in both. A spread over zones counts only the pods on nodes with
+ * the label. If it missed those that have yet to move, it could refuse a pod the zone that its volume is in.
+ */
+export function tolerationsOf(label: string, { slot, arm }: Placement): Toleration[] {
+  const own = { key: POOL, operator: 'Equal', value: label + suffixOf(slot), effect: 'NoSchedule' };
+  return arm ? [own, ARM_TAINT] : [own];
+}
+
+export function placementOf(tolerations: Toleration[] = []): Placement | undefined {
+  const own = tolerations.find(({ key }) => key === POOL);
+  const arm = tolerations.some(({ key }) => key === ARM_TAINT.key);
+  return own && { slot: own.value?.endsWith(suffixOf('b')) ? 'b' : 'a', arm };
+}
+
+/** GKE taints its Arm nodes. Their families end in `a`, as `t2a` and `c4a` do. */
+export function needsArmToleration({ cluster, planeSpec }: Blueprint, component: Component): boolean {
+  return planeSpec.provider === 'gke' && /^[a-z]\d+a-/.test(cluster.spec[component].machineType ?? '');
+}
+
+export function poolsOf(
+  { cluster: { spec, status }, names, planeSpec }: Blueprint,
+  slot: Slot = 'a',
+): Pool[] {
   if (planeSpec.provider === 'kubernetes') return [];
   return COMPONENTS.flatMap((component) => {
-    const { machineType, replicas } = spec[component];
+    const { machineType, rootDiskGiB } = spec[component];
+    const replicas = sizeOf(spec, status).replicas[component];
     if (!machineType) return [];
     // A pool shrinks only once the database has, since a store needs its node while its data moves away.
     const reached = status?.db?.replicas?.[component] ?? 0;
     const nodes = Math.ceil(Math.max(replicas, reached) / planeSpec.zones.length);
     const growing = nodes > Math.ceil(reached / planeSpec.zones.length);
     const label = poolLabel(names, component);
-    const shared = { component, machineType, label, nodes, growing };
+    const shared = {
+      component,
+      machineType,
+      rootDiskGiB,
+      slot,
+      label,
+      taint: label + suffixOf(slot),
+      nodes,
+      growing,
+    };
     return planeSpec.zones.map((zone, index) => ({
       ...shared,
       zone,
-      name: `${names.base}-${component}-${index}`,
+      name: `${names.base}-${component}-${index}${suffixOf(slot)}`,
     }));
   });
 }
@@ -76,8 +121,9 @@ export function nodePoolOf(
     autoscaling: { enabled: true, minNodeCount: pool.nodes, maxNodeCount: pool.nodes + 1 },
     config: {
       machineType: pool.machineType,
+      diskSizeGb: pool.rootDiskGiB,
       labels: { [POOL]: pool.label },
-      taints: [{ key: POOL, value: pool.label, effect: 'NO_SCHEDULE' }],
+      taints: [{ key: POOL, value: pool.taint, effect: 'NO_SCHEDULE' }],
       serviceAccount:
         account.nodeServiceAccount &&
         (live?.spec.forProvider.config?.serviceAccount ?? account.nodeServiceAccount),

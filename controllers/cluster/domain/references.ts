@@ -55,6 +55,7 @@ const aws = z.object({
     .regex(/^[\w+=,.@:/-]+$/)
     .optional(),
   nodeRoleArn: string(2048).regex(/^arn:/).describe('The role of the nodes in node groups.').optional(),
+  nodeGroupQuota: z.int().min(1).describe('Its quota of node groups in each EKS cluster.').optional(),
 });
 
 const gcp = z.object({

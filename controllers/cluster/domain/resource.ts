@@ -1,18 +1,10 @@
 /** The Cluster kind. */
 import { defineResource, z, type ObjectOf } from 'pawl';
-import {
-  backupSpec,
-  backupStatus,
-  RESTORE_IS_FIXED,
-  restoreSpec,
-  workloadIdentity,
-} from './backup-schema.ts';
-import { TASK_NAMES } from './graph.ts';
+import { backupSpec, RESTORE_IS_FIXED, restoreSpec, workloadIdentity } from './backup-schema.ts';
 import {
   apiVersion,
   dnsName,
   immutable,
-  lenient,
   perComponent,
   planeSchema,
   rules,
@@ -20,6 +12,14 @@ import {
   type Component,
   type Rule,
 } from './schema.ts';
+import {
+  retention,
+  status,
+  type replacement,
+  type taskStatus,
+  type template,
+  type warning,
+} from './status-schema.ts';
 
 /** Earlier versions of TiDB have no `initialize-sql-file`, so their root user would have no password. */
 export const OLDEST_VERSION = 'v6.5.1';
@@ -34,7 +34,6 @@ const cores = z
   .regex(new RegExp(`^([1-9][0-9]{0,5}m|${AMOUNT})$`));
 const tuning = z.int().min(1).max(1_000_000).describe('Needs the volume-attributes-class flag.').optional();
 const toggle = z.boolean().default(false);
-const retention = z.enum(['Retain', 'Delete']);
 
 const storage = z
   .object({
@@ -50,6 +49,7 @@ const pods = z.object({
   cpu: z.union([z.int().min(1), cores]).describe('Each pod’s request and limit, such as 4 or 500m.'),
   memory: bytes.describe('Each pod’s request and limit, such as 8Gi.'),
   machineType: string(63).describe('Gives the component node pools of its own, of this type.').optional(),
+  rootDiskGiB: z.int().min(20).max(16_384).describe('The size of its nodes’ own disks.').optional(),
 });
 
 function component(
@@ -61,7 +61,20 @@ function component(
     tikv: pods.extend({ storage }),
     tidb: pods,
   };
-  return schemas[name].meta(rules(immutable('machineType')));
+  return schemas[name].meta(
+    rules(
+      {
+        rule: 'has(self.machineType) == has(oldSelf.machineType)',
+        message: 'can be changed, but not added or removed',
+        fieldPath: '.machineType',
+      },
+      {
+        rule: 'has(self.machineType) || !has(self.rootDiskGiB)',
+        message: 'needs machineType',
+        fieldPath: '.rootDiskGiB',
+      },
+    ),
+  );
 }
 
 /** A size that no volume has reached can be lowered again. Otherwise a class that cannot expand would trap the Cluster. */
@@ -110,6 +123,31 @@ const service = z
     }),
   );
 
+const tlsSpec = z
+  .object({
+    enabled: z.boolean().default(true),
+    secretName: dnsName.describe('A Secret in this namespace with tls.crt and tls.key.').optional(),
+    dnsNames: z
+      .array(string().regex(/^(\*\.)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/))
+      .max(20)
+      .describe('More names for the certificate that Pawl issues.')
+      .optional(),
+  })
+  .meta(
+    rules({
+      rule: '!has(self.secretName) || !has(self.dnsNames)',
+      message: 'is only for a certificate that Pawl issues, so not with secretName',
+      fieldPath: '.dnsNames',
+    }),
+  );
+
+const reuseSpec = z
+  .object({
+    name: string(40).regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/),
+    id: string(8).regex(/^[0-9a-f]{8}$/),
+  })
+  .describe('The deleted Cluster that first made the retained volumes that this one takes.');
+
 const keyId = string(2048).describe('The customer’s key, for the cmek flag.').optional();
 
 const spec = z.object({
@@ -126,67 +164,14 @@ const spec = z.object({
   dataRetention: retention.default('Retain').describe('Whether volumes and the key outlive the Cluster.'),
   backup: backupSpec.optional(),
   restore: restoreSpec.optional(),
+  reuse: reuseSpec.optional(),
+  tls: tlsSpec.optional(),
   workloadIdentity: workloadIdentity.optional(),
   imagePullSecrets: z
     .array(z.object({ name: dnsName.max(240) }))
     .max(8)
     .describe('Secrets in this namespace, which Pawl copies to the data plane.')
     .optional(),
-});
-
-const [text, texts, time] = [z.string(), z.array(z.string()), z.iso.datetime()];
-
-const taskStatus = z.object({
-  name: lenient(z.enum(TASK_NAMES)),
-  state: lenient(z.enum(['Ready', 'Waiting', 'Failed'])),
-  message: text.optional(),
-  firstReadyAt: time.optional(),
-});
-
-/** A hash of a component's image, size and configuration, and the StatefulSet revision that its pods had with them. */
-const template = lenient(z.object({ hash: text, revision: text }));
-const warningReason = lenient(
-  z.enum(['FeatureFrozen', 'FeatureIgnored', 'StoresUnlabelled', 'BackupNotDeleted']),
-);
-const warning = lenient(z.object({ reason: warningReason, message: text }));
-
-const db = z.object({
-  version: text,
-  /** The newest version in which any process has started, though the upgrade to it may be unfinished. */
-  startedVersion: text,
-  replicas: lenient(z.object(perComponent(() => z.int()))),
-  /** The size of each component's largest volume. */
-  volumeSizes: z.object({ pd: string(64), tikv: string(64) }).partial(),
-  templates: z.object(perComponent(() => template)).partial(),
-  appliedAt: time,
-});
-
-const status = z.object({
-  phase: z.enum(['Pending', 'Creating', 'Running', 'Modifying', 'Deleting']),
-  id: text.describe('Part of the name of everything that the Cluster creates.'),
-  syncedGeneration: z.int().describe('The last generation for which every task was ready.'),
-  frozenFeatures: z.record(text, z.boolean()),
-  /** Set before the first write to a data plane or a cloud, and cleared once everything there is destroyed. */
-  provisioned: z.boolean().describe('Something may exist on the data plane or in the cloud.'),
-  dataRetention: retention.describe('As it was when deletion began.'),
-  endpoint: text,
-  securityGroupId: text,
-  kms: z.object({ arn: text, requestedAt: time }).partial(),
-  db: db.partial(),
-  /** The last revision whose settings PD had, and the settings to reset if a later revision leaves them out. */
-  pdSettings: z.object({ revision: text, names: texts }).partial(),
-  /** The volumes that hold the database. Pawl compares them with the claims to notice lost data. */
-  data: z.object({ planeUid: text, pd: texts, tikv: texts }).partial(),
-  /** PersistentVolumes that still exist, and that no pod of the database uses. */
-  unusedVolumes: texts,
-  backup: backupStatus,
-  restore: lenient(z.enum(['Pending', 'Running', 'Failed', 'Complete'])),
-  lastBackup: text.describe('Where the backup before the deletion is.'),
-  /** The step that a person has approved to go on without its last backup. */
-  waived: text,
-  tasks: z.array(lenient(taskStatus)),
-  /** Fields and flags that have no effect. Each warning was announced once, as an Event. */
-  warnings: z.array(warning),
 });
 
 export const Clusters = defineResource({
@@ -202,7 +187,8 @@ export const Clusters = defineResource({
         rule: 'has(self.networkName) != has(self.kubernetes)',
         message: 'must have exactly one of networkName and kubernetes',
       },
-      ...['networkName', 'kubernetes', 'encryption.keyId'].map(immutable),
+      { rule: '!has(self.restore) || !has(self.reuse)', message: 'must not have both restore and reuse' },
+      ...['networkName', 'kubernetes', 'encryption.keyId', 'reuse'].map(immutable),
     ),
   ),
   status,
@@ -231,6 +217,7 @@ export type Status = NonNullable<Cluster['status']>;
 export type Phase = NonNullable<Status['phase']>;
 export type Retention = Spec['dataRetention'];
 export type TaskStatus = z.output<typeof taskStatus>;
+export type Replacement = z.output<typeof replacement>;
 export type Template = z.output<typeof template>;
 export type Warning = z.output<typeof warning>;
 

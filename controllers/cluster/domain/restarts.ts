@@ -37,10 +37,12 @@ function effective(table: Table, prefix = ''): Table {
 }
 
 export function templateHash(blueprint: Blueprint, component: Component): string {
-  const { image, resources, config } = podSettings(blueprint, component, {});
+  const { image, resources, config, certificate } = podSettings(blueprint, component, {});
   const amounts = [resources.cpu, resources.memory].map(parseQuantity);
   const hashOf = (table: Table): string =>
-    shortHash(JSON.stringify(canonical([image, amounts, table]))).slice(0, 16);
+    shortHash(
+      JSON.stringify(canonical([image, amounts, table, ...(certificate ? [certificate] : [])])),
+    ).slice(0, 16);
   const given = parseToml(config);
   const whole = hashOf(given);
   // A stored hash may be of TiDB's whole configuration, and it still describes the same pods.

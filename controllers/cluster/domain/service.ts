@@ -23,6 +23,9 @@ function awsAnnotations(blueprint: Blueprint): Record<string, string> {
     [`${AWS_PREFIX}nlb-target-type`]: 'ip',
     [`${AWS_PREFIX}scheme`]: spec.service.type === 'Public' ? 'internet-facing' : 'internal',
   };
+  // Otherwise a zone's clients reach only that zone's TiDB pods, and it may have none.
+  if (isOn(blueprint.cluster, 'cross-zone'))
+    annotations[`${AWS_PREFIX}cross-zone-load-balancing-enabled`] = 'true';
   if (needsSecurityGroup(blueprint)) {
     if (!status?.securityGroupId) throw new Error('the security group is not recorded yet');
     annotations[`${AWS_PREFIX}security-groups`] = status.securityGroupId;
@@ -50,8 +53,12 @@ export function serviceOf(blueprint: Blueprint): Desired {
   return owned(names, Services, { ...inNamespace(names, SQL_SERVICE), annotations }, { spec });
 }
 
+export function addressOf(service: Service | undefined): string | undefined {
+  return service?.spec.type === 'LoadBalancer' ? loadBalancerAddress(service) : service?.spec.clusterIP;
+}
+
 export function endpointOf(service: Service | undefined): string | undefined {
-  const host = service?.spec.type === 'LoadBalancer' ? loadBalancerAddress(service) : service?.spec.clusterIP;
+  const host = addressOf(service);
   return host && hostAndPort(host, SQL_PORT);
 }
 

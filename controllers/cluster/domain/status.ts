@@ -17,7 +17,7 @@ type Results = Record<TaskName, TaskResult>;
 
 type Pacing = Pick<ClusterSettings, 'tidbResync' | 'tidbPoll' | 'tidbDeadline'>;
 
-const LONG_WAITS = ['BackingUp', 'Restoring'];
+const LONG_WAITS = ['BackingUp', 'Restoring', 'Moving', 'ReplacingStore'];
 
 function allReady(results: Results): boolean {
   return TASK_NAMES.every((name) => results[name].verdict.state === 'Ready');
@@ -146,7 +146,10 @@ export function newlyReady(cluster: Cluster, results: Results): TaskName[] {
 /** The database has become smaller than the recorded size. Its pools shrink only after the record is updated. */
 export function hasShrunk({ spec, status }: Cluster, results: Results): boolean {
   const recorded = status?.db?.replicas;
-  return isReached(results) && COMPONENTS.some((each) => (recorded?.[each] ?? 0) > spec[each].replicas);
+  return (
+    isReached(results) &&
+    COMPONENTS.some((each) => (recorded?.[each] ?? 0) > sizeOf(spec, status).replicas[each])
+  );
 }
 
 /** For a pass that ends without looking at the tasks. */
@@ -167,7 +170,7 @@ export function statusAfter(cluster: Cluster, results: Results, now: Date): Stat
     }),
     // Every task that writes to the data plane or the cloud needs `access`.
     ...(results.access.verdict.state === 'Ready' && { provisioned: true }),
-    ...(isReached(results) && { db: { ...status?.db, ...sizeOf(spec) } }),
+    ...(isReached(results) && { db: { ...status?.db, ...sizeOf(spec, status) } }),
     ...(synced && { syncedGeneration: metadata.generation }),
   };
 }
@@ -175,7 +178,7 @@ export function statusAfter(cluster: Cluster, results: Results, now: Date): Stat
 export function outcomeOf(obstacle: Wait | Failure, pacing: Pacing): Outcome {
   const report = { cause: obstacle.cause, reason: oneLine(obstacle.message) };
   if (obstacle.state === 'Waiting') {
-    // These take as long as the data is large, and report their own failure.
+    // These take longer the more data there is.
     const deadlineMs = LONG_WAITS.includes(obstacle.cause) ? 24 * pacing.tidbDeadline : pacing.tidbDeadline;
     return { ...report, state: 'Waiting', recheckMs: pacing.tidbPoll, deadlineMs };
   }
@@ -203,7 +206,9 @@ export function outcomeAfter({ spec }: Cluster, results: Results, pacing: Pacing
     return verdict.state === 'Ready' || skipped ? [] : { ...verdict, message: `${name}: ${verdict.message}` };
   });
   const failures = obstacles.filter((each) => each.state === 'Failed');
-  const gravest = failures.find(({ permanent }) => permanent) ?? failures[0] ?? obstacles[0];
+  // A store that is being replaced is why the other tasks wait.
+  const replacing = obstacles.find(({ cause }) => ['ReplacingStore', 'ReplacementBlocked'].includes(cause));
+  const gravest = failures.find(({ permanent }) => permanent) ?? failures[0] ?? replacing ?? obstacles[0];
   if (!gravest) {
     const reason = `TiDB ${spec.version} is running, and every task is ready`;
     return { state: 'Settled', cause: 'ReconcileSuccess', reason, recheckMs, details };

@@ -49,6 +49,7 @@ export function storageClassOf(blueprint: Blueprint): Desired | undefined {
     reclaimPolicy: 'Retain',
     volumeBindingMode: 'WaitForFirstConsumer',
     allowVolumeExpansion: true,
+    mountOptions: isOn(cluster, 'mount-options') ? ['nodelalloc', 'noatime'] : undefined,
   };
   return {
     ...owned(names, StorageClasses, { name: names.base }, content),
@@ -124,8 +125,20 @@ export function isOurVolume(names: Names, { metadata, spec }: Volume): boolean {
   return spec.claimRef?.namespace === names.namespace && owner === names.owner;
 }
 
-/** On a retained volume: the `freshId` of the Cluster that retained it, which a later one with the same id lacks. */
-export const RETAINED_BY = `${GROUP}/retained-by`;
+/** Annotations on a retained volume. */
+export const RETAINED = {
+  /** The `freshId` of the Cluster that retained it, which a later one with the same id lacks. */
+  by: `${GROUP}/retained-by`,
+  /** The Secret that has its database's root password. */
+  password: `${GROUP}/password-secret`,
+  /** The newest version that has run on it. */
+  version: `${GROUP}/version`,
+  /** Its replica had left the database, so a Cluster that reuses the others leaves it out. */
+  unused: `${GROUP}/unused`,
+};
+
+/** On a retained volume: the id of the Cluster that reuses it. */
+export const TAKEN_BY = `${GROUP}/taken-by`;
 
 /** Pawl tags a volume only to retain it. It never deletes a tagged volume, even for a Cluster with the same id. */
 export function isRetained({ metadata }: Volume): boolean {

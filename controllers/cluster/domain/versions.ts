@@ -1,5 +1,6 @@
 /** Which versions of TiDB have run. A version that has run may have changed the data, which rules out a downgrade. */
 import type { Pod } from 'pawl';
+import type { Toleration } from './kinds.ts';
 import type { PdAnswer } from './pd.ts';
 import type { Status } from './resource.ts';
 import { COMPONENTS } from './schema.ts';
@@ -13,6 +14,7 @@ interface ContainerState {
 }
 
 export interface DatabasePod extends Pod {
+  spec: Pod['spec'] & { tolerations?: Toleration[] };
   status?: Pod['status'] & {
     containerStatuses?: { name: string; state?: ContainerState; lastState?: ContainerState }[];
   };

@@ -9,6 +9,7 @@ import { serve } from './serve.ts';
 
 const EKS_ACTIONS: [RegExp, string][] = [
   [/^GET \/clusters\/[^/]+$/, 'DescribeCluster'],
+  [/^GET .*\/node-groups(\?.*)?$/, 'ListNodegroups'],
   [/^POST .*\/node-groups$/, 'CreateNodegroup'],
   [/^GET .*\/node-groups\/[^/]+$/, 'DescribeNodegroup'],
   [/^POST .*\/update-config$/, 'UpdateNodegroupConfig'],

@@ -11,6 +11,7 @@ import { pipeline } from 'node:stream/promises';
 import { Secrets, type Kube } from 'pawl';
 import { inlineKubeconfig, type Access, type ApiServer } from 'pawl/testing';
 import { simulateBackups } from './backups.ts';
+import { simulateReplacement } from './dead-stores.ts';
 import { simulateInfrastructure } from './infrastructure.ts';
 import { simulateOperator } from './operator.ts';
 import { simulatePd, type Pd } from './pd.ts';
@@ -47,6 +48,7 @@ export async function startDataPlane(
   const simulation = new Simulation(kube, signal, prefix);
   simulateInfrastructure(simulation);
   simulateBackups(simulation);
+  simulateReplacement(simulation);
   return servePlane(admin, simulatePd(simulation, simulateOperator(simulation)), signal, options);
 }
 

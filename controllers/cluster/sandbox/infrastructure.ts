@@ -14,10 +14,11 @@ import {
 } from 'pawl';
 import { DataClaims } from '../domain/claims.ts';
 import { loadBalancerAddress, NodePools, StorageClasses } from '../domain/kinds.ts';
+import { OWNER } from '../domain/names.ts';
 import type { Simulation } from './simulation.ts';
 
 /** Claims and volumes have no owner tags, so this annotation names their Cluster. */
-const MADE_FOR = 'sandbox.pawl.dev/made-for';
+export const MADE_FOR = 'sandbox.pawl.dev/made-for';
 
 export async function createIfAbsent(
   { kube }: Simulation,
@@ -85,11 +86,13 @@ export function simulateInfrastructure(simulation: Simulation): void {
   }
   const reclaimNamed = async (name: string): Promise<void> => reclaim(await kube.get(Volumes, { name }));
   simulation.control(Volumes, async (volume, _, deleted) => deleted || reclaim(volume), MADE_FOR);
-  simulation.control(
-    DataClaims,
-    async ({ spec }, _, deleted) => deleted && spec.volumeName && reclaimNamed(spec.volumeName),
-    MADE_FOR,
-  );
+  // Pawl itself makes the claims of reused volumes.
+  for (const annotation of [MADE_FOR, OWNER])
+    simulation.control(
+      DataClaims,
+      async ({ spec }, _, deleted) => deleted && spec.volumeName && reclaimNamed(spec.volumeName),
+      annotation,
+    );
 
   simulation.control(Services, async (service, _, deleted) => {
     const { metadata, spec } = service;
@@ -101,7 +104,8 @@ export function simulateInfrastructure(simulation: Simulation): void {
   simulation.control(NodePools, async (pool, _, deleted) => {
     if (deleted || isDeleting(pool) || isTrue(pool.status?.conditions, 'Ready')) return;
     // Crossplane fills in what the spec left out.
-    await kube.patch(NodePools, pool.metadata, { spec: { forProvider: { config: { diskSizeGb: 100 } } } });
+    const { diskSizeGb = 100 } = pool.spec.forProvider.config ?? {};
+    await kube.patch(NodePools, pool.metadata, { spec: { forProvider: { config: { diskSizeGb } } } });
     const lastTransitionTime = pool.metadata.creationTimestamp;
     const conditions = ['Synced', 'Ready'].map((type) => ({
       type,

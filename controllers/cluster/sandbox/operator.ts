@@ -41,7 +41,7 @@ class Operator {
   async v1(cluster: WholeTidbCluster, owner: string): Promise<void> {
     if (COMPONENTS.some((component) => DOTTED_KEY.test(cluster.spec[component].config))) return;
     if (!(await this.#takeUp(cluster, owner))) return;
-    const scripted = this.#scripted(owner);
+    const wakes = this.simulation.wakes(owner);
     const { metadata, spec } = cluster;
     const { namespace = '', annotations, resourceVersion } = metadata;
     // It changes the pods of several PDs only while PD answers, unless it is told to force the change.
@@ -76,7 +76,7 @@ class Operator {
     config.log = { ...config.log, file: { 'max-backups': 3n, ...config.log?.file } };
     const tidb = { config: stringify(config, { numbersAsFloat: true }) };
     const patch = { metadata: { resourceVersion }, spec: { tidb }, status };
-    this.#finish(await this.simulation.kube.patch(TidbClusters, metadata, patch), scripted);
+    this.#finish(await this.simulation.kube.patch(TidbClusters, metadata, patch), wakes);
   }
 
   /** Deleting the root deletes the groups, and their claims with them. */
@@ -98,7 +98,7 @@ class Operator {
   async group(component: Component, group: WholeGroup, owner: string): Promise<void> {
     if (!(await this.#takeUp(group, owner))) return;
     const { kube } = this.simulation;
-    const scripted = this.#scripted(owner);
+    const wakes = this.simulation.wakes(owner);
     const { namespace = '', resourceVersion, creationTimestamp } = group.metadata;
     const { replicas, template } = group.spec;
     const { version, config, volumes } = template.spec;
@@ -127,23 +127,18 @@ class Operator {
       version: started,
       conditions: ['Ready', 'Synced'].map((type) => ({ type, reason: type, ...condition })),
     });
-    this.#finish(patched, scripted);
-  }
-
-  #scripted(owner: string): string {
-    const { simulation } = this;
-    return [simulation.script(owner, 'missingVersion'), simulation.script(owner, 'tidbReady')].join();
+    this.#finish(patched, wakes);
   }
 
   /** Resolves with false if the object is handled already, and otherwise with true after the scripted delay. */
   async #takeUp({ metadata: { uid, generation = 0 } }: KubeObject, owner: string): Promise<boolean> {
-    if (this.simulation.handled.get(uid) === `${generation} ${this.#scripted(owner)}`) return false;
+    if (this.simulation.handled.get(uid) === `${generation} ${this.simulation.wakes(owner)}`) return false;
     const { signal } = this.simulation;
     return sleep(Number(this.simulation.script(owner, 'operatorMs')) || 0, true, { signal });
   }
 
-  #finish({ metadata: { uid, generation = 0 } }: KubeObject, scripted: string): void {
-    this.simulation.handled.set(uid, `${generation} ${scripted}`);
+  #finish({ metadata: { uid, generation = 0 } }: KubeObject, wakes: number): void {
+    this.simulation.handled.set(uid, `${generation} ${wakes}`);
   }
 }
 

@@ -12,7 +12,13 @@ const NOT_BOOTSTRAPPED =
   '[PD:cluster:ErrNotBootstrapped]TiKV cluster not bootstrapped, please start TiKV first';
 
 /** The operator gives each store those of its node's labels that PD names, and none if PD names none. */
-function storesOf(namespace: string, tikv: Progress, config: PdConfig, fault?: string): object[] {
+function storesOf(
+  namespace: string,
+  tikv: Progress,
+  config: PdConfig,
+  fault?: string,
+  dead?: string,
+): object[] {
   const keys = String(config.replication['location-labels']).split(',');
   const firstState = fault === 'store-down' ? 'Down' : fault === 'store-offline' ? 'Offline' : 'Up';
   return tikv.members.map(({ pod, id }, index) => {
@@ -23,7 +29,7 @@ function storesOf(namespace: string, tikv: Progress, config: PdConfig, fault?: s
       address: `${pod}.db-tikv-peer.${namespace}.svc:20160`,
       labels: labels.length > 0 ? labels : undefined,
       version: tikv.started?.slice(1),
-      state_name: index === 0 ? firstState : 'Up',
+      state_name: id === dead ? 'Down' : index === 0 ? firstState : 'Up',
     };
     return { store, status: { region_count: 5 } };
   });
@@ -40,14 +46,25 @@ function configure(config: PdConfig, bootstrapped: boolean, body: string): Reply
 
 export function simulatePd(simulation: Simulation, databases: Databases): Pd {
   return (namespace, path, body) => {
-    const { owner = '', pd, tikv, config } = databases.get(namespace) ?? {};
+    const database = databases.get(namespace);
+    const { owner = '', pd, tikv, config, removed = [] } = database ?? {};
     const fault = simulation.script(owner, 'pd');
     if (!config || !pd?.ready || fault === 'unreachable') return [503, { message: 'no endpoints available' }];
     // Only the leader answers these requests, and the other members pass them on to it.
     if (fault === 'leaderless') return [503, Buffer.from('no leader\n')];
 
     const members = pd.members.map(({ name }) => ({ name, binary_version: pd.started }));
-    const stores = tikv?.started ? storesOf(namespace, tikv, config, fault) : undefined;
+    const listed = tikv && { ...tikv, members: tikv.members.filter(({ id }) => !removed.includes(id)) };
+    const dead = simulation.script(owner, 'deadStore');
+    const stores = listed?.started ? storesOf(namespace, listed, config, fault, dead) : undefined;
+    const [, leaving] = /^store\/(\d+)\/state\?state=Offline$/.exec(path) ?? [];
+    // The store has no data to hand over, so it is a tombstone at once.
+    if (body && leaving && database) {
+      if (removed.includes(leaving)) return [410, 'the store has been removed'];
+      if ((stores?.length ?? 0) <= Number(config.replication['max-replicas'])) return [400, 'too few stores'];
+      database.removed = [...removed, leaving];
+      return [200, 'The store’s state is updated.'];
+    }
     const isHealthy = (index: number): boolean => index < pd.ready && (index > 0 || fault !== 'member-down');
     if (body)
       return path === 'config' ? configure(config, stores !== undefined, body) : [404, 'no such path'];

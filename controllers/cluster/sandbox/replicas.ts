@@ -5,6 +5,7 @@ import { DataClaims } from '../domain/claims.ts';
 import { isInUse } from '../domain/growth.ts';
 import type { PerComponent } from '../domain/schema.ts';
 import { keepClaims, type Member, type Wanted } from './claims.ts';
+import { keepDeadInstance } from './dead-stores.ts';
 import { createIfAbsent } from './infrastructure.ts';
 import { firstConfig, type PdConfig } from './pd-config.ts';
 import type { Simulation } from './simulation.ts';
@@ -22,7 +23,7 @@ export interface Progress {
   complete: boolean;
 }
 
-type Database = { owner: string; config?: PdConfig } & Partial<PerComponent<Progress>>;
+type Database = { owner: string; config?: PdConfig; removed?: string[] } & Partial<PerComponent<Progress>>;
 
 /** What runs in each namespace. The simulated PD reports it. */
 export type Databases = Map<string, Database>;
@@ -80,6 +81,7 @@ export async function run(simulation: Simulation, databases: Databases, wanted: 
   databases.set(namespace, database);
   if (component === 'pd' && !database.pd) await createPdService(simulation, wanted);
   const members = await keepClaims(simulation, wanted);
+  await keepDeadInstance(simulation, wanted, members);
   if (component !== 'tidb') await modifyClaims(simulation, wanted);
   const progress = { ...countsOf(simulation, wanted, database[component]?.started), members, asked: version };
   // A later file changes none of what PD has stored.

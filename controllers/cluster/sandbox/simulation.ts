@@ -14,16 +14,19 @@ export const SCRIPT = {
   missingVersion: 'sandbox.pawl.dev/missing-version',
   /** `fail` or `hang`, for backups and restores. */
   br: 'sandbox.pawl.dev/br',
+  /** The id of a store that is Down. */
+  deadStore: 'sandbox.pawl.dev/dead-store',
   /** How many TiDB replicas are ready, at most. */
   tidbReady: 'sandbox.pawl.dev/tidb-ready',
 };
 
 export class Simulation {
   /**
-   * By uid, the generation and script that each status was written for. A new list clears it, as etcd may be restored.
+   * By uid, the generation and count of `wakes` that each status was written for. A new list clears it, as etcd may be restored.
    */
   readonly handled = new Map<string, string>();
   readonly #scripts = new Map<string, Record<string, string> | undefined>();
+  readonly #wakes = new Map<string, number>();
   readonly #onScript: ((owner: string) => void)[] = [];
 
   /** It acts only for Clusters whose `namespace/name` starts with `prefix`, so that several can share a server. */
@@ -41,8 +44,18 @@ export class Simulation {
       const before = scripted();
       if (deleted) this.#scripts.delete(owner);
       else this.#scripts.set(owner, metadata.annotations);
-      if (!deleted && scripted() !== before) for (const listener of this.#onScript) listener(owner);
+      if (!deleted && scripted() !== before) this.wake(owner);
     });
+  }
+
+  /** Has the simulated parts look at a Cluster's objects again. */
+  wake(owner: string): void {
+    this.#wakes.set(owner, this.wakes(owner) + 1);
+    for (const listener of this.#onScript) listener(owner);
+  }
+
+  wakes(owner: string): number {
+    return this.#wakes.get(owner) ?? 0;
   }
 
   script(owner: string, name: keyof typeof SCRIPT): string | undefined {

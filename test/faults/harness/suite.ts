@@ -74,16 +74,18 @@ export function faultTests({ prepare, fixed, guards, ...options }: BuiltIn) {
       HOURS,
     );
 
-    (process.env.FAULT_CASES ? test.skip : test).each(guards)(
-      'is caught without its guard: $name',
-      async ({ patch, fault, at, caught }) => {
-        const release = await buildRelease(controller, [patch]);
-        await expect(
-          crashTest({ ...rig, release }, { ...scenario, faults: [fault], only: at }),
-        ).rejects.toThrow(caught);
-      },
-      HOURS,
-    );
+    // Jest refuses an empty table.
+    if (guards.length > 0)
+      (process.env.FAULT_CASES ? test.skip : test).each(guards)(
+        'is caught without its guard: $name',
+        async ({ patch, fault, at, caught }) => {
+          const release = await buildRelease(controller, [patch]);
+          await expect(
+            crashTest({ ...rig, release }, { ...scenario, faults: [fault], only: at }),
+          ).rejects.toThrow(caught);
+        },
+        HOURS,
+      );
   }
 
   if (mode === 'soak') {

@@ -62,8 +62,8 @@ export function backups(scenario) {
       shop.site.br.failing.delete(shop.home);
       await shop.remove();
       expect((await jobOf(shop, 'backup-deletion-4')).initContainers[0].image).toBe('pingcap/br:v8.5.2');
-      const cleaned = shop.site.br.jobs.filter(({ metadata }) => metadata.name.startsWith('clean-'));
-      expect([await shop.volumes(), cleaned.length]).toEqual([[], 1]);
+      const cleaned = shop.site.br.jobs.flatMap(({ metadata }) => /^clean-.*/.exec(metadata.name) ?? []);
+      expect([await shop.volumes(), [...new Set(cleaned)]]).toEqual([[], ['clean-scheduled-1']]);
     },
   );
 

@@ -5,10 +5,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
 import { resourceType, standInCrd } from 'pawl';
 import { cluster } from '../../../controllers/cluster/controller.ts';
+import { NodePools } from '../../../controllers/cluster/domain/kinds.ts';
 import { DATA_PLANE_ACCESS } from '../../../controllers/cluster/domain/permissions.ts';
 import { Revisions } from '../../../controllers/cluster/domain/references.ts';
 import { Clusters } from '../../../controllers/cluster/domain/resource.ts';
 import { servePlane } from '../../../controllers/cluster/sandbox/data-plane.ts';
+import { startGoogle } from '../../../controllers/cluster/sandbox/google.ts';
 import { Claims, Pods } from '../../../domain/kubernetes.ts';
 import { grant } from '../../../sandbox/rbac.ts';
 import { react } from '../../../sandbox/react.ts';
@@ -51,7 +53,11 @@ function crdsIn(folder: string) {
 
 export async function startSite(operator: 'v1' | 'v2') {
   const program = `tidb-operator-${operator.slice(1)}`;
-  await installCrds(kube, [...cluster.crds, ...crdsIn(real(`${program}-crds`))]);
+  await installCrds(kube, [
+    ...cluster.crds,
+    standInCrd(NodePools, { status: true }),
+    ...crdsIn(real(`${program}-crds`)),
+  ]);
   const network = await openDatabaseNetwork(workspace, [sandbox.admin.server]);
   const databaseIn = runDatabases(network, operator);
   const daemon = network.start(program, [real(program), ...FLAGS[operator]], {
@@ -67,16 +73,18 @@ export async function startSite(operator: 'v1' | 'v2') {
     upstream: { ...sandbox.admin, as: user },
     onRequest: (line) => planeRequests.push(line),
   });
+  const google = await startGoogle(workspace, plane);
   const control = await chartProxy('cluster');
   const installation = new Installation(['--tidb-poll=2s', '--tidb-settle-time=3s'], {
     KUBECONFIG: control.kubeconfig,
+    ...google.env,
   });
   installation.controller = 'cluster';
   await installation.start('run');
   const { name } = installation;
 
   const br = runBrJobs(operator, databaseIn);
-  return { name, operator, daemon, databaseIn, plane, planeRequests, control, installation, br };
+  return { name, operator, daemon, databaseIn, plane, planeRequests, control, installation, br, google };
 }
 
 /** A Cluster whose waits are long enough for a real operator. It records each condition that it ever shows. */
@@ -101,6 +109,7 @@ class RealShop extends Shop {
     const [began, last] = [Date.now(), {}];
     const selection = { namespace: this.namespace, signal: workspace.signal };
     void react(kube, Clusters, selection, (object) => {
+      if (object.metadata.name !== this.name) return;
       this.#latest = object;
       for (const { type, status, reason, message } of object.status?.conditions ?? []) {
         const text = `${type}=${status}/${reason}: ${message}`;
@@ -173,7 +182,8 @@ export function sideBySide(site) {
     try {
       await body(shop);
     } catch (error) {
-      console.error(`${suffix}: ${error.message}\n${shop.id && (await shop.story())}`);
+      const last = shop.successor ?? shop;
+      console.error(`${suffix}: ${error.message}\n${last.id && (await last.story())}`);
       return error;
     }
   }

@@ -14,7 +14,7 @@ async function provide({ metadata: key }) {
   if (!claim || claim.metadata.deletionTimestamp) return;
   const { metadata, spec, status } = claim;
   const { namespace, name, uid } = metadata;
-  const [volume, capacity] = [{ name: `pvc-${uid}` }, spec.resources.requests];
+  const [volume, capacity] = [{ name: spec.volumeName ?? `pvc-${uid}` }, spec.resources.requests];
   if (status.phase === 'Bound' && status.capacity.storage !== capacity.storage) {
     await kube.patch(Volumes, volume, { spec: { capacity } });
     await kube.patch(Claims, metadata, { status: { capacity } }, 'status');

@@ -71,7 +71,7 @@ async function create(provider, operator, dataRetention) {
     .map(({ data }) => JSON.parse(data).id)
     .filter((id) => id.startsWith(shop.id));
   expect(new Set(published)).toEqual(new Set(passed));
-  expect(passed).toHaveLength({ eks: 14, gke: 12, kubernetes: 10 }[provider]);
+  expect(passed).toHaveLength({ eks: 16, gke: 14, kubernetes: 10 }[provider]);
   return shop;
 }
 
@@ -203,11 +203,11 @@ test('each task is one step, and a resync and a change of size cost a fixed amou
   const requests = () =>
     [recorded.control.seen(/./), site.planeRequests, site.aws.calls].map(({ length }) => length);
   const created = work();
-  expect([created.length, new Set(created).size]).toEqual([12, 12]);
+  expect([created.length, new Set(created).size]).toEqual([13, 13]);
 
   const before = requests();
   expect(await shop.stepsOfPass()).toEqual(['inspect']);
-  expect(requests().map((count, at) => count - before[at])).toEqual([5, 22, 6]);
+  expect(requests().map((count, at) => count - before[at])).toEqual([6, 25, 8]);
 
   await shop.edit({ tidb: { replicas: 2 } });
   await shop.synced();

@@ -26,17 +26,18 @@ import {
   ID,
   isOurs,
   OWNER,
+  ownerReferenceTo,
   ownOrAbsent,
   tagsOf,
   TOKEN_AUTH_LABELS,
 } from '../../domain/names.ts';
 import { Refusal } from '../../domain/refusal.ts';
-import { Clusters } from '../../domain/resource.ts';
+import { passwordSecretOf } from '../../domain/reuse.ts';
 import { readSource } from '../copies.ts';
 import { applyDiffering } from '../objects.ts';
 import type { Survey } from '../survey.ts';
 import { defineTask, later, write, type Write } from '../task.ts';
-import { leavesData } from '../volumes.ts';
+import { leavesData, takenVolumes } from '../volumes.ts';
 
 interface Credential {
   suffix: string;
@@ -104,8 +105,7 @@ function holding({ cluster, means }: Survey, secret: Secret, held: boolean): Wri
 /** Uses a create, not an apply. Of two attempts one fails, so the data plane gets only the stored value. */
 function generating(survey: Survey, credential: Credential, publicPart: (value: Buffer) => Desired): Write {
   const { cluster, names, means, plane } = survey;
-  const { name, uid } = cluster.metadata;
-  const owner = { apiVersion: Clusters.apiVersion, kind: Clusters.kind, name, uid, controller: true };
+  const owner = ownerReferenceTo(cluster);
   const { labels } = credential;
   const metadata = withOwnerTags(names, { ...keyOf(survey, credential), labels, ownerReferences: [owner] });
   return write(`create ${objectName(Secrets, metadata)}`, async () => {
@@ -120,10 +120,13 @@ function generating(survey: Survey, credential: Credential, publicPart: (value: 
 
 /** Data that comes from another database brings its root password along, and a new one would not work. */
 async function firstRoot(survey: Survey): Promise<Credential | Failure> {
-  const name = survey.cluster.spec.restore?.passwordSecretName;
+  const { restore, reuse } = survey.cluster.spec;
+  const name = reuse
+    ? passwordSecretOf(survey.cluster, await takenVolumes(survey))
+    : restore?.passwordSecretName;
   if (!name) return ROOT;
   const source = await readSource(survey, {
-    field: 'spec.restore.passwordSecretName',
+    field: reuse ? 'spec.reuse' : 'spec.restore.passwordSecretName',
     name,
     keys: [ROOT.field],
   });

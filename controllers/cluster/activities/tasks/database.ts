@@ -1,15 +1,21 @@
 /** TiDB Operator's objects. */
 import { Pods, selectorText, some } from 'pawl';
+import type { Blueprint } from '../../domain/blueprint.ts';
 import { DataClaims } from '../../domain/claims.ts';
 import { READY, waitFor, type Wait } from '../../domain/graph.ts';
 import { isInUse, largestSize, whyNotModified } from '../../domain/growth.ts';
 import { mostReached } from '../../domain/holds.ts';
 import { guardOf, isWaived, needsLastBackup, standingOf } from '../../domain/last-backup.ts';
+import { decideMoves, isStranded, podsOutside, unnoticedStops, type Moves } from '../../domain/moves.ts';
 import { ownOrAbsent } from '../../domain/names.ts';
+import { storesIn } from '../../domain/pd.ts';
 import { notRestarted, templateAfter, templateHash } from '../../domain/restarts.ts';
-import { COMPONENTS, GROUP, perComponent } from '../../domain/schema.ts';
+import { COMPONENTS, GROUP, perComponent, type PerComponent } from '../../domain/schema.ts';
 import { attributesClassName } from '../../domain/storage.ts';
+import { wantsTls } from '../../domain/tls.ts';
+import type { DatabasePod } from '../../domain/versions.ts';
 import { readBackups } from '../backup-jobs.ts';
+import { readCapacity } from '../capacity.ts';
 import { assertDataIntact } from '../data.ts';
 import {
   allPresent,
@@ -22,10 +28,11 @@ import {
   oursInNamespace,
   type Pair,
 } from '../objects.ts';
-import { APPLIED_AT, appliedAtOf, decide, isSettled } from '../sizing.ts';
+import { APPLIED_AT, appliedAtOf, decide, isSettled, whyNotAtRest } from '../sizing.ts';
 import type { Survey } from '../survey.ts';
-import { defineTask, later } from '../task.ts';
+import { defineTask, later, thenWait, type Write } from '../task.ts';
 import { ourVolumes, settingPolicy } from '../volumes.ts';
+import { servedCertificate } from './tls.ts';
 
 /** Shows that Pawl set the operator's force annotation, so that Pawl never removes one that a person set. */
 const FORCED = `${GROUP}/forced`;
@@ -50,25 +57,65 @@ async function awaitLastBackup(survey: Survey): Promise<Wait | undefined> {
   return { ...wait, message: `The upgrade to ${cluster.spec.version} has not begun: ${wait.message}` };
 }
 
+async function planMoves(survey: Survey): Promise<Moves> {
+  const [live, pods] = [await survey.liveDatabase(), await survey.pods()];
+  const { destinations } = await readCapacity(survey);
+  const due = COMPONENTS.some(
+    (each) => live[each] && live[each].placement?.slot !== destinations[each]?.slot,
+  );
+  if (!due) return decideMoves({ destinations, live, pods });
+  const pd = await survey.pd();
+  const up =
+    'unreachable' in pd || survey.operator.restartsBrokenPods ? [] : storesIn(pd, (is) => is === 'Up');
+  const unnoticed = unnoticedStops(up, pods.tikv);
+  return decideMoves({ destinations, live, pods, unrest: await whyNotAtRest(survey), unnoticed });
+}
+
+/** After a move is turned back, operator v1 would wait for a day for such a pod to hand over its leaders. */
+function freeingStranded(
+  { operator, plane }: Survey,
+  pods: PerComponent<DatabasePod[]>,
+  moves: Moves,
+): Write[] {
+  const { placements, wait } = moves;
+  if (operator.restartsBrokenPods || !wait) return [];
+  const stranded = COMPONENTS.flatMap((each) => podsOutside(pods[each], placements[each]?.slot)).filter(
+    isStranded,
+  );
+  const deletions = deleting(
+    plane,
+    stranded.map((object) => ({ type: Pods, object })),
+  );
+  return deletions.map((each) => thenWait(each, wait));
+}
+
+const NO_CERTIFICATE = waitFor('CertificateMissing', 'TiDB has no certificate yet');
+
 export const database = defineTask({
   async observe(survey) {
-    const { cluster, operator } = survey;
+    const { cluster, names, operator, planeSpec, revision } = survey;
     const objects = await survey.operatorObjects();
     if (!objects.every(Boolean)) await assertDataIntact(survey);
     const live = await survey.liveDatabase();
     const decision = await decide(survey);
+    const moves = await planMoves(survey);
+    const certificate = wantsTls(cluster) ? await servedCertificate(survey) : undefined;
+    const uncertified = wantsTls(cluster) && !certificate ? NO_CERTIFICATE : undefined;
     // Every other change waits too, since a new ConfigRevision may only suit the new version.
-    const held = decision.unmade ?? (decision.beginsUpgrade ? await awaitLastBackup(survey) : undefined);
+    const held =
+      decision.unmade ?? uncertified ?? (decision.beginsUpgrade ? await awaitLastBackup(survey) : undefined);
+    const { placements, moving } = moves;
+    const blueprint: Blueprint = { cluster, names, planeSpec, revision, placements, moving, certificate };
     const pairs = operator
-      .render(survey, decision.size, live)
+      .render(blueprint, decision.size, live)
       .map((desired, index) => ({ desired, live: objects[index] }));
     const found = await survey.byComponent(DataClaims);
     const claims = perComponent((component) => found[component].filter(isInUse));
     const forcing = cluster.status?.db?.version ? undefined : operator.forcing?.(objects);
     const appliedAt = appliedAtOf(objects);
     const pods = await survey.pods();
-    const hashes = perComponent((component) => templateHash(survey, component));
-    return { ...decision, held, objects, live, pairs, claims, pods, hashes, forcing, appliedAt };
+    const hashes = perComponent((component) => templateHash(blueprint, component));
+    return { ...decision, held, moves, objects, live, pairs, claims, pods, hashes, forcing, appliedAt };
   },
 
   facts({ live, claims, pods, hashes, startedVersion, appliedAt }, { cluster }) {
@@ -85,21 +132,22 @@ export const database = defineTask({
     return { db };
   },
 
-  ensure({ pairs, forcing, held }, { plane }) {
+  ensure({ objects, pairs, forcing, held, pods, moves }, survey) {
     // While the root object is being deleted, the operator would remove anything that is created again.
     if (held || allPresent(pairs) !== READY) return [];
-    return pairs.flatMap((each, index) => {
-      const apply = applying(plane, stamped(each, forcing));
+    const writes = pairs.flatMap((each, index) => {
+      const apply = applying(survey.plane, stamped(each, forcing));
       // Remove the force annotation, or the operator would restart a PD that has lost its quorum without checks.
       const stillForced = !forcing && each.live?.metadata.annotations?.[FORCED] !== undefined;
       // The root object comes first, because the groups rely on its feature gates.
       return differs(each) || stillForced ? [index === 0 ? apply : later(apply)] : [];
     });
+    return writes.length > 0 || !isSettled(objects, survey) ? writes : freeingStranded(survey, pods, moves);
   },
 
-  ready({ objects, size, held, pairs, claims, pods, hashes }, survey) {
+  ready({ objects, size, held, moves, pairs, claims, pods, hashes }, survey) {
     const { cluster, operator } = survey;
-    const obstacle = held ?? size.holds[0] ?? allPresent(pairs);
+    const obstacle = held ?? size.holds[0] ?? moves.wait ?? allPresent(pairs);
     if (obstacle !== READY) return obstacle;
     const problem = operator.whyUnready(objects, size, isSettled(objects, survey));
     if (problem) return waitFor('DatabaseNotReady', problem);

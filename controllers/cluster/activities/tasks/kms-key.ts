@@ -13,13 +13,13 @@ import {
   type KeySearch,
   type KmsKey,
 } from '../../domain/keys.ts';
-import { assertOurs, isOurs } from '../../domain/names.ts';
+import { assertOurs, isOurs, keyNamesOf } from '../../domain/names.ts';
 import { Refusal } from '../../domain/refusal.ts';
 import { Clusters } from '../../domain/resource.ts';
 import { keySource } from '../../domain/storage.ts';
 import type { Survey } from '../survey.ts';
 import { defineTask, later, write, type Write } from '../task.ts';
-import { ourVolumes } from '../volumes.ts';
+import { volumesInNamespace } from '../volumes.ts';
 
 const UNSEEN = waitFor('KeyRequested', 'a key was requested less than 5 minutes ago and does not show yet');
 
@@ -46,7 +46,8 @@ async function customerKey(survey: Survey): Promise<string> {
   return key.arn;
 }
 
-async function search({ aws, cluster, names }: Survey): Promise<KeySearch> {
+async function search({ aws, cluster }: Survey): Promise<KeySearch> {
+  const names = keyNamesOf(cluster);
   const keys = new Keys(aws);
   const [aliased, arns] = await Promise.all([keys.get(aliasOf(names)), keys.search(names.tags)]);
   const recordedArn = cluster.status?.kms?.arn;
@@ -59,7 +60,8 @@ async function search({ aws, cluster, names }: Survey): Promise<KeySearch> {
   return { aliased, recorded: found.find(({ arn }) => arn === recordedArn), tagged: found };
 }
 
-function creating({ aws, cluster, names, means: { control } }: Survey): Write {
+function creating({ aws, cluster, means: { control } }: Survey): Write {
+  const names = keyNamesOf(cluster);
   return write(`create a key and ${aliasOf(names)}`, async () => {
     const keys = new Keys(aws);
     // The patch succeeds only on the version of the Cluster for which the search was made. So however many attempts
@@ -86,7 +88,7 @@ function scheduling({ aws }: Survey, arn: string): Write {
 
 /** `arn` is returned only once the choice of key is final. */
 async function planOwnKey(survey: Survey): Promise<{ arn?: string; writes: Write[] }> {
-  const { names } = survey;
+  const names = keyNamesOf(survey.cluster);
   const { arn: recordedArn, requestedAt } = survey.cluster.status?.kms ?? {};
   const found = await search(survey);
   if (found.aliased) assertOurs(names, `The key of ${aliasOf(names)}`, found.aliased.tags);
@@ -105,7 +107,8 @@ async function planOwnKey(survey: Survey): Promise<{ arn?: string; writes: Write
 async function mustKeep(survey: Survey, key: KmsKey | undefined): Promise<boolean> {
   const { cluster, names } = survey;
   if (cluster.status?.dataRetention !== 'Delete' || survey.planeIsGone) return true;
-  if ((await ourVolumes(survey)).length > 0) return true;
+  // Another Cluster's volumes count too, since it may have reused ours.
+  if ((await volumesInNamespace(survey)).length > 0) return true;
   const namespace = await survey.plane.get(Namespaces, { name: names.namespace });
   return key !== undefined && isInherited(key, cluster, namespace);
 }
@@ -119,8 +122,10 @@ export const kmsKey = defineTask({
   ready: ({ arn }) => (arn ? READY : UNSEEN),
 
   async destroy(survey) {
-    const { cluster, names } = survey;
-    if (keySource(survey) !== 'own') return [];
+    const { cluster } = survey;
+    const names = keyNamesOf(cluster);
+    // A Cluster that has not taken the volumes has not taken their key.
+    if (keySource(survey) !== 'own' || (cluster.spec.reuse && !cluster.status?.reuse)) return [];
     const found = await search(survey);
     const { winner, losers } = chooseKey(names, found);
     if (await mustKeep(survey, winner)) return losers.map(({ arn }) => scheduling(survey, arn));

@@ -1,21 +1,18 @@
 /** EKS node groups, or Crossplane NodePools for GKE. */
-import type { Nodegroup } from '@aws-sdk/client-eks';
 import { allOf, isDeleting, some } from 'pawl';
+import { SLOTS } from '../../domain/blueprint.ts';
 import { failure, READY, waitFor, type Verdict, type Wait } from '../../domain/graph.ts';
 import { NodePools } from '../../domain/kinds.ts';
 import { isOurs } from '../../domain/names.ts';
 import { canResize, describeGroup, hasFailed, whyNodePoolUnready } from '../../domain/pool-health.ts';
 import { poolsOf, scalingChange, type Pool } from '../../domain/pools.ts';
 import { Refusal } from '../../domain/refusal.ts';
-import { nodeGroups, readGroup, readNodePool } from '../capacity.ts';
+import { nodeGroups, nodePoolPair, readFleets, type Found } from '../capacity.ts';
 import { allPresent, applyDiffering, ours, remove } from '../objects.ts';
 import type { Survey } from '../survey.ts';
-import { defineTask, write, writeOrWait, type Task, type Write } from '../task.ts';
+import { defineTask, write, writeOrWait, type Removal, type Task, type Write } from '../task.ts';
 
-interface Found {
-  pool: Pool;
-  group?: Nodegroup;
-}
+const DEFAULT_QUOTA = 30;
 
 function describe(found: Found[]): string {
   return some(found.map(({ pool, group }) => describeGroup(pool, group)));
@@ -56,9 +53,56 @@ function ensureGroup({ pool, group }: Found, survey: Survey): Write[] {
   ];
 }
 
+async function poolsInUse(survey: Survey): Promise<Found[]> {
+  return (await readFleets(survey)).flatMap(({ wanted, leaving }) => [...wanted, ...leaving]);
+}
+
+function everyPool(survey: Survey): Pool[] {
+  return SLOTS.flatMap((slot) => poolsOf(survey, slot));
+}
+
+/** Only AWS knows whether the default was raised. So Pawl refuses only a quota that the Account states. */
+async function checkQuota(survey: Survey, missing: number): Promise<void> {
+  const { metadata, spec } = survey.inputs.account ?? {};
+  const quota = spec?.aws?.nodeGroupQuota;
+  const total = missing + ((await nodeGroups(survey).count()) ?? 0);
+  if (total <= (quota ?? DEFAULT_QUOTA)) return;
+  const fix = `raise "Managed node groups per cluster" in AWS, and spec.aws.nodeGroupQuota in Account ${metadata?.name ?? ''}`;
+  const message = `The EKS cluster would have ${total} node groups, over ${quota ? `the quota of ${quota}` : `the default quota of ${DEFAULT_QUOTA}`}: ${fix}`;
+  if (quota) throw new Refusal('NodeGroupQuota', message);
+  survey.warnings.push({ reason: 'NodeGroupQuota', message });
+}
+
+export function removingPools(survey: Survey, left: Found[]): Removal {
+  if (survey.planeSpec.provider !== 'eks')
+    return remove(
+      survey.means.control,
+      ours(
+        survey.names,
+        left.map(({ nodePool }) => ({ type: NodePools, object: nodePool })),
+      ),
+    );
+  const groups = nodeGroups(survey);
+  const writes = left
+    .filter(({ group }) => group?.status !== 'DELETING')
+    .map(({ pool, group }) =>
+      // If an earlier deletion failed, try again and report why it failed.
+      writeOrWait(
+        `delete node group ${pool.name}`,
+        async () => (await groups.delete(pool.name)) && group?.status !== 'DELETE_FAILED',
+        waitFor('Deleting', describeGroup(pool, group)),
+      ),
+    );
+  return writes.length > 0 || left.length === 0 ? writes : waitFor('Deleting', describe(left));
+}
+
 const onEks = defineTask({
-  observe: (survey) =>
-    allOf(poolsOf(survey).map(async (pool) => ({ pool, group: await readGroup(survey, pool) }))),
+  async observe(survey) {
+    const found = await poolsInUse(survey);
+    const missing = found.filter(({ group }) => !group).length;
+    if (missing > 0) await checkQuota(survey, missing);
+    return found;
+  },
 
   ensure: (found, survey) => found.flatMap((each) => ensureGroup(each, survey)),
 
@@ -78,20 +122,10 @@ const onEks = defineTask({
     if (survey.planeIsGone) return [];
     const groups = nodeGroups(survey);
     const found = await allOf(
-      poolsOf(survey).map(async (pool) => ({ pool, group: await groups.get(pool.name) })),
+      everyPool(survey).map(async (pool) => ({ pool, group: await groups.get(pool.name) })),
     );
     const left = found.filter(({ group }) => group && isOurs(survey.names, group.tags ?? {}));
-    const writes = left
-      .filter(({ group }) => group?.status !== 'DELETING')
-      .map(({ pool, group }) =>
-        // If an earlier deletion failed, try again and report why it failed.
-        writeOrWait(
-          `delete node group ${pool.name}`,
-          async () => (await groups.delete(pool.name)) && group?.status !== 'DELETE_FAILED',
-          waitFor('Deleting', describeGroup(pool, group)),
-        ),
-      );
-    return writes.length > 0 || left.length === 0 ? writes : waitFor('Deleting', describe(left));
+    return removingPools(survey, left);
   },
 });
 
@@ -102,8 +136,8 @@ const onGke = defineTask({
       throw new Refusal('CrossplaneMissing', message);
     }
     return allOf(
-      poolsOf(survey).map(async (pool) => {
-        const found = await readNodePool(survey, pool);
+      (await poolsInUse(survey)).map(async (each) => {
+        const [found, { pool }] = [nodePoolPair(survey, each), each];
         // GKE also says ERROR of a pool whose upgrade failed, and whose nodes still run the database.
         const failedUnused =
           found.live?.status?.atProvider?.status === 'ERROR' &&
@@ -131,11 +165,11 @@ const onGke = defineTask({
 
   async destroy(survey) {
     const { control } = survey.means;
-    const found = poolsOf(survey).map(async (pool) => ({
-      type: NodePools,
-      object: await control.get(NodePools, pool),
+    const found = everyPool(survey).map(async (pool) => ({
+      pool,
+      nodePool: await control.get(NodePools, pool),
     }));
-    return remove(control, ours(survey.names, await allOf(found)));
+    return removingPools(survey, await allOf(found));
   },
 });
 

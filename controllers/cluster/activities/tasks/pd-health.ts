@@ -1,7 +1,8 @@
 import { isDeleting, isReady } from 'pawl';
 import { READY, waitFor, type Verdict } from '../../domain/graph.ts';
 import { healthOf, type ReplicaCounts } from '../../domain/health.ts';
-import { whyUnhealthy, type PdAnswer } from '../../domain/pd.ts';
+import { storeName, whyUnhealthy, type PdAnswer } from '../../domain/pd.ts';
+import { deadStores } from '../../domain/replacement.ts';
 import { perComponent } from '../../domain/schema.ts';
 import { defineTask } from '../task.ts';
 
@@ -24,6 +25,15 @@ export const pdHealth = defineTask({
       return { replicas, ready: pods[component].length > 0 ? Math.min(ready, readyReplicas) : readyReplicas };
     });
     return { answer: await survey.pd(), counts };
+  },
+
+  facts(found) {
+    if (!found || 'unreachable' in found.answer) return undefined;
+    const dead = deadStores(found.answer.stores ?? []).map((each) => ({
+      id: each.id ?? '',
+      pod: storeName(each),
+    }));
+    return { deadStores: dead.length > 0 ? dead : undefined };
   },
 
   ready(found) {

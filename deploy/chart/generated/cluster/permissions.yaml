@@ -442,7 +442,9 @@ variants:
         resources:
           - persistentvolumeclaims
         verbs:
+          - get
           - list
+          - create
           - delete
       - apiGroups:
           - ""
@@ -450,6 +452,26 @@ variants:
           - pods
         verbs:
           - list
+          - delete
+      - apiGroups:
+          - core.pingcap.com
+        resources:
+          - pds
+        verbs:
+          - get
+          - create
+          - patch
+          - list
+      - apiGroups:
+          - core.pingcap.com
+        resources:
+          - tikvs
+        verbs:
+          - get
+          - create
+          - patch
+          - list
+          - delete
       - apiGroups:
           - pingcap.com
         resources:

@@ -99,6 +99,10 @@ spec:
                       maxLength: 2048
                       pattern: "^arn:"
                       description: The role of the nodes in node groups.
+                    nodeGroupQuota:
+                      type: integer
+                      minimum: 1
+                      description: Its quota of node groups in each EKS cluster.
                 gcp:
                   type: object
                   required:

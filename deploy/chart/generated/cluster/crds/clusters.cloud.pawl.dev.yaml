@@ -198,9 +198,12 @@ spec:
                     - memory
                     - storage
                   x-kubernetes-validations:
-                    - rule: "(has(self.machineType)) ? (has(oldSelf.machineType)) && self.machineType == oldSelf.machineType : !(has(oldSelf.machineType))"
-                      message: cannot be changed
+                    - rule: has(self.machineType) == has(oldSelf.machineType)
+                      message: can be changed, but not added or removed
                       fieldPath: .machineType
+                    - rule: has(self.machineType) || !has(self.rootDiskGiB)
+                      message: needs machineType
+                      fieldPath: .rootDiskGiB
                   properties:
                     replicas:
                       type: integer
@@ -229,6 +232,11 @@ spec:
                       minLength: 1
                       maxLength: 63
                       description: Gives the component node pools of its own, of this type.
+                    rootDiskGiB:
+                      type: integer
+                      minimum: 20
+                      maximum: 16384
+                      description: The size of its nodes’ own disks.
                     storage:
                       type: object
                       required:
@@ -268,9 +276,12 @@ spec:
                     - memory
                     - storage
                   x-kubernetes-validations:
-                    - rule: "(has(self.machineType)) ? (has(oldSelf.machineType)) && self.machineType == oldSelf.machineType : !(has(oldSelf.machineType))"
-                      message: cannot be changed
+                    - rule: has(self.machineType) == has(oldSelf.machineType)
+                      message: can be changed, but not added or removed
                       fieldPath: .machineType
+                    - rule: has(self.machineType) || !has(self.rootDiskGiB)
+                      message: needs machineType
+                      fieldPath: .rootDiskGiB
                   properties:
                     replicas:
                       type: integer
@@ -296,6 +307,11 @@ spec:
                       minLength: 1
                       maxLength: 63
                       description: Gives the component node pools of its own, of this type.
+                    rootDiskGiB:
+                      type: integer
+                      minimum: 20
+                      maximum: 16384
+                      description: The size of its nodes’ own disks.
                     storage:
                       type: object
                       required:
@@ -334,9 +350,12 @@ spec:
                     - cpu
                     - memory
                   x-kubernetes-validations:
-                    - rule: "(has(self.machineType)) ? (has(oldSelf.machineType)) && self.machineType == oldSelf.machineType : !(has(oldSelf.machineType))"
-                      message: cannot be changed
+                    - rule: has(self.machineType) == has(oldSelf.machineType)
+                      message: can be changed, but not added or removed
                       fieldPath: .machineType
+                    - rule: has(self.machineType) || !has(self.rootDiskGiB)
+                      message: needs machineType
+                      fieldPath: .rootDiskGiB
                   properties:
                     replicas:
                       type: integer
@@ -362,6 +381,11 @@ spec:
                       minLength: 1
                       maxLength: 63
                       description: Gives the component node pools of its own, of this type.
+                    rootDiskGiB:
+                      type: integer
+                      minimum: 20
+                      maximum: 16384
+                      description: The size of its nodes’ own disks.
                 encryption:
                   type: object
                   properties:
@@ -547,6 +571,48 @@ spec:
                     withoutAccounts:
                       type: boolean
                       description: Leaves out users and privileges, and gives root a new password.
+                reuse:
+                  type: object
+                  required:
+                    - name
+                    - id
+                  description: The deleted Cluster that first made the retained volumes that this one takes.
+                  properties:
+                    name:
+                      type: string
+                      minLength: 1
+                      maxLength: 40
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    id:
+                      type: string
+                      minLength: 1
+                      maxLength: 8
+                      pattern: ^[0-9a-f]{8}$
+                tls:
+                  type: object
+                  x-kubernetes-validations:
+                    - rule: "!has(self.secretName) || !has(self.dnsNames)"
+                      message: is only for a certificate that Pawl issues, so not with secretName
+                      fieldPath: .dnsNames
+                  properties:
+                    enabled:
+                      default: true
+                      type: boolean
+                    secretName:
+                      type: string
+                      minLength: 1
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: A Secret in this namespace with tls.crt and tls.key.
+                    dnsNames:
+                      maxItems: 20
+                      type: array
+                      items:
+                        type: string
+                        minLength: 1
+                        maxLength: 253
+                        pattern: ^(\*\.)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      description: More names for the certificate that Pawl issues.
                 workloadIdentity:
                   type: object
                   description: Who TiKV and the backup Jobs are in the cloud, for a bucket with no secretName.
@@ -583,6 +649,8 @@ spec:
               x-kubernetes-validations:
                 - rule: has(self.networkName) != has(self.kubernetes)
                   message: must have exactly one of networkName and kubernetes
+                - rule: "!has(self.restore) || !has(self.reuse)"
+                  message: must not have both restore and reuse
                 - rule: "(has(self.networkName)) ? (has(oldSelf.networkName)) && self.networkName == oldSelf.networkName : !(has(oldSelf.networkName))"
                   message: cannot be changed
                   fieldPath: .networkName
@@ -592,6 +660,9 @@ spec:
                 - rule: "(has(self.encryption) && has(self.encryption.keyId)) ? (has(oldSelf.encryption) && has(oldSelf.encryption.keyId)) && self.encryption.keyId == oldSelf.encryption.keyId : !(has(oldSelf.encryption) && has(oldSelf.encryption.keyId))"
                   message: cannot be changed
                   fieldPath: .encryption.keyId
+                - rule: "(has(self.reuse)) ? (has(oldSelf.reuse)) && self.reuse == oldSelf.reuse : !(has(oldSelf.reuse))"
+                  message: cannot be changed
+                  fieldPath: .reuse
             status:
               type: object
               default: {}
@@ -784,6 +855,45 @@ spec:
                   description: Where the backup before the deletion is.
                 waived:
                   type: string
+                reuse:
+                  type: string
+                tls:
+                  type: object
+                  properties:
+                    expiresAt:
+                      type: string
+                      format: date-time
+                    authority:
+                      type: string
+                      description: In PEM, for clients to trust.
+                deadStores:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      id:
+                        type: string
+                      pod:
+                        type: string
+                replacement:
+                  type: object
+                  properties:
+                    store:
+                      type: string
+                    pod:
+                      type: string
+                    phase:
+                      type: string
+                    spare:
+                      type: boolean
+                      description: TiKV has one replica more than the spec says.
+                    volume:
+                      type: string
+                    zone:
+                      type: string
+                    moving:
+                      type: string
+                      description: A store that is being moved to the dead store’s zone.
                 tasks:
                   type: array
                   items:
