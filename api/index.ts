@@ -144,5 +144,7 @@ export { capital, count, iso, oneLine, some, spanText, timeText, toSecond } from
 
 // Commands
 export { paint, printAs, remark, table } from '../cli/on-call/output.ts';
+export { fieldText } from '../cli/plan/field-text.ts';
+export type { FieldChange } from '../domain/field-changes.ts';
 export { colors } from '../clients/colors.ts';
 export type { Command, Invocation } from '../starters/command.ts';

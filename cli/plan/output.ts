@@ -1,25 +1,12 @@
 /** A plan as text. */
 import { colors } from '../../clients/colors.ts';
-import { jsonText } from '../../clients/json.ts';
-import type { FieldChange } from '../../domain/field-changes.ts';
 import { titleOf } from '../../domain/identity.ts';
 import { capital, count, oneLine } from '../../domain/text.ts';
 import { paint } from '../on-call/output.ts';
+import { fieldText } from './field-text.ts';
 import type { Planned } from './pass.ts';
 
-const MAX_VALUE = 120;
-
 export type Row = Planned & { kind: string; namespace: string; name: string };
-
-function fieldLine({ path, from, to }: FieldChange, wide: boolean): string {
-  const shown = (value: unknown): string => {
-    const text = jsonText(value, true);
-    return oneLine(wide || text.length <= MAX_VALUE ? text : `${text.slice(0, MAX_VALUE)}…`);
-  };
-  if (from === undefined) return colors.green(`+ ${oneLine(path)}: ${shown(to)}`);
-  if (to === undefined) return colors.red(`- ${oneLine(path)}: ${shown(from)}`);
-  return colors.yellow(`~ ${oneLine(path)}: ${shown(from)} → ${shown(to)}`);
-}
 
 function rowLines(row: Row, wide: boolean): string[] {
   const { writes, state, reason = '', details = [], limit, error } = row;
@@ -27,7 +14,7 @@ function rowLines(row: Row, wide: boolean): string[] {
     some.flatMap(({ step, verb, object, fields = [] }, at) => [
       ...(step === some[at - 1]?.step ? [] : [`  ${capital(step)}`]),
       `    ${verb} ${object}`,
-      ...(verb === 'create' && !wide ? [] : fields.map((field) => `      ${fieldLine(field, wide)}`)),
+      ...(verb === 'create' && !wide ? [] : fields.map((field) => `      ${fieldText(field, wide)}`)),
     ]);
   const unsure = writes.some(({ later }) => later)
     ? 'The writes after that state are foreseen, and hold only if nothing else changes.'

@@ -6,6 +6,7 @@ import {
   colors,
   count,
   eachOf,
+  fieldText,
   hasCode,
   messageOf,
   printAs,
@@ -37,7 +38,12 @@ async function check(cluster: Cluster, shared: Omit<Means, 'signal' | 'announce'
     const rehearsal = await withDeadline(undefined, TRY_TIMEOUT_MS, (signal) => {
       const control = shared.control.withSignal(signal);
       return tryDry(cluster, { ...shared, control, signal, announce: () => Promise.resolve() });
-    }).catch((error: unknown): Rehearsal => ({ result: 'failed', writes: [], problems: [messageOf(error)] }));
+    }).catch((error: unknown): Rehearsal => ({
+      result: 'failed',
+      writes: [],
+      problems: [messageOf(error)],
+      fields: {},
+    }));
     if (rehearsal.result !== 'failed' || tries === TRIES) return { ...rehearsal, cluster };
     await sleep(PAUSE_MS);
   }
@@ -69,8 +75,12 @@ async function metricsOf(checked: Checked[], control: Kube): Promise<string> {
 }
 
 function linesOf(rows: (Rehearsal & { namespace: string; name: string })[]): string[] {
-  const cells = rows.flatMap(({ namespace, name, result, writes, problems }) => {
-    const [first = '', ...rest] = [...writes.map((what) => `would ${what}`), ...problems];
+  const cells = rows.flatMap(({ namespace, name, result, writes, fields, problems }) => {
+    const changes = writes.flatMap((what) => [
+      `would ${what}`,
+      ...(fields[what] ?? []).map((field) => `  ${fieldText(field)}`),
+    ]);
+    const [first = '', ...rest] = [...changes, ...problems];
     return [[namespace, name, RESULTS[result](result), first], ...rest.map((line) => ['', '', '', line])];
   });
   const totals = Object.keys(RESULTS).map(

@@ -94,7 +94,7 @@ test('a dry run passes it, shows what opening a gate would change, and passes an
   expect([same.code, same.writes, JSON.parse(same.stdout)]).toEqual([
     0,
     [],
-    [{ namespace: shop.namespace, name: 'shop', result: 'passed', writes: [], problems: [] }],
+    [{ namespace: shop.namespace, name: 'shop', result: 'passed', writes: [], problems: [], fields: {} }],
   ]);
   expect(readFileSync(file, 'utf8')).toContain(
     `{provider="gke",region="us-east1",name="shop",namespace="${shop.namespace}",tenant_id="42",project_id="",version="v8.10.0",status="Running",paused="false",result="passed"} 1`,
@@ -103,7 +103,7 @@ test('a dry run passes it, shows what opening a gate would change, and passes an
     code: 1,
     writes: [],
     stdout: expect.stringMatching(
-      /shop +failed +would add .*graceful-shutdown.*\n +would update TidbCluster .*\n\n1 Cluster: 0 passed, 1 failed/,
+      /shop +failed +would add .*graceful-shutdown.*\n +would update TidbCluster .*\n( +[+~] .*\n)+\n1 Cluster: 0 passed, 1 failed/,
     ),
   });
   expect(empty).toMatchObject({ code: 0, stdout: '0 Clusters: 0 passed, 0 failed, 0 skipped\n' });

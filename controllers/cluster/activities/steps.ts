@@ -31,7 +31,10 @@ export type ClusterSteps = ReturnType<typeof stepsWith<Cluster, Context, Functio
 const MAX_CONTROL_WRITES = 4;
 
 export function clusterSteps(settings: ClusterSettings, tools: Tools): ClusterSteps {
-  const [planes, milestones] = [new DataPlanes(), new Milestones(settings.tidbTaskTopic, tools)];
+  const [planes, milestones] = [
+    new DataPlanes(tools.writesAreOff),
+    new Milestones(settings.tidbTaskTopic, tools),
+  ];
   function contextOf(step: Step<Cluster>): Context {
     const announce = (reason: string, message: string): Promise<void> => {
       // Logged too, because a namespace that is being deleted accepts no Events.

@@ -1,10 +1,12 @@
-import { isDeleting, isSuspended, isTrue } from 'pawl';
+import { isDeleting, isSuspended, isTrue, type FieldChange } from 'pawl';
 import { phaseOf, type Cluster } from './resource.ts';
 
 export interface Rehearsal {
   result: 'passed' | 'failed' | 'skipped';
   /** What this release would write. */
   writes: string[];
+  /** For each of the `writes` that updates a Kubernetes object, what it would change. */
+  fields: Record<string, FieldChange[]>;
   /** What it would wait for or fail on, or why the Cluster was skipped. */
   problems: string[];
 }
