@@ -145,6 +145,8 @@ export const operatorV2: Operator = {
   podLabels,
   claimLabels,
   successors,
+  // Otherwise it races to remove each member from PD, and a removed member can never start on its volume again.
+  suspension: { spec: { suspendAction: { suspendCompute: true } } },
 
   read(objects) {
     const live: LiveDatabase = {};

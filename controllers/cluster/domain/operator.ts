@@ -36,6 +36,8 @@ export interface Operator {
   claimLabels(component: Component): Record<string, string>;
   /** The objects that give replicas their earlier names, if the operator would choose names at random. */
   successors?: (blueprint: Blueprint, replicas: { component: 'pd' | 'tikv'; pod: string }[]) => Desired[];
+  /** The fields of the root object that stop every pod, if PD must be stopped before that object is deleted. */
+  suspension?: { spec: object };
   read(objects: OperatorObjects): LiveDatabase;
   render(blueprint: Blueprint, size: Size, live: LiveDatabase): Desired[];
   /** The annotations that make the operator apply a correction to a PD that has never started. */

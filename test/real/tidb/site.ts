@@ -28,7 +28,7 @@ import { runDatabases } from './kubelet.ts';
 import { runVolumes } from './volumes.ts';
 
 /** Operator v2 asks PD only every 30 s, and has no flag for that. */
-const PATIENCE_MS = Number(process.env.REAL_PATIENCE_MS ?? 360_000);
+const PATIENCE_MS = 360_000;
 const FLAGS = {
   v1: ['-resync-duration=3s', '-kube-client-qps=100', '-kube-client-burst=200'],
   v2: [

@@ -1,5 +1,6 @@
 // A new Cluster that takes the volumes, the key and the password that a deleted one retained.
-import { Claims, Secrets, Volumes } from '../../../domain/kubernetes.ts';
+import { CoreClusters } from '../../../controllers/cluster/domain/kinds.ts';
+import { Claims, Pods, Secrets, Volumes } from '../../../domain/kubernetes.ts';
 import { ENCRYPTED, OPERATORS } from '../../support/cluster.ts';
 import { kube } from '../../support/stack.ts';
 import { Shop, sideBySide, site } from './site.ts';
@@ -83,3 +84,19 @@ scenario(
     expect(stranger.writes().filter((line) => line.includes('persistentvolumes'))).toEqual([]);
   },
 );
+
+scenario('operator v2 is told to delete a database only once PD has stopped', async () => {
+  const shop = await Shop.running(site, 'kubernetes', {}, OPERATORS.v2);
+  const labels = { 'pingcap.com/cluster': 'db', 'pingcap.com/component': 'pd' };
+  const spec = { schedulingGates: [{ name: 'never' }], containers: [{ name: 'pd', image: 'pd' }] };
+  const pod = await kube.create(Pods, { metadata: { namespace: shop.home, name: 'pd-pd-a', labels }, spec });
+  await shop.delete();
+  await shop.has('Synced=False/Deleting', /^database: waiting for Pod .*pd-pd-a/);
+  const root = await shop.onPlane(CoreClusters, 'db');
+  expect([root.spec.suspendAction, root.metadata.deletionTimestamp]).toEqual([
+    { suspendCompute: true },
+    undefined,
+  ]);
+  await kube.delete(Pods, pod.metadata);
+  await shop.dismantled();
+});

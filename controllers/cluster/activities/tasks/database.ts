@@ -1,7 +1,8 @@
 /** TiDB Operator's objects. */
-import { Pods, selectorText, some } from 'pawl';
+import { isDeleting, objectName, Pods, selectorText, some, type KubeObject } from 'pawl';
 import type { Blueprint } from '../../domain/blueprint.ts';
 import { DataClaims } from '../../domain/claims.ts';
+import { covers } from '../../domain/compare.ts';
 import { READY, waitFor, type Wait } from '../../domain/graph.ts';
 import { isInUse, largestSize, whyNotModified } from '../../domain/growth.ts';
 import { mostReached } from '../../domain/holds.ts';
@@ -30,7 +31,7 @@ import {
 } from '../objects.ts';
 import { APPLIED_AT, appliedAtOf, decide, isSettled, whyNotAtRest } from '../sizing.ts';
 import type { Survey } from '../survey.ts';
-import { defineTask, later, thenWait, type Write } from '../task.ts';
+import { defineTask, later, thenWait, write, type Removal, type Write } from '../task.ts';
 import { ourVolumes, settingPolicy } from '../volumes.ts';
 import { servedCertificate } from './tls.ts';
 
@@ -87,6 +88,17 @@ function freeingStranded(
     stranded.map((object) => ({ type: Pods, object })),
   );
   return deletions.map((each) => thenWait(each, wait));
+}
+
+async function stoppingPd(survey: Survey, root: KubeObject): Promise<Removal | undefined> {
+  const { operator, plane } = survey;
+  const [{ suspension }, { type }] = [operator, operator.objects[0]];
+  const pods = suspension && !isDeleting(root) ? (await survey.pods()).pd : [];
+  if (!suspension || pods.length === 0) return undefined;
+  if (covers(root, suspension)) return awaitAbsence(pods.map((object) => ({ type: Pods, object })));
+  return [
+    write(`suspend ${objectName(type, root.metadata)}`, () => plane.patch(type, root.metadata, suspension)),
+  ];
 }
 
 const NO_CERTIFICATE = waitFor('CertificateMissing', 'TiDB has no certificate yet');
@@ -178,7 +190,10 @@ export const database = defineTask({
       const deletions = deleting(plane, root ? ownRoot : left);
       // Set Retain first: operator v2 deletes claims with their pods, which under Delete would destroy the data. That
       // holds whoever began the deletion, and whoever owns the namespace.
-      const writes = [...settingPolicy(survey, await ourVolumes(survey), 'Retain'), ...deletions.map(later)];
+      const retaining = settingPolicy(survey, await ourVolumes(survey), 'Retain');
+      const stopping = root && ownRoot.length > 0 ? await stoppingPd(survey, root) : undefined;
+      if (stopping) return retaining.length > 0 ? retaining : stopping;
+      const writes = [...retaining, ...deletions.map(later)];
       return writes.length > 0 ? writes : awaitAbsence(left);
     }
 
