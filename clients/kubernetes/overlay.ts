@@ -78,7 +78,7 @@ export class Overlay {
   /** Whether the result of this write can be worked out. It cannot for a token, or a call through the Service proxy. */
   static foresees({ path }: Call): boolean {
     const address = addressOf(path);
-    return !!address && [undefined, 'status', 'eviction'].includes(address?.subresource);
+    return !!address && [undefined, 'status', 'eviction'].includes(address.subresource);
   }
 
   async read(request: Call, real: Reader): Promise<unknown> {

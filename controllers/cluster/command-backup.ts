@@ -23,7 +23,9 @@ async function awaitBackup(read: () => Promise<Cluster>): Promise<string> {
     const { request, running } = status?.backup ?? {};
     if (request?.id === id && request.failure) throw new Error(`the backup failed: ${request.failure}`);
     if (request?.id === id && request.location) return request.location;
-    const held = status?.tasks?.find(({ name }) => name === 'backups')?.message;
+    const { state, message: held = '' } = status?.tasks?.find(({ name }) => name === 'backups') ?? {};
+    if (request?.id === id && !running && state === 'Failed')
+      throw new Error(`the backup cannot begin until this is fixed: ${held}`);
     const news = running ? `Backup ${running} is under way` : `Waiting for Pawl${held ? `: ${held}` : ''}`;
     if (news !== told) remark(news);
     told = news;

@@ -46,17 +46,23 @@ async function stage(site, copy: string, flags) {
       },
       {
         name: 'turn back',
-        do: () => retype('small').then(() => shop.annotate({ [PD]: null })),
-        done: () => runsOn('a', 'small'),
+        do: () => retype('small'),
+        done: () => shop.shows('Degraded=True/TiKVDegraded'),
       },
+      { name: 'heal PD', do: () => shop.annotate({ [PD]: null }), done: () => runsOn('a', 'small') },
       { name: 'change the type', do: () => retype('large'), done: () => runsOn('b', 'large') },
       {
-        name: 'replace a store',
+        name: 'lose a store',
         async do() {
           const [first, dead, last] = await stores();
           living.set(shop.id, [first, last]);
-          await shop.annotate({ [DEAD]: dead, [REPLACE]: dead });
+          await shop.annotate({ [DEAD]: dead });
         },
+        done: async () => expect((await shop.status()).deadStores).toHaveLength(1),
+      },
+      {
+        name: 'replace a store',
+        do: async () => shop.annotate({ [REPLACE]: (await shop.get()).metadata.annotations[DEAD] }),
         async done() {
           expect((await shop.shows('Synced=True/ReconcileSuccess')).replacement.phase).toBe('Done');
         },

@@ -29,7 +29,7 @@ async function stage(site, copy: string, flags) {
   const names = () => new X509Certificate(atob(served().at(-1)['tls.crt'])).subjectAltName;
   async function serves(host: string) {
     await shop.shows('Synced=True/ReconcileSuccess');
-    expect(names()).toContain(host);
+    expect([names(), await shop.brObjects('restores')]).toEqual([expect.stringContaining(host), []]);
   }
 
   return {
@@ -53,11 +53,14 @@ async function stage(site, copy: string, flags) {
     ],
     never: {
       async 'clients can connect before the restore has ended'() {
-        // The Service is read first, since a restore that has ended stays so.
+        // The Service is read first, since a restore that has ended stays so until Pawl deletes it.
         const [open, cluster] = [await shop.service(), await shop.get()];
         const restores = await shop.brObjects('restores');
         const isLive = cluster && !(await shop.get())?.metadata.deletionTimestamp && (await shop.hasHome());
-        return Boolean(isLive && (open ?? cluster.status?.endpoint)) && !restores.some(isComplete);
+        const hangs = (await shop.get())?.metadata.annotations[BR] === 'hang';
+        return (
+          Boolean(isLive && (open ?? cluster.status?.endpoint)) && (hangs || !restores.every(isComplete))
+        );
       },
       'TiDB is given a certificate of a second authority': () =>
         new Set(served().map((each) => each['ca.crt'])).size > 1,

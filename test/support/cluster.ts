@@ -176,8 +176,12 @@ export class Shop {
     }, 150_000);
   }
 
-  /** Waits until only its namespace is left, which Kubernetes takes 5 s or more to remove. */
-  dismantled = () => this.has('Synced=False/Deleting', /^namespace: /);
+  /** Waits until at most its namespace is left, which Kubernetes takes 5 s or more to remove. */
+  dismantled() {
+    return this.until(async () => {
+      if (await this.get()) await this.shows('Synced=False/Deleting', /^(namespace: |Nothing is left)/);
+    });
+  }
 
   async remove() {
     await this.delete();

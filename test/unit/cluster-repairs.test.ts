@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { issueAuthority, issueServer } from '../../controllers/cluster/activities/issue.ts';
 import { sizeOf } from '../../controllers/cluster/domain/holds.ts';
-import { chooseSlot, decideMoves } from '../../controllers/cluster/domain/moves.ts';
+import { chooseSlot, decideMoves, strandedToFree } from '../../controllers/cluster/domain/moves.ts';
 import { operatorOf } from '../../controllers/cluster/domain/operators.ts';
 import { tolerationsOf } from '../../controllers/cluster/domain/pools.ts';
 import { nextMove } from '../../controllers/cluster/domain/replacement.ts';
@@ -34,8 +34,8 @@ describe('a change of machine type', () => {
 
   /** A capital letter is a pod that has no node. */
   const podsIn = (slots) =>
-    [...slots].map((slot) => ({
-      metadata: {},
+    [...slots].map((slot, index) => ({
+      metadata: { name: `db-tikv-${index}` },
       spec: {
         nodeName: /[ab]/.test(slot) ? 'n' : undefined,
         tolerations: tolerationsOf('id', { slot: slot.toLowerCase() }),
@@ -49,17 +49,36 @@ describe('a change of machine type', () => {
     ['waits for a component that is moving', 'a', 'b', 'aaa', { pd: 'ba' }, 'a'],
     ['turns back though the database is unhealthy', 'b', 'a', 'aaB', { unrest: 'sick' }, 'a'],
     ['does not turn back while PD counts on a stopped store', 'b', 'a', 'aaB', { unnoticed: ['x'] }, 'b'],
-    ['turns back after the last pod has left', 'b', 'a', 'bbB', { unrest: 'sick' }, 'a'],
-  ])('%s', (_, from, to, tikv, { lacking, unrest, unnoticed, pd = 'bb' }, expected) => {
+    ['turns back after the last pod has left', 'b', 'a', 'Bbb', { unrest: 'sick', restarting: true }, 'a'],
+    [
+      'leaves pools in which a pod cannot start',
+      'a',
+      'b',
+      'Aaa',
+      { unrest: 'sick', restartsBrokenPods: true },
+      'b',
+    ],
+    ['waits if the operator would stop a healthy pod first', 'a', 'b', 'Aaa', { unrest: 'sick' }, 'a'],
+  ])('%s', (_, from, to, tikv, { lacking, restarting, pd = 'bb', ...more }, expected) => {
     const { placements } = decideMoves({
       destinations: { pd: { slot: 'b' }, tikv: { slot: to, lacking } },
-      live: { pd: { placement: { slot: 'b' } }, tikv: { placement: { slot: from } } },
+      live: { pd: { placement: { slot: 'b' } }, tikv: { restarting, placement: { slot: from } } },
       pods: { pd: podsIn(pd), tikv: podsIn(tikv), tidb: [] },
-      unrest,
-      unnoticed,
+      ...more,
     });
     expect(placements.tikv.slot).toBe(expected);
   });
+
+  test.each([
+    ['aaB', 'a', ['db-tikv-2']],
+    ['aBb', 'a', ['db-tikv-1']],
+    ['Bbb', 'a', ['db-tikv-0']],
+    ['Aab', 'b', []],
+  ])(
+    'of the pods %s that go to %s, deletes only one that would not come back stranded',
+    (pods, slot, names) =>
+      expect(strandedToFree(podsIn(pods), slot).map(({ metadata }) => metadata.name)).toEqual(names),
+  );
 });
 
 describe('the replacement of store 1', () => {
@@ -102,7 +121,10 @@ describe('the replacement of store 1', () => {
   });
 
   test('is called off if the store comes back, but not once PD has been told', () => {
-    expect(nextMove({ ...scene, pd: pdWith(['Up', 'Up', 'Up', 'Up']) })).toEqual({ do: 'record' });
+    const { record } = nextMove({ ...scene, pd: pdWith(['Up', 'Up', 'Up', 'Up']) });
+    expect(record).toMatchObject({ phase: 'Refused', spare: false });
+    // The old request does not remove the store when it next stops.
+    expect(nextMove({ ...scene, record, pd: pdWith(['Up', 'Down', 'Up', 'Up']) }).cause).toBe('Invalid');
     const told = nextMove({ ...scene, request: undefined, pd: pdWith(['Up', 'Offline', 'Up', 'Up']) });
     expect(told.cause).toBe('ReplacingStore');
   });
@@ -163,6 +185,7 @@ describe('retained volumes', () => {
     [[volume('tikv-db-tikv-2')], {}, /set spec\.tikv\.replicas to 3/],
     [[volume('tikv-db-tikv-2', { 'cloud.pawl.dev/password-secret': 'later' })], {}, /several databases/],
     [[volume('other', { 'cloud.pawl.dev/taken-by': 'abc' })], {}, /id abc has taken/],
+    [[volume('tikv-db-tikv-2', { 'cloud.pawl.dev/incomplete': 'true' })], {}, /restore that did not end/],
     [[], on('operator-v2'), /operator-v2 set to "false"/],
   ])('are refused unless they are one whole database: %#', (more, annotations, message) =>
     expect(() => take(more, annotations)).toThrow(message),

@@ -4,6 +4,7 @@ import type { BackupSpec, Bucket } from '../domain/backup-schema.ts';
 import {
   attemptsOf,
   backupOf,
+  eraOf,
   LOG,
   requestOf,
   targetOf,
@@ -64,16 +65,22 @@ export async function runningVersion(survey: Survey): Promise<string> {
 export async function backingUp(
   survey: Survey,
   spec: BackupSpec,
-  { attempts: [newest], log }: Backups,
+  { attempts, log }: Backups,
   { kind, guards }: Purpose,
 ): Promise<Write> {
   const { cluster, plane } = survey;
+  const [newest] = attempts;
   const desired = backupOf(survey, spec, {
     name: `${kind}-${(newest?.number ?? 0) + 1}`,
     version: await runningVersion(survey),
     now: Date.now(),
     lastImage: kind === 'deletion' ? newest?.object.spec.toolImage : undefined,
-    notes: { guards, request: requestOf(cluster), target: targetOf(spec, log) },
+    notes: {
+      guards,
+      request: requestOf(cluster),
+      target: targetOf(spec, log),
+      era: eraOf(cluster, attempts),
+    },
   });
   return creating(plane, desired);
 }

@@ -2,6 +2,7 @@
 import { hasFinalizer, isDeleting, objectName, setFinalizer, timeText } from 'pawl';
 import { frozenFeatures, missingAnnotations } from '../domain/features.ts';
 import { failure, waitFor, type ControlStep, type Failure, type Wait } from '../domain/graph.ts';
+import { awaitsLastBackup, needsLastBackup } from '../domain/last-backup.ts';
 import { AWAKE_TIME, FINALIZER, holdOf, mayHaveThings, namesOf } from '../domain/names.ts';
 import {
   Networks,
@@ -154,9 +155,12 @@ async function beforeDestroying(cluster: Cluster, means: Means): Promise<Preflig
   if (status?.phase !== 'Deleting' || !status.dataRetention) {
     const dataRetention = status?.dataRetention ?? spec.dataRetention;
     const unchecked = statusUnchecked({ ...cluster, status: { ...status, phase: 'Deleting' } }, new Date());
-    const deleting = { ...unchecked, dataRetention, tasks: [] };
+    const deleting = { ...unchecked, dataRetention, lastBackupDue: needsLastBackup(cluster), tasks: [] };
     return storing('begin-deletion', 'fix the data retention', cluster, deleting, means);
   }
+  // No data has been destroyed yet, so a person whose backup fails can still keep the volumes.
+  if (spec.dataRetention === 'Retain' && status.lastBackupDue && awaitsLastBackup(cluster))
+    return storing('begin-deletion', 'retain the data', cluster, { dataRetention: 'Retain' }, means);
   const found = await findPlane(cluster, means.control);
   if (!mayHaveThings(cluster)) return { next: 'release', write: releasing(cluster, found, means) };
   if (!found.planeSpec) return missingNetwork(cluster);

@@ -1,5 +1,6 @@
 /** A Cluster's PersistentVolumes: the only data that Pawl ever destroys. */
 import { Claims, Volumes, type Volume } from 'pawl';
+import { isRestoring } from '../domain/backup-health.ts';
 import { STORED } from '../domain/claims.ts';
 import { withOwnerTags } from '../domain/compare.ts';
 import { freshId, isOurs, tagsOf } from '../domain/names.ts';
@@ -31,13 +32,15 @@ export async function ourVolumes(survey: Survey): Promise<Volume[]> {
 }
 
 /** What a Cluster that reuses the volume must know. A volume that was retained before keeps its first notes. */
-function notesOn({ metadata, status }: Cluster, volume: Volume): Record<string, string> {
+function notesOn(cluster: Cluster, volume: Volume): Record<string, string> {
+  const { metadata, status } = cluster;
   const version = status?.db?.startedVersion ?? status?.db?.version;
   if (isRetained(volume)) return {};
   return {
     [RETAINED.password]: `${metadata.name}-root-${freshId({ metadata })}`,
     ...(version && { [RETAINED.version]: version }),
     ...(status?.unusedVolumes?.includes(volume.metadata.name) && { [RETAINED.unused]: 'true' }),
+    ...(isRestoring(cluster) && { [RETAINED.incomplete]: 'true' }),
   };
 }
 
@@ -67,7 +70,9 @@ export function retaining(survey: Survey, volumes: Volume[]): Write[] {
   const key = cluster.status?.kms?.arn;
   const kept = volumes.map(({ metadata }) => metadata.name).join(', ');
   const first = cluster.spec.reuse ?? { name: cluster.metadata.name, id: names.id };
-  const reuse = `for spec.reuse with name ${first.name} and id ${first.id}`;
+  const reuse = isRestoring(cluster)
+    ? 'which hold a restore that did not end'
+    : `for spec.reuse with name ${first.name} and id ${first.id}`;
   const message = `Kept ${key ? `key ${key} and ` : ''}the PersistentVolumes with id ${names.id}, ${reuse}: ${kept}`;
   const tags = (volume: Volume): object => {
     const annotations = { [RETAINED.by]: freshId(cluster), ...notesOn(cluster, volume) };

@@ -29,6 +29,7 @@ const NOTES = {
   target: `${GROUP}/target`,
   request: BACKUP_REQUEST,
   guards: `${GROUP}/guards`,
+  era: `${GROUP}/after-loss`,
 };
 
 export interface Purpose {
@@ -53,6 +54,7 @@ export interface Attempt {
   target?: string;
   request?: string;
   guards?: string;
+  era?: string;
 }
 
 export function askedAtOf({ metadata }: BrObject): number {
@@ -93,6 +95,7 @@ export function attemptsOf(objects: BrObject[], now: number): Attempt[] {
       target: annotations[NOTES.target],
       request: annotations[NOTES.request],
       guards: annotations[NOTES.guards],
+      era: annotations[NOTES.era],
     };
     return [attempt];
   });
@@ -106,6 +109,11 @@ export function isDoomed({ object }: Attempt): boolean {
 
 export function goodOnes(attempts: Attempt[]): Attempt[] {
   return attempts.filter((each) => each.state === 'good' && !isDoomed(each));
+}
+
+/** An accepted loss of data begins a new era: the backups from before it are of another database. */
+export function eraOf({ status }: Cluster, [newest]: Attempt[]): string | undefined {
+  return status?.acceptedLoss ?? newest?.era;
 }
 
 export function nextSlot(schedule: string, after: number): number {
@@ -146,13 +154,15 @@ export function nextScheduled(spec: BackupSpec, [newest]: Attempt[], target: str
 
 /**
  * A good backup expires once a later good one is `keepDays` old, so that every moment since then stays covered. The
- * newest good backup therefore never expires, however long backups have been failing.
+ * newest good backup of each era therefore never expires, however long backups have been failing.
  */
 export function expired(attempts: Attempt[], keepDays: number, now: number): Attempt[] {
   return attempts.filter((each, index) => {
     const later = attempts.slice(0, index).filter((other) => !isDoomed(other));
     if (each.state === 'good')
-      return goodOnes(later).some(({ time }) => time <= now - keepDays * 24 * HOUR_MS);
+      return goodOnes(later).some(
+        ({ era, time }) => era === each.era && time <= now - keepDays * 24 * HOUR_MS,
+      );
     const failures = later.filter(({ state }) => state === 'failed');
     return each.state === 'failed' && (goodOnes(later).length > 0 || failures.length >= FAILURES_KEPT);
   });
@@ -192,8 +202,9 @@ export function backupOf(blueprint: Blueprint, backup: BackupSpec, occasion: Occ
 }
 
 /** Changes when the log must begin again, since TiKV keeps the place and the credentials that it began with. */
-export function logTargetOf({ location, endpoint, region, projectId }: BackupSpec, secrets: string): string {
-  return shortHash(JSON.stringify([location, endpoint, region, projectId, secrets]));
+export function logTargetOf(spec: BackupSpec, secrets: string, era: string | undefined): string {
+  const { location, endpoint, region, projectId } = spec;
+  return shortHash(JSON.stringify([location, endpoint, region, projectId, secrets, era]));
 }
 
 export function isLogOutdated(log: BrObject, target: string, now: number): boolean {

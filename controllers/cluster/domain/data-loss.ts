@@ -35,7 +35,7 @@ export function holdingsOf(claims: DataClaim[]): Holdings {
 /** Until a database has served, nobody can have stored anything in it. */
 export function hasServed({ status }: Cluster): boolean {
   const pdWasHealthy = status?.tasks?.some(({ name, firstReadyAt }) => name === 'pd-health' && firstReadyAt);
-  return status?.syncedGeneration !== undefined || Boolean(pdWasHealthy);
+  return status?.served === true || status?.syncedGeneration !== undefined || Boolean(pdWasHealthy);
 }
 
 /** The components that have lost all their recorded volumes. PD and TiKV recover from a partial loss by themselves. */
@@ -48,7 +48,7 @@ export function lostComponents({ status }: Cluster, held: Holdings, databaseExis
 }
 
 /** The code differs for each loss, so an old annotation does not accept a later loss. */
-function lossCode({ metadata, status }: Cluster): string {
+export function lossCode({ metadata, status }: Cluster): string {
   const volumes = STORED.map((component) => status?.data?.[component] ?? []);
   return `loss-${shortHash(JSON.stringify([metadata.uid, volumes])).slice(0, 8)}`;
 }

@@ -15,6 +15,8 @@ interface LiveComponent {
   servedVersion?: string;
   attributesClass?: string;
   placement?: Placement;
+  /** Operator v1 has not finished restarting the pods, so it makes a deleted one as it was before. */
+  restarting?: boolean;
   /** The operator refuses another count for now. */
   replicasFixed?: boolean;
   /** Given a higher count, the operator first takes back the stores that are leaving. */

@@ -25,6 +25,12 @@ export function needsLastBackup(cluster: Cluster): boolean {
   return cluster.spec.backup !== undefined && mayHoldData && !isRestoring(cluster);
 }
 
+/** Removing `spec.backup` after the deletion began waives nothing. */
+export function awaitsLastBackup(cluster: Cluster): boolean {
+  const { dataRetention, lastBackup, lastBackupDue = false } = cluster.status ?? {};
+  return dataRetention === 'Delete' && !lastBackup && (lastBackupDue || needsLastBackup(cluster));
+}
+
 export function isWaived({ status }: Cluster, { guards }: Guard): boolean {
   return status?.waived === guards;
 }

@@ -34,17 +34,27 @@ export function slotOfPod({ spec }: DatabasePod): Slot | undefined {
 }
 
 /** The pods, those that are ending included, that are not in `slot`. */
-export function podsOutside(pods: DatabasePod[], slot: Slot | undefined): DatabasePod[] {
+function podsOutside(pods: DatabasePod[], slot: Slot | undefined): DatabasePod[] {
   return pods.filter((pod) => slot && (slotOfPod(pod) ?? slot) !== slot);
 }
 
 /** It will never start where it is, so deleting it disrupts nothing. */
-export function isStranded(pod: DatabasePod): boolean {
+function isStranded(pod: DatabasePod): boolean {
   const backsOff = pod.status?.containerStatuses?.some(
     ({ name, state }) =>
       COMPONENTS.some((each) => each === name) && state?.waiting?.reason?.endsWith('BackOff'),
   );
   return !isDeleting(pod) && (!pod.spec.nodeName || backsOff === true);
+}
+
+/**
+ * The stranded pods that operator v1 would make again in `slot`. It moves pods from the last to the first, and makes one
+ * that it has not come to in the old slot, so deleting that one would never end.
+ */
+export function strandedToFree(pods: DatabasePod[], slot: Slot | undefined): DatabasePod[] {
+  const ordinal = ({ metadata }: DatabasePod): number => Number(/\d+$/.exec(metadata.name)?.[0]);
+  const arrived = pods.filter((pod) => slotOfPod(pod) === slot).map(ordinal);
+  return podsOutside(pods, slot).filter((pod) => isStranded(pod) && ordinal(pod) > Math.max(-1, ...arrived));
 }
 
 /** The stores that PD still calls Up though their pods have stopped. That lasts 20 s, and operator v1 believes PD. */
@@ -66,6 +76,8 @@ interface Situation {
   unrest?: string;
   /** While there are any, the operator would take a second store down. */
   unnoticed?: string[];
+  /** The operator moves a pod that cannot start before it moves the others. */
+  restartsBrokenPods?: boolean;
 }
 
 export interface Moves {
@@ -76,7 +88,8 @@ export interface Moves {
 }
 
 /** One component moves at a time, since operator v2 would restart a pod of each at once. */
-export function decideMoves({ destinations, live, pods, unrest, unnoticed = [] }: Situation): Moves {
+export function decideMoves(situation: Situation): Moves {
+  const { destinations, live, pods, unrest, unnoticed = [], restartsBrokenPods } = situation;
   const placements: Moves['placements'] = {};
   const holds: Wait[] = [];
   let mover = COMPONENTS.find((each) => podsOutside(pods[each], live[each]?.placement?.slot).length > 0);
@@ -85,9 +98,9 @@ export function decideMoves({ destinations, live, pods, unrest, unnoticed = [] }
     placements[component] = to ? { slot: to.slot, arm: to.arm } : from;
     if (!from || !to || from.slot === to.slot) continue;
     // Turning back does not wait for a healthy database, since the move may be what makes it unhealthy. Nor does a
-    // move away from pools in which a pod cannot start.
+    // move away from pools in which a pod cannot start, if that pod is the first to move.
     const turnsBack = pods[component].some((pod) => slotOfPod(pod) === to.slot);
-    const escapes = pods[component].some(isStranded);
+    const escapes = (restartsBrokenPods || live[component]?.restarting) && pods[component].some(isStranded);
     const queued = mover && mover !== component ? `${mover} moves first` : undefined;
     const [stopped] = component === 'tikv' ? unnoticed : [];
     const unseen = stopped && `PD has not noticed yet that ${stopped} has stopped`;

@@ -113,6 +113,7 @@ export const operatorV1: Operator = {
       servedVersion: servedVersion(object as TidbCluster, component),
       attributesClass: spec[component].volumeAttributesClassName,
       placement: placementOf(spec[component].tolerations),
+      restarting: status?.[component]?.phase === 'Upgrade',
     }));
   },
 

@@ -46,8 +46,7 @@ export const DATA_PLANE_ACCESS: Permission[] = [
   { type: INSTANCES.tikv, verbs: [...APPLY, 'list', 'delete'] },
   // Pawl can grant the backup Jobs only what it has itself, which explains `watch`, `update` and Events.
   ...[BR_V1, BR_V2].flatMap(({ backups, restores }) => [
-    { type: backups, verbs: [...APPLY, 'list', 'watch', 'update', 'delete'] },
-    { type: restores, verbs: ['get', 'create', 'list', 'watch', 'update'] },
+    ...[backups, restores].map((type) => ({ type, verbs: [...APPLY, 'list', 'watch', 'update', 'delete'] })),
     ...[backups, restores].map((type) => ({ type, subresource: 'status', verbs: ['update'] })),
   ]),
   { type: Events, verbs: ['create', 'patch'] },

@@ -56,20 +56,23 @@ function whyUnsafe(pd: PdReport): Verdict | undefined {
   return why ? waitFor('ReplacementBlocked', `No store is replaced for now: ${why}`) : undefined;
 }
 
+function refuse(why: string, fix: string): Verdict {
+  return failure('Invalid', `The annotation ${REPLACE_STORE} ${why}: ${fix}`, true);
+}
+
+/** Recorded, or a forgotten annotation would remove the store at its next restart. */
+function refusing({ store, pod }: Pick<Replacement, 'store' | 'pod'>): Move {
+  return { do: 'record', record: { store, pod, phase: 'Refused', spare: false } };
+}
+
 function begin(scene: Scene, id: string): Move {
   const { pd, instanceOf, claims } = scene;
   const store = pd.stores?.find((each) => each.id === id);
-  const refuse = (why: string): Verdict =>
-    failure(
-      'Invalid',
-      `The annotation ${REPLACE_STORE} ${why}: remove it, or give an id from status.deadStores`,
-      true,
-    );
   // After a lost status, PD may have removed the store while its claim is still there.
   const leftover = instanceOf ? undefined : claims.find(({ metadata }) => metadata.labels?.[STORE_ID] === id);
   const pod = store ? storeName(store) : replicaOf(leftover?.metadata.name ?? '')?.pod;
-  if (!pod) return refuse('names no store that PD has');
-  if (store && !deadStores(pd.stores ?? []).includes(store)) return refuse(`names ${pod}, which is alive`);
+  if (!pod) return refuse('names no store that PD has', 'remove it, or give an id from status.deadStores');
+  if (store && !deadStores(pd.stores ?? []).includes(store)) return refusing({ store: id, pod });
   const volume = claimOfPod(scene, pod)?.spec.volumeName;
   const record = { store: id, pod, volume, zone: store?.labels?.zone, spare: !instanceOf };
   return whyUnsafe(pd) ?? { do: 'record', record: { ...record, phase: 'Replacing' } };
@@ -81,7 +84,8 @@ function remove(scene: Scene, record: Replacement, store: Store): Move {
   const begun = instance ? isDeleting(instance) : store.state === 'Offline';
   if (begun)
     return waiting(`PD has yet to copy the ${store.regions ?? 0} regions of ${record.pod} to other stores`);
-  if (request !== record.store || store.state === 'Up') return { do: 'record' };
+  if (request !== record.store) return { do: 'record' };
+  if (store.state === 'Up') return refusing(record);
   const unsafe = whyUnsafe(pd);
   if (unsafe) return unsafe;
   // The operator starts a new store at once. PD refuses to let the dead one go until enough others have joined.
@@ -129,9 +133,11 @@ function finish({ pd, instanceOf, spreads, unrest }: Scene, record: Replacement)
 /** A request can be withdrawn until PD or the operator has been told. After that, the record alone drives it. */
 export function nextMove(scene: Scene): Move {
   const { request, record, pd } = scene;
-  if (!record || record.phase === 'Done') {
+  if (!record || record.phase === 'Done' || record.phase === 'Refused') {
     if (request === undefined) return record ? { do: 'record' } : READY;
-    return request === record?.store ? READY : begin(scene, request);
+    if (request !== record?.store) return begin(scene, request);
+    const fix = 'remove it, and set it again only if the store dies';
+    return record.phase === 'Done' ? READY : refuse(`names ${record.pod}, which was alive`, fix);
   }
   if (record.phase === 'Finishing') return finish(scene, record);
   const store = pd.stores?.find(({ id }) => id === record.store);

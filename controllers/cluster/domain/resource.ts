@@ -128,7 +128,7 @@ const tlsSpec = z
     enabled: z.boolean().default(true),
     secretName: dnsName.describe('A Secret in this namespace with tls.crt and tls.key.').optional(),
     dnsNames: z
-      .array(string().regex(/^(\*\.)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/))
+      .array(string().regex(/^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/))
       .max(20)
       .describe('More names for the certificate that Pawl issues.')
       .optional(),

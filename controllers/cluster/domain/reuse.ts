@@ -53,6 +53,8 @@ export function heirloomsOf({ cluster, names }: Blueprint, volumes: DataVolume[]
       `no Cluster of this namespace has retained volumes of ${names.namespace} on the data plane`,
     );
 
+  if (found.some(({ volume }) => note(volume, RETAINED.incomplete)))
+    throw refusal('the volumes hold a restore that did not end: use spec.restore in a new Cluster instead');
   const taker = volumes.map((each) => note(each, TAKEN_BY)).find((id) => id && id !== names.id);
   if (taker)
     throw new Refusal('VolumesTaken', `spec.reuse: the Cluster with id ${taker} has taken the volumes`);

@@ -33,7 +33,7 @@ export const replacement = lenient(
   z.object({
     store: text,
     pod: text,
-    phase: lenient(z.enum(['Replacing', 'Finishing', 'Done'])),
+    phase: lenient(z.enum(['Refused', 'Replacing', 'Finishing', 'Done'])),
     spare: z.boolean().describe('TiKV has one replica more than the spec says.'),
     volume: text.optional(),
     zone: text.optional(),
@@ -61,6 +61,7 @@ export const status = z.object({
   provisioned: z.boolean().describe('Something may exist on the data plane or in the cloud.'),
   dataRetention: retention.describe('As it was when deletion began.'),
   endpoint: text,
+  served: z.boolean().describe('Clients have been able to connect, so the database may hold data.'),
   securityGroupId: text,
   kms: z.object({ arn: text, requestedAt: time }).partial(),
   db: db.partial(),
@@ -72,6 +73,9 @@ export const status = z.object({
   unusedVolumes: texts,
   backup: backupStatus,
   restore: lenient(z.enum(['Pending', 'Running', 'Failed', 'Complete'])),
+  /** The code of the last loss of data that a person accepted. */
+  acceptedLoss: text,
+  lastBackupDue: z.boolean().describe('A last backup was needed when deletion began.'),
   lastBackup: text.describe('Where the backup before the deletion is.'),
   /** The step that a person has approved to go on without its last backup. */
   waived: text,

@@ -161,15 +161,20 @@ export function statusAfter(cluster: Cluster, results: Results, now: Date): Stat
   const { metadata, spec, status } = cluster;
   const fresh = newlyReady(cluster, results);
   const synced = allReady(results) && !hasShrunk(cluster, results);
+  const readings = readingsOf(cluster, results);
+  // Clients may connect even if Pawl cannot reach PD.
+  const serves =
+    readings.ready.status === 'True' || (status?.endpoint && results.database.verdict.state === 'Ready');
   return {
     phase: nextPhase(cluster, synced),
-    conditions: withReadings(cluster, readingsOf(cluster, results), now, results.backups.verdict),
+    conditions: withReadings(cluster, readings, now, results.backups.verdict),
     tasks: TASK_NAMES.map((name) => {
       const since = fresh.includes(name) ? toSecond(now.toISOString()) : firstReadyAt(cluster, name);
       return taskStatus(name, results[name].verdict, since);
     }),
     // Every task that writes to the data plane or the cloud needs `access`.
     ...(results.access.verdict.state === 'Ready' && { provisioned: true }),
+    ...(serves && { served: true }),
     ...(isReached(results) && { db: { ...status?.db, ...sizeOf(spec, status) } }),
     ...(synced && { syncedGeneration: metadata.generation }),
   };

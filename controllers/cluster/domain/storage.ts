@@ -135,6 +135,8 @@ export const RETAINED = {
   version: `${GROUP}/version`,
   /** Its replica had left the database, so a Cluster that reuses the others leaves it out. */
   unused: `${GROUP}/unused`,
+  /** Its Cluster was deleted before the end of its restore. */
+  incomplete: `${GROUP}/incomplete`,
 };
 
 /** On a retained volume: the id of the Cluster that reuses it. */

@@ -48,10 +48,15 @@ export function simulateBackups(simulation: Simulation): void {
       if (spec.cleanPolicy === 'Delete') storedBackups.delete(locationOf(backup));
       return kube.patch(backups, metadata, { metadata: { finalizers: null } });
     });
-    simulation.control(
-      restores,
-      async (restore, owner, deleted) =>
-        deleted || run(restores, restore, owner, storedBackups.has(locationOf(restore))),
-    );
+    simulation.control(restores, async (restore, owner, deleted) => {
+      if (deleted || isDeleting(restore)) return undefined;
+      const { uid, finalizers: held = [] } = restore.metadata;
+      // Operator v2 holds a Restore until it has ended, even one that is being deleted.
+      const hasEnded = ['Complete', 'Failed'].includes(restore.status?.phase ?? '');
+      const finalizers = restores === operatorV2.restores && !hasEnded ? [backupFinalizer] : [];
+      if (held.length !== finalizers.length)
+        return kube.patch(restores, restore.metadata, { metadata: { uid, finalizers } });
+      return run(restores, restore, owner, storedBackups.has(locationOf(restore)));
+    });
   }
 }

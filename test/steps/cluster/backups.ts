@@ -100,8 +100,8 @@ for (const [operator, flags] of Object.entries(OPERATORS)) {
     await shop.has('Ready=True/Available');
     expect(Object.values(await shop.passwords())).toEqual(['the-old-password']);
 
-    // With its status lost and its Restore deleted, a database that clients have used is not restored again.
-    await kube.delete(failed.type, (await shop.brObjects('restores'))[0].metadata);
+    // With its status lost and its Restore gone, a database that clients have used is not restored again.
+    await shop.until(async () => expect(await shop.brObjects('restores')).toEqual([]));
     await kube.patch(Clusters, shop, { status: { restore: null } }, 'status');
     await shop.pass();
     expect([(await shop.synced()).restore, await shop.brObjects('restores')]).toEqual(['Complete', []]);
@@ -141,7 +141,7 @@ for (const [operator, flags] of Object.entries(OPERATORS)) {
     const shop = await Shop.prepare(site);
     await shop.putSecret('bucket', KEYS);
     await shop.create(spec, flags);
-    await goodBackups(shop, 1);
+    const { lastGood } = await goodBackups(shop, 1);
     await shop.annotate({ [BR]: 'fail' });
     // As when the Cluster's whole namespace is deleted.
     await kube.delete(Secrets, (await kube.get(Secrets, shop.key('bucket'))).metadata);
@@ -152,12 +152,69 @@ for (const [operator, flags] of Object.entries(OPERATORS)) {
 
     if (operator === 'v1') await shop.approveWithoutBackup('delete the data');
     else await shop.annotate({ [BR]: null, 'cloud.pawl.dev/backup-request': 'again' });
-    const {
-      lastBackup,
-      backup: { lastGood },
-    } = await shop.dismantled();
-    expect(lastBackup).toMatch(operator === 'v1' ? /^none/ : /-deletion-3$/);
+    await shop.dismantled();
+    const [{ message }] = await shop.events('LastBackup');
+    expect(message).toMatch(operator === 'v1' ? /is: none/ : /-deletion-3$/);
     expect([await shop.volumes(), storedBackups.has(lastGood.location)]).toEqual([[], true]);
     expect(Object.keys(await shop.passwords())).toContain(`${shop.namespace}/shop-root-${shop.id}`);
   });
 }
+
+scenario(
+  'a Cluster that served but was never Synced awaits its last backup, and can still be retained',
+  async () => {
+    const shop = await Shop.prepare(site);
+    await shop.create({ backup: { ...backup, secretName: 'absent' }, dataRetention: 'Delete' });
+    expect((await shop.has('Ready=True/Available')).syncedGeneration).toBeUndefined();
+    await shop.delete();
+    expect((await shop.has('Synced=False/AwaitingApproval', /delete the data/)).endpoint).toBe('');
+
+    await shop.edit({ backup: null });
+    await shop.until(async () => expect((await shop.status()).tasks[0].message).toMatch(/was removed/));
+    await shop.shows('Synced=False/AwaitingApproval');
+    await shop.edit({ dataRetention: 'Retain' });
+    await shop.dismantled();
+    expect(await shop.volumes()).toMatchObject(
+      Array(4).fill({ spec: { persistentVolumeReclaimPolicy: 'Retain' } }),
+    );
+  },
+);
+
+scenario('a Cluster can be deleted during its restore, and its volumes are not reused', async () => {
+  const shop = await Shop.prepare(site);
+  await shop.create({ restore: { ...BUCKET, withoutAccounts: true } }, { ...OPERATORS.v2, [BR]: 'hang' });
+  await shop.has('Ready=False/Restoring', /under way: Running/);
+  expect((await shop.brObjects('restores'))[0].metadata.finalizers).toEqual(['pingcap.com/finalizer']);
+  await shop.remove();
+  const heir = await shop.heir('heir', {}, OPERATORS.v2);
+  await heir.has('Synced=False/Invalid', /a restore that did not end/);
+});
+
+scenario('the backups from before an accepted loss of data do not expire', async () => {
+  const shop = await Shop.running(site, 'kubernetes', { backup });
+  const { lastGood } = await goodBackups(shop, 1);
+  await kube.patch(Clusters, shop, { status: { data: { tikv: ['a-lost-volume'] } } }, 'status');
+  const { conditions } = await shop.has('Synced=False/DataLost');
+  const [code] = /loss-\w{8}/.exec(JSON.stringify(conditions));
+  await shop.annotate({ 'cloud.pawl.dev/accept-data-loss': code });
+  await shop.synced();
+  await shop.annotate({ 'cloud.pawl.dev/accept-data-loss': null, 'cloud.pawl.dev/backup-request': 'new' });
+  await goodBackups(shop, 2);
+
+  const [before, after] = await shop.brObjects();
+  await backdate(before, Date.now() - 90 * DAY);
+  await backdate(after, Date.now() - 40 * DAY);
+  await goodBackups(shop, 3);
+  expect(storedBackups.has(lastGood.location)).toBe(true);
+});
+
+scenario('the log’s Jobs follow an upgrade', async () => {
+  const shop = await Shop.running(site, 'kubernetes', { backup: { ...backup, pointInTime: true } });
+  await goodBackups(shop, 1);
+  const readLog = async () => (await shop.brObjects()).find(({ metadata }) => metadata.name === 'log');
+  const { type, metadata } = await readLog();
+  await kube.patch(type, metadata, { spec: { toolImage: 'registry:5000/br:v8.5.2' } });
+  await shop.edit({ version: 'v8.5.3' });
+  await shop.synced();
+  expect((await readLog()).spec.toolImage).toBe('registry:5000/br:v8.5.3');
+});

@@ -58,9 +58,14 @@ for (const [operator, flags] of Object.entries(OPERATORS)) {
     await shop.annotate({ [REPLACE]: '99999999' });
     await shop.has('Synced=False/Invalid', /replace-store names no store/);
     await shop.annotate({ [REPLACE]: dead });
-    await shop.has('Synced=False/Invalid', /which is alive/);
+    await shop.has('Synced=False/Invalid', /which was alive/);
+    await shop.annotate({ [DEAD]: dead });
+    await shop.until(async () => expect((await shop.status()).deadStores).toHaveLength(1));
+    expect((await shop.shows('Synced=False/Invalid')).replacement.phase).toBe('Refused');
+    await shop.annotate({ [REPLACE]: null });
+    await shop.until(async () => expect((await shop.status()).replacement).toBeUndefined());
 
-    await shop.annotate({ [DEAD]: dead, [PD]: 'store-down' });
+    await shop.annotate({ [REPLACE]: dead, [PD]: 'store-down' });
     const { deadStores } = await shop.has('Synced=False/ReplacementBlocked', /may lack a majority/);
     expect(deadStores.map(({ id }) => id)).toEqual([first, dead]);
     await shop.annotate({ [PD]: null });

@@ -4,6 +4,7 @@ import type { BackupSpec } from '../../domain/backup-schema.ts';
 import { backupStatusOf, logProblem } from '../../domain/backup-status.ts';
 import {
   backupOf,
+  eraOf,
   expired,
   goodOnes,
   HOUR_MS,
@@ -18,6 +19,7 @@ import {
   type Attempt,
   type Purpose,
 } from '../../domain/backups.ts';
+import { withTag } from '../../domain/br.ts';
 import { READY, waitFor, type Verdict } from '../../domain/graph.ts';
 import type { BrObject } from '../../domain/kinds.ts';
 import { guardOf, isWaived, needsLastBackup, standingOf } from '../../domain/last-backup.ts';
@@ -50,18 +52,25 @@ async function keepingLog(
   { log, attempts }: Backups,
   credentials: string,
 ): Promise<Write[]> {
-  const { operator, plane } = survey;
-  const [target, now] = [logTargetOf(spec, credentials), Date.now()];
+  const { cluster, operator, plane } = survey;
+  const era = eraOf(cluster, attempts);
+  const [target, now] = [logTargetOf(spec, credentials, era), Date.now()];
   if (!spec.pointInTime || (log && isLogOutdated(log, target, now))) return stoppingLog(survey, log);
+  const version = await runningVersion(survey);
   if (!log) {
-    const occasion = { name: LOG, version: await runningVersion(survey), now, notes: { target } };
+    const occasion = { name: LOG, version, now, notes: { target } };
     const starting = waitFor('BackingUp', 'the log backup is starting');
     return [thenWait(creating(plane, backupOf(survey, spec, occasion)), starting)];
   }
-  const logTruncateUntil = isDeleting(log) ? undefined : truncationOf(log, goodOnes(attempts));
-  if (!logTruncateUntil) return [];
-  const patch = { metadata: { uid: log.metadata.uid }, spec: { logTruncateUntil } };
-  const what = `truncate ${objectName(operator.backups, log.metadata)}`;
+  const logTruncateUntil = truncationOf(
+    log,
+    goodOnes(attempts).filter((each) => each.era === era),
+  );
+  // The Jobs that cut or stop the log need a BR of the database's version, which an upgrade changes.
+  const toolImage = withTag(log.spec.toolImage, version);
+  if (isDeleting(log) || (!logTruncateUntil && toolImage === log.spec.toolImage)) return [];
+  const patch = { metadata: { uid: log.metadata.uid }, spec: { logTruncateUntil, toolImage } };
+  const what = `${logTruncateUntil ? 'truncate' : 'update'} ${objectName(operator.backups, log.metadata)}`;
   return [write(what, () => plane.patch(operator.backups, log.metadata, patch))];
 }
 
@@ -103,7 +112,8 @@ async function check(survey: Survey, spec: BackupSpec): Promise<Write[] | Verdic
   const { writes: preparing, problem, digest } = await prepareJobs(survey, 'backup', spec);
   if (preparing.length > 0) return preparing;
   if (!digest) return problem ?? READY;
-  const unborn = attempts.length === 0 && !cluster.status?.db?.version && (await whyNotAtRest(survey));
+  const hasRun = cluster.status?.served ?? cluster.status?.db?.version;
+  const unborn = attempts.length === 0 && !hasRun && (await whyNotAtRest(survey));
   if (unborn) return problem ?? waitFor('DatabaseNotReady', unborn);
 
   const logWrites = await keepingLog(survey, spec, found, digest);
@@ -124,8 +134,10 @@ async function check(survey: Survey, spec: BackupSpec): Promise<Write[] | Verdic
 
 /** The backups that were taken stay in the bucket. */
 async function stop(survey: Survey): Promise<Write[] | Verdict> {
-  const writes = stoppingLog(survey, (await readBackups(survey)).log);
-  if (writes.length === 0) survey.learn({ backup: undefined });
+  const { objects, log } = await readBackups(survey);
+  const writes = stoppingLog(survey, log);
+  // While the status is there, a deletion of the Cluster removes the finalizers that are left.
+  if (writes.length === 0) survey.learn({ backup: objects.some(isDeleting) ? {} : undefined });
   return writes.length > 0 ? writes : READY;
 }
 

@@ -7,7 +7,7 @@ import { READY, waitFor, type Wait } from '../../domain/graph.ts';
 import { isInUse, largestSize, whyNotModified } from '../../domain/growth.ts';
 import { mostReached } from '../../domain/holds.ts';
 import { guardOf, isWaived, needsLastBackup, standingOf } from '../../domain/last-backup.ts';
-import { decideMoves, isStranded, podsOutside, unnoticedStops, type Moves } from '../../domain/moves.ts';
+import { decideMoves, strandedToFree, unnoticedStops, type Moves } from '../../domain/moves.ts';
 import { ownOrAbsent } from '../../domain/names.ts';
 import { storesIn } from '../../domain/pd.ts';
 import { notRestarted, templateAfter, templateHash } from '../../domain/restarts.ts';
@@ -66,10 +66,17 @@ async function planMoves(survey: Survey): Promise<Moves> {
   );
   if (!due) return decideMoves({ destinations, live, pods });
   const pd = await survey.pd();
-  const up =
-    'unreachable' in pd || survey.operator.restartsBrokenPods ? [] : storesIn(pd, (is) => is === 'Up');
+  const { restartsBrokenPods } = survey.operator;
+  const up = 'unreachable' in pd || restartsBrokenPods ? [] : storesIn(pd, (is) => is === 'Up');
   const unnoticed = unnoticedStops(up, pods.tikv);
-  return decideMoves({ destinations, live, pods, unrest: await whyNotAtRest(survey), unnoticed });
+  return decideMoves({
+    destinations,
+    live,
+    pods,
+    unrest: await whyNotAtRest(survey),
+    unnoticed,
+    restartsBrokenPods,
+  });
 }
 
 /** After a move is turned back, operator v1 would wait for a day for such a pod to hand over its leaders. */
@@ -80,9 +87,7 @@ function freeingStranded(
 ): Write[] {
   const { placements, wait } = moves;
   if (operator.restartsBrokenPods || !wait) return [];
-  const stranded = COMPONENTS.flatMap((each) => podsOutside(pods[each], placements[each]?.slot)).filter(
-    isStranded,
-  );
+  const stranded = COMPONENTS.flatMap((each) => strandedToFree(pods[each], placements[each]?.slot));
   const deletions = deleting(
     plane,
     stranded.map((object) => ({ type: Pods, object })),

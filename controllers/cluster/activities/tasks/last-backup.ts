@@ -1,9 +1,8 @@
 /** Only a deletion runs this task: after the endpoint has closed, so that the backup has every write. */
 import { isDeleting, Namespaces } from 'pawl';
-import type { BackupSpec } from '../../domain/backup-schema.ts';
 import { backupRequestOf } from '../../domain/backup-status.ts';
 import { READY } from '../../domain/graph.ts';
-import { guardOf, isWaived, needsLastBackup, standingOf, waitForPerson } from '../../domain/last-backup.ts';
+import { awaitsLastBackup, guardOf, isWaived, standingOf, waitForPerson } from '../../domain/last-backup.ts';
 import { isOurs, tagsOf } from '../../domain/names.ts';
 import { Clusters } from '../../domain/resource.ts';
 import { backingUp, prepareJobs, readBackups } from '../backup-jobs.ts';
@@ -28,10 +27,13 @@ async function hasDatabase(survey: Survey): Promise<boolean> {
   return objects.every((each) => each && !isDeleting(each) && isOurs(names, tagsOf(each)));
 }
 
-async function takeLast(survey: Survey, spec: BackupSpec): Promise<Removal> {
+async function takeLast(survey: Survey): Promise<Removal> {
   const { cluster } = survey;
+  const spec = cluster.spec.backup;
+  survey.learn({ endpoint: '' });
   const guard = guardOf(cluster, 'deletion');
   if (isWaived(cluster, guard)) return [recording(survey, 'none, as approved')];
+  if (!spec) return waitForPerson(guard, 'spec.backup was removed after the deletion began');
   const found = await readBackups(survey);
   const request = backupRequestOf(cluster, found.attempts);
   if (request) survey.learn({ backup: { ...cluster.status?.backup, request } });
@@ -48,9 +50,5 @@ async function takeLast(survey: Survey, spec: BackupSpec): Promise<Removal> {
 export const lastBackup: Task = {
   applies: () => false,
   check: () => Promise.resolve(READY),
-  destroy: onPlane(async (survey) => {
-    const { spec, status } = survey.cluster;
-    const due = status?.dataRetention === 'Delete' && !status.lastBackup && needsLastBackup(survey.cluster);
-    return due && spec.backup ? takeLast(survey, spec.backup) : [];
-  }),
+  destroy: onPlane(async (survey) => (awaitsLastBackup(survey.cluster) ? takeLast(survey) : [])),
 };

@@ -2,7 +2,7 @@
 import { isDeleting, Namespaces, type KubeObject, type Volume } from 'pawl';
 import { DataClaims, STORED } from '../../domain/claims.ts';
 import { owned } from '../../domain/compare.ts';
-import { remainsOf } from '../../domain/data-loss.ts';
+import { lossCode, remainsOf } from '../../domain/data-loss.ts';
 import { isUnclaimed, tagsOf } from '../../domain/names.ts';
 import { assertDataIntact } from '../data.ts';
 import { allPresent, applyDiffering, onPlane, pair, removeIfOurs } from '../objects.ts';
@@ -30,9 +30,12 @@ export const namespace = defineTask({
     const writes = keeping.length > 0 ? keeping : applyDiffering(plane, pairs);
     // Keep the old record until the new database has volumes. An empty record would look like another loss.
     const replaced = writes.length === 0 && STORED.every((component) => held[component].length > 0);
-    return { pairs, writes, held: !abandoned || replaced ? held : undefined };
+    return { pairs, writes, abandoned, held: !abandoned || replaced ? held : undefined };
   },
-  facts: ({ held }, { place }) => held && { data: { planeUid: place.planeUid, ...held } },
+  facts: ({ abandoned, held }, { cluster, place }) => ({
+    ...(abandoned && { acceptedLoss: lossCode(cluster) }),
+    ...(held && { data: { planeUid: place.planeUid, ...held } }),
+  }),
   ensure: ({ writes }) => writes,
   ready: ({ pairs }) => allPresent(pairs),
   destroy: onPlane((survey) => removeIfOurs(survey, Namespaces, { name: survey.names.namespace })),

@@ -1,19 +1,18 @@
 /** Fills a new database from a backup. The Service needs this task, so no client sees the database before its end. */
-import { objectName, Services } from 'pawl';
+import { isDeleting, objectName, Services } from 'pawl';
 import { isRestoring } from '../../domain/backup-health.ts';
-import type { RestoreSpec } from '../../domain/backup-schema.ts';
 import { isComplete, reportOf, RESTORE, restoreOf, whyFailed } from '../../domain/br.ts';
 import { inNamespace } from '../../domain/compare.ts';
 import { failure, READY, waitFor, type Verdict } from '../../domain/graph.ts';
 import type { BrObject } from '../../domain/kinds.ts';
-import { ownOrAbsent } from '../../domain/names.ts';
+import { isOurs, ownOrAbsent, tagsOf } from '../../domain/names.ts';
 import { Refusal } from '../../domain/refusal.ts';
 import { SQL_SERVICE } from '../../domain/service.ts';
 import { prepareJobs, runningVersion } from '../backup-jobs.ts';
-import { creating } from '../objects.ts';
+import { creating, deleting, onPlane } from '../objects.ts';
 import { whyNotAtRest } from '../sizing.ts';
 import type { Survey } from '../survey.ts';
-import type { Task, Write } from '../task.ts';
+import { write, type Task, type Write } from '../task.ts';
 
 function verdictOn(survey: Survey, object: BrObject): Verdict {
   const why = whyFailed(object);
@@ -28,18 +27,34 @@ function verdictOn(survey: Survey, object: BrObject): Verdict {
   return waitFor('Restoring', `the restore is under way: ${retried || state}`);
 }
 
-async function check(survey: Survey, spec: RestoreSpec): Promise<Write[] | Verdict> {
-  const { names, operator, plane } = survey;
+/** Operator v2 keeps its finalizer on a Restore that has not ended, which would keep the namespace for ever. */
+function discarding({ operator, plane }: Survey, object: BrObject): Write[] {
+  const { uid, finalizers = [] } = object.metadata;
+  if (!isDeleting(object)) return deleting(plane, [{ type: operator.restores, object }]);
+  if (!finalizers.includes(operator.backupFinalizer)) return [];
+  const metadata = { uid, finalizers: finalizers.filter((each) => each !== operator.backupFinalizer) };
+  const what = `release ${objectName(operator.restores, object.metadata)}`;
+  return [write(what, () => plane.patch(operator.restores, object.metadata, { metadata }))];
+}
+
+async function check(survey: Survey): Promise<Write[] | Verdict> {
+  const { cluster, names, operator, plane } = survey;
+  const spec = cluster.spec.restore;
   const [found, service] = await Promise.all([
     plane.get(operator.restores, inNamespace(names, RESTORE)),
     plane.get(Services, inNamespace(names, SQL_SERVICE)),
   ]);
   const object = ownOrAbsent(names, operator.restores, found);
   // With a Service, clients may have written since. So a lost status and a deleted Restore start no second restore.
-  if (object ? isComplete(object) : ownOrAbsent(names, Services, service)) {
+  const isOpen = ownOrAbsent(names, Services, service) !== undefined;
+  if (!spec || !isRestoring(cluster) || (object ? isComplete(object) : isOpen)) {
     survey.learn({ restore: 'Complete' });
-    return READY;
+    // Operator v2 would run a complete Restore again if someone deleted its Job.
+    const writes = object && isOpen ? discarding(survey, object) : [];
+    return writes.length > 0 ? writes : READY;
   }
+  const releasing = object && isDeleting(object) ? discarding(survey, object) : [];
+  if (releasing.length > 0) return releasing;
   if (Date.parse(spec.pointInTime?.time ?? '') > Date.now())
     throw new Refusal('Invalid', 'spec.restore.pointInTime.time is in the future: create the Cluster again');
 
@@ -53,9 +68,14 @@ async function check(survey: Survey, spec: RestoreSpec): Promise<Write[] | Verdi
   return [creating(plane, restoreOf(survey, spec, await runningVersion(survey)))];
 }
 
+const applies = ({ cluster: { spec, status } }: Survey): boolean => Boolean(spec.restore ?? status?.restore);
+
 export const restore: Task = {
-  applies: ({ cluster }) => isRestoring(cluster),
-  check: (survey) => check(survey, survey.cluster.spec.restore as RestoreSpec),
-  // A Restore has no finalizer, and goes with the namespace.
-  destroy: () => Promise.resolve([]),
+  applies,
+  check,
+  destroy: onPlane(async (survey) => {
+    const { names, operator, plane } = survey;
+    const object = applies(survey) && (await plane.get(operator.restores, inNamespace(names, RESTORE)));
+    return object && isOurs(names, tagsOf(object)) ? discarding(survey, object) : [];
+  }),
 };

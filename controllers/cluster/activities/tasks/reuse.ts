@@ -127,7 +127,10 @@ export const reuse: Task = {
   },
 
   destroy: onPlane(async (survey) => {
-    const taken = survey.cluster.spec.reuse ? await takenVolumes(survey) : [];
-    return taken.map((each) => patching(survey, 'give up', each, { annotations: { [TAKEN_BY]: null } }));
+    const { spec, status } = survey.cluster;
+    const taken = spec.reuse ? await takenVolumes(survey) : [];
+    // A newer version may have started on the volumes, though the database never served.
+    const annotations = { [TAKEN_BY]: null, [RETAINED.version]: status?.db?.startedVersion };
+    return taken.map((each) => patching(survey, 'give up', each, { annotations }));
   }),
 };

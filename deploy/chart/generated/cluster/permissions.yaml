@@ -491,9 +491,11 @@ variants:
         verbs:
           - get
           - create
+          - patch
           - list
           - watch
           - update
+          - delete
       - apiGroups:
           - pingcap.com
         resources:
@@ -525,9 +527,11 @@ variants:
         verbs:
           - get
           - create
+          - patch
           - list
           - watch
           - update
+          - delete
       - apiGroups:
           - br.pingcap.com
         resources:

@@ -611,7 +611,7 @@ spec:
                         type: string
                         minLength: 1
                         maxLength: 253
-                        pattern: ^(\*\.)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        pattern: ^(\*\.)?[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                       description: More names for the certificate that Pawl issues.
                 workloadIdentity:
                   type: object
@@ -696,6 +696,9 @@ spec:
                   description: As it was when deletion began.
                 endpoint:
                   type: string
+                served:
+                  type: boolean
+                  description: Clients have been able to connect, so the database may hold data.
                 securityGroupId:
                   type: string
                 kms:
@@ -850,6 +853,11 @@ spec:
                           type: string
                 restore:
                   type: string
+                acceptedLoss:
+                  type: string
+                lastBackupDue:
+                  type: boolean
+                  description: A last backup was needed when deletion began.
                 lastBackup:
                   type: string
                   description: Where the backup before the deletion is.
