@@ -40,15 +40,18 @@ describe('a rollout', () => {
     ]);
   });
 
-  test.concurrent('moves currentRevision again if the StatefulSet controller puts the old one back', async () => {
-    const rollout = await create({ replicas: 1 });
-    const { currentRevision } = (await rollout.set()).status;
-    await rollout.roll();
-    await rollout.driver.until('Settled', /^Every pod/);
-    await kube.patch(StatefulSets, rollout.key, { status: { currentRevision } }, 'status');
-    await rollout.finished();
-    expect(rollout.deleted).toEqual([0]);
-  });
+  test.concurrent(
+    'moves currentRevision again if the StatefulSet controller puts the old one back',
+    async () => {
+      const rollout = await create({ replicas: 1 });
+      const { currentRevision } = (await rollout.set()).status;
+      await rollout.roll();
+      await rollout.driver.until('Settled', /^Every pod/);
+      await kube.patch(StatefulSets, rollout.key, { status: { currentRevision } }, 'status');
+      await rollout.finished();
+      expect(rollout.deleted).toEqual([0]);
+    },
+  );
 
   test.concurrent('keeps its order under OrderedReady', async () => {
     const setSpec = { podManagementPolicy: 'OrderedReady' };
