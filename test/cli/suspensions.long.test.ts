@@ -42,6 +42,9 @@ const sentByCli = async () =>
       signal?.identity.startsWith('pawl-cli') ? signal.signalName : [],
     );
 
+/** Temporal keeps a signal out of the history while a workflow task runs, and answers a query only after that. */
+const allSentByCli = () => workflow.idle().then(sentByCli);
+
 /** Every pass that is let through turns the light on. */
 async function expectHeld() {
   await workflow.reconciled();
@@ -106,7 +109,7 @@ describe('with the kind installed', () => {
   test('no command reaches the workflow through another cluster’s kubeconfig, or a named one that cannot be checked', async () => {
     await cli('suspend lamp/hall');
     await workflow.reaches('Suspended');
-    const before = await sentByCli();
+    const before = await allSentByCli();
     const [stranger, down] = await Promise.all([
       writeKubeconfig(workspace.path('stranger'), { ...sandbox.admin, as: 'stranger' }),
       writeKubeconfig(workspace.path('down'), { server: `http://${closed.address}` }),
@@ -122,14 +125,14 @@ describe('with the kind installed', () => {
       expect(await cli(line, env)).toMatchObject(
         fails(1, /could reach another cluster.*temporal workflow signal/),
       );
-    expect([await sentByCli(), await stored()]).toEqual([before, ['lamp.hall']]);
+    expect([await allSentByCli(), await stored()]).toEqual([before, ['lamp.hall']]);
     for (const name of ['lamp.hall', 'lamp.hall2'])
       expect(await otherKube.get(Suspensions, { name })).toBeUndefined();
 
     // These two need only Temporal.
     expect(await cli('retry lamp/hall', { KUBECONFIG: down })).toMatchObject(fails(0, /Warning: going by/));
     expect((await asProcess('reconcile lamp/hall', NO_KUBECONFIG)).code).toBe(0);
-    expect(await sentByCli()).toEqual([...before, 'retry', 'reconcile']);
+    expect(await allSentByCli()).toEqual([...before, 'retry', 'reconcile']);
     await cli('resume lamp/hall');
     await resumed();
   });

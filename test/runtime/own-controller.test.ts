@@ -74,7 +74,7 @@ describe('a virtual resource', () => {
     await switchboard.reaches('Settled');
     const before = (await switchboard.signals()).length;
     await (await createLamp('porch')).workflow.reaches('Settled');
-    expect((await switchboard.signals()).length).toBeGreaterThan(before);
+    await eventually(async () => expect((await switchboard.signals()).length).toBeGreaterThan(before));
     expect((await cli('reconcile switchboard --wait')).stdout).toContain('Switchboard is Settled');
   });
 
