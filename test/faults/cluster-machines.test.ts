@@ -58,7 +58,7 @@ async function stage(site, copy: string, flags) {
           living.set(shop.id, [first, last]);
           await shop.annotate({ [DEAD]: dead });
         },
-        done: async () => expect((await shop.status()).deadStores).toHaveLength(1),
+        done: async () => expect((await shop.askPd('stores')).stores[1].store.state_name).toBe('Down'),
       },
       {
         name: 'replace a store',
