@@ -1,5 +1,5 @@
 /** Reads and makes the operator's Backup objects, and what their Jobs need. */
-import { apiGroup, RoleBindings } from 'pawl';
+import { apiGroup, objectName, RoleBindings, type Live } from 'pawl';
 import type { BackupSpec, Bucket } from '../domain/backup-schema.ts';
 import {
   attemptsOf,
@@ -19,7 +19,7 @@ import { Refusal } from '../domain/refusal.ts';
 import { copying, type Copy } from './copies.ts';
 import { applyDiffering, creating, readPairs } from './objects.ts';
 import type { Survey } from './survey.ts';
-import { later, type Write } from './task.ts';
+import { later, write, type Write } from './task.ts';
 
 export interface Backups {
   objects: BrObject[];
@@ -83,4 +83,13 @@ export async function backingUp(
     },
   });
   return creating(plane, desired);
+}
+
+/** Removes the operator's finalizer from a Backup or a Restore that has it, and sets `spec` in the same write. */
+export function releasing({ operator, plane }: Survey, { type, object }: Live, spec?: object): Write[] {
+  const { uid, finalizers = [] } = object.metadata;
+  if (!finalizers.includes(operator.backupFinalizer)) return [];
+  const metadata = { uid, finalizers: finalizers.filter((each) => each !== operator.backupFinalizer) };
+  const what = `release ${objectName(type, object.metadata)}`;
+  return [write(what, () => plane.patch(type, object.metadata, { metadata, spec }))];
 }

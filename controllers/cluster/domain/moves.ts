@@ -98,7 +98,7 @@ export function decideMoves(situation: Situation): Moves {
     placements[component] = to ? { slot: to.slot, arm: to.arm } : from;
     if (!from || !to || from.slot === to.slot) continue;
     // Turning back does not wait for a healthy database, since the move may be what makes it unhealthy. Nor does a
-    // move away from pools in which a pod cannot start, if that pod is the first to move.
+    // move away from pools in which a pod cannot start, if the operator would move that pod before a healthy one.
     const turnsBack = pods[component].some((pod) => slotOfPod(pod) === to.slot);
     const escapes = (restartsBrokenPods || live[component]?.restarting) && pods[component].some(isStranded);
     const queued = mover && mover !== component ? `${mover} moves first` : undefined;

@@ -23,7 +23,14 @@ import { withTag } from '../../domain/br.ts';
 import { READY, waitFor, type Verdict } from '../../domain/graph.ts';
 import type { BrObject } from '../../domain/kinds.ts';
 import { guardOf, isWaived, needsLastBackup, standingOf } from '../../domain/last-backup.ts';
-import { backingUp, prepareJobs, readBackups, runningVersion, type Backups } from '../backup-jobs.ts';
+import {
+  backingUp,
+  prepareJobs,
+  readBackups,
+  releasing,
+  runningVersion,
+  type Backups,
+} from '../backup-jobs.ts';
 import { creating, deleting, onPlane } from '../objects.ts';
 import { decide, whyNotAtRest } from '../sizing.ts';
 import type { Survey } from '../survey.ts';
@@ -143,24 +150,16 @@ async function stop(survey: Survey): Promise<Write[] | Verdict> {
 
 /** An operator's finalizer needs the database and a new Job, so one that stayed would keep the namespace for ever. */
 async function release(survey: Survey): Promise<Removal> {
-  const { cluster, operator, plane } = survey;
+  const { cluster, operator } = survey;
   const { objects, log } = await readBackups(survey);
   if (log && !isDeleting(log)) return stoppingLog(survey, log);
   // PD stores the log's task, and would take it up again for a Cluster that reuses the volumes.
   const stopping = Date.now() - Date.parse(log?.metadata.deletionTimestamp ?? '') < STOP_LIMIT_MS;
   if (stopping && cluster.status?.dataRetention !== 'Delete')
     return waitFor('Deleting', 'waiting for the log backup to stop');
-  return objects.flatMap(({ metadata }) => {
-    const { uid, finalizers = [] } = metadata;
-    if (!finalizers.includes(operator.backupFinalizer)) return [];
-    const patch = {
-      metadata: { uid, finalizers: finalizers.filter((each) => each !== operator.backupFinalizer) },
-      spec: { cleanPolicy: 'Retain' },
-    };
-    return write(`release ${objectName(operator.backups, metadata)}`, () =>
-      plane.patch(operator.backups, metadata, patch),
-    );
-  });
+  return objects.flatMap((object) =>
+    releasing(survey, { type: operator.backups, object }, { cleanPolicy: 'Retain' }),
+  );
 }
 
 const applies = ({ cluster: { spec, status } }: Survey): boolean => Boolean(spec.backup ?? status?.backup);

@@ -8,11 +8,11 @@ import type { BrObject } from '../../domain/kinds.ts';
 import { isOurs, ownOrAbsent, tagsOf } from '../../domain/names.ts';
 import { Refusal } from '../../domain/refusal.ts';
 import { SQL_SERVICE } from '../../domain/service.ts';
-import { prepareJobs, runningVersion } from '../backup-jobs.ts';
+import { prepareJobs, releasing, runningVersion } from '../backup-jobs.ts';
 import { creating, deleting, onPlane } from '../objects.ts';
 import { whyNotAtRest } from '../sizing.ts';
 import type { Survey } from '../survey.ts';
-import { write, type Task, type Write } from '../task.ts';
+import type { Task, Write } from '../task.ts';
 
 function verdictOn(survey: Survey, object: BrObject): Verdict {
   const why = whyFailed(object);
@@ -28,13 +28,9 @@ function verdictOn(survey: Survey, object: BrObject): Verdict {
 }
 
 /** Operator v2 keeps its finalizer on a Restore that has not ended, which would keep the namespace for ever. */
-function discarding({ operator, plane }: Survey, object: BrObject): Write[] {
-  const { uid, finalizers = [] } = object.metadata;
-  if (!isDeleting(object)) return deleting(plane, [{ type: operator.restores, object }]);
-  if (!finalizers.includes(operator.backupFinalizer)) return [];
-  const metadata = { uid, finalizers: finalizers.filter((each) => each !== operator.backupFinalizer) };
-  const what = `release ${objectName(operator.restores, object.metadata)}`;
-  return [write(what, () => plane.patch(operator.restores, object.metadata, { metadata }))];
+function discarding(survey: Survey, object: BrObject): Write[] {
+  const live = { type: survey.operator.restores, object };
+  return isDeleting(object) ? releasing(survey, live) : deleting(survey.plane, [live]);
 }
 
 async function check(survey: Survey): Promise<Write[] | Verdict> {
@@ -53,8 +49,8 @@ async function check(survey: Survey): Promise<Write[] | Verdict> {
     const writes = object && isOpen ? discarding(survey, object) : [];
     return writes.length > 0 ? writes : READY;
   }
-  const releasing = object && isDeleting(object) ? discarding(survey, object) : [];
-  if (releasing.length > 0) return releasing;
+  const releases = object && isDeleting(object) ? discarding(survey, object) : [];
+  if (releases.length > 0) return releases;
   if (Date.parse(spec.pointInTime?.time ?? '') > Date.now())
     throw new Refusal('Invalid', 'spec.restore.pointInTime.time is in the future: create the Cluster again');
 
