@@ -91,7 +91,10 @@ test.concurrent(
     const restored = await startTemporal(workspace, { untuned: true, port: portOf(server), dbFile });
     await eventually(() => ahead.handle.signal('suspend'));
     await ahead.reaches('Suspended');
-    expect(worker.logs.filter(({ msg }) => msg.startsWith('replacing a workflow'))).toHaveLength(1);
+    // The new run can be Suspended before the worker has heard that it began, and has logged so.
+    await eventually(() =>
+      expect(worker.logs.filter(({ msg }) => msg.startsWith('replacing a workflow'))).toHaveLength(1),
+    );
     expect((await level.handle.describe()).runId).toBe(runId);
     await restored.daemon.stop();
   }),
