@@ -3,7 +3,7 @@ import {
   KubernetesDatastore,
   resourceOf,
 } from '../../controllers/calico-node/clients/kubernetes-datastore.ts';
-import { blockName } from '../../controllers/calico-node/domain/resource.ts';
+import { blockName, NATIVE } from '../../controllers/calico-node/domain/resource.ts';
 import { Nodes, Pods } from '../../domain/kubernetes.ts';
 import { SimulatedIpam } from '../../controllers/calico-node/sandbox/ipam.ts';
 import { Ipam, machineOwner } from '../support/calico.ts';
@@ -131,6 +131,7 @@ async function stage(store, cluster, node) {
 
 export const calicoFaultTests = (group) =>
   faultTests({
+    variant: group === NATIVE,
     lanes: 16,
     keyWrites: [
       { act: 'replace a pod under the same name', write: /^PUT ipamblocks\// },

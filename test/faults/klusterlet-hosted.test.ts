@@ -62,6 +62,7 @@ function hostedLife(edge, managed, kubeconfig) {
 }
 
 faultTests({
+  variant: true,
   lanes: 8,
   strikes: 6,
   keyWrites: [

@@ -33,6 +33,7 @@ export function lifeOf(shop, ids: string[]) {
 export function procedureTests({ stage, watch = () => undefined, keyWrites }) {
   describe.each(Object.entries(OPERATORS))('under operator %s', (operator, flags) =>
     faultTests({
+      variant: true,
       lanes: 8,
       strikes: 6,
       fixed: Object.fromEntries(FIELDS.map((field) => [field, 'cluster.test.ts answers for it'])),

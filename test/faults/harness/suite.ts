@@ -1,4 +1,4 @@
-// Turns a built-in controller's scenario into tests. FAULTS chooses the quick sample, the whole sweep or the soak.
+// Turns a built-in controller's scenario into tests. docs/reliability.md says what FAULTS chooses.
 import { randomInt } from 'node:crypto';
 import { crashTest, type Scenario } from 'pawl/testing';
 import { controllers } from '../../../controllers/index.ts';
@@ -10,8 +10,8 @@ import { NEXT_RELEASE, type Patch } from './patches.ts';
 import { buildRelease } from './release.ts';
 import { soak } from './soak.ts';
 
-const { FAULTS: mode = 'sample', FAULT_SEED, FAULT_PATIENCE_MS = 240_000, SOAK_MINUTES = 20 } = process.env;
-const seed = Number(FAULT_SEED ?? (mode === 'sample' ? 1 : randomInt(2 ** 31)));
+const { FAULTS = 'sample', FAULT_SEED, FAULT_PATIENCE_MS = 240_000, SOAK_MINUTES = 20 } = process.env;
+const seed = Number(FAULT_SEED ?? (FAULTS === 'sample' ? 1 : randomInt(2 ** 31)));
 const HOURS = 3 * 60 * 60_000;
 
 interface BuiltIn extends Omit<Scenario, 'copy'> {
@@ -19,13 +19,16 @@ interface BuiltIn extends Omit<Scenario, 'copy'> {
   prepare(): Promise<
     Pick<Scenario, 'copy'> & Pick<Rig, 'api' | 'others' | 'started'> & { installation: Installation }
   >;
+  /** It is not its controller's main scenario, so a release gives it only a sample of the faults. */
+  variant?: boolean;
   /** By top-level field of the spec, why `edits` leaves it out. */
   fixed?: Record<string, string>;
   /** Guards whose removal the harness must notice: in the cases that `at` matches, with the complaint `caught`. */
   guards: { name: string; patch: Patch; fault: string; at: RegExp; caught: RegExp }[];
 }
 
-export function faultTests({ prepare, fixed, guards, ...options }: BuiltIn) {
+export function faultTests({ prepare, variant, fixed, guards, ...options }: BuiltIn) {
+  const mode = FAULTS === 'release' ? (variant ? 'sample' : 'sweep') : FAULTS;
   let rig: Rig, scenario: Scenario, controller: string;
 
   beforeAll(async () => {
