@@ -63,7 +63,7 @@ test('it does not start without a required setting', async () =>
     stderr: expect.stringContaining('--site-dns or PAWL_SITE_DNS is required'),
   }));
 
-test('a Site is served, repaired, restarted and cleaned up, and its token is never shown', async () => {
+test('a Site is served, restarted, repaired and cleaned up, and its token is never shown', async () => {
   const script = `const { declaredRules } = await import('./dist/starters/permissions.js');
     console.log(JSON.stringify(declaredRules([(await import(process.argv[1])).default])));`;
   const rules = await exec(process.execPath, ['--input-type=module', '--eval', script, PAWL_LOAD]);
@@ -82,9 +82,6 @@ test('a Site is served, repaired, restarted and cleaned up, and its token is nev
   await says(Sites, 'Serving');
   expect([...dns.records]).toEqual([`/records/shop.${namespace}.example.com`]);
 
-  await kube.patch(Deployments, metadata, { spec: { replicas: 3 } });
-  await eventually(async () => expect((await kube.get(Deployments, metadata)).spec.replicas).toBe(2));
-
   const pods = () => kube.list(Pods, { namespace });
   await eventually(async () => expect(await pods()).toHaveLength(2));
   const old = (await pods()).map((pod) => pod.metadata);
@@ -96,7 +93,11 @@ test('a Site is served, repaired, restarted and cleaned up, and its token is nev
   const { stdout: history } = await cli(`history restart/shop -n ${namespace}`);
   for (const { name } of old) expect(history).toContain(`delete ${name}`);
 
+  // After the restart, since Kubernetes may add a third pod and remove one well after the repair.
   await says(Sites, 'Serving');
+  await kube.patch(Deployments, metadata, { spec: { replicas: 3 } });
+  await eventually(async () => expect((await kube.get(Deployments, metadata)).spec.replicas).toBe(2));
+
   dns.refusing = true;
   await kube.delete(Sites, site.metadata);
   const { stdout: described } = await eventually(async () => {
