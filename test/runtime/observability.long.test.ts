@@ -112,6 +112,8 @@ test.concurrent(
     await rollout.annotate({ 'pawl.dev/suspended': 'True' });
     expect(await health()).toBe('Suspended');
     await rollout.annotate({ 'pawl.dev/suspended': null });
+    // Or the kubelet could start the pod afterwards, as not ready.
+    await rollout.runs(0, 'app:v2');
     await rollout.setReady(0, true);
     await becomes('Healthy');
   }),
