@@ -32,6 +32,8 @@ test.concurrent(
     await rollout.workflow.reaches('Stuck');
     await rollout.workflow.idle();
     const cli = (line) => installation.cli(`${line} -n ${rollout.namespace}`);
+    // Temporal's lists lag behind its workflows.
+    await eventually(async () => expect((await cli('get')).stdout).toMatch(/web +Stuck/));
     expect(await cli('doctor')).toMatchObject({ code: 0, stdout: expect.not.stringContaining('✗') });
     await pawl.kill();
 

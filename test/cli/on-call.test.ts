@@ -13,7 +13,7 @@ import { cliInProcess, pawlInProcess } from '../support/in-process-cli.ts';
 import { exec, Installation, PAWL } from '../support/pawl.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
-import { env, kube, sandbox, unique, workspace } from '../support/stack.ts';
+import { connectKube, env, kube, sandbox, unique, workspace } from '../support/stack.ts';
 import { createUser } from '../support/users.ts';
 
 const api = await apiProxy();
@@ -365,7 +365,7 @@ test.concurrent('approve opens the gate that describe names, and records who did
   await rollout.roll();
   await rollout.workflow.reaches('Waiting', /^Awaits approval/);
   expect(await on(rollout, 'approve zau/web --gate old')).toMatchObject({ code: 1 });
-  expect(rollout.deleted).toEqual([0]);
+  await rollout.expectReplaced([0]);
 
   const [, command] = /To go on: pawl (.*)/.exec((await on(rollout, 'describe zau/web')).stdout);
   expect((await cliInProcess(installation, command)).stdout).toMatch(
@@ -380,6 +380,9 @@ test.concurrent('approve opens the gate that describe names, and records who did
 test.concurrent('a user who may not read kube-system proves the cluster by the resource itself', async () => {
   const rollout = await createInvalid();
   const asUser = await apiProxy({ ...sandbox.admin, as: await createUser('get namespaces') });
+  // The API server's authorizer learns of a new role from a watch.
+  const userKube = await connectKube(asUser.kubeconfig);
+  await eventually(() => userKube.get(ZoneAwareUpdates, rollout.key));
   const retry = (what) => on(rollout, `retry ${what} --kubeconfig ${asUser.kubeconfig}`);
   await eventually(async () => expect(await json(rollout, 'get --stuck')).toHaveLength(1));
   expect(await retry('--all-stuck')).toMatchObject({ code: 0, stderr: '' });

@@ -56,7 +56,10 @@ test('get lists the kind, in this cluster or in all, and links to the stuck ones
 
 test('describe, history and retry work on it', async () => {
   expect(await json('describe policy/mine')).toMatchObject({ error: 'no such team' });
-  expect(await json('history policies mine')).toContainEqual(expect.objectContaining({ outcome: 'Stuck' }));
+  // A workflow shows as Stuck before its pass has ended.
+  await eventually(async () =>
+    expect(await json('history policies mine')).toContainEqual(expect.objectContaining({ outcome: 'Stuck' })),
+  );
   expect(await cli('retry policy/mine --wait')).toMatchObject({
     code: 1,
     stdout: expect.stringContaining('is Stuck: Cannot reconcile: no such team'),
