@@ -134,16 +134,19 @@ describe('with Calico’s data in Kubernetes', () => {
     const { stdout } = await installation.cli('describe caliconode/n1');
     const [, due] = /10\.244\.1\.1: pod \S+\/old does not exist; release at (\S+)/.exec(stdout);
     expect(Date.parse(due)).toBeGreaterThan(began + 15 * 60_000);
-    expect(await metrics()).toEqual(
-      expect.arrayContaining([
-        'ipam_allocations_in_use{ippool="pods",node="n1"} 3',
-        'ipam_allocations_borrowed{ippool="pods",node="n1"} 0',
-        'ipam_allocations_gc_candidates{ippool="pods",node="n1"} 1',
-        'ipam_blocks{ippool="pods",node="n1"} 1',
-        'ipam_allocations_per_node{node="n1"} 3',
-        'ipam_blocks_per_node{node="n1"} 1',
-        'ipam_ippool_size{ippool="pods"} 65536',
-      ]),
+    // The gauges come from the watcher's caches, which may be behind the worker.
+    await eventually(async () =>
+      expect(await metrics()).toEqual(
+        expect.arrayContaining([
+          'ipam_allocations_in_use{ippool="pods",node="n1"} 3',
+          'ipam_allocations_borrowed{ippool="pods",node="n1"} 0',
+          'ipam_allocations_gc_candidates{ippool="pods",node="n1"} 1',
+          'ipam_blocks{ippool="pods",node="n1"} 1',
+          'ipam_allocations_per_node{node="n1"} 3',
+          'ipam_blocks_per_node{node="n1"} 1',
+          'ipam_ippool_size{ippool="pods"} 65536',
+        ]),
+      ),
     );
 
     const { signals } = await counted.actions();

@@ -167,6 +167,8 @@ describe('a watch starts a pass for', () => {
   test('the deletion of another Klusterlet whose label the namespace has', async () => {
     // No Pawl drives the other Klusterlet: it lacks this installation's label.
     const other = await new Edge().create({ namespace: k.namespace });
+    // A pass that listed the Klusterlets before this one existed would take the namespace back.
+    await k.workflow.reconciled();
     const owner = read(Namespaces, { name: k.namespace }, ({ metadata }) => metadata.labels[CREATED_BY]);
     await kube.patch(
       Namespaces,

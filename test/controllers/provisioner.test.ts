@@ -142,7 +142,8 @@ test.each(BOTH)(
 
     await fleet.edit({ metadata: { annotations: { 'pawl.dev/consolidate-after': '0s' } } });
     await recommends(fleet, 'a', 'b');
-    expect(await poolPasses()).toBe(before + 3);
+    // An evaluation that was due anyway may have read the edit before the watcher saw it.
+    await eventually(async () => expect(await poolPasses()).toBe(before + 3));
     await annotate(fleet.of('a1'), OPT_OUT);
     await recommends(fleet, 'b', 'c');
     await fleet.edit({ metadata: { annotations: { 'pawl.dev/suspended': 'true' } } });
