@@ -163,6 +163,8 @@ describe('a Prometheus query', () => {
 
   const gatedBy = (query, options = {}) =>
     create({ worker, replicas: 1, annotations: { [QUERY]: query }, ...options });
+  /** A scrape that this process is too busy to answer hides a plain series until the next, but not its last value. */
+  const above0 = (series) => `last_over_time(${series}[1h]) > 0`;
   async function expose(series, value) {
     exposed.set(series, value);
     await eventually(async () => expect(await prometheus.query(`${series} == ${value}`)).toHaveLength(1));
@@ -170,7 +172,7 @@ describe('a Prometheus query', () => {
 
   test.concurrent('pauses the rollout while it returns a series', async () => {
     const series = 'errors{path="/a&b=c+d #é"}';
-    const [rollout] = await Promise.all([gatedBy(`${series} > 0`), expose(series, 5)]);
+    const [rollout] = await Promise.all([gatedBy(above0(series)), expose(series, 5)]);
     await rollout.roll();
     await rollout.waits(/pause-query returns a series/);
     expect((await rollout.status()).pausedRollout).toBe(true);
@@ -181,7 +183,7 @@ describe('a Prometheus query', () => {
   });
 
   test.concurrent('that the first new pod sets off keeps the revision at that pod', async () => {
-    const rollout = await gatedBy('new_errors > 0', { replicas: 6 });
+    const rollout = await gatedBy(above0('new_errors'), { replicas: 6 });
     await rollout.roll('app:v2', BROKEN);
     await rollout.deleteBatch();
     await Promise.all([rollout.runs(3, 'app:v2'), expose('new_errors', 1)]);
