@@ -1,5 +1,6 @@
 import { ZoneAwareUpdates } from '../../../controllers/zone-aware-update/domain/resource.ts';
 import { approvalPatch } from '../../../domain/approval.ts';
+import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';
 import { B, C, create } from './site.ts';
 
@@ -26,6 +27,11 @@ describe('approvals', () => {
   test.concurrent('first-batch waits once in each rollout, and not in a rollback', async () => {
     const { rollout, approve } = await gated('first-batch', 2);
     await approve(await rollout.waits(/^Awaits approval to go on after the first batch/));
+    await rollout.deleteBatch();
+    // A late status from the StatefulSet controller would put back the currentRevision that marks the rollback below.
+    await eventually(async () =>
+      expect((await rollout.set()).status).toMatchObject({ updatedReplicas: 2, readyReplicas: 2 }),
+    );
     await rollout.finish();
 
     await rollout.roll('app:v3');

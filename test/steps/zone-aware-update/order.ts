@@ -1,5 +1,5 @@
 // The order of a rollout, and what holds it.
-import { Nodes, resourceType, StatefulSets, ZONE_LABEL } from '../../../domain/kubernetes.ts';
+import { Nodes, Pods, resourceType, StatefulSets, ZONE_LABEL } from '../../../domain/kubernetes.ts';
 import { SIMULATE } from '../../../sandbox/kubelet.ts';
 import { eventually } from '../../support/eventually.ts';
 import { onOwnNode } from '../../support/rollout.ts';
@@ -65,7 +65,12 @@ describe('a rollout', () => {
     const rollout = await create({ replicas: 4 });
     const metadata = { namespace: rollout.namespace, name: 'none' };
     const quota = await kube.create(Quotas, { metadata, spec: { hard: { pods: '0' } } });
-    await eventually(async () => expect((await kube.get(Quotas, metadata)).status?.hard).toBeDefined());
+    // Admission reads quotas from a cache, so only a refusal shows that this one is in force.
+    const probe = {
+      metadata: { namespace: rollout.namespace, generateName: 'probe-' },
+      spec: { containers: [{ name: 'app', image: 'other' }] },
+    };
+    await eventually(() => expect(kube.create(Pods, probe)).rejects.toThrow('exceeded quota'));
     await rollout.roll();
     await rollout.waits(/to create web-3/);
     await rollout.expectReplaced([3]);
@@ -146,6 +151,7 @@ describe('zones', () => {
     await eventually(async () => expect((await rollout.pod(0)).spec.nodeSelector).toBeDefined());
     await place(null);
     await rollout.finish('app:v1', { repeats: true });
-    expect(rollout.deleted).toEqual([0, 0]);
+    // The pod ends with the image that it began with, so `finish` does not show that the watch has caught up.
+    await eventually(() => expect(rollout.deleted).toEqual([0, 0]));
   });
 });
