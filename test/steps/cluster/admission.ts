@@ -30,7 +30,8 @@ scenario(
     expect(await shop.passwords()).toEqual({
       [`kube-system/shop-root-${shop.id}`]: passwords[`${shop.namespace}/shop-root`],
     });
-    expect(await kube.get(Networks, shop.key('net'))).toBeUndefined();
+    // Kubernetes empties a namespace one kind at a time, in no fixed order.
+    await eventually(async () => expect(await kube.get(Networks, shop.key('net'))).toBeUndefined());
     expect(await kube.get(Secrets, shop.key('plane'))).toBeUndefined();
   },
 );
@@ -52,10 +53,10 @@ scenario('a paused Cluster gets no write, even when deleted, and a protected one
   await shop.annotate({ [PD]: 'unreachable' });
   const labels = { 'app.kubernetes.io/instance': 'db' };
   const spec = { schedulingGates: [{ name: 'never' }], containers: [{ name: 'tikv', image: 'tikv' }] };
-  const pod = await kube.create(Pods, {
-    metadata: { namespace: shop.home, name: 'db-tikv-0', labels },
-    spec,
-  });
+  // A pod is refused until Kubernetes has given its namespace a service account.
+  const pod = await eventually(() =>
+    kube.create(Pods, { metadata: { namespace: shop.home, name: 'db-tikv-0', labels }, spec }),
+  );
   await shop.edit({ deletionProtection: false, configRevisionRef: null });
   await shop.has('Synced=False/Deleting', /^database: waiting for Pod .*db-tikv-0/);
   await shop.edit({ dataRetention: 'Delete' });

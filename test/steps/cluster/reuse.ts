@@ -2,6 +2,7 @@
 import { CoreClusters } from '../../../controllers/cluster/domain/kinds.ts';
 import { Claims, Pods, Secrets, Volumes } from '../../../domain/kubernetes.ts';
 import { ENCRYPTED, OPERATORS } from '../../support/cluster.ts';
+import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';
 import { Shop, sideBySide, site } from './site.ts';
 
@@ -89,7 +90,10 @@ scenario('operator v2 is told to delete a database only once PD has stopped', as
   const shop = await Shop.running(site, 'kubernetes', {}, OPERATORS.v2);
   const labels = { 'pingcap.com/cluster': 'db', 'pingcap.com/component': 'pd' };
   const spec = { schedulingGates: [{ name: 'never' }], containers: [{ name: 'pd', image: 'pd' }] };
-  const pod = await kube.create(Pods, { metadata: { namespace: shop.home, name: 'pd-pd-a', labels }, spec });
+  // A pod is refused until Kubernetes has given its namespace a service account.
+  const pod = await eventually(() =>
+    kube.create(Pods, { metadata: { namespace: shop.home, name: 'pd-pd-a', labels }, spec }),
+  );
   await shop.delete();
   await shop.has('Synced=False/Deleting', /^database: waiting for Pod .*pd-pd-a/);
   const root = await shop.onPlane(CoreClusters, 'db');
