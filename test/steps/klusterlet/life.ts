@@ -17,11 +17,15 @@ import {
 } from './site.ts';
 
 const CLAIMS_CRD = { name: 'clusterclaims.cluster.open-cluster-management.io' };
+const NEW_LISTS = /\/(clusterclaims|appliedmanifestworks)(\?|$)/;
 
 test('an install is cheap, rests without a write, and leaves only the CRDs when deleted', async () => {
   await kube.create(Secrets, { metadata: source, stringData: { key: 'value' } });
   const k = await edge().create();
-  const requests = await requestsOf(k.pass);
+  // The API server can refuse a list of a kind whose CRD is new with 429. The list then counts only once.
+  const requests = (await requestsOf(k.pass)).filter(
+    ({ url }, at, all) => !NEW_LISTS.test(url) || all.findIndex((each) => each.url === url) === at,
+  );
   expect(requests.findIndex(({ body }) => body.includes('KlusterletApplied'))).toBeLessThan(68);
   expect(k.driver.summaries.indexOf('apply the agents’ Deployments')).toBe(7);
   expect(requests.find(({ method }) => method !== 'GET').body).toContain(FINALIZER);
