@@ -45,7 +45,7 @@ async function freeTemporalPort(): Promise<number> {
   for (;;) {
     const port = await freePort();
     const uiPort = port + UI_PORT_OFFSET;
-    if (uiPort <= 65_535 && (await getPort({ host: LOOPBACK, port: uiPort })) === uiPort) return port;
+    if ((await getPort({ host: LOOPBACK, port: uiPort })) === uiPort) return port;
   }
 }
 

@@ -1,15 +1,20 @@
+import { randomInt } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { mkdtempSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import getPort from 'get-port';
+import getPort, { portNumbers } from 'get-port';
 import { Daemon } from './daemon.ts';
 
 export const LOOPBACK = '127.0.0.1';
 
+/**
+ * A port for a program that will listen later. It is below those that the system gives to any socket that asks, so none
+ * takes it meanwhile, or while the program restarts.
+ */
 export function freePort(): Promise<number> {
-  return getPort({ host: LOOPBACK });
+  return getPort({ host: LOOPBACK, port: portNumbers(randomInt(11_000, 29_000), 29_999) });
 }
 
 /** A temporary folder and the programs that run in it. `close` kills the programs and removes the folder. */
