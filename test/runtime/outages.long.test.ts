@@ -52,16 +52,23 @@ test.concurrent(
     await held;
     await restart(backup);
     await rollout.finished();
-    expect(losses()).toHaveLength(1);
+    // The worker can finish the rollout before the watcher has noticed the loss and sent its own signal.
+    await eventually(() => expect(losses()).toHaveLength(1));
+    const caughtUp = () =>
+      eventually(async () =>
+        expect((await installation.cli('doctor', env)).stdout).toContain('✓ Watchers for zone-aware-update'),
+      );
+    await caughtUp();
+    await eventually(async () =>
+      expect((await pawl.get('/metrics')).text).toContain('pawl_signal_queue_depth 0'),
+    );
 
     await rollout.workflow.idle();
     // From the log, since the worker may still replace the run that it had cached, and with it the history.
     const signalled = () => pawl.logs.filter(({ msg }) => msg === 'signalled').length;
     const before = signalled();
     await restart(backup);
-    await eventually(async () =>
-      expect((await installation.cli('doctor', env)).stdout).toContain('✓ Watchers for zone-aware-update'),
-    );
+    await caughtUp();
     expect([losses().length, signalled()]).toEqual([1, before]);
     await server.daemon.stop();
   }),
