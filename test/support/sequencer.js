@@ -1,15 +1,15 @@
 // Starts the largest test files first, so that no slow one is left to run alone at the end. Jest does the same, but it
-// would not count the parts that a file imports from the folder beside it.
-import { existsSync, readdirSync, statSync } from 'node:fs';
+// would not count the parts that a file imports from a folder beside it.
+import { readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import Sequencer from '@jest/test-sequencer';
 
 function sizeOf({ path }) {
-  const folder = path.replace(/\.test\.ts$/, '');
-  const parts = existsSync(folder) ? readdirSync(folder).map((name) => join(folder, name)) : [];
-  const bytes = [path, ...parts].reduce((sum, file) => sum + statSync(file).size, 0);
   // Unit tests are quick whatever their size, so they fill the gaps at the end.
-  return path.includes('/test/unit/') ? 0 : bytes;
+  if (path.includes('/test/unit/')) return 0;
+  const imports = readFileSync(path, 'utf8').matchAll(/^import .*'(\.\/.+)';$/gm);
+  const parts = [...imports].map(([, part]) => join(path, '..', part));
+  return [path, ...parts].reduce((sum, file) => sum + statSync(file).size, 0);
 }
 
 export default class extends Sequencer {
