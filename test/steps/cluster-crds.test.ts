@@ -93,6 +93,11 @@ test.each([
   ],
   ['Cluster', { restore, reuse }, /both restore and reuse/],
   ['Cluster', { reuse: { ...reuse, id: 'x' } }, /spec\.reuse\.id/],
+  ...['a..example', 'a.-b.example'].map((name) => [
+    'Cluster',
+    { tls: { dnsNames: [name] } },
+    /spec\.tls\.dnsNames/,
+  ]),
   ['Cluster', { tls: { secretName: 'own', dnsNames: ['a.example'] } }, /spec\.tls\.dnsNames/],
   ['Cluster', { tidb: { ...tidb, rootDiskGiB: 50 } }, /spec\.tidb\.rootDiskGiB.*needs machineType/],
   ['Account', { gcp: { projectId: 'p1' } }, /exactly one of aws and gcp/],

@@ -2,3 +2,4 @@
 import './cluster/site.ts';
 import './cluster/reuse.ts';
 import './cluster/machines.ts';
+import './cluster/setbacks.ts';
