@@ -117,6 +117,8 @@ faultTests({
       patch: WITHOUT.fence,
       fault: 'frozen worker',
       at: /PATCH zonedisruptionbudgets/,
+      // The last read is of a Node. Its name lacks the copy's id, so it can be held only if there is one copy.
+      lanes: 1,
       caught: /the thawed worker wrote: PATCH zonedisruptionbudgets/,
     },
   ],

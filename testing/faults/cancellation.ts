@@ -11,6 +11,9 @@ async function cancel(strike: Strike): Promise<void> {
   const running = (await run.running()).map(({ workflowId }) => workflowId);
   const handles = run.handles.filter(({ workflowId }) => running.includes(workflowId));
   const sent = held.length;
+  // The suspension is itself reported in the status, so a status that follows a held one is not more work.
+  const hold = run.onWrite;
+  run.onWrite = (name, exchange) => (isReport(name) ? exchange.pass() : hold?.(name, exchange));
 
   async function suspended(doing: string): Promise<void> {
     await run.until(doing, async () => {
