@@ -53,14 +53,14 @@ export interface Act {
   done?: () => unknown;
 }
 
-interface Target {
+interface ResourceRef {
   type: ResourceType;
   key: Key;
 }
 
 /** One resource's life. */
 export interface Copy {
-  resource: Target;
+  resource: ResourceRef;
   /** The first act creates the resource. After the removal, the acts may be played again under the same names. */
   acts: Act[];
   /**
@@ -82,7 +82,7 @@ export interface Copy {
   /** Fields that make a spec invalid or impossible to carry out. */
   bad?: object[];
   /** Edited in place of `resource`. All copies share it, so one at a time edits it. */
-  configuration?: Target;
+  configuration?: ResourceRef;
   /** A namespace to delete, and which of the two end states must follow. */
   namespace?: { name: string; leaves: 'settled' | 'removed' };
   /** More text by which a write is known as this copy's, such as ids that a cloud has made up. It is blanked in writes' names. */
