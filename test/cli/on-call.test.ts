@@ -18,7 +18,7 @@ import { createUser } from '../support/users.ts';
 
 const api = await apiProxy();
 const installation = new Installation([], { KUBECONFIG: api.kubeconfig });
-await installation.start('run');
+const running = await installation.start('run');
 const create = (options = {}) => Rollout.create(installation, { replicas: 1, ...options });
 const on = ({ namespace }, line) => cliInProcess(installation, `${line} -n ${namespace}`);
 /** Each command runs this way at least once. */
@@ -258,6 +258,13 @@ test.concurrent(
   async () => {
     const rollout = await create();
     const { namespace, workflow } = rollout;
+    // Two watches each signal the creation. A pass for the later one would be listed as the cause.
+    await eventually(async () => {
+      const { text } = await running.get('/metrics');
+      expect(text).toContain(`zau_dryrun_enabled{namespace="${namespace}"`);
+      expect(text).toContain('pawl_signal_queue_depth 0');
+    });
+    await workflow.idle();
     await rollout.roll();
     await rollout.finished();
     await workflow.handle.terminate();

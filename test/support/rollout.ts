@@ -64,7 +64,8 @@ export class Rollout {
     const rollout = new Rollout(installation, await createNamespace(namespace), replicas);
     await rollout.createSet({ simulate, spec: setSpec });
     if (spec) await rollout.createUpdate('web', spec, annotations);
-    if (spec && settle) await rollout.workflow.reaches('Settled');
+    // A creation often gets two passes, and the second would act on whatever the test does next.
+    if (spec && settle) await rollout.workflow.reaches('Settled').then(() => rollout.workflow.idle());
     return rollout;
   }
 
