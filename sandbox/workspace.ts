@@ -10,8 +10,8 @@ import { Daemon } from './daemon.ts';
 export const LOOPBACK = '127.0.0.1';
 
 /**
- * A port for a program that will listen later. It is below those that the system gives to any socket that asks, so none
- * takes it meanwhile, or while the program restarts.
+ * A port for a program that will listen later. The port is below the range that the system assigns automatically, so
+ * no other socket is assigned it before the program listens, or while the program restarts.
  */
 export function freePort(): Promise<number> {
   return getPort({ host: LOOPBACK, port: portNumbers(randomInt(11_000, 29_000), 29_999) });

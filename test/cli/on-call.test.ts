@@ -258,7 +258,7 @@ test.concurrent(
   async () => {
     const rollout = await create();
     const { namespace, workflow } = rollout;
-    // Two watches each signal the creation. A pass for the later one would be listed as the cause.
+    // Two watches signal the creation. Both passes must end, or the second could make the deletion.
     await eventually(async () => {
       const { text } = await running.get('/metrics');
       expect(text).toContain(`zau_dryrun_enabled{namespace="${namespace}"`);

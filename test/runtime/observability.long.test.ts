@@ -112,7 +112,7 @@ test.concurrent(
     await rollout.annotate({ 'pawl.dev/suspended': 'True' });
     expect(await health()).toBe('Suspended');
     await rollout.annotate({ 'pawl.dev/suspended': null });
-    // Or the kubelet could start the pod afterwards, as not ready.
+    // The kubelet must start the pod first, or it would undo the test's change to ready.
     await rollout.runs(0, 'app:v2');
     await rollout.setReady(0, true);
     await becomes('Healthy');
