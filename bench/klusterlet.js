@@ -1,4 +1,4 @@
-// What installing Klusterlets costs, alone, many at once and just after a restart, and how long a repair takes.
+// What installing Klusterlets costs, alone, many at once and after a kill, and how long a repair takes.
 import { follow } from '../dist/clients/kubernetes/follow.js';
 import { RBAC_TYPES } from '../dist/controllers/klusterlet/domain/rbac.js';
 import { CREATED_BY, Klusterlets } from '../dist/controllers/klusterlet/domain/resource.js';
@@ -91,6 +91,7 @@ async function repairs(rig) {
 
 export const klusterlets = {
   controller: 'klusterlet',
+  compared: true,
   async run(rig) {
     const install = await installer(rig);
     await rig.start();
@@ -104,15 +105,14 @@ export const klusterlets = {
     const many = await rig.metered(() => install(...range(COUNT).map((index) => `many-${index}`)));
     const floorMs = await createDirectly(rig);
     await rig.quiet();
-    await rig.running.stop();
-    const late = await rig.metered(() => rig.start().then(() => install('late')));
+    await rig.running.stop('SIGKILL');
+    const late = await rig.metered(async () => (await Promise.all([install('late'), rig.start()]))[0]);
     const stray = late.writes.filter(({ url }) => url.includes('many-'));
     return [
       { name: 'One Klusterlet just after a start, to Applied', ...alone },
       { name: `${COUNT} Klusterlets at once, to Applied`, floorMs, ...many },
       {
-        name: `One more just after a restart on those`,
-        floorMs: alone.ms,
+        name: 'One more after a kill, start-up included',
         note: `${stray.length} writes to settled ones`,
         ...late,
       },

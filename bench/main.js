@@ -8,6 +8,7 @@ import { largeFleet, smallFleet } from './fleet.js';
 import { klusterlets } from './klusterlet.js';
 import { refused, starved } from './pressure.js';
 import { latency, rollouts } from './rollouts.js';
+import { originalsOf } from './support/originals.js';
 import { Rig } from './support/rig.js';
 import { pods, startUp } from './watcher.js';
 
@@ -28,19 +29,21 @@ program
   .name('npm run bench --')
   .addArgument(new Argument('[scenario...]', 'otherwise all').choices(Object.keys(SCENARIOS)))
   .option('--command <line>', 'a shell command to run in place of Pawl; it is given KUBECONFIG')
+  .option('--tuned', 'give Temporal the settings of the sandbox, in place of a server’s defaults')
   .parse();
 
 const time = (ms) =>
   ms === undefined ? '' : ms < 1000 ? `${Math.round(ms)} ms` : `${(ms / 1000).toFixed(1)} s`;
 const line = (cells) => console.log(`| ${cells.map((cell) => cell ?? '').join(' | ')} |`);
 
-function print({ name, ms, floorMs, requests, actions, peakMiB, cpu = [], note }) {
+function print(contender, { name, ms, floorMs, requests, actions, peakMiB, cpu = [], note }) {
   const sum = (pattern) =>
     cpu.reduce((all, [program, s]) => all + (pattern.test(program) ? s : 0), 0).toFixed(1);
   const shares = cpu.length > 0 ? [/^(run|watcher)$/, /^temporal$/, /^(kube|etcd)/].map(sum).join(' / ') : '';
   const ratio = floorMs && `${(ms / floorMs).toFixed(2)}x`;
   line([
     name,
+    contender,
     time(ms),
     time(floorMs),
     ratio,
@@ -55,6 +58,7 @@ function print({ name, ms, floorMs, requests, actions, peakMiB, cpu = [], note }
 console.log(`${availableParallelism()} cores (${cpus()[0].model}), Node ${process.version}\n`);
 const headings = [
   'Scenario',
+  'Controller',
   'Time',
   'Floor',
   'Ratio',
@@ -69,10 +73,16 @@ line(headings.map(() => '---'));
 const interrupt = onInterrupt();
 interrupt.addEventListener('abort', () => (process.exitCode = 1));
 for (const name of program.args.length > 0 ? program.args : Object.keys(SCENARIOS)) {
-  const { controller, bare, run } = SCENARIOS[name];
-  await inWorkspace(interrupt, async (workspace) => {
-    const rig = await Rig.open(workspace, controller, { bare, command: program.opts().command });
-    (await run(rig).finally(() => rig.audit.close())).forEach(print);
-  });
+  const { controller, bare, compared, run } = SCENARIOS[name];
+  const { command, tuned } = program.opts();
+  const contenders = command
+    ? [{ name: '--command', command }]
+    : [{ name: 'Pawl' }, ...(compared ? await originalsOf(controller) : [])];
+  for (const contender of contenders) {
+    await inWorkspace(interrupt, async (workspace) => {
+      const rig = await Rig.open(workspace, controller, { bare, tuned, command: contender.command });
+      for (const row of await run(rig).finally(() => rig.audit.close())) print(contender.name, row);
+    });
+  }
 }
 process.exit();

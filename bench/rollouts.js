@@ -45,6 +45,7 @@ async function roll(rig, { sets, replicas, maxUnavailable, startMs }) {
 
 export const latency = {
   controller: 'zone-aware-update',
+  compared: true,
   async run(rig) {
     const { ready, deleted, ...spent } = await roll(rig, {
       sets: 1,
@@ -66,6 +67,7 @@ export const latency = {
 
 export const rollouts = {
   controller: 'zone-aware-update',
+  compared: true,
   async run(rig) {
     const { startedAt, ready, ...spent } = await roll(rig, {
       sets: 20,

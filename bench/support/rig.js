@@ -52,7 +52,7 @@ export class Rig {
   #unread = '';
 
   /** With `bare`, nothing acts on objects: there is no controller manager, scheduler or kubelet. */
-  static async open(workspace, controller, { command, bare = false }) {
+  static async open(workspace, controller, { command, bare = false, tuned = false }) {
     const rig = Object.assign(new Rig(), { workspace, controller, command, metricsPort: await freePort() });
     const chosen = controllers.filter(({ name }) => name === controller);
     const policy = {
@@ -62,7 +62,7 @@ export class Rig {
     // An administrator with its own name, so that the audit log separates the controller from the benchmark.
     const token = randomUUID();
     const options = {
-      temporal: { metricsPort: rig.metricsPort },
+      temporal: { metricsPort: rig.metricsPort, untuned: !tuned },
       administrators: { [USER]: token },
       apiServer: {
         'audit-policy-file': await workspace.write('audit.json', JSON.stringify(policy)),
@@ -123,7 +123,7 @@ export class Rig {
       readyMs: performance.now() - started,
       peakMiB: () => status('VmHWM'),
       nowMiB: () => status('VmRSS'),
-      stop: () => daemon.stop('SIGTERM'),
+      stop: (signal = 'SIGTERM') => daemon.stop(signal),
     };
     return this.running;
   }
