@@ -3,6 +3,8 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { freePort } from '../../dist/sandbox/workspace.js';
 
+const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
+
 const klusterlet = async (flags) =>
   `klusterlet --kubeconfig="$KUBECONFIG" --namespace=open-cluster-management --listen=127.0.0.1:${await freePort()} --disable-leader-election ${flags}`;
 
@@ -38,7 +40,7 @@ export function originalsOf(controller) {
   return Promise.all(
     present.map(async ({ name, program, variables = '', args }) => ({
       name,
-      command: `env ${variables} "$PAWL_REAL_BIN/${program}" ${await args()}`,
+      command: `env ${variables} ${quoted(join(folder, program))} ${await args()}`,
     })),
   );
 }
