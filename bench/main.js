@@ -3,6 +3,7 @@ import { availableParallelism, cpus } from 'node:os';
 import { Argument, program } from 'commander';
 import { onInterrupt } from '../dist/cli/interrupt.js';
 import { inWorkspace } from '../dist/sandbox/workspace.js';
+import { lostNodes } from './calico.js';
 import { evictionAnswers } from './evictions.js';
 import { largeFleet, smallFleet } from './fleet.js';
 import { klusterlets } from './klusterlet.js';
@@ -17,6 +18,7 @@ const SCENARIOS = {
   rollouts,
   evictions: evictionAnswers,
   klusterlets,
+  'lost-nodes': lostNodes,
   'fleet-500': smallFleet,
   'fleet-5000': largeFleet,
   refused,

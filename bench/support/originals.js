@@ -8,6 +8,15 @@ const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 const klusterlet = async (flags) =>
   `klusterlet --kubeconfig="$KUBECONFIG" --namespace=open-cluster-management --listen=127.0.0.1:${await freePort()} --disable-leader-election ${flags}`;
 
+// The scenario's KubeControllersConfiguration turns off the only port that this program opens.
+const calico = (name, variables) => ({
+  controller: 'calico-node',
+  name,
+  program: 'calico-kube-controllers',
+  variables: `DATASTORE_TYPE=kubernetes ENABLED_CONTROLLERS=node ${variables}`,
+  args: async () => '--status-file="$KUBECONFIG.status"',
+});
+
 const ORIGINALS = [
   {
     controller: 'zone-aware-update',
@@ -29,6 +38,9 @@ const ORIGINALS = [
     program: 'ocm-registration-operator',
     args: () => klusterlet('--kube-api-qps=10000 --kube-api-burst=10000'),
   },
+  calico('Original', ''),
+  // Its 500 requests a second are fixed, but its burst is not. It releases from as many blocks at once as GOMAXPROCS.
+  calico('Original, no rate limit', 'K8S_CLIENT_BURST=1000000 GOMAXPROCS=16'),
 ];
 
 /** Each one that is in the folder, with its shell command. */
