@@ -6,11 +6,13 @@ import { podsOf, readBlock, type Block } from './domain/block.ts';
 import { isStray, isUnclaimedWithWork } from './domain/datastore-plan.ts';
 import {
   debounceMs,
+  forecastOf,
   isExpected,
   restingReason,
   trackDatastore,
   trackNode,
   type Digest,
+  type Forecast,
   type Tracked,
 } from './domain/digest.ts';
 import { readEndpoint } from './domain/endpoints.ts';
@@ -47,7 +49,7 @@ function possibleOwners(endpoint: string): string[] {
   return [...endpoint.matchAll(/-/g)].map(({ index }) => endpoint.slice(0, index));
 }
 
-export function watchNodes(watches: Watches, settings: CalicoSettings): Digester<Digest> {
+export function watchNodes(watches: Watches, settings: CalicoSettings): Digester<Digest, Forecast> {
   const type = datastoreType(settings);
   const watch = calicoWatch(watches, settings);
   const trackedNodes = new Map<string, Tracked>();
@@ -136,6 +138,7 @@ export function watchNodes(watches: Watches, settings: CalicoSettings): Digester
     keys,
     isExpected,
     isEnding: ({ ending }) => ending,
+    forecast: (key) => forecastOf(stateOf(key)),
     restingReason: (key) => restingReason(stateOf(key), Date.now()),
     exists({ name }) {
       const traces = [lookup.blocksOf, affinitiesOf, ownEndpointsOf];

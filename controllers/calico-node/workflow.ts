@@ -3,6 +3,7 @@ import type * as datastoreSteps from './activities/datastore-steps.ts';
 import type * as nodeSteps from './activities/node-steps.ts';
 import type { Allocation } from './domain/block.ts';
 import type { Clocks } from './domain/clocks.ts';
+import type { Forecast } from './domain/digest.ts';
 
 /** Runs the tasks in order. A task that fails does not hold up the next task, but does fail the pass. */
 async function attemptAll<T>(tasks: T[], run: (task: T) => Promise<unknown>): Promise<void> {
@@ -11,14 +12,15 @@ async function attemptAll<T>(tasks: T[], run: (task: T) => Promise<unknown>): Pr
   if (failures.length > 0) throw failures[0];
 }
 
-export const CalicoNode = lifecycle<typeof nodeSteps, { clocks: Clocks }>((pass) => {
+export const CalicoNode = lifecycle<typeof nodeSteps, { clocks: Clocks }, Forecast>((pass) => {
   let clocks = pass.memory?.clocks ?? {};
   let refused: Allocation[] = [];
   const note = (kept: Allocation[]): unknown => (refused = [...refused, ...kept]);
   return converge(
-    async () => {
+    async (round) => {
       const look = pass.look('check addresses, host endpoints and labels');
-      const { clocks: running, ...found } = await look.inspect(clocks, refused);
+      const deserted = round === 1 && pass.forecast === 'deserted';
+      const { clocks: running, ...found } = await look.inspect(clocks, refused, deserted);
       clocks = running;
       pass.memory = { clocks };
       return found;

@@ -73,7 +73,7 @@ test('a worker killed between the block and the handle leaves neither a handle n
   await installation.node('leaky').reaches('Waiting');
   const before = await installation.node('leaky').idle();
 
-  const handleWrite = api.hold(/^PUT .*ipamhandles\/interrupted/);
+  const handleWrite = api.hold(/^DELETE .*ipamhandles\/interrupted/);
   await ipam.addBlock('10.2.0.0/30', 'lost', [podOwner('interrupted', 'lost', 'old')]);
   await handleWrite;
   await pawl.kill();

@@ -14,6 +14,7 @@ import { Ipam, tunnelOwner } from '../support/calico.ts';
 import { datastoreSuite, etcdSuite } from '../support/calico-datastore-suite.ts';
 import { startCalicoEtcd } from '../support/calico-etcd.ts';
 import { faultSuite } from '../support/calico-fault-suite.ts';
+import { lostNodeSuite } from '../support/calico-lost-node-suite.ts';
 import { GRACE_MS, scenes } from '../support/calico-scene.ts';
 import { BARE, Cluster } from '../support/calico-stack.ts';
 import { createContext, datastorePass, intercepting, log } from '../support/calico-steps.ts';
@@ -45,6 +46,7 @@ describe('in Kubernetes', () => {
   datastoreSuite(inKubernetes.store);
   const setUp = scenes(inKubernetes, cluster);
   faultSuite(inKubernetes, cluster, setUp);
+  lostNodeSuite(inKubernetes, admin, cluster, setUp);
 
   test('the index is not ready while a watch is refused, and is once the watch is let through', async () => {
     const { signal } = workspace;

@@ -40,7 +40,7 @@ export function scenes(base, cluster) {
         await passOver(context, node, memory);
         context.time += GRACE_MS;
       },
-      pass: (through = context) => passOver(through, node, memory),
+      pass: (through = context, forecast = undefined) => passOver(through, node, memory, forecast),
     };
   };
 }

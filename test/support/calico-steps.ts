@@ -45,7 +45,7 @@ export async function createContext(store, kube, signal, settings = {}) {
   return context;
 }
 
-async function runPass(workflow, steps, context, memory) {
+async function runPass(workflow, steps, context, memory, forecast) {
   const calls = Object.fromEntries(
     Object.entries(steps).map(([name, step]) => [name, (...args) => step(context, ...args)]),
   );
@@ -54,7 +54,7 @@ async function runPass(workflow, steps, context, memory) {
     if (++rounds > 8) throw new Error('the pass does not end');
     return calls;
   }
-  const pass = { memory, look, act: () => calls };
+  const pass = { memory, forecast, look, act: () => calls };
   try {
     return await workflow(pass);
   } catch (error) {
@@ -66,8 +66,8 @@ async function runPass(workflow, steps, context, memory) {
 }
 
 /** One pass of a node's workflow. Returns its outcome, or nothing if the workflow would end. */
-export const passOver = (context, node, memory = { clocks: {} }) =>
-  runPass(CalicoNode, nodeSteps, { ...context, step: stepFor(node) }, memory);
+export const passOver = (context, node, memory = { clocks: {} }, forecast = undefined) =>
+  runPass(CalicoNode, nodeSteps, { ...context, step: stepFor(node) }, memory, forecast);
 
 export const datastorePass = (context, memory = { clocks: {} }) =>
   runPass(CalicoDatastore, datastoreSteps, { ...context, step: stepFor('') }, memory);

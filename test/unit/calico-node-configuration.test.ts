@@ -2,7 +2,7 @@ import { Command } from 'commander';
 import { addSettings, readSettings } from '../../cli/settings.ts';
 import { etcdOptions } from '../../controllers/calico-node/clients/connect.ts';
 import { readConfiguration } from '../../controllers/calico-node/domain/configuration.ts';
-import { isExpected, trackNode } from '../../controllers/calico-node/domain/digest.ts';
+import { forecastOf, isExpected, trackNode } from '../../controllers/calico-node/domain/digest.ts';
 import { datastoreType, settings } from '../../controllers/calico-node/domain/settings.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { parseDuration } from '../../domain/units.ts';
@@ -134,6 +134,46 @@ describe('the watcher', () => {
 
   test('signals a lost node at once, and ever more rarely while its work stays undone', () =>
     expect(signals({ 0: leaked, 1: { ...leaked, ...GONE } }, 1100)).toEqual([1, 61, 181, 421, 721, 1021]));
+
+  describe('while a lost node has pods', () => {
+    const names = [...Array(40).keys()].map((n) => `web-${n}`);
+    const full = [
+      block(
+        '10.0.0.0/26',
+        'n1',
+        names.map((name) => podOwner(name, 'n1', name)),
+      ),
+    ];
+    const withPods = (count, rest = GONE) =>
+      state(full, {
+        ...rest,
+        pods: Object.fromEntries(names.slice(0, count).map((name) => [name, pod('n1')])),
+      });
+    const living = withPods(40, {});
+
+    test('signals once the deletions pause for 3 s', () =>
+      expect(signals({ 0: living, 1: withPods(40), 10: withPods(39), 12: withPods(38) }, 60)).toEqual([
+        4, 15,
+      ]));
+
+    test('signals every 30 s if they never pause, and at once after the last', () => {
+      const timeline = [living, ...names.map((_, n) => withPods(39 - n))];
+      expect(signals(timeline, 60)).toEqual([31, 40]);
+    });
+
+    test('signals a node that comes back, because a pass may have seen it gone', () =>
+      expect(signals({ 0: living, 1: withPods(40), 2: living }, 60)).toEqual([2]));
+
+    test('still reminds of work that stays undone', () =>
+      expect(signals({ 0: living, 1: withPods(39) }, 200)).toEqual([4, 64, 184]));
+
+    test('does not forecast that it is deserted', () =>
+      expect([withPods(1), withPods(0, {}), withPods(0)].map(forecastOf)).toEqual([
+        undefined,
+        undefined,
+        'deserted',
+      ]));
+  });
 
   test('does not signal the work that the workflow has just done', () =>
     expect(signals({ 0: { ...leaked, ...GONE }, 1: state([block('10.0.0.0/30', 'n1')], GONE) }, 10)).toEqual(

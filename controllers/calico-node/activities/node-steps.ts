@@ -18,14 +18,23 @@ const MAX_CLAIMS = 250;
 
 type Inspection = { clocks: Clocks } & ({ tasks: NodeTask[]; claims: Allocation[] } | Conclusion);
 
-/** `refused` are the claims that a release turned down. Their handles are read, so that the plan can say why. */
-export async function inspect(context: Context, before: Clocks, refused: Allocation[]): Promise<Inspection> {
-  const { state } = await survey(context, { ipam: true, endpoints: true, claims: refused });
+/**
+ * `refused` are the claims that a release turned down. Their handles are read, so that the plan can say why.
+ * `deserted` is the watcher's forecast. It saves reading each pod twice, since the release reads them all live.
+ */
+export async function inspect(
+  context: Context,
+  before: Clocks,
+  refused: Allocation[],
+  deserted = false,
+): Promise<Inspection> {
+  const { state } = await survey(context, { ipam: true, endpoints: true, claims: refused, deserted });
   if (isForgotten(state)) return context.step.gone();
   const now = context.now();
   const plan = planNode(state, before, now);
   const tasks = state.rules.readOnly ? [] : tasksOf(plan);
   if (tasks.length > 0) return { clocks: plan.clocks, tasks, claims: plan.addresses.slice(0, MAX_CLAIMS) };
+  if (deserted) return inspect(context, before, refused);
   return { clocks: plan.clocks, ...(await context.step.conclude(nodeOutcome(plan, state.rules, now))) };
 }
 

@@ -146,8 +146,11 @@ export function releaseAddresses(
     });
     const released = [...confirmed, ...freeAlready];
     await lowerHandles(context, found, released, blocks);
-    for (const cidr of new Set(released.map((one) => one.cidr)))
-      await releaseIfDeselected(context, state.rules, blocks.get(cidr));
+    for (const cidr of new Set(released.map((one) => one.cidr))) {
+      const block = blocks.get(cidr);
+      // A node that is gone has no labels for a pool to select.
+      if (state.node || block?.host !== state.name) await releaseIfDeselected(context, state.rules, block);
+    }
     return claims.filter((one) => present.has(allocationId(one)));
   });
 }

@@ -32,6 +32,8 @@ export interface Extent {
   endpoints?: boolean;
   /** Addresses that are to be released. Their handles are read too, and every block that those handles name. */
   claims?: Allocation[];
+  /** If the node is gone, assume that its pods are too. No write and no conclusion may rest on such a survey. */
+  deserted?: boolean;
 }
 
 /** The name of a node's affinity for a block. An affinity that is not in the index yet is assumed to have the usual name. */
@@ -83,7 +85,8 @@ async function kubernetesLabelsOf({ kube, store }: Context, node: CalicoNode): P
   return found && { ...found.metadata.labels };
 }
 
-export async function survey(context: Context, { ipam, endpoints, claims = [] }: Extent): Promise<Survey> {
+export async function survey(context: Context, extent: Extent): Promise<Survey> {
+  const { ipam, endpoints, claims = [], deserted } = extent;
   const { store, directory } = context;
   const { name } = context.step.resource.metadata;
   const rules = await readRules(context);
@@ -107,7 +110,10 @@ export async function survey(context: Context, { ipam, endpoints, claims = [] }:
 
   if (ipam && presence !== 'foreign' && !rules.paused) {
     const allocations = [...allocationsOf(state), ...claims];
-    state.pod = await readPods(context.kube, state, allocations);
+    state.pod =
+      deserted && presence === 'gone'
+        ? (): undefined => undefined
+        : await readPods(context.kube, state, allocations);
     state.machine = await readMachines(context.kube, state, allocations);
   }
   if (ipam && presence === 'departing') {

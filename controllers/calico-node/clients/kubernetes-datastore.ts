@@ -65,11 +65,14 @@ export class KubernetesDatastore implements Datastore {
 
   async delete(kind: Kind, object: Stored): Promise<void> {
     const deleted = FLAGS[this.group][kind];
-    const last =
-      deleted && !isFlagged(object) ? await this.update(kind, withSpec(object, { deleted })) : object;
+    // A conditional delete does both writes at once, unless a finalizer delays it. Every pod has a handle, so for
+    // handles the saving matters.
+    const isAtomic = kind === 'handle' && !object.metadata.finalizers?.length;
+    const needsFlag = deleted && !isFlagged(object) && !isAtomic;
+    const last = needsFlag ? await this.update(kind, withSpec(object, { deleted })) : object;
     await this.kube.deleteUnchanged(resourceOf(kind, this.group), last).catch((error: unknown) => {
       // Any client that reads a flagged object finishes deleting it, and may have created a new object since.
-      if (hasCode(error, 404, 409) && deleted) return;
+      if (hasCode(error, 404, 409) && deleted && isFlagged(last)) return;
       throw hasCode(error, 404, 409) ? new Conflict(kind, object) : error;
     });
   }

@@ -1,14 +1,17 @@
 /** Decides when the watcher wakes a workflow. Every pod that stops looks like a leak for a moment, and must not wake it. */
 import { nextTime, shortHash } from 'pawl';
-import { allocationId } from './block.ts';
+import { allocationId, podsOf } from './block.ts';
 import type { Clocks, Suspect, Timed } from './clocks.ts';
+import { allocationsOf } from './leaks.ts';
 import { nodeOutcome } from './outcome.ts';
 import { planNode } from './plan.ts';
 import type { Rules } from './rules.ts';
 import { planDatastore, type DatastoreState } from './datastore-plan.ts';
-import type { NodeState } from './state.ts';
+import { presenceOf, type NodeState } from './state.ts';
 
 const DEBOUNCE_MS = 30_000;
+/** How long a lost node's remaining pods must stay the same before the watcher signals. */
+const QUIET_MS = 3_000;
 const FIRST_REMINDER_MS = 60_000;
 const LAST_REMINDER_MS = 300_000;
 
@@ -44,6 +47,8 @@ export interface Tracked {
   remindAt?: number;
   /** When the digest may change with no event. */
   recheckAt?: number;
+  /** A newer digest, which is held back while changes keep coming. */
+  held?: { digest: Digest; since: number; until: number };
 }
 
 interface Observed {
@@ -67,7 +72,7 @@ function track(rules: Rules, observed: Observed, before: Tracked | undefined, no
   const pending = !rules.readOnly && (hasWork || observed.problems.length > 0);
   const ending = !rules.readOnly && observed.lost === true && work.length > 0;
   const due = (before?.remindAt ?? Infinity) <= now;
-  const reminders = pending ? (before?.digest.reminders ?? 0) + Number(due) : 0;
+  const reminders = pending ? ((before?.held ?? before)?.digest.reminders ?? 0) + Number(due) : 0;
   const gapMs = hasWork ? Math.min(FIRST_REMINDER_MS * 2 ** reminders, LAST_REMINDER_MS) : LAST_REMINDER_MS;
   const remindAt = pending
     ? Math.min(now + gapMs, (due ? undefined : before?.remindAt) ?? Infinity)
@@ -80,6 +85,21 @@ function track(rules: Rules, observed: Observed, before: Tracked | undefined, no
 /** The CNI's next write to a busy block frees its cooled addresses, so the watcher waits a little longer than the cooldown. */
 function debounced(rules: Rules): Rules {
   return { ...rules, cooldownMs: rules.cooldownMs + debounceMs(rules) };
+}
+
+/** Merges a burst of changes into one signal. It is sent once the changes pause, after `mostMs`, or when `mayHold` ends. */
+function merged(next: Tracked, before: Tracked, mayHold: boolean, mostMs: number, now: number): Tracked {
+  const { held } = before;
+  const isNews = !isExpected((held ?? before).digest, next.digest);
+  if (!held && !(mayHold && isNews)) return next;
+  const since = held?.since ?? now;
+  const until = held && !isNews ? held.until : Math.min(now + QUIET_MS, since + mostMs);
+  if (mayHold && now < until) {
+    const recheckAt = Math.min(until, next.recheckAt ?? Infinity);
+    return { ...next, digest: before.digest, held: { digest: next.digest, since, until }, recheckAt };
+  }
+  // The new item causes a signal even if the changes were undone, because a pass may have seen them meanwhile.
+  return { ...next, digest: { ...next.digest, work: [...next.digest.work, `held since ${since}`] } };
 }
 
 export function trackNode(state: NodeState, before: Tracked | undefined, now: number): Tracked {
@@ -100,7 +120,19 @@ export function trackNode(state: NodeState, before: Tracked | undefined, now: nu
     waiting ? releases : [],
     ...[plan.problems, plan.holders, plan.lent].map((lines) => [...lines].sort()),
   ];
-  return track(rules, { ...plan, lost, work, facts }, before, now);
+  const next = track(rules, { ...plan, lost, work, facts }, before, now);
+  // Kubernetes deletes a lost node's pods one by one, and a pass for each pod would read all the others again.
+  const isEmptying = plan.presence === 'gone' && plan.holders.length > 0;
+  return before ? merged(next, before, isEmptying, debounceMs(rules), now) : next;
+}
+
+/** `deserted`: the node is gone, and so is every pod that its addresses name. */
+export type Forecast = 'deserted';
+
+export function forecastOf(state: NodeState): Forecast | undefined {
+  const hasPod = (): boolean =>
+    allocationsOf(state).some((each) => podsOf(each).some((key) => state.pod(key)));
+  return presenceOf(state) === 'gone' && !hasPod() ? 'deserted' : undefined;
 }
 
 /** A node is at rest only with nothing to do, to time or to show. */

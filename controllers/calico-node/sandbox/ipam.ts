@@ -111,11 +111,21 @@ export class SimulatedIpam {
       const handle = await this.#get('handle', name);
       const counts = { ...countsOf(handle), [cidr]: (countsOf(handle)[cidr] ?? 0) + change };
       const block = Object.fromEntries(Object.entries(counts).filter(([, count]) => count > 0));
-      if (Object.keys(block).length === 0) return handle && this.store.delete('handle', handle);
+      if (Object.keys(block).length === 0) return handle && this.#deleteHandle(handle);
       if (handle) return this.store.update('handle', withSpec(handle, { block }));
       const spec = { ...(this.store.type === 'kubernetes' && { handleID: id }), block, deleted: false };
       return this.store.create('handle', { metadata: { name }, spec });
     });
+  }
+
+  /** In Kubernetes the plugin flags a handle first, so other clients can see the handle half deleted. */
+  async #deleteHandle(handle: Stored): Promise<void> {
+    const { store } = this;
+    const last =
+      store.type === 'kubernetes'
+        ? await store.update('handle', withSpec(handle, { deleted: true }))
+        : handle;
+    await store.delete('handle', last);
   }
 
   #write(block: Stored, spec: BlockSpec): Promise<Stored> {
