@@ -1,5 +1,7 @@
+import { jest } from '@jest/globals';
 import fc from 'fast-check';
 import { compute } from '../../controllers/provisioner/activities/compute.ts';
+import { Room } from '../../controllers/provisioner/domain/room.ts';
 import { parseResources, rounded } from '../../controllers/provisioner/domain/units.ts';
 import { finish, ownedBy, World } from '../support/karpenter-objects.ts';
 import { objectsOf, randomCluster } from '../support/random-cluster.ts';
@@ -77,6 +79,16 @@ test('a trial leaves no trace on the next', () =>
       }
     }),
   ));
+
+test('a trial makes one exact check for each pod, however many nodes it has filled', () => {
+  const world = new World().node('source', { allocatable: { cpu: '80' } });
+  for (let n = 10; n < 30; n++) world.node(`node-${n}`);
+  for (let n = 0; n < 80; n++) world.pod(`pod-${n}`, 'source');
+  const refusal = jest.spyOn(Room.prototype, 'refusal');
+  expect(new Set(Object.values(world.without('source'))).size).toBe(20);
+  expect(refusal).toHaveBeenCalledTimes(80);
+  refusal.mockRestore();
+});
 
 test('every spelling of a quantity reads the same', () =>
   check(

@@ -66,6 +66,7 @@ export function protection(
 
   const active = pods.filter(isActive);
   const [longest] = active
+    .filter(({ optOut }) => optOut)
     .flatMap((pod) => (pod.optOut && pod.optOut.until > now ? { pod, ...pod.optOut } : []))
     .sort((a, b) => b.until - a.until || 0);
   if (longest) {
@@ -93,7 +94,9 @@ export function undrainable(pods: PodFacts[], pdbsOf: (pod: PodFacts) => PdbFact
 
 function pdbHold({ pdbs }: Cluster, node: NodeState, pool: Pool): Hold | undefined {
   for (const pod of node.pods) {
-    const [pdb, second] = pdbs.get(pod) ?? [];
+    const selecting = pdbs.get(pod);
+    if (!selecting || (selecting.length === 1 && !selecting[0]?.exhausted)) continue;
+    const [pdb, second] = selecting;
     if (!pdb || !isActive(pod) || pod.owner?.kind === 'Node') continue;
     // Karpenter lets a pod that tolerates its taint end with the node. Where Pawl acts, its PDB still counts.
     if (tolerates(pod.needs.tolerations, KARPENTER_TAINT) && (pool.reportOnly ?? staysWithNode(pod)))

@@ -46,6 +46,9 @@ export class PodIndex {
       const groups = [...new Set(values)].map((value) => byValue.get(value) ?? []);
       if (size(groups) < size(fewest)) fewest = groups;
     }
-    return fewest.flatMap((pods) => pods.filter(({ labels }) => meetsAll(labels, requirements)));
+    const selected: PodFacts[] = [];
+    for (const pods of fewest)
+      for (const pod of pods) if (meetsAll(pod.labels, requirements)) selected.push(pod);
+    return selected;
   }
 }

@@ -3,18 +3,19 @@ import type { NodeState } from './cluster.ts';
 import type { DaemonSetFacts } from './facts.ts';
 import type { Needs, Port } from './needs.ts';
 import { addCount, memo } from './pod-index.ts';
+import { staysWithNode } from './pod.ts';
 import { meetsAnyTerm, untolerated } from './selectors.ts';
 import { add, lacking, subtract, type Resources } from './units.ts';
 import type { VolumeFacts, VolumeLookup } from './volumes.ts';
 
 /** The DaemonSets whose pods belong on a node and have not arrived. */
 export function awaitedSets(node: NodeState, sets: DaemonSetFacts[]): DaemonSetFacts[] {
-  const arrived = new Set(node.pods.map(({ owner }) => owner?.uid));
+  const arrived = node.pods.filter(staysWithNode).map(({ owner }) => owner?.uid);
   // The DaemonSet controller adds tolerations for the node's own conditions.
   const taints = node.taints.filter(({ key }) => !key.startsWith('node.kubernetes.io/'));
   return sets.filter(
     ({ uid, needs }) =>
-      !arrived.has(uid) &&
+      !arrived.includes(uid) &&
       needs.nodeTerms.every((terms) => meetsAnyTerm(node, terms)) &&
       !untolerated(needs.tolerations, taints),
   );
@@ -39,6 +40,9 @@ export class Room {
   readonly cpu: number;
   readonly memory: number;
   readonly #free: Resources;
+  /** The same two numbers for `#free`. */
+  #freeCpu = 0;
+  #freeMemory = 0;
   readonly #ports: Port[] = [];
   /** By driver, how many pods use each volume. */
   readonly #attached = new Map<string, Map<VolumeFacts, number>>();
@@ -51,13 +55,19 @@ export class Room {
   ) {
     this.#free = subtract(new Map(node.allocatable), node.requested);
     for (const pod of node.pods) {
-      this.#ports.push(...pod.needs.ports);
+      for (const port of pod.needs.ports) this.#ports.push(port);
       if (pod.needs.volumeClaims.length > 0) this.#attach(volumesOf(pod).volumes, 1);
     }
     for (const { needs } of awaited) this.take(needs, []);
     this.spare = new Map(this.#free);
-    this.cpu = Math.max(0, Number(this.spare.get('cpu') ?? 0));
-    this.memory = Math.max(0, Number(this.spare.get('memory') ?? 0));
+    this.#round();
+    this.cpu = this.#freeCpu;
+    this.memory = this.#freeMemory;
+  }
+
+  /** A quick test, on rounded numbers. If it is true, `refusal` gives a reason. */
+  isShortOf(cpu: number, memory: number): boolean {
+    return this.#freeCpu < cpu || this.#freeMemory < memory;
   }
 
   refusal({ requests, ports }: Needs, volumes: VolumeFacts[]): string | undefined {
@@ -77,6 +87,7 @@ export class Room {
 
   take({ requests, ports }: Needs, volumes: VolumeFacts[]): void {
     subtract(this.#free, requests);
+    this.#round();
     this.#ports.push(...ports);
     this.#attach(volumes, 1);
   }
@@ -84,8 +95,14 @@ export class Room {
   /** Undoes the last `take`. */
   giveBack({ requests, ports }: Needs, volumes: VolumeFacts[]): void {
     add(this.#free, requests);
-    this.#ports.length -= ports.length;
+    this.#round();
+    if (ports.length > 0) this.#ports.length -= ports.length;
     this.#attach(volumes, -1);
+  }
+
+  #round(): void {
+    this.#freeCpu = Math.max(0, Number(this.#free.get('cpu') ?? 0));
+    this.#freeMemory = Math.max(0, Number(this.#free.get('memory') ?? 0));
   }
 
   #attach(volumes: VolumeFacts[], users: number): void {

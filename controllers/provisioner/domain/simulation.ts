@@ -213,7 +213,10 @@ export class Simulation {
     const shortlist = this.#shortlist(mover);
     const heedsTime = !anyTime && leaving.has(pod.node ?? '');
     let checks: Check[] | undefined = this.#distant.has(pod) ? [] : undefined;
+    const [cpu, memory] = [Number(mover.cpu), Number(mover.memory)];
     for (let position = 0, room; (room = shortlist.at(position)); position++) {
+      // First fit fills the first nodes, so most of a large trial is spent passing over full nodes.
+      if (!refusals && room.isShortOf(cpu, memory)) continue;
       const { node } = room;
       if (leaving.has(node.name)) continue;
       let why = (heedsTime ? this.#whyNotNow(node) : undefined) ?? room.refusal(pod.needs, volumes);

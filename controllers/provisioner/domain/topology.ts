@@ -39,6 +39,13 @@ interface Tracked {
   shunnedBy: Tally[];
 }
 
+/** The pods of one namespace that have an anti-affinity term. */
+interface Holders {
+  term: PodTerm;
+  namespace: string;
+  pods: PodFacts[];
+}
+
 /** The tallies for a pod's own constraints. Its replicas share them. */
 interface Counted {
   avoided: Tally[];
@@ -82,14 +89,17 @@ export class Topology {
   }
 
   *#repel(field: 'repelledBy' | 'shunnedBy', termsOf: (needs: Needs) => PodTerm[]): Work<void> {
-    const holders = new Map<string, { term: PodTerm; namespace: string; pods: PodFacts[] }>();
-    const texts = new Map<PodTerm, string>();
+    const holders = new Map<string, Holders>();
+    // Replicas share their terms, so a term is turned into text only once for each namespace.
+    const known = new Map<PodTerm, Map<string, Holders>>();
     for (const pods of [...this.cluster.nodes.map((node) => node.pods), this.cluster.pending]) {
       for (const pod of pods) {
         for (const term of termsOf(pod.needs)) {
           const { namespace } = pod;
-          const id = `${namespace} ${memo(texts, term, () => JSON.stringify(term))}`;
-          memo(holders, id, () => ({ term, namespace, pods: [] })).pods.push(pod);
+          const byNamespace = memo(known, term, () => new Map<string, Holders>());
+          memo(byNamespace, namespace, () =>
+            memo(holders, `${namespace} ${JSON.stringify(term)}`, () => ({ term, namespace, pods: [] })),
+          ).pods.push(pod);
         }
       }
       yield;
@@ -238,9 +248,8 @@ export class Topology {
   #select(home: string, term: PodTerm): PodFacts[] {
     if (!term.labelSelector) return [];
     const requirements = requirementsOf(term.labelSelector);
-    return this.#namespacesOf(home, term).flatMap((namespace) =>
-      this.cluster.index.select(namespace, requirements),
-    );
+    const lists = this.#namespacesOf(home, term).map((each) => this.cluster.index.select(each, requirements));
+    return lists.length === 1 ? (lists[0] ?? []) : lists.flat();
   }
 
   selects(home: string, term: PodTerm, { namespace, labels }: PodFacts): boolean {

@@ -70,10 +70,13 @@ interface PodVolumes {
 
 export type VolumeLookup = (pod: PodFacts) => PodVolumes;
 
+const NO_VOLUMES: PodVolumes = { volumes: [], missing: false, selected: [] };
+
 export function volumeLookup(volumeClaims: VolumeClaimFacts[], volumes: VolumeFacts[]): VolumeLookup {
   const byName = new Map(volumes.map((volume) => [volume.name, volume]));
   const byKey = new Map(volumeClaims.map((claim) => [keyText(claim), claim]));
   return ({ namespace, needs }) => {
+    if (needs.volumeClaims.length === 0) return NO_VOLUMES;
     const uses = needs.volumeClaims.map((name) => {
       const claim = byKey.get(keyText({ namespace, name }));
       return { name, claim, volume: byName.get(claim?.volume ?? '') };
