@@ -12,15 +12,12 @@ import { temporalEnv } from '../dist/sandbox/sandbox.js';
 import { startTemporal } from '../dist/sandbox/temporal.js';
 import { inWorkspace } from '../dist/sandbox/workspace.js';
 import { serveCluster } from './provisioner-cluster.js';
+import { childrenCpuSeconds, cpuSeconds } from './provisioner-cpu.js';
 
 const CLUSTERS =
   process.argv.length > 2 ? process.argv.slice(2) : ['packed-100', 'packed-1000', 'loose-100', 'loose-1000'];
 const PAWL = `${packageRoot}/bin/pawl.js`;
-const TICKS_PER_SECOND = 100;
 
-const stat = (pid) => readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1].split(' ').map(Number);
-const cpuSeconds = (pid) => (stat(pid)[11] + stat(pid)[12]) / TICKS_PER_SECOND;
-const childrenCpuSeconds = () => (stat('self')[13] + stat('self')[14]) / TICKS_PER_SECOND;
 const peakMiB = (pid) =>
   Math.round(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1] / 1024);
 const round = (seconds) => Number(seconds.toFixed(2));
@@ -28,7 +25,7 @@ const round = (seconds) => Number(seconds.toFixed(2));
 async function measure(workspace, temporal, address, cluster, run) {
   const [shape, nodes] = cluster.split('-');
   const name = `${cluster}-${run}`;
-  const api = await serveCluster(Number(nodes), shape === 'packed');
+  const api = await serveCluster(Number(nodes), shape);
   const env = {
     ...temporalEnv(address),
     KUBECONFIG: await writeKubeconfig(workspace.path(name), api),
