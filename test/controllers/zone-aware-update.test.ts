@@ -59,12 +59,11 @@ test('a life: each batch costs one signal, one activity and few requests, and sh
     ]),
   );
 
-  const nodes = new Set((await rollout.pods()).map(({ spec }) => spec.nodeName)).size;
   const [signals, activities, requests] = await costOf(() => rollout.setReady(3, true), 0);
   expect([signals, activities]).toEqual([['reconcile'], ['deleteBatch']]);
   expect(requests.filter((method) => method !== 'GET')).toEqual(['DELETE', 'PATCH', 'POST']);
-  // Six reads, two lists of Suspensions, and one read for each node. One more if the pod list went stale while a busy machine answered the others.
-  expect(requests.filter((method) => method === 'GET').length).toBeLessThanOrEqual(8 + nodes + 1);
+  // Six reads, two lists of Suspensions, and the pod’s node. One more if the pod list went stale while a busy machine answered the others.
+  expect(requests.filter((method) => method === 'GET').length).toBeLessThanOrEqual(10);
 
   for (const ordinal of [0, 1, 2]) {
     await rollout.runs(ordinal, 'app:v2');

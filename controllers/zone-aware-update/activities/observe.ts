@@ -13,6 +13,7 @@ import {
   type StatefulSet,
   type Step,
 } from 'pawl';
+import type { Batch } from '../domain/batch.ts';
 import { specSchema, ZoneAwareUpdates, type ZoneAwareUpdate } from '../domain/resource.ts';
 import {
   oldPods,
@@ -37,7 +38,7 @@ interface Observation extends Snapshot {
 /** A StatefulSet's selector and pods at the last read. They only let requests start early, and decide nothing. */
 interface Layout {
   selector: string;
-  pods: Pick<PodFacts, 'node' | 'revision'>[];
+  pods: Pick<PodFacts, 'node' | 'name'>[];
 }
 
 type NodeZones = Map<string, string | undefined>;
@@ -45,7 +46,11 @@ type NodeZones = Map<string, string | undefined>;
 /** Reads a rollout from the API server, never from a cache. */
 export class Observer {
   /** Each node's last known zone, in case the node loses its label or is deleted. Losing an entry only causes a wait. */
-  readonly #lastZones = new LRUCache<string, string>({ max: 100_000, ttl: 2 * 60 * 60 * 1000 });
+  readonly #lastZones = new LRUCache<string, string>({
+    maxSize: 100_000,
+    sizeCalculation: (): number => 1,
+    ttl: 2 * 60 * 60 * 1000,
+  });
   readonly #layouts = new LRUCache<string, Layout>({
     maxSize: 100_000,
     sizeCalculation: ({ pods }): number => pods.length + 1,
@@ -60,24 +65,25 @@ export class Observer {
 
   /**
    * Reads a rollout just before a deletion. Gates and nodes can be slow to answer, so the resource, its StatefulSet
-   * and the pods are read after them. Nodes are read only for old, unready or terminating pods: no other zone matters.
+   * and the pods are read after them. The zones of the batch and of pods that are down make a deletion safe, so those
+   * nodes are always read. For the other pods, the last known zone will do.
    */
-  async observeAfter(
-    gates: Promise<unknown>,
-    step: Step<ZoneAwareUpdate>,
-    revision: string,
-  ): Promise<Snapshot> {
+  async observeAfter(gates: Promise<unknown>, step: Step<ZoneAwareUpdate>, batch: Batch): Promise<Snapshot> {
+    const names = new Set(batch.pods.map(({ name }) => name));
     const zones: NodeZones = new Map();
     const { pods = [] } = this.#layouts.get(keyText(setKeyOf(updateFacts(step.resource)))) ?? {};
-    let unread = nodesOf(pods.filter((pod) => pod.revision !== revision));
+    let unread = nodesOf(pods.filter(({ name }) => names.has(name)));
     for (;;) {
       const [more] = await Promise.all([readZones(step.kube, unread), gates]);
       for (const [node, zone] of more) zones.set(node, zone);
       const asked = updateFacts(step.resource);
       const observed = await this.#read(step.kube, asked, step.reread());
       const update = updateFacts(step.resource);
+      // The old pods' zones give the order, and the new pods' zones say whether an approval is due.
+      const lacksZone = ({ node = '', revision }: PodFacts): boolean =>
+        !this.#lastZones.has(node) && (revision !== batch.revision || update.approveAfter !== undefined);
       const decisive = observed.pods.filter(
-        (pod) => pod.revision !== revision || !pod.ready || pod.terminating,
+        (pod) => names.has(pod.name) || !pod.ready || pod.terminating || lacksZone(pod),
       );
       unread = nodesOf(decisive).filter((node) => !zones.has(node));
       if (unread.length === 0 && update.spec.statefulset === asked.spec.statefulset)
@@ -110,7 +116,7 @@ export class Observer {
     const pods = listed.pods.filter(({ owner }) => owner.uid === statefulSet.metadata.uid);
     this.#layouts.set(keyText(key), {
       selector,
-      pods: pods.map(({ node, revision }) => ({ node, revision })),
+      pods: pods.map(({ node, name }) => ({ node, name })),
     });
     const set = setFacts(statefulSet);
     const budgets = await checkBudgets(kube, shared, oldPods(set, pods));

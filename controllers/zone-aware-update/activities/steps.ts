@@ -116,7 +116,7 @@ export function rolloutSteps(settings: RolloutSettings): RolloutSteps {
       const gatesOf = (): Gate[] => (batch.skipsGates ? [] : gates.of(updateFacts(step.resource)));
       const checked = gatesOf();
       const pause = findPause(checked, step.signal);
-      const snapshot = await observer.observeAfter(pause, step, batch.revision);
+      const snapshot = await observer.observeAfter(pause, step, batch);
       const { gone, due } = review(batch, snapshot);
 
       const held = due.length > 0 && gone.length === 0 && (await approvalFor(step, batch, snapshot));

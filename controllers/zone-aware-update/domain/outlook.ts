@@ -12,7 +12,7 @@ const MAX_TROUBLES = 10;
 function progressOf({ set, pods, update }: Rollout): Progress {
   const isDone = (pod: ZonedPod): boolean => isUpdated(set, pod) && pod.ready && !pod.terminating;
   const done = Math.min(pods.filter(isDone).length, set.replicas);
-  // A step that deletes reads only the old pods' zones. The status has the zones of the others.
+  // A step that deletes may not know the new pods' zones. The status has them.
   const unread = pods.some(({ node, zone }) => node !== undefined && zone === undefined);
   const zones = [
     ...new Set([...zonesOf(pods), ...(unread ? Object.keys(update.status.oldReplicas) : [])]),

@@ -2,7 +2,9 @@ import { ZoneAwareUpdates } from '../../../controllers/zone-aware-update/domain/
 import { approvalPatch } from '../../../domain/approval.ts';
 import { eventually } from '../../support/eventually.ts';
 import { kube } from '../../support/stack.ts';
-import { B, C, create } from './site.ts';
+import { A, B, C, create, workerWith } from './site.ts';
+
+const newWorker = await workerWith({});
 
 async function gated(after, replicas) {
   const rollout = await create({ replicas });
@@ -40,6 +42,21 @@ describe('approvals', () => {
     await rollout.roll('app:v2');
     await rollout.driver.until('Settled', /^Every pod/);
   });
+
+  test.concurrent(
+    'a worker that has not seen the new pods’ nodes asks for no approval within the first zone',
+    async () => {
+      const { rollout } = await gated('first-zone', 4);
+      await rollout.deleteBatch();
+      const { batch } = await eventually(async () => {
+        const next = await rollout.driver.step('planBatch');
+        expect(next).toHaveProperty('batch');
+        return next;
+      });
+      const end = await newWorker.resource(ZoneAwareUpdates, rollout.key).step('deleteBatch', batch);
+      expect(end.reason).toMatch(RegExp(`^Deleted 1 pod in ${A}`));
+    },
+  );
 
   test.concurrent('a misspelt value deletes nothing', async () => {
     const { rollout } = await gated('every-zone', 1);
