@@ -28,6 +28,7 @@ import {
   agentNamespace,
   BOOTSTRAP_SECRET,
   CREATED_BY,
+  FINALIZER,
   HOSTED_FINALIZER,
   HUB_SECRET,
   isHosted,
@@ -51,7 +52,8 @@ export function watch(watches: Watches, given: KlusterletSettings): Digester<Dig
       name: each.metadata.name,
       home: agentNamespace(each),
       hosted: isHosted(each),
-      phase: [phaseOf(each), hasFinalizer(each, HOSTED_FINALIZER)],
+      phase: phaseOf(each),
+      hostedFinalizer: hasFinalizer(each, HOSTED_FINALIZER),
       release: each.metadata.annotations?.[RELEASE],
       tenant: tenantOf(withOptions(each, given)),
       wanted: wantedNames(each),
@@ -129,7 +131,14 @@ export function watch(watches: Watches, given: KlusterletSettings): Digester<Dig
 
   return {
     digest({ name }) {
-      const { home, phase, release, tenant: own, wanted = [] } = klusterlets.get({ name }) ?? {};
+      const {
+        home,
+        phase,
+        hostedFinalizer,
+        release,
+        tenant: own,
+        wanted = [],
+      } = klusterlets.get({ name }) ?? {};
       const homes = [home, ADDON_NAMESPACE];
       const objects = owned.flatMap(({ type, ownedBy }) =>
         ownedBy(name).map((each): [string, string] => [objectName(type, each), each.print]),
@@ -146,22 +155,36 @@ export function watch(watches: Watches, given: KlusterletSettings): Digester<Dig
         ...[...shared, ...addons.values()].map((each) => each.name),
         given.klusterletOperatorNamespace,
       ]);
+      const held = shared.map((each) => ({
+        ...each,
+        used: each.holders.map((holder) => stillUses(each.name, holder)),
+      }));
+      const ownHome = held.find((each) => each.name === home && each.holders[0] === name);
       const surroundings = [
         // Finalizers and labels can change while the generation does not.
-        phase,
+        phase === 'new' ? 'installed' : phase,
+        hostedFinalizer,
         own?.labels,
-        release,
-        addons.values(),
-        shared.map((each) => [each, each.holders.map((holder) => stillUses(each.name, holder))]),
-        [...secrets, profiles, policies]
-          .flatMap((cache) => cache.values())
-          .filter(({ namespace }) => read.has(namespace)),
+        // Sets, since a cache's order differs from one process to the next.
+        new Set(addons.values()),
+        new Set(held.filter((each) => each !== ownHome)),
+        [...secrets, profiles, policies].map(
+          (cache) => new Set(cache.values().filter(({ namespace }) => read.has(namespace))),
+        ),
         kubeconfigsOf(name),
         crds.map((cache) => cache.values()),
         replicasFor(nodes.flatMap((cache) => cache.values())),
       ];
-      const unwanted = objects.map(([each]) => each).filter((each) => !wanted.includes(each));
-      return { objects: Object.fromEntries(objects), unwanted, surroundings };
+      const unwanted = objects
+        .map(([each]) => each)
+        .filter((each) => !wanted.includes(each))
+        .sort();
+      const finalizer = phase === 'new' ? undefined : FINALIZER;
+      return {
+        made: { ...Object.fromEntries(objects), finalizer, release, ownHome },
+        unwanted,
+        surroundings,
+      };
     },
     isExpected,
   };

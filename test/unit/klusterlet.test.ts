@@ -15,6 +15,7 @@ import {
 } from '../../controllers/klusterlet/domain/resource.ts';
 import {
   abandonedNamespaces,
+  mayHaveLeft,
   desiredNamespaces,
   tenantOf,
 } from '../../controllers/klusterlet/domain/shared.ts';
@@ -256,6 +257,18 @@ describe('shared namespaces', () => {
       }),
     );
     expect(deletions).toBeGreaterThan(20);
+  });
+
+  test('are left only where that can be told without the other Klusterlets', () => {
+    const answers = new Set();
+    fc.assert(
+      fc.property(anyKlusterlets, anyNamespaces, (everyone, namespaces) => {
+        const may = mayHaveLeft(everyone[0], namespaces);
+        answers.add(may);
+        if (!may) expect(abandonedNamespaces(everyone[0], namespaces, everyone, 'operator')).toEqual([]);
+      }),
+    );
+    expect(answers.size).toBe(2);
   });
 
   describe('when `b` is deleted from the namespace x', () => {

@@ -1,5 +1,14 @@
 /** The stages of an installation, and their order. Each stage works out its changes from live reads. */
-import { applyChanges, Deployments, Namespaces, toApply, toPrune, type Changes, type Live } from 'pawl';
+import {
+  applyChanges,
+  Deployments,
+  Namespaces,
+  toApply,
+  toPrune,
+  type Changes,
+  type KubeObject,
+  type Live,
+} from 'pawl';
 import { crdChanges, crdsOf } from '../domain/agent-crds.ts';
 import { AGENT_KINDS, desiredAgents } from '../domain/agents.ts';
 import { carriedSecrets } from '../domain/handover.ts';
@@ -43,7 +52,9 @@ const STAGES = {
   },
 
   async applyNamespaces(survey) {
-    const [live, tenants] = await Promise.all([survey.namespaces(), survey.tenants()]);
+    const wanted = namespacesOf(survey.klusterlet);
+    const live = (await survey.namespaces()).filter(({ metadata }) => wanted.includes(metadata.name));
+    const tenants = await survey.holdersOf(live);
     return toSync(desiredNamespaces(survey.klusterlet, live, tenants), asLive(Namespaces, live));
   },
 
@@ -66,12 +77,12 @@ const STAGES = {
 
   async syncPolicies(survey) {
     const { klusterlet } = survey;
-    const [live, labelled, agents, tenants] = await Promise.all([
+    const [live, labelled, agents] = await Promise.all([
       wantsPolicies(klusterlet) ? survey.atHome(NetworkPolicies) : [],
       survey.ownPolicies(),
       survey.ownAgents(),
-      survey.tenants(),
     ]);
+    const tenants = await survey.holdersOf(live.map(({ object }) => object));
     return {
       apply: policiesToApply(klusterlet, live, tenants),
       remove: policiesToRemove(klusterlet, labelled, agents),
@@ -150,11 +161,16 @@ export async function write(stage: Stage, survey: Survey, changes: Changes): Pro
   return cluster ? applyChanges(cluster.kube, changes) : [];
 }
 
+function within(namespaces: string[], objects: KubeObject[]): KubeObject[] {
+  return objects.filter(({ metadata: { namespace = '' } }) => namespaces.includes(namespace));
+}
+
 async function copyPullSecret(survey: Survey, namespaces: string[], except: string[]): Promise<Changes> {
-  const [secrets, tenants] = await Promise.all([survey.pullSecrets(), survey.tenants()]);
+  const secrets = await survey.pullSecrets();
   const from = survey.settings.klusterletOperatorNamespace;
   const destinations = namespaces.filter((each) => each !== from && !except.includes(each));
   const source = secrets.find(({ metadata }) => metadata.namespace === from);
+  const tenants = await survey.holdersOf(within(destinations, secrets));
   return pullSecretChanges(survey.klusterlet, destinations, secrets, source, tenants);
 }
 
@@ -163,11 +179,11 @@ export async function addonCopies(survey: Survey): Promise<Changes> {
   const { klusterlet, settings } = survey;
   const namespaces = await survey.addonNamespaces();
   if (namespaces.length === 0) return NOTHING;
-  const [secrets, profiles, tenants] = await Promise.all([
+  const [secrets, profiles] = await Promise.all([
     copyPullSecret(survey, namespaces, namespacesOf(klusterlet)),
     survey.tlsProfiles(),
-    survey.tenants(),
   ]);
+  const tenants = await survey.holdersOf(within(namespaces, profiles));
   const source = settings.klusterletOperatorNamespace;
   const { apply, remove } = tlsProfileChanges(klusterlet, namespaces, profiles, source, tenants);
   return { apply: [...secrets.apply, ...apply], remove: [...secrets.remove, ...remove] };

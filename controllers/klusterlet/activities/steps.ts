@@ -164,7 +164,7 @@ async function refuseTakenDeployments(changes: Changes, survey: Survey): Promise
   for (const { desired, live } of changes.apply) {
     const holder = live?.metadata.labels?.[CREATED_BY];
     if (desired.type !== Deployments || !holder || holder === survey.klusterlet.metadata.name) continue;
-    if ((await survey.tenants()).some(({ name }) => name === holder)) {
+    if ((await survey.holdersOf([live])).some(({ name }) => name === holder)) {
       throw new Error(
         `${objectName(desired.type, desired.metadata)} belongs to Klusterlet ${holder}: change spec.namespace`,
       );

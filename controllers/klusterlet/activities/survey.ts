@@ -21,7 +21,9 @@ import { agentsAmong } from '../domain/ownership.ts';
 import { NetworkPolicies } from '../domain/policies.ts';
 import {
   ADDON_NAMESPACE_LABEL,
+  AGENT_NAMESPACE_LABEL,
   agentNamespace,
+  CREATED_BY,
   HUB_SECRET,
   isHosted,
   Klusterlets,
@@ -32,7 +34,7 @@ import {
   type Klusterlet,
 } from '../domain/resource.ts';
 import { controlPlaneSelectors, withOptions, type KlusterletSettings } from '../domain/settings.ts';
-import { abandonedNamespaces, tenantOf, type Tenant } from '../domain/shared.ts';
+import { abandonedNamespaces, mayHaveLeft, tenantOf, type Tenant } from '../domain/shared.ts';
 import { agentHealth } from '../domain/status.ts';
 import { tlsFlags } from '../domain/tls.ts';
 import { noneIfUnlistable, Reader } from './reader.ts';
@@ -55,12 +57,32 @@ export class Survey extends Reader {
   }
 
   async abandonedNamespaces(): Promise<Live[]> {
-    const [everyone, claimed] = await Promise.all([this.#everyone(), this.claimedNamespaces()]);
-    return abandonedNamespaces(this.klusterlet, claimed, everyone, this.settings.klusterletOperatorNamespace);
+    const { klusterlet, settings } = this;
+    const claimed = await this.claimedNamespaces();
+    if (!mayHaveLeft(klusterlet, claimed)) return [];
+    return abandonedNamespaces(
+      klusterlet,
+      claimed,
+      await this.#everyone(),
+      settings.klusterletOperatorNamespace,
+    );
   }
 
-  tenants(): Promise<Tenant[]> {
-    return this.once('tenants', async () => (await this.#everyone()).flatMap((each) => tenantOf(each) ?? []));
+  /** The tenants that the owner labels of these objects name. Listing all would cost more with each Klusterlet. */
+  async holdersOf(objects: KubeObject[]): Promise<Tenant[]> {
+    const names = objects.flatMap(({ metadata: { labels = {} } }) =>
+      [CREATED_BY, AGENT_NAMESPACE_LABEL].flatMap((label) => labels[label] || []),
+    );
+    const holders = [...new Set(names)].map(async (name) => {
+      const holder =
+        name === this.klusterlet.metadata.name ? this.step.resource : await this.get(Klusterlets, { name });
+      return (holder && tenantOf(withOptions(holder, this.settings))) ?? [];
+    });
+    return (await allOf(holders)).flat();
+  }
+
+  async tenants(): Promise<Tenant[]> {
+    return (await this.#everyone()).flatMap((each) => tenantOf(each) ?? []);
   }
 
   /** The source of the pull secret and every copy, in one request. */

@@ -8,8 +8,8 @@ import type { Klusterlet } from './resource.ts';
 import { hasStalled } from './status.ts';
 
 export interface Digest {
-  /** A fingerprint of each object that this Klusterlet owns alone. */
-  objects: Record<string, string>;
+  /** What an install makes: a fingerprint of each object that this Klusterlet owns alone, its finalizer and its namespace. */
+  made: Record<string, unknown>;
   /** The names of the objects that the spec does not ask for. A delayed write can bring such an object back. */
   unwanted: string[];
   /** Everything else that a pass reads. */
@@ -40,7 +40,9 @@ export function wantedNames(klusterlet: Klusterlet): string[] {
  * object replaces a deleted object, the deletion has already started a pass.
  */
 export function isExpected(before: Digest, after: Digest): boolean {
-  const kept = Object.entries(before.objects).every(([name, print]) => after.objects[name] === print);
+  const kept = Object.entries(before.made).every(
+    ([name, was]) => was === undefined || isDeepStrictEqual(after.made[name], was),
+  );
   const strayed = after.unwanted.some((name) => !before.unwanted.includes(name));
   return kept && !strayed && isDeepStrictEqual(before.surroundings, after.surroundings);
 }

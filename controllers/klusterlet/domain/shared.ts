@@ -171,6 +171,15 @@ export function strandedCopies(
   return asLive(Secrets, stranded);
 }
 
+/** If not, `abandonedNamespaces` is empty whichever other Klusterlets there are. */
+export function mayHaveLeft(klusterlet: Klusterlet, labelled: KubeObject[]): boolean {
+  const own = tenantOf(klusterlet);
+  if (!own || klusterlet.metadata.deletionTimestamp) return true;
+  return labelled.some(
+    ({ metadata }) => metadata.labels?.[AGENT_NAMESPACE_LABEL] === own.name && !isUsedBy(metadata.name, own),
+  );
+}
+
 /**
  * The namespaces that this Klusterlet has left, by moving or by being deleted, and that nobody else uses.
  * `labelled` are the namespaces with either of the two owner labels. Pawl never deletes any other namespace.

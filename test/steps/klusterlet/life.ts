@@ -81,12 +81,15 @@ test('an install is cheap, rests without a write, and leaves only the CRDs when 
 
 test('a resync and a repair make a fixed number of requests', async () => {
   const k = await edge().install(SINGLETON);
+  // If another Klusterlet holds the add-ons' namespace, that one is read too.
+  const isOthers = ({ url }) => url.includes('/klusterlets/') && !url.includes(k.name);
+  const requests = async () => (await requestsOf(k.pass)).filter((each) => !isOthers(each));
   // A list of a kind whose CRD is new can be refused with 429 and sent again, which only adds to the counts.
   await eventually(async () => {
-    expect(await requestsOf(k.pass)).toHaveLength(23);
+    expect(await requests()).toHaveLength(22);
     const role = await kube.get(ClusterRoles, { name: `open-cluster-management:${k.name}-work:agent` });
     await kube.delete(ClusterRoles, role.metadata);
-    expect(await requestsOf(k.pass)).toHaveLength(51);
+    expect(await requests()).toHaveLength(49);
   });
 });
 
