@@ -2,6 +2,7 @@
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { collectDefaultMetrics, Gauge, Registry } from 'prom-client';
 import { aborted, persist, untilAborted, withDeadline } from '../clients/async.ts';
 import { Kube } from '../clients/kubernetes/client.ts';
@@ -38,6 +39,8 @@ export function everyRole({ admissionSecret }: ProcessSettings): Role[] {
 export async function runProcess(roles: Role[], given: ProcessSettings, signal: AbortSignal): Promise<void> {
   const settings = { ...given, controllers: controllersInScope(given) };
   setMaxListeners(0, signal);
+  // On a large machine, V8 would let garbage grow to three times the live data before it collected any.
+  setFlagsFromString('--heap-growing-percent=30');
   const log = createLogger(settings.logLevel);
   // Node would print these as plain text in the middle of JSON logs.
   process.removeAllListeners('warning').on('warning', (warning) => log.warn(messageOf(warning)));

@@ -212,11 +212,12 @@ export class Transport {
 
   async #read(response: IncomingMessage, request: Request): Promise<unknown> {
     const { list, lossless, maxMiB = this.maxReplyMiB } = request;
-    response.setEncoding('utf8');
+    // Given the stream itself, the reader would make and throw away two errors for each reply, which is slow.
+    const chunks = response.setEncoding('utf8').iterator();
     try {
       return list
-        ? parseShallowJson(cutDeepJson(await readText(response, maxMiB)), lossless)
-        : await readJson(response, maxMiB, lossless);
+        ? parseShallowJson(cutDeepJson(await readText(chunks, maxMiB)), lossless)
+        : await readJson(chunks, maxMiB, lossless);
     } catch (error) {
       throw this.#unanswered(request, error);
     }

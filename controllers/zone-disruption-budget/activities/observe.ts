@@ -35,7 +35,8 @@ const MAX_NODE_READS = 20;
 export class Observer {
   /** Each pod's last known zone, by uid, in case its node loses the label or is deleted. */
   readonly #zones = new LRUCache<string, { zone: string; at: number }>({
-    max: 100_000,
+    maxSize: 100_000,
+    sizeCalculation: (): number => 1,
     ttl: 2 * 60 * 60_000,
   });
 

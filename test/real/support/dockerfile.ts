@@ -82,7 +82,7 @@ export async function build(context: string, folder: string): Promise<Image> {
     },
     RUN: (...words: string[]) => runIn(image, aptConfig, words.join(' ')),
     ENV: (...pairs: string[]) =>
-      Object.assign(image.env, Object.fromEntries(pairs.map((pair) => pair.split('=')))),
+      Object.assign(image.env, Object.fromEntries(pairs.map((pair) => pair.split(/=(.*)/)))),
     USER: (user: string) => (image.user = user),
     EXPOSE: () => undefined,
     ENTRYPOINT: (...words: string[]) => (image.entrypoint = JSON.parse(words.join(' '))),
