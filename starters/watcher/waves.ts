@@ -13,8 +13,8 @@ export type IsAtWork = (workflowId: string, timeoutMs: number) => Promise<boolea
  * workers run passes, and hands tasks out in order, so a live change would otherwise wait behind all that had been sent.
  */
 export class Waves {
-  /** The workflow that was signalled last. Once its pass has ended, the task queue is about empty. */
-  #last?: string;
+  /** The last half wave of workflows that were signalled, oldest first. */
+  #recent: string[] = [];
   #liveAt = -Infinity;
   readonly #waiting: (() => Promise<void>)[] = [];
   #draining = false;
@@ -36,7 +36,7 @@ export class Waves {
 
   /** Takes note of any signal that Temporal has acknowledged. */
   sent(workflowId: string, live: boolean): void {
-    this.#last = workflowId;
+    this.#recent = [...this.#recent, workflowId].slice(-Math.ceil(this.size / 2));
     if (live) this.#liveAt = performance.now();
   }
 
@@ -46,7 +46,7 @@ export class Waves {
       const calm = await this.#calm();
       if (this.signal.aborted) return;
       // A wave is small unless the workers have caught up, or signals would pile up in front of slow workers.
-      const full = calm && performance.now() - this.#liveAt > LIVE_RUN_MS;
+      const full = calm && !this.#isLive();
       for (const send of this.#waiting.splice(0, full ? this.size : Math.ceil(this.size / 4))) {
         this.#unanswered++;
         void send().finally(() => this.#unanswered--);
@@ -55,13 +55,19 @@ export class Waves {
     this.#draining = false;
   }
 
+  #isLive(): boolean {
+    return performance.now() - this.#liveAt <= LIVE_RUN_MS;
+  }
+
   /** Whether the workers caught up before the wait ran out. */
   async #calm(): Promise<boolean> {
     const deadline = performance.now() + MAX_WAIT_MS;
     const left = (): number => Math.max(0, Math.ceil(deadline - performance.now()));
     try {
       while (!this.signal.aborted && left() > 0) {
-        if (this.#unanswered === 0 && !(this.#last && (await this.isAtWork(this.#last, left())))) return true;
+        // Workers would stand idle if the task queue ran empty, which is worth it only for the sake of live changes.
+        const awaited = this.#recent.at(this.#isLive() ? -1 : 0);
+        if (this.#unanswered === 0 && !(awaited && (await this.isAtWork(awaited, left())))) return true;
         await sleep(POLL_MS);
       }
     } catch {

@@ -56,7 +56,7 @@ test.each([
   ['a quarter of a wave goes to workers that are still behind', { busy: true, urgent: false }, 5],
   ['a quarter of a wave goes 4 s after a live change', { busy: false, urgent: true }, 5],
 ])('%s', async (_, { busy, urgent }, size) => {
-  const isBusy = async (id) => (id === 'first' ? busy : never());
+  const isBusy = async () => (sent.length === 1 ? busy : never());
   const dispatcher = new Dispatcher(100, isBusy, stop.signal);
   dispatcher.wake('queue', 'first', { signal: 'reconcile', urgent }, record('first'));
   await settle();
