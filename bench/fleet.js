@@ -2,68 +2,97 @@
 import { execFile } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { promisify } from 'node:util';
-import { Namespaces, Pods, StatefulSets } from '../dist/domain/kubernetes.js';
+import {
+  Namespaces,
+  Nodes,
+  Pods,
+  ServiceAccounts,
+  StatefulSets,
+  ZONE_LABEL,
+} from '../dist/domain/kubernetes.js';
 import { ZoneAwareUpdates } from '../dist/controllers/zone-aware-update/domain/resource.js';
-import { setImage } from '../dist/controllers/zone-aware-update/sandbox/stateful-set.js';
 import { emptyWorkflows } from './support/floor.js';
 import { inParallel, median, PAWL, range, timed, until } from './support/rig.js';
 
 const PER_NAMESPACE = 100;
 const IDLE_MS = 45_000;
 const CHANGES = 9;
+const NODE = 'node-1';
+/** Above this size, the floor and the commands are not measured. */
+const LARGE = 5000;
 
 const keyOf = (index) => ({ namespace: `team-${Math.floor(index / PER_NAMESPACE)}`, name: `set-${index}-a` });
+const podOf = (key) => ({ ...key, name: `${key.name}-0` });
 
-function setOf(metadata) {
-  const labels = { app: metadata.name };
-  const pod = { nodeName: 'us-east-1a-1', containers: [{ name: 'app', image: 'app:v1' }] };
-  const spec = { replicas: 1, updateStrategy: { type: 'OnDelete' }, selector: { matchLabels: labels } };
-  return { metadata, spec: { ...spec, template: { metadata: { labels }, spec: pod } } };
+/** A StatefulSet with one ready pod, as Kubernetes would leave it. Its own controllers would take far longer. */
+async function createSet(kube, key) {
+  const [labels, revision] = [{ app: key.name }, `${key.name}-5d9c7b6f8`];
+  const pod = { nodeName: NODE, containers: [{ name: 'app', image: 'app:v1' }] };
+  const set = await kube.create(StatefulSets, {
+    metadata: key,
+    spec: {
+      ...{ replicas: 1, updateStrategy: { type: 'OnDelete' }, selector: { matchLabels: labels } },
+      template: { metadata: { labels }, spec: pod },
+    },
+  });
+  const owner = { apiVersion: 'apps/v1', kind: 'StatefulSet', name: key.name, uid: set.metadata.uid };
+  const metadata = {
+    ...podOf(key),
+    labels: { ...labels, 'controller-revision-hash': revision },
+    ownerReferences: [{ ...owner, controller: true }],
+  };
+  const ready = { type: 'Ready', status: 'True', lastTransitionTime: set.metadata.creationTimestamp };
+  await kube.patchStatus(Pods, await kube.create(Pods, { metadata, spec: pod }), {
+    phase: 'Running',
+    conditions: [ready],
+  });
+  await kube.patchStatus(StatefulSets, set, {
+    ...{ observedGeneration: 1, replicas: 1, readyReplicas: 1 },
+    ...{ currentRevision: revision, updateRevision: revision },
+  });
 }
 
 /** The controller settles one resource, and the rest get a copy of the status that it wrote. */
 async function createSettled(rig, keys) {
   const { kube } = rig;
-  await inParallel([...new Set(keys.map(({ namespace }) => namespace))], (name) =>
-    kube.create(Namespaces, { metadata: { name } }),
-  );
-  await inParallel(keys, (key) => kube.create(StatefulSets, setOf(key)));
-  const revisions = await inParallel(keys, async (key) => {
-    const ready = async () =>
-      ((set) => set.status.readyReplicas === 1 && set)(await kube.get(StatefulSets, key));
-    return (await until(ready, 1000)).status.updateRevision;
+  await kube.create(Nodes, { metadata: { name: NODE, labels: { [ZONE_LABEL]: 'us-east-1a' } } });
+  await inParallel([...new Set(keys.map(({ namespace }) => namespace))], async (namespace) => {
+    await kube.create(Namespaces, { metadata: { name: namespace } });
+    await kube.create(ServiceAccounts, { metadata: { namespace, name: 'default' } });
   });
-  const create = (key) =>
-    kube.create(ZoneAwareUpdates, { metadata: key, spec: { statefulset: key.name, maxUnavailable: 1 } });
+  const create = async (key) => {
+    await createSet(kube, key);
+    return kube.create(ZoneAwareUpdates, {
+      metadata: key,
+      spec: { statefulset: key.name, maxUnavailable: 1 },
+    });
+  };
   const [first, ...rest] = keys;
   await create(first);
   const running = await rig.start();
   await rig.quiet();
   await running.stop();
   const model = JSON.stringify((await kube.get(ZoneAwareUpdates, first)).status);
-  await inParallel([...rest.entries()], async ([index, key]) => {
-    const status = model.replaceAll(revisions[0], revisions[index + 1]).replaceAll(first.name, key.name);
-    await kube.patchStatus(ZoneAwareUpdates, await create(key), JSON.parse(status));
+  await inParallel(rest, async (key) => {
+    await kube.patchStatus(
+      ZoneAwareUpdates,
+      await create(key),
+      JSON.parse(model.replaceAll(first.name, key.name)),
+    );
   });
 }
 
-async function replaced(kube, key, change) {
-  const pod = { ...key, name: `${key.name}-0` };
-  const { uid } = (await kube.get(Pods, pod)).metadata;
-  await change();
-  return async () => {
-    const { metadata } = (await kube.get(Pods, pod)) ?? {};
-    return metadata?.uid !== uid || metadata.deletionTimestamp;
-  };
+/** Gives a StatefulSet a new revision. Returns a check for the deletion of its pod. */
+async function revise(kube, key) {
+  await kube.patch(StatefulSets, key, { status: { updateRevision: `${key.name}-new` } }, 'status');
+  return async () => (await kube.get(Pods, podOf(key))).metadata.deletionTimestamp;
 }
 
-/** The median time from a new image to its pod's deletion. */
+/** The median time from a new revision to its pod's deletion. */
 async function changeEach({ kube }, keys) {
   const times = [];
   for (const key of keys) {
-    times.push(
-      await timed(async () => until(await replaced(kube, key, () => setImage(kube, key, 'app:v2')), 20)),
-    );
+    times.push(await timed(async () => until(await revise(kube, key), 5)));
     await sleep(500);
   }
   return median(times);
@@ -72,7 +101,7 @@ async function changeEach({ kube }, keys) {
 async function firstStart(rig, keys) {
   await createSettled(rig, keys);
   await rig.rested();
-  const floorMs = await emptyWorkflows(rig, keys.length);
+  const floorMs = keys.length > LARGE ? undefined : await emptyWorkflows(rig, keys.length);
   await rig.rested();
   const { readyAt, lastRequestAt, ...spent } = await rig.metered(
     async () => (await rig.start(), { readyAt: Date.now() }),
@@ -88,20 +117,19 @@ async function idleAndRestart(rig, keys) {
   await rig.quiet();
   await rig.running.stop();
 
-  // These are from the end of the list, so the restart's backlog reaches them last.
   const [missed, ...late] = keys.slice(-CHANGES - 1).reverse();
-  const caughtUp = await replaced(rig.kube, missed, () => setImage(rig.kube, missed, 'app:v2'));
+  const caughtUp = await revise(rig.kube, missed);
   const restart = await rig.metered(async () => {
-    await rig.start();
+    const { readyMs } = await rig.start();
     const ms = await changeEach(rig, late);
     await until(caughtUp, 250);
-    return { ms };
+    return { ms, readyMs };
   });
-  const changed = [missed, ...late].map(({ name }) => name);
-  const stray = restart.writes.filter(
-    ({ url }) => !url.endsWith('/events') && !changed.some((name) => url.includes(name)),
+  const changed = [...keys.slice(0, CHANGES), missed, ...late].map(({ name }) => name);
+  const stray = restart.urls.filter(
+    (url) => /\bset-\d+-a/.test(url) && !changed.some((name) => url.includes(name)),
   );
-  const note = `${stray.length} writes to settled ones; the change made while down was acted on`;
+  const note = `ready in ${(restart.readyMs / 1000).toFixed(1)} s; ${stray.length} requests for unchanged ones; the change made while down was acted on`;
   return [resting, { name: 'Restart on those: a change meanwhile', floorMs, note, ...restart }];
 }
 
@@ -126,11 +154,12 @@ async function commands(rig, keys) {
 
 const fleetOf = (count) => ({
   controller: 'zone-aware-update',
+  bare: true,
   async run(rig) {
     const keys = range(count).map(keyOf);
     const rows = [await firstStart(rig, keys), ...(await idleAndRestart(rig, keys))];
-    return rig.command ? rows : [...rows, ...(await commands(rig, keys))];
+    return rig.command || count > LARGE ? rows : [...rows, ...(await commands(rig, keys))];
   },
 });
 
-export const [smallFleet, largeFleet] = [fleetOf(500), fleetOf(5000)];
+export const [smallFleet, largeFleet, hugeFleet] = [500, LARGE, 50_000].map(fleetOf);

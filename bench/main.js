@@ -1,17 +1,19 @@
 // `npm run bench`: runs each scenario on a fresh sandbox, and prints the figures for docs/performance.md.
+import { execFileSync } from 'node:child_process';
 import { availableParallelism, cpus } from 'node:os';
 import { Argument, program } from 'commander';
-import { onInterrupt } from '../dist/cli/interrupt.js';
+import { findProgram } from '../dist/sandbox/programs.js';
 import { inWorkspace } from '../dist/sandbox/workspace.js';
 import { lostNodes } from './calico.js';
 import { evictionAnswers } from './evictions.js';
-import { largeFleet, smallFleet } from './fleet.js';
+import { hugeFleet, largeFleet, smallFleet } from './fleet.js';
 import { klusterlets } from './klusterlet.js';
 import { refused, starved } from './pressure.js';
 import { latency, rollouts } from './rollouts.js';
 import { originalsOf } from './support/originals.js';
-import { Rig } from './support/rig.js';
+import { interrupt, PAWL, Rig } from './support/rig.js';
 import { pods, startUp } from './watcher.js';
+import { workers } from './workers.js';
 
 const SCENARIOS = {
   latency,
@@ -21,6 +23,8 @@ const SCENARIOS = {
   'lost-nodes': lostNodes,
   'fleet-500': smallFleet,
   'fleet-5000': largeFleet,
+  'fleet-50000': hugeFleet,
+  workers,
   refused,
   starved,
   pods,
@@ -29,7 +33,7 @@ const SCENARIOS = {
 
 program
   .name('npm run bench --')
-  .addArgument(new Argument('[scenario...]', 'otherwise all').choices(Object.keys(SCENARIOS)))
+  .addArgument(new Argument('[scenario...]', 'otherwise all but fleet-50000').choices(Object.keys(SCENARIOS)))
   .option('--command <line>', 'a shell command to run in place of Pawl; it is given KUBECONFIG')
   .option('--tuned', 'give Temporal the settings of the sandbox, in place of a server’s defaults')
   .parse();
@@ -57,7 +61,9 @@ function print(contender, { name, ms, floorMs, requests, actions, peakMiB, cpu =
   ]);
 }
 
-console.log(`${availableParallelism()} cores (${cpus()[0].model}), Node ${process.version}\n`);
+const versionOf = (path) => /\d+\.\d+\.\d+/.exec(execFileSync(path, ['--version']))[0];
+const versions = `Node ${versionOf(PAWL[0])}, etcd ${versionOf(await findProgram('etcd'))}`;
+console.log(`${availableParallelism()} cores (${cpus()[0].model}), ${versions}\n`);
 const headings = [
   'Scenario',
   'Controller',
@@ -72,9 +78,9 @@ const headings = [
 ];
 line(headings);
 line(headings.map(() => '---'));
-const interrupt = onInterrupt();
+const usual = Object.keys(SCENARIOS).filter((name) => SCENARIOS[name] !== hugeFleet);
 interrupt.addEventListener('abort', () => (process.exitCode = 1));
-for (const name of program.args.length > 0 ? program.args : Object.keys(SCENARIOS)) {
+for (const name of program.args.length > 0 ? program.args : usual) {
   const { controller, bare, compared, run } = SCENARIOS[name];
   const { command, tuned } = program.opts();
   const contenders = command

@@ -24,12 +24,17 @@ async function roll(rig, { sets, replicas, maxUnavailable, startMs }) {
   );
   await rig.quiet();
 
-  const [ready, deleted] = [new Map(), new Map()];
+  const [ready, deleted, down] = [new Map(), new Map(), new Map()];
+  let mostDown = 0;
   function change(pod) {
     const seen = pod.metadata.deletionTimestamp
       ? deleted
       : isReady(pod) && pod.spec.containers[0].image === 'app:v2' && ready;
-    if (seen && !seen.has(pod.metadata.uid)) seen.set(pod.metadata.uid, performance.now());
+    if (!seen || seen.has(pod.metadata.uid)) return;
+    seen.set(pod.metadata.uid, performance.now());
+    const set = pod.metadata.labels.app;
+    down.set(set, (down.get(set) ?? 0) + (seen === deleted ? 1 : -1));
+    mostDown = Math.max(mostDown, down.get(set));
   }
   const options = { namespace, watchTimeoutMs: 600_000, signal: workspace.signal };
   await new Promise(
@@ -39,7 +44,8 @@ async function roll(rig, { sets, replicas, maxUnavailable, startMs }) {
     const startedAt = performance.now();
     await inParallel(keys, (key) => setImage(kube, key, 'app:v2', { [SIMULATE.startMs]: String(startMs) }));
     await until(() => ready.size === sets * replicas, 50);
-    return { startedAt, ready: [...ready.values()], deleted: [...deleted.values()] };
+    const note = `at most ${mostDown} pods of a set down at once; maxUnavailable is ${maxUnavailable}`;
+    return { startedAt, note, ready: [...ready.values()], deleted: [...deleted.values()] };
   });
 }
 
@@ -53,11 +59,15 @@ export const latency = {
       maxUnavailable: 1,
       startMs: 300,
     });
-    const ms = median(deleted.slice(1).map((at, index) => at - ready[index]));
+    // A pod that was deleted before the last one's replacement was ready has no delay to measure.
+    const delays = deleted
+      .slice(1)
+      .map((at, index) => at - ready[index])
+      .filter((ms) => ms > 0);
     return [
       {
         name: 'One rollout of 40 batches: last pod ready to next delete',
-        ms,
+        ms: median(delays),
         floorMs: await signalToActivity(rig),
         ...spent,
       },

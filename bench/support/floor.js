@@ -2,11 +2,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Temporal } from '../../dist/clients/temporal/connection.js';
-import { inParallel, median, range, until } from './rig.js';
+import { inParallel, median, PAWL, range, until } from './rig.js';
 
 async function withFloor({ workspace, address, env }, work) {
   const script = fileURLToPath(new URL('floor-worker.js', import.meta.url));
-  const worker = workspace.start('floor', [process.execPath, script], env);
+  const worker = workspace.start('floor', [PAWL[0], script], env);
   await worker.until(async () => worker.output.includes('ready'));
   const temporal = new Temporal({ namespace: 'default', connection: { address } });
   const signal = (workflowId) =>

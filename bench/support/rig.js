@@ -5,6 +5,7 @@ import { readFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import PQueue from 'p-queue';
+import { onInterrupt } from '../../dist/cli/interrupt.js';
 import { startApiServer, writeKubeconfig } from '../../dist/sandbox/control-plane.js';
 import { packageRoot } from '../../dist/clients/package-root.js';
 import {
@@ -15,14 +16,23 @@ import {
   temporalEnv,
   withoutVariables,
 } from '../../dist/sandbox/sandbox.js';
+import { installProgram } from '../../dist/sandbox/programs.js';
 import { startTemporal } from '../../dist/sandbox/temporal.js';
 import { freePort } from '../../dist/sandbox/workspace.js';
 import { controllers } from '../../dist/controllers/index.js';
 
-export const PAWL = [process.execPath, `${packageRoot}/bin/pawl.js`];
+export const PAWL = [await installProgram('node'), `${packageRoot}/bin/pawl.js`];
 const USER = 'controller';
 const RESTING_CORES = 0.25;
+/** Pawl runs as in its image: on the same major version of Node, with the same variables for memory. */
+const IMAGE_ENV = Object.fromEntries(
+  [...readFileSync(`${packageRoot}/Dockerfile`, 'utf8').matchAll(/ (NODE_\w+|MALLOC_\w+)=(\S+)/g)].map(
+    ([, name, value]) => [name, value],
+  ),
+);
 const READS = ['get', 'list', 'watch'];
+
+export const interrupt = onInterrupt();
 
 export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
 export const range = (length) => Array.from({ length }, (_, index) => index);
@@ -31,7 +41,7 @@ export async function until(reached, everyMs = 10) {
   for (;;) {
     const result = await reached();
     if (result) return result;
-    await sleep(everyMs);
+    await sleep(everyMs, undefined, { signal: interrupt });
   }
 }
 
@@ -46,7 +56,7 @@ export function inParallel(items, work) {
 }
 
 export class Rig {
-  /** What the controller has asked of the API server, less its watches and Pawl's readiness probe. */
+  /** What the controller has asked of the API server, less its watches, its probes and its polls for kinds that are not installed. */
   requests = [];
   #watches = 0;
   #unread = '';
@@ -83,6 +93,7 @@ export class Rig {
       ...withoutVariables('PAWL_', 'OTEL_'),
       ...api.env,
       ...NO_CLOUD,
+      ...(!command && IMAGE_ENV),
       ...temporalEnv(api.temporal.address),
       KUBECONFIG,
     };
@@ -102,10 +113,10 @@ export class Rig {
   }
 
   /** Starts the controller under test, and waits until it is ready. A --command counts as ready once it opens a watch. */
-  async start(role = 'run') {
+  async start(role = 'run', flags = []) {
     await this.#readAudit();
     const [watches, started] = [this.#watches, performance.now()];
-    const own = [...PAWL, role, `--controllers=${this.controller}`, '--listen=127.0.0.1:0'];
+    const own = [...PAWL, role, `--controllers=${this.controller}`, '--listen=127.0.0.1:0', ...flags];
     const daemon = this.workspace.start(
       role,
       this.command ? ['sh', '-c', `exec ${this.command}`] : own,
@@ -158,6 +169,7 @@ export class Rig {
       ...result,
       lastRequestAt,
       requests: requests.length,
+      urls: requests.map(({ url }) => url),
       writes: requests.filter(({ verb }) => !READS.includes(verb)),
       actions: (await this.#actions()) - actions,
       peakMiB: this.running?.peakMiB(),
@@ -183,8 +195,9 @@ export class Rig {
   async #readAudit() {
     const lines = (this.#unread + (await this.audit.readFile('utf8'))).split('\n');
     this.#unread = lines.pop();
-    for (const { verb, requestURI, stageTimestamp } of lines.map((line) => JSON.parse(line))) {
+    for (const { verb, requestURI, stageTimestamp, responseStatus } of lines.map((line) => JSON.parse(line))) {
       if (verb === 'watch') this.#watches++;
+      else if (verb === 'list' && responseStatus?.code === 404 && !requestURI.includes('/namespaces/')) continue;
       else if (!/\/namespaces\/kube-system$|\/leases/.test(requestURI))
         this.requests.push({ verb, url: requestURI, at: Date.parse(stageTimestamp) });
     }
