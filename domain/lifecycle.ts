@@ -215,6 +215,8 @@ export interface Memo {
   since: string;
   progress?: Progress;
   release?: string;
+  /** A hash of the digest at which the resource needs no pass. Any pass that may change something removes it. */
+  restingDigest?: string;
 }
 
 /** The answer to the `status` query. Times are ISO 8601, on Temporal's clock. */

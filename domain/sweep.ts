@@ -41,11 +41,6 @@ export interface SweepPlan {
   foreign: Running[];
 }
 
-/** Whether a workflow has had a pass under this release, and shows what another pass would conclude. */
-export function isAtRest(memo: Memo | undefined, reason: string, release: string): boolean {
-  return memo?.state === 'Settled' && memo.reason === reason && memo.release === release;
-}
-
 function whyReplace(run: Running, { scope, attributesAreNew }: SweepInput): string | undefined {
   if (!sameScope(run.memo.target.scope, scope))
     return 'it was started with another --namespace or --selector';

@@ -1,5 +1,6 @@
 /** Reads a workflow's history as passes and steps. It needs no worker, so it works while all workers are down. */
 import { STATES, type Conclusion, type Report, type StepCall, type StepReply } from './lifecycle.ts';
+import { REST_SIGNAL } from './rest.ts';
 import { oneLine } from './text.ts';
 import type { Write } from './writes.ts';
 
@@ -136,7 +137,7 @@ export function buildTimeline(happenings: Happening[]): Timeline {
         if (event.cause !== 'continue') trigger(event.cause);
         break;
       case 'signal':
-        trigger(event.name, event);
+        if (event.name !== REST_SIGNAL) trigger(event.name, event);
         break;
       case 'cancel':
         trigger('cancellation', event);

@@ -14,6 +14,11 @@ interface Common<T extends KubeObject, V> {
   readOnly?: boolean;
   /** The kinds that `step.apply` may write. Pawl watches them and asks for the permissions. */
   owns?: ResourceType[];
+  /**
+   * Names your build, such as its commit or image digest. With it, a restart gives no pass to a resource whose digest
+   * is unchanged. So it must change with your code, and with any file or variable that the code reads besides settings.
+   */
+  version?: string;
   /** Wakes the workflow for changes to other objects. The resource and the objects that it owns always wake it. */
   watch?: (watches: Watches, settings: V) => Digester;
 }
@@ -72,13 +77,14 @@ function problemWith<T extends KubeObject, V>(
  * });
  */
 export function defineReconciler<T extends KubeObject, V>(declared: Declaration<T, V>): Reconciler<V> {
-  const { resource, readOnly = false, owns = [], watch } = declared;
+  const { resource, readOnly = false, owns = [], version, watch } = declared;
   const problem = problemWith(declared);
   if (problem) throw new UsageError(`the reconciler of ${resource.kind} ${problem}`);
   return {
     resource,
     readOnly: readOnly || resource.virtual !== undefined,
     owns,
+    version,
     hasWorkflow: declared.steps !== undefined,
     finalizes: declared.finalize !== undefined,
     steps: (settings, tools, finalizer) =>

@@ -7,7 +7,7 @@ import { toMarkdown, toSecond } from '../domain/text.ts';
 
 const STATE_ATTRIBUTE = { name: 'PawlState', type: 'KEYWORD' } as const;
 
-export type Shown = Omit<Memo, 'target' | 'release'>;
+export type Shown = Omit<Memo, 'target' | 'release' | 'restingDigest'>;
 
 /** Reads the memo, which a new run inherits. So the shown state need not be part of the carried state. */
 export function shown(): Shown {
@@ -34,7 +34,13 @@ export function show(
   const moved = progress !== undefined && progress?.text !== before.progress?.text;
   const since = state === before.state ? {} : { state, since: new Date().toISOString() };
   if (state !== before.state || reason !== before.reason || moved || renewed)
-    upsertMemo({ ...since, reason, ...(moved && { progress }), ...(renewed && { release }) });
+    upsertMemo({
+      ...since,
+      reason,
+      ...(moved && { progress }),
+      ...(renewed && { release }),
+      ...(workflowInfo().memo?.restingDigest !== undefined && { restingDigest: null }),
+    });
 
   // Upserting an unregistered attribute would fail every workflow task, so a run that started without one skips it.
   const { typedSearchAttributes: indexed } = workflowInfo();
@@ -47,6 +53,12 @@ export function show(
     ...(why === (indexed.get(REASON_ATTRIBUTE) ?? '') ? [] : [{ key: REASON_ATTRIBUTE, value: why }]),
   ];
   if (updates.length > 0) upsertSearchAttributes(updates);
+}
+
+/** Stores the digest at which the resource rests, or with none, removes it. */
+export function showRest(restingDigest?: string): void {
+  if (restingDigest !== workflowInfo().memo?.restingDigest)
+    upsertMemo({ restingDigest: restingDigest ?? null });
 }
 
 /** Gives a run that started without search attributes its own, once a watcher's signal says that they exist. */

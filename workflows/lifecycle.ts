@@ -38,8 +38,9 @@ import {
 } from '../domain/lifecycle.ts';
 import { retryPauseMs, WORKFLOW_TASK_TIMEOUT_MS } from '../domain/pressure.ts';
 import { reportedOf } from '../domain/report.ts';
+import { canRest, digestToStore, REST_SIGNAL } from '../domain/rest.ts';
 import { iso, oneLine } from '../domain/text.ts';
-import { addSearchAttributes, label, show, showDetails, shown } from './display.ts';
+import { addSearchAttributes, label, show, showDetails, shown, showRest } from './display.ts';
 import { isRefusal } from './failure.ts';
 import type { Hooks, PassFunction } from './pass.ts';
 import { Halt, Overrun, RunningPass, type End } from './running-pass.ts';
@@ -122,7 +123,7 @@ class Loop<S, M> {
     for (;;) {
       const end = await this.#runPass();
       if (end === 'gone' && !this.#requested) return;
-      if (typeof end === 'object') await this.#rest(end.wakeInMs);
+      if (typeof end === 'object') await this.#wait(end.wakeInMs);
 
       // A pass is due now and every run begins with a pass, so continuing as new here adds no work.
       const { historyLength, continueAsNewSuggested, memo, typedSearchAttributes } = workflowInfo();
@@ -142,6 +143,7 @@ class Loop<S, M> {
   }
 
   #receive(signal: string, hint: unknown): void {
+    if (signal === REST_SIGNAL) this.#storeRest(hint);
     if (!Object.hasOwn(SIGNALS, signal)) return;
     this.#requested = true;
     this.#background = false;
@@ -164,7 +166,12 @@ class Loop<S, M> {
     this.#current?.scope.cancel();
   }
 
-  async #rest(wakeInMs: number | undefined): Promise<void> {
+  #storeRest(hint: unknown): void {
+    const digest = digestToStore(hint, Date.parse(this.#state.lastPass?.endedAt ?? ''), Date.now());
+    if (digest && !this.#requested && !this.#current && canRest(shown().state)) showRest(digest);
+  }
+
+  async #wait(wakeInMs: number | undefined): Promise<void> {
     const isDue = (): boolean => this.#requested && !this.#overran;
     if (isDue()) return;
     this.#nextPassAt = wakeInMs === undefined ? undefined : Date.now() + wakeInMs;
@@ -189,10 +196,13 @@ class Loop<S, M> {
     this.#forecasts = [];
     this.#requested = this.#overran = false;
     this.#current = pass;
+    // A timer's pass that changes nothing leaves the resource at rest, so that a resync costs no more.
+    if (!this.#background) showRest();
     const end = await scope.run(() => this.#attempt(pass).catch((error: unknown) => this.#fail(pass, error)));
     // A step that ran beside one that failed must not outlive its pass.
     scope.cancel();
     this.#current = undefined;
+    if (pass.wrote) showRest();
 
     if (end === 'again') return end;
     if (end === 'gone') delete this.#state.reported;

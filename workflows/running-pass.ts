@@ -30,6 +30,8 @@ export class RunningPass<S, M> implements Pass<S, M> {
   /** The summary of the step or wait that began last. */
   step?: string;
   seen?: Seen;
+  /** One of its steps has reported a write. */
+  wrote = false;
   /** Set while `onSuspend` runs. */
   undoing?: true;
   #stop?: (error: Error) => void;
@@ -96,6 +98,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
 
   /** The value of a reply, unless it ends the pass. */
   accept(reply: StepReply<unknown>): unknown {
+    this.wrote ||= reply.writes !== undefined;
     if (reply.type === 'gone' || reply.type === 'recreated') {
       delete this.state.memory;
       throw new Halt(reply.type === 'gone' ? 'gone' : 'again');

@@ -195,9 +195,12 @@ export class Rig {
   async #readAudit() {
     const lines = (this.#unread + (await this.audit.readFile('utf8'))).split('\n');
     this.#unread = lines.pop();
-    for (const { verb, requestURI, stageTimestamp, responseStatus } of lines.map((line) => JSON.parse(line))) {
+    for (const { verb, requestURI, stageTimestamp, responseStatus } of lines.map((line) =>
+      JSON.parse(line),
+    )) {
       if (verb === 'watch') this.#watches++;
-      else if (verb === 'list' && responseStatus?.code === 404 && !requestURI.includes('/namespaces/')) continue;
+      else if (verb === 'list' && responseStatus?.code === 404 && !requestURI.includes('/namespaces/'))
+        continue;
       else if (!/\/namespaces\/kube-system$|\/leases/.test(requestURI))
         this.requests.push({ verb, url: requestURI, at: Date.parse(stageTimestamp) });
     }

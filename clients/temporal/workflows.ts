@@ -11,6 +11,7 @@ import { fit, titleOf, workflowId } from '../../domain/identity.ts';
 import type { Memo, Signal, SignalHint, Target, WorkflowInput } from '../../domain/lifecycle.ts';
 import { WORKFLOW_TASK_TIMEOUT_MS } from '../../domain/pressure.ts';
 import type { Receipt, Verdict } from '../../domain/receipts.ts';
+import { REST_SIGNAL, type RestHint } from '../../domain/rest.ts';
 import { searchAttributesOf } from '../../domain/search-attributes.ts';
 import type { Running } from '../../domain/sweep.ts';
 import { unlessNotFound, type Temporal } from './connection.ts';
@@ -200,4 +201,10 @@ export async function terminate(temporal: Temporal, run: Running, reason: string
 /** Sends `reconcile`. A workflow that is not running needs no signal, because it will begin with a pass. */
 export async function wakeIfRunning(temporal: Temporal, id: string): Promise<void> {
   await temporal.call(({ workflow }) => workflow.getHandle(id).signal('reconcile').catch(unlessNotFound));
+}
+
+export async function signalRest(temporal: Temporal, id: string, hint: RestHint): Promise<void> {
+  await temporal.call(({ workflow }) =>
+    workflow.getHandle(id).signal(REST_SIGNAL, hint).catch(unlessNotFound),
+  );
 }

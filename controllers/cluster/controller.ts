@@ -10,6 +10,7 @@ import { watch } from './watch.ts';
 
 const reconciler = defineReconciler({
   resource: Clusters,
+  version: 'built-in',
   steps: async (values: ClusterSettings, tools) =>
     (await import('./activities/steps.ts')).clusterSteps(values, tools),
   watch,

@@ -115,7 +115,7 @@ export function watch(watches: Watches): Digester {
       const own = clusters.get(key);
       const network = own?.network && networks.get(own.network);
       const account = accounts.get({ name: own?.account ?? network?.account ?? '' });
-      return [own?.metadata, network, account, revisionOf(key), signingKeysOf(keyText(key))];
+      return [own?.metadata, network, account, revisionOf(key), new Set(signingKeysOf(keyText(key)))];
     },
   };
 }

@@ -24,7 +24,9 @@ const MANAGE = ['get', 'list', 'create', 'patch', 'delete'];
 
 export const klusterlet = defineController({
   name: 'klusterlet',
-  reconcilers: [defineReconciler({ resource: Klusterlets, steps: klusterletSteps, watch })],
+  reconcilers: [
+    defineReconciler({ resource: Klusterlets, version: 'built-in', steps: klusterletSteps, watch }),
+  ],
   finalizers: [FINALIZER, HOSTED_FINALIZER].map((name) => ({ type: Klusterlets, name, where: isPawls })),
   permissions: () => [
     ...[Namespaces, Secrets, Deployments, ...RBAC_TYPES].map((type) => ({ type, verbs: MANAGE })),

@@ -7,7 +7,9 @@ import { watch } from './watch.ts';
 
 export const zoneAwareUpdate = defineController({
   name: 'zone-aware-update',
-  reconcilers: [defineReconciler({ resource: ZoneAwareUpdates, steps: rolloutSteps, watch })],
+  reconcilers: [
+    defineReconciler({ resource: ZoneAwareUpdates, version: 'built-in', steps: rolloutSteps, watch }),
+  ],
   permissions: () => [
     { type: StatefulSets, verbs: ['get'] },
     { type: StatefulSets, subresource: 'status', verbs: ['patch'] },

@@ -8,7 +8,7 @@ export const zoneDisruptionBudget = defineController({
   name: 'zone-disruption-budget',
   // Upstream may still drive the budgets of a cluster in which Pawl drives the rollouts.
   optIn: true,
-  reconcilers: [defineReconciler({ resource: ZoneDisruptionBudgets, reconcile, watch })],
+  reconcilers: [defineReconciler({ resource: ZoneDisruptionBudgets, version: 'built-in', reconcile, watch })],
   permissions: () => READS,
   labels: [{ type: ZoneDisruptionBudgets, name: SHARED_LABEL }],
   webhooks: [

@@ -65,6 +65,10 @@ export class Dispatcher {
     return [...this.#pending.keys(), ...this.#sending.keys()];
   }
 
+  has(id: string): boolean {
+    return this.#pending.has(id) || this.#sending.has(id);
+  }
+
   wake(taskQueue: string, id: string, wake: Wake, send: Send): void {
     const queued = this.#pending.get(id);
     this.#merge(id, {

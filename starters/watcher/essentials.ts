@@ -1,4 +1,6 @@
+import { inspect } from 'node:util';
 import { approvalOf } from '../../domain/approval.ts';
+import { shortHash } from '../../domain/identity.ts';
 import type { Key, KubeObject, Labels } from '../../domain/kubernetes.ts';
 import { showsUnsettled, type CommonStatus } from '../../domain/report.ts';
 import { isSuspended } from '../../domain/suspension.ts';
@@ -19,10 +21,12 @@ export interface Kept extends Essentials {
   labels?: Labels;
   /** Its conditions do not say that this generation is Settled. */
   unsettled?: boolean;
+  /** Its resourceVersion, if Pawl writes its status. */
+  version?: string;
 }
 
-export function essentials(object: KubeObject & { status?: CommonStatus }): Kept {
-  const { namespace, name, uid, generation, deletionTimestamp, labels } = object.metadata;
+export function essentials(object: KubeObject & { status?: CommonStatus }, readOnly: boolean): Kept {
+  const { namespace, name, uid, generation, deletionTimestamp, labels, resourceVersion } = object.metadata;
   return {
     namespace,
     name,
@@ -30,10 +34,19 @@ export function essentials(object: KubeObject & { status?: CommonStatus }): Kept
     generation,
     labels,
     unsettled: showsUnsettled(object.status, generation),
+    version: readOnly ? undefined : resourceVersion,
     deleting: !!deletionTimestamp,
     suspended: isSuspended(object),
     approval: approvalOf(object),
   };
+}
+
+/** Unlike JSON, this text tells apart any two digests that differ, whatever the order of their keys. */
+const WHOLE = { sorted: true, depth: null, maxArrayLength: null, maxStringLength: null };
+
+/** A hash of all that the watcher knows of a resource. It is the same in every process. */
+export function restingDigestOf(resource: Essentials, own: Kept | undefined, digest: unknown): string {
+  return shortHash(inspect([resource, own?.version, digest], WHOLE));
 }
 
 /** What has happened to a resource's own object, in words. A virtual resource has none, so another object is the cause. */

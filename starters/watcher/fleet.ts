@@ -8,18 +8,20 @@ import {
   describeRunning,
   listRunning,
   replaceRun,
+  signalRest,
   signalWithStart,
   type Start,
 } from '../../clients/temporal/workflows.ts';
 import { messageOf } from '../../domain/errors.ts';
 import { taskQueue, workflowId } from '../../domain/identity.ts';
 import { sameScope, type Signal, type SignalHint } from '../../domain/lifecycle.ts';
-import { isAtRest, planSweep, type KindKey, type Running, type SweepPlan } from '../../domain/sweep.ts';
+import { planSweep, type KindKey, type Running, type SweepPlan } from '../../domain/sweep.ts';
 import type { Controller } from '../controller.ts';
 import { foreignClusterProblem, type Installation } from '../installation.ts';
 import type { Dispatcher, Wake } from './dispatcher.ts';
 import type { Presence } from './presence.ts';
 import type { Receipts } from './receipts.ts';
+import type { Rests } from './rests.ts';
 import type { Tracker } from './tracker.ts';
 
 /** How long a workflow is left to act on a signal. */
@@ -36,6 +38,7 @@ export interface FleetParts {
   searchAttributes: SearchAttributes;
   receipts: Receipts;
   presence: Presence;
+  rests: Rests;
   /** See `SignalHint.release`. */
   release: string;
 }
@@ -94,11 +97,8 @@ export class Fleet {
 
   #compare(trackers: Tracker[], runs: Running[]): void {
     const memos = new Map(runs.map((run) => [run.workflowId, run.memo]));
-    for (const { kind, backlog } of trackers) {
-      backlog.compare((key, reason) =>
-        isAtRest(memos.get(this.#id({ ...key, kind })), reason, this.parts.release),
-      );
-    }
+    for (const { kind, backlog } of trackers)
+      backlog.compare((key) => memos.get(this.#id({ ...key, kind })), this.parts.release);
   }
 
   /** Repairs what no watch event announces: workflows that were terminated, lost, wedged or left over. */
@@ -147,6 +147,23 @@ export class Fleet {
     const part = `workflows of ${this.controller.name}`;
     if (tally.foreign > 0) readiness.failing(part, foreignClusterProblem(clusterName, this.#taskQueue));
     else readiness.ok(part);
+    await this.#storeRests(trackers, listed ?? []);
+  }
+
+  #storeRests(trackers: Tracker[], runs: Running[]): Promise<void> {
+    const { temporal, clusterUid } = this.installation;
+    const { dispatcher, rests } = this.parts;
+    const trackerOf = ({ memo: { target } }: Running): Tracker | undefined =>
+      trackers.find(({ kind }) => kind === target.kind && target.clusterUid === clusterUid);
+    return rests.store(runs, {
+      digestOf: (run) =>
+        dispatcher.has(run.workflowId) ? undefined : trackerOf(run)?.restingDigest(run.memo.target),
+      signal: (run, hint) => {
+        // The memo is about to differ from the last list, which is no reason for a pass.
+        trackerOf(run)?.backlog.signalled(run.memo.target);
+        return signalRest(temporal, run.workflowId, hint);
+      },
+    });
   }
 
   async #plan(trackers: Tracker[], resources: Map<string, KindKey>, runs: Running[]): Promise<SweepPlan> {
@@ -167,14 +184,14 @@ export class Fleet {
 
   /** The workflows that a plan would touch. Those that have waited longest for a description come first. */
   #suspects({ signal, index, replace, foreign }: SweepPlan): string[] {
-    const busy = new Set([...this.#justSignalled.keys(), ...this.parts.dispatcher.awaited]);
+    const isBusy = (id: string): boolean => this.#justSignalled.has(id) || this.parts.dispatcher.has(id);
     const unasked = index.filter(({ runId }) => !this.#askedToIndex.has(runId));
     const toSignal = [...signal.map((key) => this.#id(key)), ...unasked.map((run) => run.workflowId)];
     const ids = [
       // Ten workflows of another cluster are enough to report the problem. They go first so that every sweep reports
       // it.
       ...foreign.slice(0, 10).map((run): [string, number] => [run.workflowId, -1]),
-      ...[...replace.map(({ run }) => run.workflowId), ...toSignal.filter((id) => !busy.has(id))].map(
+      ...[...replace.map(({ run }) => run.workflowId), ...toSignal.filter((id) => !isBusy(id))].map(
         (id): [string, number] => [id, this.#describedAt.get(id) ?? 0],
       ),
     ];

@@ -7,20 +7,42 @@ import { packageRoot } from '../../clients/package-root.ts';
 import { shortHash } from '../../domain/identity.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
 import type { Controller } from '../controller.ts';
+import type { Reconciler } from '../reconciler.ts';
 
 /** The shared settings that change what a workflow does or shows. */
 const SHARED = ['suspendSignals', 'payloadCodec'];
 
+/** The command, and the workflows. */
+const CODE = /^packed.|\.bundle\.js$/;
+
 /** A version number would miss a build from a branch. */
 export async function hashOfCode(): Promise<string> {
-  const folder = join(packageRoot, 'dist/packed');
+  const folder = join(packageRoot, 'dist');
   const hash = createHash('sha256');
-  for (const file of (await readdir(folder)).sort()) hash.update(await readFile(join(folder, file)));
+  const files = (await readdir(folder, { recursive: true })).filter((file) => CODE.test(file));
+  for (const file of files.sort()) hash.update(await readFile(join(folder, file)));
   return hash.digest('hex');
 }
 
 /** Secret settings are left out, since a hash in the memo would let a weak one be guessed. */
-export function releaseOf(code: string, { settings }: Controller, values: Values<Settings>): string {
+export function releaseOf(
+  code: string,
+  { settings, reconcilers }: Controller,
+  values: Values<Settings>,
+): string {
   const names = [...SHARED, ...Object.keys(settings).filter((name) => !settings[name]?.secret)];
-  return shortHash(jsonText([code, names.map((name) => values[name] ?? null)], true));
+  const versions = reconcilers.map(({ version }) => version ?? null);
+  return shortHash(jsonText([code, versions, names.map((name) => values[name] ?? null)], true));
+}
+
+/** The hash would miss a change to a secret setting. So while one is set, a reconciler counts as having no version. */
+export function trustedVersion(
+  { settings }: Controller,
+  { version }: Reconciler,
+  values: Values<Settings>,
+): string | undefined {
+  const hasSecret = Object.keys(settings).some(
+    (name) => settings[name]?.secret && values[name] !== undefined,
+  );
+  return hasSecret ? undefined : version;
 }

@@ -49,6 +49,8 @@ export class Source implements Follower<Keyed> {
   served = false;
   /** A list has begun and not ended, so the caches may be far behind. */
   listing = false;
+  /** The watch has failed, and has had no answer since. */
+  interrupted = false;
   readonly #part: string;
   #open = false;
   /** By key, the objects whose last version made a subscriber's `keep` throw. */
@@ -117,12 +119,14 @@ export class Source implements Follower<Keyed> {
   contact(): void {
     this.lastContact = Date.now();
     this.awaited = true;
+    this.interrupted = false;
     this.installation.readiness.ok(this.#part);
   }
 
   failure(error: unknown): void {
     const { readiness, log } = this.installation;
     const absent = hasCode(error, 404);
+    this.interrupted = !hasCode(error, 403, 404);
     if (!absent && !this.subscribers.every(({ advisory }) => advisory)) {
       readiness.failing(this.#part, messageOf(error));
       return;

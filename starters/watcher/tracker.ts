@@ -1,17 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
-import { Gauge } from 'prom-client';
 import { messageOf } from '../../domain/errors.ts';
 import { titleOf } from '../../domain/identity.ts';
 import { keyText, type Key, type ResourceType } from '../../domain/kubernetes.ts';
+import type { Rest } from '../../domain/rest.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
-import {
-  covers,
-  coversOnly,
-  endOf,
-  isOfKind,
-  Suspensions,
-  type Suspension,
-} from '../../domain/suspension-kind.ts';
+import { isOfKind, Suspensions } from '../../domain/suspension-kind.ts';
 import type { Installation } from '../installation.ts';
 import type { Reconciler } from '../reconciler.ts';
 import type { Digester, Narrowing, Watch, WatcherFeed, Watches } from '../watches.ts';
@@ -19,8 +12,10 @@ import { Alarms } from './alarms.ts';
 import { Backlog } from './backlog.ts';
 import { Cache } from './cache.ts';
 import type { Wake } from './dispatcher.ts';
-import { essentials, ownChange, type Essentials, type Kept } from './essentials.ts';
+import { essentials, ownChange, restingDigestOf, type Essentials, type Kept } from './essentials.ts';
+import { addGauge } from './gauge.ts';
 import { Guard } from './guard.ts';
+import { Roster } from './roster.ts';
 import type { Keyed, Source, Subscriber } from './source.ts';
 
 const UNREADABLE = 'a change that the watcher cannot read';
@@ -41,9 +36,10 @@ export class Tracker {
   readonly #watches: { source: Source; subscriber: Subscriber }[] = [];
   /** Absent for a virtual kind. */
   readonly #objects?: Cache<Kept>;
-  readonly #suspensions: Cache<Key & Pick<Suspension, 'spec'>>;
+  readonly #roster: Roster;
   readonly #digester: Digester;
-  readonly #known = new Map<string, { resource: Essentials; digest: unknown }>();
+  readonly #versioned: boolean;
+  readonly #known = new Map<string, { resource: Essentials; digest: unknown; rest?: Rest }>();
   readonly #rechecks = new Alarms((key) => this.#check(key, 'a timer in the watcher'));
   /** Set for a key while its last signal is more recent than the digester's minimum interval. */
   readonly #pauses = new Alarms((key) => {
@@ -63,31 +59,30 @@ export class Tracker {
   readonly #heldBack = new Map<string, string>();
 
   constructor(
-    { resource, watch }: Reconciler,
+    { resource, readOnly, version, watch }: Reconciler,
     private readonly installation: Pick<Installation, 'scope' | 'log' | 'metrics'>,
     private readonly ports: TrackerPorts,
     settings: Values<Settings>,
   ) {
     this.kind = resource.kind;
+    this.#versioned = !!version;
     const watches: Watches = {
       scope: installation.scope,
       watch: (type, interest) => this.#subscribe(ports.watch(type, interest), interest),
       follow: (name, feed, interest) => this.#subscribe(ports.follow(name, feed), interest),
       recheck: (key, afterMs) => this.#rechecks.set(key, afterMs),
-      gauge: (name, help, labelNames, samples) => {
-        const collect = (): void => {
-          gauge.reset();
-          if (!this.synced) return;
+      gauge: (name, help, labelNames, samples) =>
+        addGauge(installation.metrics, { name, help, labelNames }, () =>
           // A name that only a Suspension keeps has no samples.
-          const keys = this.#objects?.values() ?? this.#digester.keys?.() ?? [];
-          for (const [labels, value] of keys.flatMap(samples)) gauge.labels(...labels).set(value);
-        };
-        const gauge = new Gauge({ name, help, labelNames, collect, registers: [installation.metrics] });
-      },
+          this.synced ? (this.#objects?.values() ?? this.#digester.keys?.() ?? []).flatMap(samples) : [],
+        ),
     };
     if (!resource.virtual) {
-      const labelSelector = installation.scope.selector;
-      this.#objects = watches.watch(resource, { keep: essentials, affects: (key) => [key], labelSelector });
+      this.#objects = watches.watch(resource, {
+        labelSelector: installation.scope.selector,
+        keep: (object) => essentials(object, readOnly),
+        affects: (key) => [key],
+      });
     }
     const guard = new Guard({
       kind: this.kind,
@@ -103,7 +98,7 @@ export class Tracker {
       },
     });
     this.#digester = guard.digester(watch?.(guard.watches(watches), settings) ?? { digest: () => undefined });
-    this.#suspensions = watches.watch(Suspensions, {
+    const suspensions = watches.watch(Suspensions, {
       optional: true,
       advisory: true,
       keep: ({ metadata: { name }, spec }) =>
@@ -112,6 +107,13 @@ export class Tracker {
           ? { name, spec }
           : undefined,
       affects: ({ spec: { name } }) => (name && resource.virtual ? [{ name }] : this.keys()),
+    });
+    this.#roster = new Roster({
+      kind: this.kind,
+      objects: this.#objects,
+      suspensions,
+      digester: this.#digester,
+      recheck: (key, afterMs) => this.#rechecks.set(key, afterMs),
     });
   }
 
@@ -139,10 +141,7 @@ export class Tracker {
   }
 
   keys(): Key[] {
-    if (this.#objects) return this.#objects.values();
-    const suspended = this.#suspensions.values().flatMap((each) => this.#namedBy(each) ?? []);
-    const names = (this.#digester.keys?.() ?? []).map(({ name }) => name);
-    return [...new Set([...names, ...suspended])].map((name) => ({ name }));
+    return this.#roster.keys();
   }
 
   /** Asks for a pass, behind live changes. */
@@ -150,30 +149,13 @@ export class Tracker {
     this.#reconcile(key, false, why);
   }
 
-  /** The virtual resource that a Suspension is for, if it is for just one. */
-  #namedBy(suspension: Pick<Suspension, 'spec'>): string | undefined {
-    const { name } = suspension.spec;
-    return name && coversOnly(suspension, { kind: this.kind, name }) ? name : undefined;
-  }
-
-  #resource(key: Key): Essentials | undefined {
-    const object = this.#objects?.get(key);
-    const { labels, ...own }: Kept = { name: key.name, ...object, unsettled: undefined };
-    const covering = this.#suspensions
-      .values()
-      .filter((each) => covers(each, { ...own, labels, kind: this.kind }));
-    // A suspended workflow runs no step that could find its resource gone, so it lasts as long as the Suspension.
-    const exists = this.#objects
-      ? object
-      : this.#digester.exists?.(key) || covering.some((each) => this.#namedBy(each));
-    if (!exists) return undefined;
-    const end = Math.min(...covering.map(endOf));
-    if (end < Infinity) this.#rechecks.set(key, end - Date.now());
-    return {
-      ...own,
-      suspended: own.suspended || covering.length > 0,
-      coveredBy: covering.length > 0 ? covering : undefined,
-    };
+  /** The hash that the resource's workflow is to store, unless the caches may be behind or a signal is still to come. */
+  restingDigest(key: Key): string | undefined {
+    const known = this.#known.get(keyText(key));
+    if (!known || this.#heldBack.has(keyText(key)) || this.backlog.isDue(key)) return undefined;
+    if (this.#watches.some(({ source }) => source.listing || source.interrupted)) return undefined;
+    known.rest ??= this.#restOf(key);
+    return known.rest?.restingDigest;
   }
 
   #subscribe<T extends Keyed, V extends Key>(
@@ -209,11 +191,18 @@ export class Tracker {
     if (!this.synced) return;
     const keys = this.keys();
     for (const key of keys) {
-      const resource = this.#resource(key);
+      const resource = this.#roster.get(key);
       if (resource && !this.#known.has(keyText(key))) this.#note(resource);
     }
-    if (this.backlog.fill(keys, (key) => this.#restingReason(key))) this.ports.compare();
+    if (this.backlog.fill(keys, (key) => this.#restOf(key))) this.ports.compare();
   };
+
+  #restOf(key: Key): Rest | undefined {
+    const [known, reason] = [this.#known.get(keyText(key)), this.#restingReason(key)];
+    if (reason !== undefined) return { reason };
+    if (!known || !this.#versioned || known.digest instanceof Error) return undefined;
+    return { restingDigest: restingDigestOf(known.resource, this.#objects?.get(key), known.digest) };
+  }
 
   #restingReason(key: Key): string | undefined {
     const { resource, digest } = this.#known.get(keyText(key)) ?? {};
@@ -222,7 +211,7 @@ export class Tracker {
   }
 
   #check(key: Key, why: string): void {
-    const resource = this.#resource(key);
+    const resource = this.#roster.get(key);
     const before = this.#known.get(keyText(key));
     const digest = resource && this.#note(resource);
     if (!resource) this.#known.delete(keyText(key));

@@ -11,12 +11,15 @@ import { addMetrics } from './metrics.ts';
 import { Notifier, type NotifySettings } from './notifier.ts';
 import type { Presence } from './presence.ts';
 import { Receipts } from './receipts.ts';
-import { hashOfCode, releaseOf } from './release.ts';
+import { hashOfCode, releaseOf, trustedVersion } from './release.ts';
+import { Rests } from './rests.ts';
 import { sharedSources } from './sources.ts';
 import { Tracker, type TrackerPorts } from './tracker.ts';
 
 /** After waiting this long for search attributes, the watcher starts workflows without them and adds them later. */
 const SEARCH_ATTRIBUTES_WAIT_MS = 3_000;
+/** Sweeps are at least this far apart for each workflow, so that their load on Temporal does not grow with the fleet. */
+const SWEEP_MS_EACH = 4;
 const AUDIT_TICK_MS = 500;
 /** So that one signal which Temporal keeps refusing does not end the checks for lost signals. */
 const MAX_BEHIND_MS = 600_000;
@@ -24,6 +27,7 @@ const MAX_BEHIND_MS = 600_000;
 export interface WatcherSettings extends Values<Settings>, NotifySettings {
   signalRate: number;
   sweepInterval: number;
+  restAfter: number;
   watchTimeout: number;
 }
 
@@ -47,12 +51,14 @@ export async function runWatcher(
   const notifier = new Notifier(settings, installation);
   const { sources, ports } = sharedSources(installation, settings.watchTimeout);
   const watched = controllers.map((controller) => {
+    const release = releaseOf(code, controller, settings);
     const fleet = new Fleet(controller, installation, {
       dispatcher,
       searchAttributes,
       receipts,
       presence,
-      release: releaseOf(code, controller, settings),
+      release,
+      rests: new Rests(release, settings.restAfter),
     });
     const compare = (): void => fleet.catchUp(trackers);
     const anyInstalled = (): boolean => trackers.some(({ installed }) => installed);
@@ -60,7 +66,13 @@ export async function runWatcher(
       const { kind } = reconciler.resource;
       const wake: TrackerPorts['wake'] = ({ namespace, name }, how) =>
         fleet.wake({ kind, namespace, name }, how);
-      return new Tracker(reconciler, installation, { ...ports, wake, compare, anyInstalled }, settings);
+      const version = trustedVersion(controller, reconciler, settings);
+      return new Tracker(
+        { ...reconciler, version },
+        installation,
+        { ...ports, wake, compare, anyInstalled },
+        settings,
+      );
     });
     return { fleet, trackers };
   });
@@ -84,7 +96,8 @@ export async function runWatcher(
   }
 
   async function sweep(): Promise<void> {
-    await sleep(settings.sweepInterval, undefined, { signal });
+    const listed = watched.reduce((sum, { fleet }) => sum + fleet.running.length, 0);
+    await sleep(Math.max(settings.sweepInterval, listed * SWEEP_MS_EACH), undefined, { signal });
     await ensureSearchAttributes().catch(() => undefined);
     for (const { fleet, trackers } of watched) {
       const synced = trackers.filter((tracker) => tracker.synced);

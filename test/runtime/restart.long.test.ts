@@ -1,24 +1,13 @@
 // What a start of the watcher costs resources that have not changed, and that it misses nothing.
 import { eventually } from '../support/eventually.ts';
+import { lampSite } from '../support/lamp.ts';
 import { Installation, withInstallation } from '../support/pawl.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
 import { temporal } from '../support/stack.ts';
-import { Workflow } from '../support/workflow.ts';
+import { NO_ACTIONS, Workflow } from '../support/workflow.ts';
 
-const NOTHING = { runs: 0, signals: 0, activities: 0, timers: 0, upserts: 0 };
-
-/** Waits until Temporal's list, which can lag, shows the workflow as it is. */
-async function listed(workflow) {
-  await workflow.idle();
-  await eventually(async () => {
-    const runs = temporal.client.workflow.list({ query: `WorkflowId = "${workflow.id}"` });
-    const { value } = await runs[Symbol.asyncIterator]().next();
-    expect(value.memo).toEqual((await workflow.handle.describe()).memo);
-  });
-}
-
-test(
+test.concurrent(
   'a restart costs a settled rollout nothing, finds each change made meanwhile, and a new setting gets its pass',
   withInstallation(async (installation) => {
     const api = await apiProxy();
@@ -28,7 +17,7 @@ test(
     ]);
     const all = await Promise.all([1, 2, 3, 4].map(() => Rollout.create(installation, { replicas: 1 })));
     const [still, rolled, edited, terminated] = all;
-    await Promise.all(all.map(({ workflow }) => listed(workflow)));
+    await Promise.all(all.map(({ workflow }) => workflow.listed()));
     await watcher.kill();
     await still.workflow.idle();
 
@@ -48,7 +37,7 @@ test(
         terminated.workflow.reaches('Settled'),
       ]);
     });
-    expect([cost, requests()]).toEqual([NOTHING, before]);
+    expect([cost, requests()]).toEqual([NO_ACTIONS, before]);
 
     await second.kill();
     const { release } = (await still.workflow.handle.describe()).memo;
@@ -72,4 +61,41 @@ test(
       await fresh.stop();
     }
   }),
+);
+
+test.concurrent(
+  'with a version, a user’s controller rests through a restart, and still misses no change',
+  async () => {
+    const { installation, createLamp } = await lampSite({ LAMP_VERSION: '1' });
+    const startWatcher = (env) => installation.start('watcher', ['--rest-after=1s'], env);
+    try {
+      const [watcher] = await Promise.all([startWatcher(), installation.start('worker')]);
+      // A backlog goes in the order of these names, so a signal to the first would not come last.
+      const lamps = await Promise.all(['a-still', 'b-edited', 'c-reverted'].map((name) => createLamp(name)));
+      const [still, edited, reverted] = lamps;
+      await Promise.all(lamps.map(({ workflow }) => workflow.rests()));
+      await watcher.kill();
+
+      await Promise.all([edited.edit({ colour: 'blue' }), reverted.edit({ colour: 'blue' })]);
+      await reverted.workflow.reconciled();
+      await reverted.edit({ colour: 'red' });
+      const passes = () =>
+        Promise.all([edited, reverted].map(async ({ workflow }) => (await workflow.idle()).memory));
+      const before = await passes();
+      let second;
+      const cost = await still.workflow.costOf(async () => {
+        second = await startWatcher();
+        await eventually(async () => expect(await passes()).toEqual(before.map((count) => count + 1)));
+        await edited.workflow.rests();
+      });
+      expect(cost).toEqual(NO_ACTIONS);
+
+      await second.kill();
+      const steps = (await still.workflow.activities()).length;
+      await startWatcher({ LAMP_VERSION: '2' });
+      await eventually(async () => expect((await still.workflow.activities()).length).toBeGreaterThan(steps));
+    } finally {
+      await installation.stop();
+    }
+  },
 );

@@ -1,5 +1,7 @@
 import { eventually } from './eventually.ts';
 
+export const NO_ACTIONS = { runs: 0, signals: 0, activities: 0, timers: 0, upserts: 0 };
+
 /** One resource's lifecycle workflow, from the outside. */
 export class Workflow {
   constructor(
@@ -31,6 +33,22 @@ export class Workflow {
       expect([status.requested, status.currentPass]).toEqual([false, undefined]);
       return status;
     });
+  }
+
+  /** Waits until Temporal's list, which can lag, shows the workflow as it is. */
+  async listed() {
+    await this.idle();
+    await eventually(async () => {
+      const runs = this.temporal.client.workflow.list({ query: `WorkflowId = "${this.id}"` });
+      const { value } = await runs[Symbol.asyncIterator]().next();
+      expect(value.memo).toEqual((await this.handle.describe()).memo);
+    });
+  }
+
+  /** Waits until the workflow has stored its digest, and a new watcher would see that. */
+  async rests() {
+    await eventually(async () => expect((await this.handle.describe()).memo).toHaveProperty('restingDigest'));
+    await this.listed();
   }
 
   /** Has a whole pass look at the present state: the way to show that something does not happen. */

@@ -36,12 +36,15 @@ describe('the tracker', () => {
     colour,
   });
 
-  function track(...objects) {
+  const track = (...objects) => trackAs(undefined, objects);
+
+  function trackAs(version, objects) {
     const quiet = new Proxy({}, { get: () => () => undefined });
     const installation = { scope: {}, log: quiet, readiness: quiet, metrics: new Registry() };
     const source = new Source({ name: 'things', selector: '' }, async () => undefined, installation);
     const reconciler = {
       resource: {},
+      version,
       watch(watches) {
         const things = watches.watch(
           {},
@@ -66,7 +69,10 @@ describe('the tracker', () => {
       anyInstalled: () => false,
     });
     tracker.start();
-    const compare = (shows) => (tracker.backlog.compare(shows), jest.runAllTimers());
+    const compare = (memos) => (
+      tracker.backlog.compare(({ name }) => memos[name], 'v1'),
+      jest.runAllTimers()
+    );
     function list(...listed) {
       const listing = source.relist();
       listed.forEach(listing.add);
@@ -74,7 +80,7 @@ describe('the tracker', () => {
       jest.runAllTimers();
     }
     list(...objects);
-    return { source, list, compare, taken: () => wakes.splice(0) };
+    return { tracker, source, list, compare, taken: () => wakes.splice(0) };
   }
 
   test('signals every change of digest, one that reverts too, and nothing else', () => {
@@ -106,10 +112,41 @@ describe('the tracker', () => {
   test('signals a resting resource only once its workflow shows something else, and only once', () => {
     const { compare, taken } = track(object('a', 'grey'), object('b', 'grey'), object('c', 'red'));
     expect(taken()).toEqual(['reconcile c']);
-    compare(({ name }, reason) => name === 'a' && reason === 'It is grey');
+    compare({ a: { release: 'v1', state: 'Settled', reason: 'It is grey' } });
     expect(taken()).toEqual(['reconcile b']);
-    compare(() => false);
+    compare({});
     expect(taken()).toEqual(['reconcile a']);
+  });
+
+  test('with a version, skips what its workflow stored, and puts what has changed first', () => {
+    const before = ['a', 'b', 'c', 'd', 'e', 'f'].map((name) => object(name, name === 'a' ? 'grey' : 'red'));
+    const { tracker } = trackAs('1', before);
+    const stored = (name) => ({ release: 'v1', restingDigest: tracker.restingDigest({ name }) });
+    const [a, b, c, , , f] = before;
+    const written = object('e', 'red', { resourceVersion: '2' });
+    const { compare, taken } = trackAs('1', [a, b, c, object('d', 'blue'), written, f, object('g', 'red')]);
+    expect(taken()).toEqual([]);
+    compare({
+      b: { release: 'v1' },
+      c: stored('c'),
+      d: stored('d'),
+      e: stored('e'),
+      f: { ...stored('f'), release: 'v0' },
+    });
+    expect(taken()).toEqual([...'degbfa'].map((name) => `reconcile ${name}`));
+  });
+
+  test('has no digest to store without a version, or while its caches may be behind', () => {
+    const key = { name: 'a' };
+    expect(track(object('a', 'red')).tracker.restingDigest(key)).toBeUndefined();
+    const { tracker, source } = trackAs('1', [object('a', 'red')]);
+    const digest = tracker.restingDigest(key);
+    source.failure(new Error('connection reset'));
+    expect(tracker.restingDigest(key)).toBeUndefined();
+    source.contact();
+    expect([tracker.restingDigest(key), typeof digest]).toEqual([digest, 'string']);
+    source.relist();
+    expect(tracker.restingDigest(key)).toBeUndefined();
   });
 
   test.each([

@@ -1,0 +1,71 @@
+// What a restart of the watcher, or of the API server, costs the built-in resources that rest by their digests.
+import { ClusterRoles } from '../../domain/kubernetes.ts';
+import { startSite } from '../support/cluster-site.ts';
+import { Shop } from '../support/cluster.ts';
+import { eventually } from '../support/eventually.ts';
+import { Edge, SINGLETON } from '../support/klusterlet.ts';
+import { Installation } from '../support/pawl.ts';
+import { apiProxy } from '../support/proxies.ts';
+import { kube } from '../support/stack.ts';
+import { NO_ACTIONS } from '../support/workflow.ts';
+
+const SOON = ['--rest-after=1s', '--sweep-interval=1s'];
+
+/** Makes each watch list again, as a restart of the API server does. */
+function expireWatches(api) {
+  const told = new Set();
+  api.intercept(/watch=true/, ({ url, refuse, pass }) => {
+    const watch = url.replace(/&?(resourceVersion|timeoutSeconds)=\d+/g, '');
+    return told.has(watch) ? pass() : (told.add(watch), refuse(410, 'too old'));
+  });
+  api.cut();
+}
+
+test('an unchanged Klusterlet costs nothing, and one that was damaged meanwhile is repaired', async () => {
+  const [watched, worked] = await Promise.all([apiProxy(), apiProxy()]);
+  const installation = new Installation([...SOON, '--klusterlet-hub-resync=1h']);
+  installation.controller = 'klusterlet';
+  const startWatcher = () => installation.start('watcher', [], { KUBECONFIG: watched.kubeconfig });
+  const [first] = await Promise.all([
+    startWatcher(),
+    installation.start('worker', [], { KUBECONFIG: worked.kubeconfig }),
+  ]);
+  const [still, damaged] = await Promise.all([1, 2].map(() => new Edge(installation).install(SINGLETON)));
+  const role = { name: `open-cluster-management:${damaged.name}-work:agent` };
+  const damage = async () => kube.delete(ClusterRoles, (await kube.get(ClusterRoles, role)).metadata);
+  const repaired = () => eventually(async () => expect(await kube.get(ClusterRoles, role)).toBeDefined());
+  await Promise.all([still, damaged].map((each) => each.has({ Available: 'True KlusterletAvailable' })));
+  await Promise.all([still, damaged].map(({ workflow }) => workflow.rests()));
+
+  const requests = () => worked.seen(RegExp(still.name)).length;
+  const before = requests();
+  const cost = await still.workflow.costOf(async () => {
+    await first.kill();
+    await damage();
+    await startWatcher();
+    await repaired();
+    await damaged.workflow.rests();
+
+    expireWatches(watched);
+    await damage();
+    await repaired();
+    await damaged.workflow.rests();
+  });
+  expect([cost, requests()]).toEqual([NO_ACTIONS, before]);
+  await installation.stop();
+});
+
+test('a Cluster stays at rest through its resyncs and a restart', async () => {
+  const site = await startSite({ flags: [...SOON, '--tidb-resync=8s'] });
+  const [first] = await Promise.all([site.installation.start('watcher'), site.start('worker')]);
+  const { workflow } = await Shop.running(site, 'kubernetes', { tokenAuth: true });
+  await workflow.rests();
+  const cost = await workflow.costOf(async () => {
+    await first.kill();
+    await site.installation.start('watcher');
+    const steps = (await workflow.activities()).length;
+    await eventually(async () => expect((await workflow.activities()).length).toBeGreaterThan(steps + 1));
+  });
+  expect(cost).toMatchObject({ runs: 0, signals: 0, upserts: 0 });
+  await site.installation.stop();
+});
