@@ -42,6 +42,8 @@ export interface Host extends Pick<Tools, 'kube' | 'log' | 'scope' | 'wake'> {
   clusterUid: string;
   kinds: HostedKind[];
   suspendSignals: boolean;
+  /** See `Memo.release`. */
+  release?: string;
 }
 
 export type Attempt = Omit<Host, 'temporal' | 'clusterUid' | 'kinds'> &

@@ -27,7 +27,7 @@ export function createActivities(host: Host): object {
     staySuspended: (call, unstored) =>
       supervise(host, call, async (attempt) => {
         if (unstored) await storeVirtual(attempt, unstored);
-        return runStep(attempt, () => Promise.resolve());
+        return { ...(await runStep(attempt, () => Promise.resolve())), release: host.release };
       }),
     storeApproval: (call, gate) => supervise(host, call, (attempt) => storeApproval(attempt, gate)),
     reportFailure: (call, report) =>
@@ -53,7 +53,7 @@ export function createActivities(host: Host): object {
       const reply = await keepingSecrets(() =>
         supervise(host, call, run, { suspendable: !call.undoing, writes }),
       );
-      return writes.length > 0 ? { ...reply, writes } : reply;
+      return { ...reply, release: host.release, ...(writes.length > 0 && { writes }) };
     },
   ]);
   return { ...(Object.fromEntries(wrapped) as object), ...own };

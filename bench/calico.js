@@ -120,8 +120,6 @@ export const lostNodes = {
   bare: true,
   async run(rig) {
     const { kube } = rig;
-    // Pawl polls for three missing APIs every 5 s, so it may never be silent for the usual 3 s.
-    rig.quiet = rig.quiet.bind(rig, 1_000);
     await installCalico(kube);
     const lost = await create(kube, range(LOST));
     const living = await create(kube, range(LOST + LIVING).slice(LOST));

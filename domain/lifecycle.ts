@@ -27,7 +27,7 @@ export interface SignalHint {
   receipt?: string;
   /** The cluster name. It asks a run that has no search attributes to add them. */
   indexAs?: string;
-  /** A hash of the watcher's code and of the controller's settings. The pass puts it in the memo. */
+  /** The release to put in the memo in place of the worker's. The watcher sends it once an upgrade must be over. */
   release?: string;
   /** What the search attribute `PawlReason` is to hold. The watcher leaves this out if Temporal lacks the attribute. */
   reasonColumn?: ReasonColumn;
@@ -155,7 +155,7 @@ export interface StepCall {
 }
 
 /** `stored` says that the step found the suspension in Kubernetes. */
-export type StepReply<T> = { writes?: Write[] } & (
+export type StepReply<T> = { writes?: Write[]; release?: string } & (
   | { type: 'done'; seen: Seen; value: T }
   | { type: 'suspended'; seen: Seen; value: Conclusion; stored?: true }
   | { type: 'recreated' }
@@ -196,6 +196,7 @@ export interface Carried {
   lastPass?: PassTimes;
   /** As in the watcher's last signal. */
   reasonColumn?: ReasonColumn;
+  release?: string;
   /** The next step's heartbeat timeout. It is longer than usual while workers are slow. */
   heartbeatTimeoutMs?: number;
 }
@@ -214,6 +215,7 @@ export interface Memo {
   reason: string;
   since: string;
   progress?: Progress;
+  /** A hash of the code and the settings under which the last pass ran. */
   release?: string;
   /** A hash of the digest at which the resource needs no pass. Any pass that may change something removes it. */
   restingDigest?: string;

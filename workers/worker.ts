@@ -8,6 +8,7 @@ import { messageOf } from '../domain/errors.ts';
 import { taskQueue, workflowId } from '../domain/identity.ts';
 import { finalizerOf, type Controller } from '../starters/controller.ts';
 import type { Installation } from '../starters/installation.ts';
+import { releaseOf } from '../starters/release.ts';
 import { bundleOf } from './bundle.ts';
 import { CachedRuns, MAX_CACHED_RUNS } from './cached-runs.ts';
 import { connect, followRotation } from './rotation.ts';
@@ -50,6 +51,7 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
       clusterUid,
       kinds: await Promise.all(kinds),
       suspendSignals: settings.suspendSignals,
+      release: await releaseOf(controller, settings),
     });
   }
 

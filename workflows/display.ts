@@ -29,7 +29,7 @@ export function show(
   column: ReasonColumn | undefined,
 ): void {
   const { state, reason, progress, release } = report;
-  const renewed = release !== undefined && release !== workflowInfo().memo?.release;
+  const renewed = release !== undefined && release !== (workflowInfo().memo?.release ?? '');
   const before = shown();
   const moved = progress !== undefined && progress?.text !== before.progress?.text;
   const since = state === before.state ? {} : { state, since: new Date().toISOString() };

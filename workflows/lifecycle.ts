@@ -88,8 +88,6 @@ class Loop<S, M> {
   #eventAt?: number;
   /** One for each signal since the last pass began. Several are all ignored, since their order is unknown. */
   #forecasts: unknown[] = [];
-  /** From the watcher's last signal. */
-  #release?: string;
   #current?: RunningPass<S, M>;
   #nextPassAt?: number;
   #details?: string[];
@@ -152,8 +150,7 @@ class Loop<S, M> {
     ) as SignalHint;
     this.#overran &&= signal === 'reconcile' && receipt !== undefined;
     addSearchAttributes(this.#target, indexAs);
-    if (receipt !== undefined) this.#state.reasonColumn = reasonColumn;
-    if (typeof release === 'string') this.#release = release;
+    if (receipt !== undefined) Object.assign(this.#state, { reasonColumn, release });
     this.#forecasts = [...this.#forecasts.slice(0, 1), forecast];
     if (typeof eventAt === 'number') this.#eventAt ??= eventAt;
     if (suspended && this.#target.virtual && !this.#state.suspended)
@@ -223,7 +220,8 @@ class Loop<S, M> {
     const { state, waiting, backOff, wakeInMs = Infinity } = conclusion;
     this.#state.failures = state === 'Stuck' && !waiting ? this.#state.failures + 1 : 0;
     this.#details = conclusion.details;
-    show({ progress: null, ...conclusion, release: this.#release }, this.#state.reasonColumn);
+    const release = this.#state.release ?? pass.release;
+    show({ progress: null, ...conclusion, release }, this.#state.reasonColumn);
     this.#remember(pass, conclusion, pass.seen);
     if (!backOff) return conclusion;
     return { ...conclusion, wakeInMs: Math.min(wakeInMs, backoffMs(this.#state.failures, Math.random())) };

@@ -32,6 +32,8 @@ export class RunningPass<S, M> implements Pass<S, M> {
   seen?: Seen;
   /** One of its steps has reported a write. */
   wrote = false;
+  /** That of the worker which ran its last step. */
+  release?: string;
   /** Set while `onSuspend` runs. */
   undoing?: true;
   #stop?: (error: Error) => void;
@@ -98,6 +100,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
 
   /** The value of a reply, unless it ends the pass. */
   accept(reply: StepReply<unknown>): unknown {
+    this.release = reply.release ?? '';
     this.wrote ||= reply.writes !== undefined;
     if (reply.type === 'gone' || reply.type === 'recreated') {
       delete this.state.memory;

@@ -13,7 +13,7 @@ export interface Essentials extends Key {
   suspended?: boolean;
   approval?: ReturnType<typeof approvalOf>;
   /** The Suspensions that cover it, so that its reason follows them. */
-  coveredBy?: unknown[];
+  coveredBy?: Set<unknown>;
 }
 
 /** What the watcher keeps of a resource's own object. Labels count only through the Suspensions that select them. */
@@ -42,11 +42,18 @@ export function essentials(object: KubeObject & { status?: CommonStatus }, readO
 }
 
 /** Unlike JSON, this text tells apart any two digests that differ, whatever the order of their keys. */
-const WHOLE = { sorted: true, depth: null, maxArrayLength: null, maxStringLength: null };
+const WHOLE = {
+  sorted: true,
+  compact: false,
+  customInspect: false,
+  depth: null,
+  maxArrayLength: null,
+  maxStringLength: null,
+};
 
 /** A hash of all that the watcher knows of a resource. It is the same in every process. */
 export function restingDigestOf(resource: Essentials, own: Kept | undefined, digest: unknown): string {
-  return shortHash(inspect([resource, own?.version, digest], WHOLE));
+  return shortHash(inspect([resource, own?.version, own?.unsettled, digest], WHOLE));
 }
 
 /** What has happened to a resource's own object, in words. A virtual resource has none, so another object is the cause. */

@@ -39,7 +39,7 @@ export interface FleetParts {
   receipts: Receipts;
   presence: Presence;
   rests: Rests;
-  /** See `SignalHint.release`. */
+  /** See `Memo.release`. */
   release: string;
 }
 
@@ -155,7 +155,11 @@ export class Fleet {
     const { dispatcher, rests } = this.parts;
     const trackerOf = ({ memo: { target } }: Running): Tracker | undefined =>
       trackers.find(({ kind }) => kind === target.kind && target.clusterUid === clusterUid);
-    return rests.store(runs, {
+    const idle = runs.filter(
+      (run) => this.resources.has(run.workflowId) && trackerOf(run) && !dispatcher.has(run.workflowId),
+    );
+    rests.renew(idle, (run) => trackerOf(run)?.revisit(run.memo.target, 'a new release or setting'));
+    return rests.store(idle, {
       digestOf: (run) =>
         dispatcher.has(run.workflowId) ? undefined : trackerOf(run)?.restingDigest(run.memo.target),
       signal: (run, hint) => {
@@ -235,7 +239,7 @@ export class Fleet {
 
   async #send(key: KindKey, signal: Signal, hint: SignalHint, settled?: string): Promise<void> {
     const { temporal, clusterName, log } = this.installation;
-    const { searchAttributes, receipts, release } = this.parts;
+    const { searchAttributes, receipts, rests } = this.parts;
     const workflow = this.#id(key);
     const indexAs = this.#toIndex.has(workflow) && searchAttributes.available ? clusterName : undefined;
     const [receipt, sentAt] = [randomUUID(), performance.now()];
@@ -245,7 +249,7 @@ export class Fleet {
         ...hint,
         receipt,
         indexAs,
-        release,
+        release: rests.releaseToAssume,
         reasonColumn: searchAttributes.reasonColumn,
       });
       receipts.add({ workflowId: workflow, runId, id: receipt, sentAt, acknowledgedAt: performance.now() });

@@ -1,8 +1,8 @@
 import { canRest, type RestHint } from '../../domain/rest.ts';
 import type { Running } from '../../domain/sweep.ts';
 
-/** Each signal is a task for a worker, ahead of the next live change. The next sweep goes on with the others. */
-const MAX_PER_SWEEP = 100;
+/** Each signal is a task for a worker, ahead of the next live change. So a sweep sends this many, or this share. */
+const PER_SWEEP = { least: 100, share: 0.02 };
 
 export interface RestPorts {
   /** The hash of the resource's digest now, unless it needs none or may not have one yet. */
@@ -10,15 +10,35 @@ export interface RestPorts {
   signal(run: Running, hint: RestHint): Promise<void>;
 }
 
-/** Has a workflow store its resource's digest once that has stopped changing, so that the next start can skip it. */
+/** Brings the workflows' memos up to date with the release and the digests, so that the next start can skip them. */
 export class Rests {
   /** By workflow id, each digest that is not stored yet, and when a sweep first found it. */
   #unstored = new Map<string, { digest: string; since: number }>();
+  /** By workflow id, when a sweep first found another release in the memo. Infinity once it has had a pass for that. */
+  #outdated = new Map<string, number>();
+  readonly #startedAt = performance.now();
 
   constructor(
     private readonly release: string,
     private readonly afterMs: number,
   ) {}
+
+  /** Workers that still have another hash after this long are not old. They just have other settings than the watcher. */
+  get releaseToAssume(): string | undefined {
+    return performance.now() - this.#startedAt >= this.afterMs ? this.release : undefined;
+  }
+
+  /** During an upgrade, an old worker may run the pass that was meant for the new release. So that one gets another. */
+  renew(running: Running[], revisit: (run: Running) => void): void {
+    const [before, now] = [this.#outdated, performance.now()];
+    this.#outdated = new Map([...before].filter(([, since]) => since === Infinity));
+    for (const run of running.filter(({ memo }) => memo.release !== this.release)) {
+      const since = before.get(run.workflowId) ?? now;
+      const isDue = now - since >= this.afterMs;
+      this.#outdated.set(run.workflowId, isDue ? Infinity : since);
+      if (isDue) revisit(run);
+    }
+  }
 
   async store(running: Running[], ports: RestPorts): Promise<void> {
     const [before, now] = [this.#unstored, performance.now()];
@@ -32,7 +52,7 @@ export class Rests {
       this.#unstored.set(run.workflowId, { digest, since });
       return now - since >= this.afterMs;
     });
-    for (const run of due.slice(0, MAX_PER_SWEEP)) {
+    for (const run of due.slice(0, Math.max(PER_SWEEP.least, running.length * PER_SWEEP.share))) {
       const restingDigest = this.#unstored.get(run.workflowId)?.digest;
       // If the workflow declines, it is asked again after another wait.
       this.#unstored.delete(run.workflowId);

@@ -39,7 +39,7 @@ export class Roster {
     return {
       ...own,
       suspended: own.suspended || covering.length > 0,
-      coveredBy: covering.length > 0 ? covering : undefined,
+      coveredBy: covering.length > 0 ? new Set(covering) : undefined,
     };
   }
 

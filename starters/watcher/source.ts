@@ -50,7 +50,7 @@ export class Source implements Follower<Keyed> {
   /** A list has begun and not ended, so the caches may be far behind. */
   listing = false;
   /** The watch has failed, and has had no answer since. */
-  interrupted = false;
+  #interrupted = false;
   readonly #part: string;
   #open = false;
   /** By key, the objects whose last version made a subscriber's `keep` throw. */
@@ -71,6 +71,11 @@ export class Source implements Follower<Keyed> {
   /** The key of an object that a cache lacks because `keep` threw. */
   get unreadable(): string | undefined {
     return this.#unreadable.keys().next().value;
+  }
+
+  /** Whether changes may have happened that the caches lack. A kind that is not served has none. */
+  get behind(): boolean {
+    return this.#interrupted || (this.listing && this.served);
   }
 
   open(): void {
@@ -119,14 +124,14 @@ export class Source implements Follower<Keyed> {
   contact(): void {
     this.lastContact = Date.now();
     this.awaited = true;
-    this.interrupted = false;
+    this.#interrupted = false;
     this.installation.readiness.ok(this.#part);
   }
 
   failure(error: unknown): void {
     const { readiness, log } = this.installation;
     const absent = hasCode(error, 404);
-    this.interrupted = !hasCode(error, 403, 404);
+    this.#interrupted = !absent && (this.served || !hasCode(error, 403));
     if (!absent && !this.subscribers.every(({ advisory }) => advisory)) {
       readiness.failing(this.#part, messageOf(error));
       return;

@@ -39,6 +39,8 @@ export class Tracker {
   readonly #roster: Roster;
   readonly #digester: Digester;
   readonly #versioned: boolean;
+  /** A cache has had to leave out an object, so the digests may lack a change. */
+  #partial = false;
   readonly #known = new Map<string, { resource: Essentials; digest: unknown; rest?: Rest }>();
   readonly #rechecks = new Alarms((key) => this.#check(key, 'a timer in the watcher'));
   /** Set for a key while its last signal is more recent than the digester's minimum interval. */
@@ -94,6 +96,7 @@ export class Tracker {
           this.#check(key, UNREADABLE);
       },
       revisitAll: () => {
+        this.#partial = true;
         if (this.synced) for (const key of this.keys()) this.revisit(key, UNREADABLE);
       },
     });
@@ -153,7 +156,7 @@ export class Tracker {
   restingDigest(key: Key): string | undefined {
     const known = this.#known.get(keyText(key));
     if (!known || this.#heldBack.has(keyText(key)) || this.backlog.isDue(key)) return undefined;
-    if (this.#watches.some(({ source }) => source.listing || source.interrupted)) return undefined;
+    if (this.#partial || this.#watches.some(({ source }) => source.behind)) return undefined;
     known.rest ??= this.#restOf(key);
     return known.rest?.restingDigest;
   }
@@ -198,6 +201,7 @@ export class Tracker {
   };
 
   #restOf(key: Key): Rest | undefined {
+    if (this.#partial) return undefined;
     const [known, reason] = [this.#known.get(keyText(key)), this.#restingReason(key)];
     if (reason !== undefined) return { reason };
     if (!known || !this.#versioned || known.digest instanceof Error) return undefined;

@@ -5,13 +5,13 @@ import { findSignal, isAtWork } from '../../clients/temporal/workflows.ts';
 import { messageOf } from '../../domain/errors.ts';
 import type { Settings, Values } from '../../domain/settings.ts';
 import type { Installation } from '../installation.ts';
+import { releaseOf, trustedVersion } from '../release.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Fleet } from './fleet.ts';
 import { addMetrics } from './metrics.ts';
 import { Notifier, type NotifySettings } from './notifier.ts';
 import type { Presence } from './presence.ts';
 import { Receipts } from './receipts.ts';
-import { hashOfCode, releaseOf, trustedVersion } from './release.ts';
 import { Rests } from './rests.ts';
 import { sharedSources } from './sources.ts';
 import { Tracker, type TrackerPorts } from './tracker.ts';
@@ -40,7 +40,9 @@ export async function runWatcher(
   const { controllers, temporal, log, readiness, signal } = installation;
   // Keeps the process unready until the watches, which report their own readiness, are open.
   readiness.starting('watcher');
-  const code = await hashOfCode();
+  const released = await Promise.all(
+    controllers.map(async (each) => [each, await releaseOf(each, settings)] as const),
+  );
   const dispatcher = new Dispatcher(
     settings.signalRate,
     (id, timeoutMs) => isAtWork(temporal, id, timeoutMs),
@@ -50,8 +52,7 @@ export async function runWatcher(
   const receipts = new Receipts((receipt) => findSignal(temporal, receipt));
   const notifier = new Notifier(settings, installation);
   const { sources, ports } = sharedSources(installation, settings.watchTimeout);
-  const watched = controllers.map((controller) => {
-    const release = releaseOf(code, controller, settings);
+  const watched = released.map(([controller, release]) => {
     const fleet = new Fleet(controller, installation, {
       dispatcher,
       searchAttributes,

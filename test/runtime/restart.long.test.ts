@@ -40,12 +40,8 @@ test.concurrent(
     expect([cost, requests()]).toEqual([NO_ACTIONS, before]);
 
     await second.kill();
-    const { release } = (await still.workflow.handle.describe()).memo;
     await installation.start('watcher', ['--rollout-deadline=17m']);
-    await eventually(async () =>
-      expect((await still.workflow.handle.describe()).memo.release).not.toBe(release),
-    );
-    expect(requests()).toBeGreaterThan(before);
+    await eventually(() => expect(requests()).toBeGreaterThan(before));
 
     // Another cluster name has no workflows yet, as on a first start.
     const fresh = new Installation([
@@ -67,7 +63,7 @@ test.concurrent(
   'with a version, a user’s controller rests through a restart, and still misses no change',
   async () => {
     const { installation, createLamp } = await lampSite({ LAMP_VERSION: '1' });
-    const startWatcher = (env) => installation.start('watcher', ['--rest-after=1s'], env);
+    const startWatcher = () => installation.start('watcher', ['--rest-after=1s']);
     try {
       const [watcher] = await Promise.all([startWatcher(), installation.start('worker')]);
       // A backlog goes in the order of these names, so a signal to the first would not come last.
@@ -91,9 +87,12 @@ test.concurrent(
       expect(cost).toEqual(NO_ACTIONS);
 
       await second.kill();
-      const steps = (await still.workflow.activities()).length;
-      await startWatcher({ LAMP_VERSION: '2' });
-      await eventually(async () => expect((await still.workflow.activities()).length).toBeGreaterThan(steps));
+      // The worker is still the old one, so its pass does not count for the new version.
+      const release = async () => (await still.workflow.handle.describe()).memo.release;
+      const [old, { memory }] = [await release(), await still.workflow.idle()];
+      await installation.start('watcher', [], { LAMP_VERSION: '2' });
+      await eventually(async () => expect((await still.workflow.idle()).memory).toBe(memory + 1));
+      expect(await release()).toBe(old);
     } finally {
       await installation.stop();
     }

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { isDeepStrictEqual } from 'node:util';
 import { digestToStore } from '../../domain/rest.ts';
 import { restingDigestOf } from '../../starters/watcher/essentials.ts';
-import { releaseOf, trustedVersion } from '../../starters/watcher/release.ts';
+import { releaseOf, trustedVersion } from '../../starters/release.ts';
 import { Rests } from '../../starters/watcher/rests.ts';
 
 const seeded = { seed: 20_270_101 };
@@ -42,12 +42,13 @@ test('two digests have one hash only if they are equal, in whatever order their 
     hashOf({ c: 1, a: new Set([{ b: 2 }, { b: 1 }]) }),
   );
   const long = (last) => [[[[[...Array(200).fill(0), `${'x'.repeat(20_000)}${last}`]]]]];
+  expect(hashOf(Buffer.from('x'.repeat(99) + 1))).not.toBe(hashOf(Buffer.from('x'.repeat(99) + 2)));
   expect(hashOf(long(1))).not.toBe(hashOf(long(2)));
 });
 
-test('a new version is a new release, and a secret setting that is set hides the version', () => {
+test('a new version is a new release, and a secret setting that is set hides the version', async () => {
   const controller = (version) => ({ settings: { url: { secret: true } }, reconcilers: [{ version }] });
-  expect(releaseOf('code', controller('1'), {})).not.toBe(releaseOf('code', controller('2'), {}));
+  expect(await releaseOf(controller('1'), {})).not.toBe(await releaseOf(controller('2'), {}));
   expect(trustedVersion(controller('1'), { version: '1' }, {})).toBe('1');
   expect(trustedVersion(controller('1'), { version: '1' }, { url: 'postgres://db' })).toBeUndefined();
 });
@@ -95,4 +96,18 @@ describe('the sweep asks a workflow to store its digest', () => {
     await sweep(memos);
     expect(await sweep(memos)).toEqual(['Settled', 'Waiting', 'Suspended', 'outdated']);
   });
+});
+
+test('a workflow that keeps showing another release gets one more pass, under the watcher’s release', () => {
+  jest.useFakeTimers();
+  const rests = new Rests('v1', 30_000);
+  const running = ['v0', 'v1', undefined].map((release, id) => ({ workflowId: `${id}`, memo: { release } }));
+  const sweeps = [1, 2, 3, 4, 5, 6].map(() => {
+    const revisited = [];
+    jest.advanceTimersByTime(20_000);
+    rests.renew(running, ({ workflowId }) => revisited.push(workflowId));
+    return `${revisited.join('')} ${rests.releaseToAssume}`;
+  });
+  jest.useRealTimers();
+  expect(sweeps).toEqual([' undefined', ' v1', '02 v1', ' v1', ' v1', ' v1']);
 });

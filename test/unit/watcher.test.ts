@@ -149,6 +149,20 @@ describe('the tracker', () => {
     expect(tracker.restingDigest(key)).toBeUndefined();
   });
 
+  test('takes a kind that is not installed as up to date, between its retries too', () => {
+    const { source } = track();
+    for (const retry of [1, 2]) {
+      source.relist();
+      source.failure(new KubeError(404, `not found ${retry}`));
+      expect(source.behind).toBe(false);
+    }
+  });
+
+  test('lets nothing rest if it started with an object that it cannot read', () => {
+    const unreadable = Object.defineProperty(object('bad'), 'colour', { get: () => JSON.parse('') });
+    expect(trackAs('1', [object('a', 'red'), unreadable]).taken()).toContain('reconcile a');
+  });
+
   test.each([
     { status: { observedGeneration: -1 } },
     { status: { observedGeneration: 1, conditions: [{ type: 'Stalled' }] } },

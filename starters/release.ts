@@ -2,12 +2,12 @@
 import { createHash } from 'node:crypto';
 import { readdir, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { jsonText } from '../../clients/json.ts';
-import { packageRoot } from '../../clients/package-root.ts';
-import { shortHash } from '../../domain/identity.ts';
-import type { Settings, Values } from '../../domain/settings.ts';
-import type { Controller } from '../controller.ts';
-import type { Reconciler } from '../reconciler.ts';
+import { jsonText } from '../clients/json.ts';
+import { packageRoot } from '../clients/package-root.ts';
+import { shortHash } from '../domain/identity.ts';
+import type { Settings, Values } from '../domain/settings.ts';
+import type { Controller } from './controller.ts';
+import type { Reconciler } from './reconciler.ts';
 
 /** The shared settings that change what a workflow does or shows. */
 const SHARED = ['suspendSignals', 'payloadCodec'];
@@ -16,7 +16,7 @@ const SHARED = ['suspendSignals', 'payloadCodec'];
 const CODE = /^packed.|\.bundle\.js$/;
 
 /** A version number would miss a build from a branch. */
-export async function hashOfCode(): Promise<string> {
+async function hashOfCode(): Promise<string> {
   const folder = join(packageRoot, 'dist');
   const hash = createHash('sha256');
   const files = (await readdir(folder, { recursive: true })).filter((file) => CODE.test(file));
@@ -24,15 +24,18 @@ export async function hashOfCode(): Promise<string> {
   return hash.digest('hex');
 }
 
+let code: Promise<string> | undefined;
+
 /** Secret settings are left out, since a hash in the memo would let a weak one be guessed. */
-export function releaseOf(
-  code: string,
+export async function releaseOf(
   { settings, reconcilers }: Controller,
   values: Values<Settings>,
-): string {
+): Promise<string> {
   const names = [...SHARED, ...Object.keys(settings).filter((name) => !settings[name]?.secret)];
   const versions = reconcilers.map(({ version }) => version ?? null);
-  return shortHash(jsonText([code, versions, names.map((name) => values[name] ?? null)], true));
+  return shortHash(
+    jsonText([await (code ??= hashOfCode()), versions, names.map((name) => values[name] ?? null)], true),
+  );
 }
 
 /** The hash would miss a change to a secret setting. So while one is set, a reconciler counts as having no version. */
