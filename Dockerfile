@@ -21,7 +21,7 @@ COPY --from=build /app/deploy/chart deploy/chart
 RUN ln -s /app/bin/pawl.js /usr/local/bin/pawl
 ENV NODE_ENV=production PAWL_LISTEN=:8080
 # By default, V8 and the C library each keep far more free memory than Pawl can use.
-ENV NODE_OPTIONS=--max-semi-space-size=8 MALLOC_ARENA_MAX=2
+ENV NODE_OPTIONS=--max-semi-space-size=8 MALLOC_ARENA_MAX=2 MALLOC_MMAP_THRESHOLD_=131072
 USER 1000:1000
 EXPOSE 8080
 ENTRYPOINT ["pawl"]

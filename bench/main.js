@@ -35,7 +35,10 @@ program
   .name('npm run bench --')
   .addArgument(new Argument('[scenario...]', 'otherwise all but fleet-50000').choices(Object.keys(SCENARIOS)))
   .option('--command <line>', 'a shell command to run in place of Pawl; it is given KUBECONFIG')
-  .option('--tuned', 'give Temporal the settings of the sandbox, in place of a server’s defaults')
+  .option('--temporal <key=json>', 'a setting of Temporal’s to change from its default', (text, settings) => {
+    const [key, json] = text.split('=');
+    return { ...settings, [key]: JSON.parse(json) };
+  })
   .parse();
 
 const time = (ms) =>
@@ -82,13 +85,13 @@ const usual = Object.keys(SCENARIOS).filter((name) => SCENARIOS[name] !== hugeFl
 interrupt.addEventListener('abort', () => (process.exitCode = 1));
 for (const name of program.args.length > 0 ? program.args : usual) {
   const { controller, bare, compared, run } = SCENARIOS[name];
-  const { command, tuned } = program.opts();
+  const { command, temporal } = program.opts();
   const contenders = command
     ? [{ name: '--command', command }]
     : [{ name: 'Pawl' }, ...(compared ? await originalsOf(controller) : [])];
   for (const contender of contenders) {
     await inWorkspace(interrupt, async (workspace) => {
-      const rig = await Rig.open(workspace, controller, { bare, tuned, command: contender.command });
+      const rig = await Rig.open(workspace, controller, { bare, temporal, command: contender.command });
       for (const row of await run(rig).finally(() => rig.audit.close())) print(contender.name, row);
     });
   }

@@ -6,7 +6,7 @@ import { findProgram, GO_TUNING } from './programs.ts';
 import { freePort, LOOPBACK, type Workspace } from './workspace.ts';
 
 const TUNED = {
-  // These four settings roughly triple the number of passes a second that the dev server sustains.
+  // These four settings make passes quicker.
   'history.transferProcessorMaxPollRPS': 1000,
   'system.enableActivityEagerExecution': true,
   'matching.numTaskqueueReadPartitions': 1,
@@ -36,6 +36,8 @@ export interface TemporalOptions {
   dbFile?: string;
   /** Behaves as a production server does by default: slower, and with cached search attributes. */
   untuned?: boolean;
+  /** Further dynamic configuration. */
+  settings?: Record<string, unknown>;
 }
 
 /** The dev server's default offset of the UI port. `pawl describe` assumes it when it links to the UI. */
@@ -58,7 +60,11 @@ export async function startTemporal(
   const port = options.port ?? (await freeTemporalPort());
   const uiPort = port + UI_PORT_OFFSET;
   const dbFile = options.dbFile ?? workspace.path(`temporal-${randomUUID()}.db`);
-  const dynamicConfig = Object.entries({ ...(options.untuned ? UNTUNED : TUNED), ...OFFLINE });
+  const dynamicConfig = Object.entries({
+    ...(options.untuned ? UNTUNED : TUNED),
+    ...options.settings,
+    ...OFFLINE,
+  });
   const daemon = workspace.start(
     'temporal',
     [

@@ -18,7 +18,7 @@ COPY --from=build /app/dist dist
 RUN ln -s /app/node_modules/pawl/bin/pawl.js /usr/local/bin/pawl
 ENV NODE_ENV=production PAWL_LOAD=dist/controller.js PAWL_LISTEN=:8080
 # By default, V8 and the C library each keep far more free memory than Pawl can use.
-ENV NODE_OPTIONS=--max-semi-space-size=8 MALLOC_ARENA_MAX=2
+ENV NODE_OPTIONS=--max-semi-space-size=8 MALLOC_ARENA_MAX=2 MALLOC_MMAP_THRESHOLD_=131072
 USER 1000:1000
 EXPOSE 8080
 ENTRYPOINT ["pawl"]

@@ -55,14 +55,20 @@ export function inParallel(items, work) {
   return new PQueue({ concurrency: 16 }).addAll(items.map((item) => () => work(item)));
 }
 
+/** A probe, a lease, or a look for a kind that is not installed. These go on while there is nothing to do. */
+function isPoll({ requestURI, objectRef, responseStatus }) {
+  if (!objectRef || /\/namespaces\/kube-system$|\/leases/.test(requestURI)) return true;
+  return responseStatus?.code === 404 && !objectRef.name && !objectRef.namespace;
+}
+
 export class Rig {
-  /** What the controller has asked of the API server, less its watches, its probes and its polls for kinds that are not installed. */
+  /** What the controller has asked of the API server, less its watches and polls. */
   requests = [];
   #watches = 0;
   #unread = '';
 
   /** With `bare`, nothing acts on objects: there is no controller manager, scheduler or kubelet. */
-  static async open(workspace, controller, { command, bare = false, tuned = false }) {
+  static async open(workspace, controller, { command, bare = false, temporal = {} }) {
     const rig = Object.assign(new Rig(), { workspace, controller, command, metricsPort: await freePort() });
     const chosen = controllers.filter(({ name }) => name === controller);
     const policy = {
@@ -72,7 +78,7 @@ export class Rig {
     // An administrator with its own name, so that the audit log separates the controller from the benchmark.
     const token = randomUUID();
     const options = {
-      temporal: { metricsPort: rig.metricsPort, untuned: !tuned },
+      temporal: { metricsPort: rig.metricsPort, untuned: true, settings: temporal },
       administrators: { [USER]: token },
       apiServer: {
         'audit-policy-file': await workspace.write('audit.json', JSON.stringify(policy)),
@@ -195,14 +201,10 @@ export class Rig {
   async #readAudit() {
     const lines = (this.#unread + (await this.audit.readFile('utf8'))).split('\n');
     this.#unread = lines.pop();
-    for (const { verb, requestURI, stageTimestamp, responseStatus } of lines.map((line) =>
-      JSON.parse(line),
-    )) {
+    for (const entry of lines.map((line) => JSON.parse(line))) {
+      const { verb, requestURI, stageTimestamp } = entry;
       if (verb === 'watch') this.#watches++;
-      else if (verb === 'list' && responseStatus?.code === 404 && !requestURI.includes('/namespaces/'))
-        continue;
-      else if (!/\/namespaces\/kube-system$|\/leases/.test(requestURI))
-        this.requests.push({ verb, url: requestURI, at: Date.parse(stageTimestamp) });
+      else if (!isPoll(entry)) this.requests.push({ verb, url: requestURI, at: Date.parse(stageTimestamp) });
     }
   }
 }
