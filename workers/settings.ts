@@ -109,7 +109,7 @@ export const processSettings = {
       .string()
       .regex(/^projects\/[\w.:-]+\/topics\/[\w.~+%-]+$/, { error: 'must be projects/PROJECT/topics/TOPIC' }),
   ),
-  signalRate: positiveInteger('signals a second that the watcher may send', '100'),
+  signalRate: positiveInteger('signals a second that the watcher may send to start passes', '100'),
   sweepInterval: duration('how often the watcher looks for lost and leftover workflows', '20s'),
   restAfter: duration('how long a resource must stay unchanged until a restart costs it no pass', '5m'),
   watchTimeout: duration('how often watches are renewed, which bounds a silent stall', '2m'),
