@@ -198,13 +198,26 @@ export async function terminate(temporal: Temporal, run: Running, reason: string
   return reply !== undefined;
 }
 
-/** Sends `reconcile`. A workflow that is not running needs no signal, because it will begin with a pass. */
-export async function wakeIfRunning(temporal: Temporal, id: string): Promise<void> {
-  await temporal.call(({ workflow }) => workflow.getHandle(id).signal('reconcile').catch(unlessNotFound));
+async function signalIfRunning(
+  temporal: Temporal,
+  id: string,
+  signal: string,
+  ...args: unknown[]
+): Promise<void> {
+  await temporal.call(({ workflow }) =>
+    workflow
+      .getHandle(id)
+      .signal(signal, ...args)
+      .catch(unlessNotFound),
+  );
 }
 
-export async function signalRest(temporal: Temporal, id: string, hint: RestHint): Promise<void> {
-  await temporal.call(({ workflow }) =>
-    workflow.getHandle(id).signal(REST_SIGNAL, hint).catch(unlessNotFound),
-  );
+/** Sends `reconcile`. A workflow that is not running needs no signal, because it will begin with a pass. */
+export function wakeIfRunning(temporal: Temporal, id: string): Promise<void> {
+  return signalIfRunning(temporal, id, 'reconcile');
+}
+
+/** Asks a running workflow to store the hash of its resource's digest. */
+export function signalRest(temporal: Temporal, id: string, hint: RestHint): Promise<void> {
+  return signalIfRunning(temporal, id, REST_SIGNAL, hint);
 }

@@ -21,8 +21,8 @@ export interface Kept extends Essentials {
   labels?: Labels;
   /** Its conditions do not say that this generation is Settled. */
   unsettled?: boolean;
-  /** Its resourceVersion, if Pawl writes its status. */
-  version?: string;
+  /** Kept only if Pawl writes the resource's status. */
+  resourceVersion?: string;
 }
 
 export function essentials(object: KubeObject & { status?: CommonStatus }, readOnly: boolean): Kept {
@@ -34,14 +34,14 @@ export function essentials(object: KubeObject & { status?: CommonStatus }, readO
     generation,
     labels,
     unsettled: showsUnsettled(object.status, generation),
-    version: readOnly ? undefined : resourceVersion,
+    resourceVersion: readOnly ? undefined : resourceVersion,
     deleting: !!deletionTimestamp,
     suspended: isSuspended(object),
     approval: approvalOf(object),
   };
 }
 
-/** Unlike JSON, this text tells apart any two digests that differ, whatever the order of their keys. */
+/** Has `inspect` print a whole value, with keys and sets sorted. JSON would lose sets and depend on the keys' order. */
 const WHOLE = {
   sorted: true,
   compact: false,
@@ -53,7 +53,7 @@ const WHOLE = {
 
 /** A hash of all that the watcher knows of a resource. It is the same in every process. */
 export function restingDigestOf(resource: Essentials, own: Kept | undefined, digest: unknown): string {
-  return shortHash(inspect([resource, own?.version, own?.unsettled, digest], WHOLE));
+  return shortHash(inspect([resource, own?.resourceVersion, own?.unsettled, digest], WHOLE));
 }
 
 /** What has happened to a resource's own object, in words. A virtual resource has none, so another object is the cause. */

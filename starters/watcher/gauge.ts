@@ -1,10 +1,12 @@
 import { Gauge, type GaugeConfiguration, type Registry } from 'prom-client';
 
+export type Sample = [labels: string[], value: number];
+
 /** Adds a gauge whose series are worked out anew at each scrape. */
 export function addGauge(
   metrics: Registry,
   about: Pick<GaugeConfiguration<string>, 'name' | 'help' | 'labelNames'>,
-  samples: () => [labels: string[], value: number][],
+  samples: () => Sample[],
 ): void {
   new Gauge({
     ...about,

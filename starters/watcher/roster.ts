@@ -29,7 +29,12 @@ export class Roster {
   get(key: Key): Essentials | undefined {
     const { kind, objects, suspensions, digester } = this.parts;
     const object = objects?.get(key);
-    const { labels, ...own }: Kept = { name: key.name, ...object, unsettled: undefined, version: undefined };
+    const { labels, ...own }: Kept = {
+      name: key.name,
+      ...object,
+      unsettled: undefined,
+      resourceVersion: undefined,
+    };
     const covering = suspensions.values().filter((each) => covers(each, { ...own, labels, kind }));
     // A suspended workflow runs no step that could find its resource gone, so it lasts as long as the Suspension.
     const exists = objects ? object : digester.exists?.(key) || covering.some((each) => this.#namedBy(each));
