@@ -12,7 +12,7 @@ import type { Reconciler } from './reconciler.ts';
 /** The shared settings that change what a workflow does or shows. */
 const SHARED = ['suspendSignals', 'payloadCodec'];
 
-/** The command, and the workflows. */
+/** The built files that hold Pawl's code: the packed command, and the workflow bundles. */
 const CODE = /^packed.|\.bundle\.js$/;
 
 /** A version number would miss a build from a branch. */

@@ -32,7 +32,7 @@ export class RunningPass<S, M> implements Pass<S, M> {
   seen?: Seen;
   /** One of its steps has reported a write. */
   wrote = false;
-  /** That of the worker which ran its last step. */
+  /** The release of the worker that ran the last step. */
   release?: string;
   /** Set while `onSuspend` runs. */
   undoing?: true;

@@ -9,7 +9,7 @@ const SPREAD_MS = 4_000;
 /** The resources of one kind that a list has found, until each has been signalled. */
 export class Backlog {
   readonly #due: Alarms;
-  /** Those that need no pass, as long as their workflows show the same. */
+  /** The resources that need no pass, as long as each workflow's memo agrees with `rest`. */
   readonly #resting = new Map<string, { key: Key; rest: Rest }>();
 
   constructor(signal: (key: Key) => void) {

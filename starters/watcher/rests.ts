@@ -1,7 +1,7 @@
 import { canRest, type RestHint } from '../../domain/rest.ts';
 import type { Running } from '../../domain/sweep.ts';
 
-/** Each signal is a task for a worker, ahead of the next live change. So a sweep sends this many, or this share. */
+/** Each `rest` signal can delay a live change. So a sweep signals at most 100 workflows, or 2% if that is more. */
 const PER_SWEEP = { least: 100, share: 0.02 };
 
 export interface RestPorts {
@@ -23,12 +23,12 @@ export class Rests {
     private readonly afterMs: number,
   ) {}
 
-  /** Workers that still have another hash after this long are not old. They just have other settings than the watcher. */
+  /** The watcher's release, once it has run for `afterMs`. Workers with another hash are then assumed not to be old. */
   get releaseToAssume(): string | undefined {
     return performance.now() - this.#startedAt >= this.afterMs ? this.release : undefined;
   }
 
-  /** During an upgrade, an old worker may run the pass that was meant for the new release. So that one gets another. */
+  /** Asks for one more pass where a memo keeps showing another release, as when an old worker ran the last pass. */
   renew(running: Running[], revisit: (run: Running) => void): void {
     const [before, now] = [this.#outdated, performance.now()];
     this.#outdated = new Map([...before].filter(([, since]) => since === Infinity));

@@ -18,7 +18,7 @@ import { Tracker, type TrackerPorts } from './tracker.ts';
 
 /** After waiting this long for search attributes, the watcher starts workflows without them and adds them later. */
 const SEARCH_ATTRIBUTES_WAIT_MS = 3_000;
-/** Sweeps are at least this far apart for each workflow, so that their load on Temporal does not grow with the fleet. */
+/** The least pause between sweeps is this times the number of workflows, which bounds their load on Temporal. */
 const SWEEP_MS_EACH = 4;
 const AUDIT_TICK_MS = 500;
 /** So that one signal which Temporal keeps refusing does not end the checks for lost signals. */

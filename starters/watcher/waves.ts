@@ -65,7 +65,7 @@ export class Waves {
     const left = (): number => Math.max(0, Math.ceil(deadline - performance.now()));
     try {
       while (!this.signal.aborted && left() > 0) {
-        // Workers would stand idle if the task queue ran empty, which is worth it only for the sake of live changes.
+        // Waiting for only half a wave keeps workers busy. Waiting for all of it leaves room for a live change.
         const awaited = this.#recent.at(this.#isLive() ? -1 : 0);
         if (this.#unanswered === 0 && !(awaited && (await this.isAtWork(awaited, left())))) return true;
         await sleep(POLL_MS);

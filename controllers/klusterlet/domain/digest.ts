@@ -8,7 +8,7 @@ import type { Klusterlet } from './resource.ts';
 import { hasStalled } from './status.ts';
 
 export interface Digest {
-  /** What an install makes: a fingerprint of each object that this Klusterlet owns alone, its finalizer and its namespace. */
+  /** What an install makes: a fingerprint of each object that it owns alone, and its finalizer, release and namespace. */
   made: Record<string, unknown>;
   /** The names of the objects that the spec does not ask for. A delayed write can bring such an object back. */
   unwanted: string[];

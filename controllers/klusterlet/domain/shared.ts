@@ -171,7 +171,7 @@ export function strandedCopies(
   return asLive(Secrets, stranded);
 }
 
-/** If not, `abandonedNamespaces` is empty whichever other Klusterlets there are. */
+/** Whether the Klusterlet may have left a namespace. If not, `abandonedNamespaces` is empty for any other Klusterlets. */
 export function mayHaveLeft(klusterlet: Klusterlet, labelled: KubeObject[]): boolean {
   const own = tenantOf(klusterlet);
   if (!own || klusterlet.metadata.deletionTimestamp) return true;

@@ -40,7 +40,7 @@ export class Room {
   readonly cpu: number;
   readonly memory: number;
   readonly #free: Resources;
-  /** The same two numbers for `#free`. */
+  /** The CPU and memory in `#free`, as rounded numbers. */
   #freeCpu = 0;
   #freeMemory = 0;
   readonly #ports: Port[] = [];
