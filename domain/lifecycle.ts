@@ -27,8 +27,6 @@ export interface SignalHint {
   receipt?: string;
   /** The cluster name. It asks a run that has no search attributes to add them. */
   indexAs?: string;
-  /** The release to put in the memo in place of the worker's. A watcher sends it once it has run for `restAfter`. */
-  release?: string;
   /** What the search attribute `PawlReason` is to hold. The watcher leaves this out if Temporal lacks the attribute. */
   reasonColumn?: ReasonColumn;
   /** A `Suspension` covers the virtual resource. The pass then looks for it first, even if it would begin with a sleep. */
@@ -196,8 +194,6 @@ export interface Carried {
   lastPass?: PassTimes;
   /** As in the watcher's last signal. */
   reasonColumn?: ReasonColumn;
-  /** The release that the watcher's last signal asked for, if any. */
-  release?: string;
   /** The next step's heartbeat timeout. It is longer than usual while workers are slow. */
   heartbeatTimeoutMs?: number;
 }

@@ -1,6 +1,7 @@
 /** Tells one release, with its settings, from another, so that each gives every resource a pass. */
 import { createHash } from 'node:crypto';
 import { readdir, readFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { jsonText } from '../clients/json.ts';
 import { packageRoot } from '../clients/package-root.ts';
@@ -36,6 +37,15 @@ export async function releaseOf(
   return shortHash(
     jsonText([await (code ??= hashOfCode()), versions, names.map((name) => values[name] ?? null)], true),
   );
+}
+
+/** The name under which Temporal lists a worker. A watcher reads the release from it. */
+export function workerIdentity(release: string): string {
+  return `${process.pid}@${hostname()}#${release}`;
+}
+
+export function runsRelease(identity: string, release: string): boolean {
+  return identity.endsWith(`#${release}`);
 }
 
 /** The hash would miss a change to a secret setting. So while one is set, a reconciler counts as having no version. */

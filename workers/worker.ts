@@ -8,7 +8,7 @@ import { messageOf } from '../domain/errors.ts';
 import { taskQueue, workflowId } from '../domain/identity.ts';
 import { finalizerOf, type Controller } from '../starters/controller.ts';
 import type { Installation } from '../starters/installation.ts';
-import { releaseOf } from '../starters/release.ts';
+import { releaseOf, workerIdentity } from '../starters/release.ts';
 import { bundleOf } from './bundle.ts';
 import { CachedRuns, MAX_CACHED_RUNS } from './cached-runs.ts';
 import { connect, followRotation } from './rotation.ts';
@@ -17,7 +17,7 @@ import { passSinks } from './sinks.ts';
 
 export { installSdkRuntime } from './sdk.ts';
 
-type Code = Pick<WorkerOptions, 'activities' | 'workflowBundle'>;
+type Code = Pick<WorkerOptions, 'identity' | 'activities' | 'workflowBundle'>;
 
 /** Runs a Temporal worker for each controller until the installation's signal aborts. */
 export async function runWorkers(installation: Installation, settings: ProcessSettings): Promise<void> {
@@ -28,7 +28,7 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
     controllers.map((each) => [each, new CachedRuns(installation, taskQueue(clusterName, each.name))]),
   );
 
-  async function activitiesOf(controller: Controller): Promise<object> {
+  async function activitiesOf(controller: Controller, release: string): Promise<object> {
     const { name, reconcilers } = controller;
     const tools: Tools = {
       kube,
@@ -51,8 +51,17 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
       clusterUid,
       kinds: await Promise.all(kinds),
       suspendSignals: settings.suspendSignals,
-      release: await releaseOf(controller, settings),
+      release,
     });
+  }
+
+  async function codeOf(controller: Controller): Promise<Code> {
+    const release = await releaseOf(controller, settings);
+    return {
+      identity: workerIdentity(release),
+      activities: await activitiesOf(controller, release),
+      workflowBundle: await bundleOf(controller),
+    };
   }
 
   function create(controller: Controller, code: Code, connection: NativeConnection): Promise<Worker> {
@@ -81,12 +90,7 @@ export async function runWorkers(installation: Installation, settings: ProcessSe
   }
 
   readiness.starting('worker');
-  const prepared = await Promise.all(
-    controllers.map(
-      async (each) =>
-        [each, { activities: await activitiesOf(each), workflowBundle: await bundleOf(each) }] as const,
-    ),
-  );
+  const prepared = await Promise.all(controllers.map(async (each) => [each, await codeOf(each)] as const));
   const stopTracing = await startTracing();
   const link = await persist(() => connect(installation).catch(report), signal);
   const workers = await Promise.all(

@@ -145,12 +145,10 @@ class Loop<S, M> {
     if (!Object.hasOwn(SIGNALS, signal)) return;
     this.#requested = true;
     this.#background = false;
-    const { eventAt, forecast, suspended, indexAs, receipt, reasonColumn, release } = Object(
-      hint,
-    ) as SignalHint;
+    const { eventAt, forecast, suspended, indexAs, receipt, reasonColumn } = Object(hint) as SignalHint;
     this.#overran &&= signal === 'reconcile' && receipt !== undefined;
     addSearchAttributes(this.#target, indexAs);
-    if (receipt !== undefined) Object.assign(this.#state, { reasonColumn, release });
+    if (receipt !== undefined) this.#state.reasonColumn = reasonColumn;
     this.#forecasts = [...this.#forecasts.slice(0, 1), forecast];
     if (typeof eventAt === 'number') this.#eventAt ??= eventAt;
     if (suspended && this.#target.virtual && !this.#state.suspended)
@@ -220,8 +218,7 @@ class Loop<S, M> {
     const { state, waiting, backOff, wakeInMs = Infinity } = conclusion;
     this.#state.failures = state === 'Stuck' && !waiting ? this.#state.failures + 1 : 0;
     this.#details = conclusion.details;
-    const release = this.#state.release ?? pass.release;
-    show({ progress: null, ...conclusion, release }, this.#state.reasonColumn);
+    show({ progress: null, ...conclusion, release: pass.release }, this.#state.reasonColumn);
     this.#remember(pass, conclusion, pass.seen);
     if (!backOff) return conclusion;
     return { ...conclusion, wakeInMs: Math.min(wakeInMs, backoffMs(this.#state.failures, Math.random())) };

@@ -4,6 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { eachOf } from '../../clients/async.ts';
 import { grpcCode } from '../../clients/temporal/connection.ts';
 import type { SearchAttributes } from '../../clients/temporal/search-attributes.ts';
+import { recentPollers } from '../../clients/temporal/workers.ts';
 import {
   describeRunning,
   listRunning,
@@ -18,6 +19,7 @@ import { sameScope, type Signal, type SignalHint } from '../../domain/lifecycle.
 import { planSweep, type KindKey, type Running, type SweepPlan } from '../../domain/sweep.ts';
 import type { Controller } from '../controller.ts';
 import { foreignClusterProblem, type Installation } from '../installation.ts';
+import { runsRelease } from '../release.ts';
 import type { Dispatcher, Wake } from './dispatcher.ts';
 import type { Presence } from './presence.ts';
 import type { Receipts } from './receipts.ts';
@@ -39,8 +41,6 @@ export interface FleetParts {
   receipts: Receipts;
   presence: Presence;
   rests: Rests;
-  /** See `Memo.release`. */
-  release: string;
 }
 
 /** Signals one controller's workflows, and repairs them in the sweep. */
@@ -98,7 +98,7 @@ export class Fleet {
   #compare(trackers: Tracker[], runs: Running[]): void {
     const memos = new Map(runs.map((run) => [run.workflowId, run.memo]));
     for (const { kind, backlog } of trackers)
-      backlog.compare((key) => memos.get(this.#id({ ...key, kind })), this.parts.release);
+      backlog.compare((key) => memos.get(this.#id({ ...key, kind })), this.parts.rests.release);
   }
 
   /** Repairs what no watch event announces: workflows that were terminated, lost, wedged or left over. */
@@ -150,7 +150,7 @@ export class Fleet {
     await this.#storeRests(trackers, listed ?? []);
   }
 
-  #storeRests(trackers: Tracker[], runs: Running[]): Promise<void> {
+  async #storeRests(trackers: Tracker[], runs: Running[]): Promise<void> {
     const { temporal, clusterUid } = this.installation;
     const { dispatcher, rests } = this.parts;
     const trackerOf = ({ memo: { target } }: Running): Tracker | undefined =>
@@ -158,8 +158,9 @@ export class Fleet {
     const idle = runs.filter(
       (run) => this.resources.has(run.workflowId) && trackerOf(run) && !dispatcher.has(run.workflowId),
     );
-    rests.renew(idle, (run) => trackerOf(run)?.revisit(run.memo.target, 'a new release or setting'));
-    return rests.store(idle, {
+    for (const run of await rests.toRenew(idle, () => this.#workersAreCurrent()))
+      trackerOf(run)?.revisit(run.memo.target, 'a new release or setting');
+    await rests.store(idle, {
       digestOf: (run) =>
         dispatcher.has(run.workflowId) ? undefined : trackerOf(run)?.restingDigest(run.memo.target),
       signal: (run, hint) => {
@@ -168,6 +169,18 @@ export class Fleet {
         return signalRest(temporal, run.workflowId, hint);
       },
     });
+  }
+
+  async #workersAreCurrent(): Promise<boolean> {
+    const { temporal, log } = this.installation;
+    const workers = await recentPollers(temporal, this.#taskQueue);
+    const others = workers.filter((identity) => !runsRelease(identity, this.parts.rests.release));
+    if (others.length > 0)
+      log.warn(
+        { controller: this.controller.name, workers: others },
+        'these workers differ from the watcher in release or settings, so each restart costs every resource a pass',
+      );
+    return workers.length > 0 && others.length === 0;
   }
 
   async #plan(trackers: Tracker[], resources: Map<string, KindKey>, runs: Running[]): Promise<SweepPlan> {
@@ -233,13 +246,13 @@ export class Fleet {
       taskQueue: this.#taskQueue,
       target: { kind, namespace, name, clusterUid, scope, ...(virtual && { virtual }) },
       searchAttributes: this.parts.searchAttributes.available,
-      release: this.parts.release,
+      release: this.parts.rests.release,
     };
   }
 
   async #send(key: KindKey, signal: Signal, hint: SignalHint, settled?: string): Promise<void> {
     const { temporal, clusterName, log } = this.installation;
-    const { searchAttributes, receipts, rests } = this.parts;
+    const { searchAttributes, receipts } = this.parts;
     const workflow = this.#id(key);
     const indexAs = this.#toIndex.has(workflow) && searchAttributes.available ? clusterName : undefined;
     const [receipt, sentAt] = [randomUUID(), performance.now()];
@@ -249,7 +262,6 @@ export class Fleet {
         ...hint,
         receipt,
         indexAs,
-        release: rests.releaseToAssume,
         reasonColumn: searchAttributes.reasonColumn,
       });
       receipts.add({ workflowId: workflow, runId, id: receipt, sentAt, acknowledgedAt: performance.now() });

@@ -16,28 +16,32 @@ export class Rests {
   #unstored = new Map<string, { digest: string; since: number }>();
   /** By workflow id, when a sweep first found another release in the memo. Infinity once it has had a pass for that. */
   #outdated = new Map<string, number>();
-  readonly #startedAt = performance.now();
 
   constructor(
-    private readonly release: string,
+    /** See `Memo.release`. */
+    readonly release: string,
     private readonly afterMs: number,
   ) {}
 
-  /** The watcher's release, once it has run for `afterMs`. Workers with another hash are then assumed not to be old. */
-  get releaseToAssume(): string | undefined {
-    return performance.now() - this.#startedAt >= this.afterMs ? this.release : undefined;
-  }
-
-  /** Asks for one more pass where a memo keeps showing another release, as when an old worker ran the last pass. */
-  renew(running: Running[], revisit: (run: Running) => void): void {
+  /**
+   * The workflows that are due for one more pass because their memos keep showing another release, as when an old
+   * worker ran the last pass. While the workers cannot give that pass, the wait starts again.
+   */
+  async toRenew(running: Running[], workersAreCurrent: () => Promise<boolean>): Promise<Running[]> {
     const [before, now] = [this.#outdated, performance.now()];
     this.#outdated = new Map([...before].filter(([, since]) => since === Infinity));
-    for (const run of running.filter(({ memo }) => memo.release !== this.release)) {
-      const since = before.get(run.workflowId) ?? now;
-      const isDue = now - since >= this.afterMs;
-      this.#outdated.set(run.workflowId, isDue ? Infinity : since);
-      if (isDue) revisit(run);
-    }
+    const waiting: Running[] = [];
+    for (const run of running)
+      if (run.memo.release === this.release) this.#outdated.delete(run.workflowId);
+      else if (!this.#outdated.has(run.workflowId)) waiting.push(run);
+
+    const sinceOf = ({ workflowId }: Running): number => before.get(workflowId) ?? now;
+    const due = waiting.filter((run) => now - sinceOf(run) >= this.afterMs);
+    const mustWait = due.length > 0 && !(await workersAreCurrent());
+    for (const run of waiting) this.#outdated.set(run.workflowId, mustWait ? now : sinceOf(run));
+    if (mustWait) return [];
+    for (const { workflowId } of due) this.#outdated.set(workflowId, Infinity);
+    return due;
   }
 
   async store(running: Running[], ports: RestPorts): Promise<void> {

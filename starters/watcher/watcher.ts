@@ -58,7 +58,6 @@ export async function runWatcher(
       searchAttributes,
       receipts,
       presence,
-      release,
       rests: new Rests(release, settings.restAfter),
     });
     const compare = (): void => fleet.catchUp(trackers);

@@ -4,6 +4,7 @@ import { startSite } from '../support/cluster-site.ts';
 import { Shop } from '../support/cluster.ts';
 import { eventually } from '../support/eventually.ts';
 import { Edge, SINGLETON } from '../support/klusterlet.ts';
+import { lampSite } from '../support/lamp.ts';
 import { Installation } from '../support/pawl.ts';
 import { apiProxy } from '../support/proxies.ts';
 import { kube } from '../support/stack.ts';
@@ -68,4 +69,30 @@ test('a Cluster stays at rest through its resyncs and a restart', async () => {
   });
   expect(cost).toMatchObject({ runs: 0, signals: 0, upserts: 0 });
   await site.installation.stop();
+});
+
+test('a new version gets its pass from a new worker, however long an old one outlives the watcher', async () => {
+  const { installation, createLamp } = await lampSite({ LAMP_VERSION: '1' });
+  const [first, oldWorker] = await Promise.all([
+    installation.start('watcher', SOON),
+    installation.start('worker'),
+  ]);
+  const { workflow } = await createLamp('lamp');
+  await workflow.rests();
+  const release = async () => (await workflow.handle.describe()).memo.release;
+  const old = await release();
+
+  await first.kill();
+  const watcher = await installation.start('watcher', SOON, { LAMP_VERSION: '2' });
+  await eventually(() => expect(watcher.daemon.output).toContain(`#${old}`));
+  const { memory } = await workflow.idle();
+  expect(await release()).toBe(old);
+
+  await oldWorker.kill();
+  await installation.start('worker', [], { LAMP_VERSION: '2' });
+  // A worker that was killed counts as a poller for 90 s.
+  await eventually(async () => expect(await release()).not.toBe(old), 180_000);
+  await workflow.rests();
+  expect((await workflow.idle()).memory).toBe(memory + 1);
+  await installation.stop();
 });

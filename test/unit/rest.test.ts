@@ -98,16 +98,45 @@ describe('the sweep asks a workflow to store its digest', () => {
   });
 });
 
-test('a workflow that keeps showing another release gets one more pass, under the watcher’s release', () => {
-  jest.useFakeTimers();
-  const rests = new Rests('v1', 30_000);
-  const running = ['v0', 'v1', undefined].map((release, id) => ({ workflowId: `${id}`, memo: { release } }));
-  const sweeps = [1, 2, 3, 4, 5, 6].map(() => {
-    const revisited = [];
-    jest.advanceTimersByTime(20_000);
-    rests.renew(running, ({ workflowId }) => revisited.push(workflowId));
-    return `${revisited.join('')} ${rests.releaseToAssume}`;
+describe('a workflow that keeps showing another release', () => {
+  beforeEach(() => jest.useFakeTimers());
+  afterEach(() => jest.useRealTimers());
+
+  /** Sweeps every 20 s, and returns the ids that each sweep would give a pass. */
+  async function renewed(sweeps) {
+    const rests = new Rests('v1', 30_000);
+    const ids = [];
+    for (const { releases, current = true } of sweeps) {
+      jest.advanceTimersByTime(20_000);
+      const running = releases.map((release, id) => ({ workflowId: `${id}`, memo: { release } }));
+      const due = await rests.toRenew(running, async () => current);
+      ids.push(due.map(({ workflowId }) => workflowId).join(''));
+    }
+    return ids;
+  }
+  const times = (count, sweep) => Array(count).fill(sweep);
+
+  test('gets one more pass', async () => {
+    expect(await renewed(times(6, { releases: ['v0', 'v1', undefined] }))).toEqual([
+      '',
+      '',
+      '02',
+      '',
+      '',
+      '',
+    ]);
   });
-  jest.useRealTimers();
-  expect(sweeps).toEqual([' undefined', ' v1', '02 v1', ' v1', ' v1', ' v1']);
+
+  test('gets it only when the old workers are gone, however long that takes', async () => {
+    const ids = await renewed([
+      ...times(51, { releases: ['v0'], current: false }),
+      ...times(4, { releases: ['v0'] }),
+    ]);
+    expect(ids).toEqual([...times(52, ''), '0', '', '']);
+  });
+
+  test('gets it again if an old worker comes back later', async () => {
+    const old = times(3, { releases: ['v0'] });
+    expect(await renewed([...old, { releases: ['v1'] }, ...old])).toEqual(['', '', '0', '', '', '', '0']);
+  });
 });
