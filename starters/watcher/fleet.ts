@@ -117,7 +117,10 @@ export class Fleet {
     }
 
     // Temporal's list can lag, so each workflow that seems to need repair is described before anything is done to it.
-    const suspects = this.#suspects(await this.#plan(trackers, resources, listed ?? []));
+    const trackerOf = ({ kind }: KindKey): Tracker | undefined => trackers.find((each) => each.kind === kind);
+    const planned = await this.#plan(trackers, resources, listed ?? []);
+    const signal = planned.signal.filter((key) => !trackerOf(key)?.backlog.isDue(key));
+    const suspects = this.#suspects({ ...planned, signal });
     const tally = { falseAlarms: 0, replaced: 0, foreign: 0 };
     const examine = async (id: string): Promise<void> => {
       if (tally.falseAlarms >= MAX_FALSE_ALARMS_PER_SWEEP) return;
@@ -131,8 +134,7 @@ export class Fleet {
       const [replacement] = plan.replace;
       const [toSignal] = [...plan.signal, ...plan.index.flatMap((run) => this.#askToIndex(run))];
       tally.foreign += plan.foreign.length;
-      if (toSignal)
-        trackers.find(({ kind }) => kind === toSignal.kind)?.revisit(toSignal, 'the watcher’s sweep');
+      if (toSignal) trackerOf(toSignal)?.revisit(toSignal, 'the watcher’s sweep');
       else if (replacement && tally.replaced++ < MAX_REPLACEMENTS_PER_SWEEP) await this.#replace(replacement);
       else tally.falseAlarms++;
     };
@@ -173,7 +175,7 @@ export class Fleet {
 
   async #workersAreCurrent(): Promise<boolean> {
     const { temporal, log } = this.installation;
-    const workers = await recentPollers(temporal, this.#taskQueue);
+    const workers = await recentPollers(temporal, this.#taskQueue).catch(() => []);
     const others = workers.filter((identity) => !runsRelease(identity, this.parts.rests.release));
     if (others.length > 0)
       log.warn(

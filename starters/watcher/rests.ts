@@ -14,8 +14,8 @@ export interface RestPorts {
 export class Rests {
   /** By workflow id, each digest that is not stored yet, and when a sweep first found it. */
   #unstored = new Map<string, { digest: string; since: number }>();
-  /** By workflow id, when a sweep first found another release in the memo. Infinity once it has had a pass for that. */
-  #outdated = new Map<string, number>();
+  /** By workflow id, since when each memo that shows another release has waited, and how many passes it has had for that. */
+  #outdated = new Map<string, { since: number; passes: number }>();
 
   constructor(
     /** See `Memo.release`. */
@@ -24,24 +24,23 @@ export class Rests {
   ) {}
 
   /**
-   * The workflows that are due for one more pass because their memos keep showing another release, as when an old
-   * worker ran the last pass. While the workers cannot give that pass, the wait starts again.
+   * The workflows that are due for another pass because their memos keep showing another release, as when an old
+   * worker ran the last one. Temporal may not list every worker, so this repeats, with twice the wait each time.
    */
   async toRenew(running: Running[], workersAreCurrent: () => Promise<boolean>): Promise<Running[]> {
-    const [before, now] = [this.#outdated, performance.now()];
-    this.#outdated = new Map([...before].filter(([, since]) => since === Infinity));
-    const waiting: Running[] = [];
-    for (const run of running)
-      if (run.memo.release === this.release) this.#outdated.delete(run.workflowId);
-      else if (!this.#outdated.has(run.workflowId)) waiting.push(run);
-
-    const sinceOf = ({ workflowId }: Running): number => before.get(workflowId) ?? now;
-    const due = waiting.filter((run) => now - sinceOf(run) >= this.afterMs);
-    const mustWait = due.length > 0 && !(await workersAreCurrent());
-    for (const run of waiting) this.#outdated.set(run.workflowId, mustWait ? now : sinceOf(run));
-    if (mustWait) return [];
-    for (const { workflowId } of due) this.#outdated.set(workflowId, Infinity);
-    return due;
+    const now = performance.now();
+    const outdated = running
+      .filter(({ memo }) => memo.release !== this.release)
+      .map((run) => ({ run, wait: this.#outdated.get(run.workflowId) ?? { since: now, passes: 0 } }));
+    this.#outdated = new Map(outdated.map(({ run, wait }) => [run.workflowId, wait]));
+    const due = outdated.filter(({ wait }) => now - wait.since >= this.afterMs * 2 ** wait.passes);
+    if (due.length === 0) return [];
+    if (!(await workersAreCurrent())) {
+      for (const { wait } of outdated) Object.assign(wait, { since: now, passes: 0 });
+      return [];
+    }
+    for (const { wait } of due) Object.assign(wait, { since: now, passes: wait.passes + 1 });
+    return due.map(({ run }) => run);
   }
 
   async store(running: Running[], ports: RestPorts): Promise<void> {

@@ -49,14 +49,7 @@ export class Tracker {
     this.#heldBack.delete(keyText(key));
     if (why) this.#announce(key, why);
   });
-  readonly backlog = new Backlog((key) => {
-    const why = 'a new list by the watcher';
-    const [forecast, resting] = [
-      (): unknown => this.#forecast(key),
-      (): string | undefined => this.#restingReason(key),
-    ];
-    this.#wake(key, { signal: 'reconcile', urgent: false, why, forecast, resting });
-  });
+  readonly backlog = new Backlog((key) => this.revisit(key, 'a new list by the watcher'));
   /** The cause of each signal that waits for such a pause to end. */
   readonly #heldBack = new Map<string, string>();
 
@@ -149,7 +142,7 @@ export class Tracker {
 
   /** Asks for a pass, behind live changes. */
   revisit(key: Key, why: string): void {
-    this.#reconcile(key, false, why);
+    this.#reconcile(key, { urgent: false, why, resting: () => this.#restingReason(key) });
   }
 
   /** The hash that the resource's workflow is to store, unless the caches may be behind or a signal is still to come. */
@@ -239,11 +232,11 @@ export class Tracker {
   #announce(key: Key, why: string): void {
     const { minIntervalMs } = this.#digester;
     if (minIntervalMs) this.#pauses.set(key, minIntervalMs);
-    this.#reconcile(key, true, why);
+    this.#reconcile(key, { urgent: true, why });
   }
 
-  #reconcile(key: Key, urgent: boolean, why: string): void {
-    this.#wake(key, { signal: 'reconcile', urgent, why, forecast: () => this.#forecast(key) });
+  #reconcile(key: Key, wake: Pick<Wake, 'urgent' | 'why' | 'resting'>): void {
+    this.#wake(key, { ...wake, signal: 'reconcile', forecast: () => this.#forecast(key) });
   }
 
   #wake(key: Key, wake: Wake): void {

@@ -93,6 +93,6 @@ test('a new version gets its pass from a new worker, however long an old one out
   // A worker that was killed counts as a poller for 90 s.
   await eventually(async () => expect(await release()).not.toBe(old), 180_000);
   await workflow.rests();
-  expect((await workflow.idle()).memory).toBe(memory + 1);
+  expect((await workflow.idle()).memory).toBeGreaterThan(memory);
   await installation.stop();
 });

@@ -116,15 +116,9 @@ describe('a workflow that keeps showing another release', () => {
   }
   const times = (count, sweep) => Array(count).fill(sweep);
 
-  test('gets one more pass', async () => {
-    expect(await renewed(times(6, { releases: ['v0', 'v1', undefined] }))).toEqual([
-      '',
-      '',
-      '02',
-      '',
-      '',
-      '',
-    ]);
+  test('gets another pass, and then more at ever longer intervals', async () => {
+    const ids = await renewed(times(12, { releases: ['v0', 'v1', undefined] }));
+    expect(ids.join(',')).toBe(',,02,,,02,,,,,,02');
   });
 
   test('gets it only when the old workers are gone, however long that takes', async () => {
@@ -135,8 +129,8 @@ describe('a workflow that keeps showing another release', () => {
     expect(ids).toEqual([...times(52, ''), '0', '', '']);
   });
 
-  test('gets it again if an old worker comes back later', async () => {
-    const old = times(3, { releases: ['v0'] });
-    expect(await renewed([...old, { releases: ['v1'] }, ...old])).toEqual(['', '', '0', '', '', '', '0']);
+  test('gets no more once a new worker has run it', async () => {
+    const ids = await renewed([...times(3, { releases: ['v0'] }), ...times(9, { releases: ['v1'] })]);
+    expect(ids.join('')).toBe('0');
   });
 });

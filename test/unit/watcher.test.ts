@@ -58,8 +58,10 @@ describe('the tracker', () => {
       },
     };
     const wakes = [];
-    const wake = ({ name }, { signal, urgent, forecast }) => (
+    const settled = [];
+    const wake = ({ name }, { signal, urgent, forecast, resting }) => (
       forecast?.(),
+      settled.push(resting?.()),
       wakes.push(`${signal} ${name}${urgent ? '!' : ''}`)
     );
     const tracker = new Tracker(reconciler, installation, {
@@ -80,7 +82,7 @@ describe('the tracker', () => {
       jest.runAllTimers();
     }
     list(...objects);
-    return { tracker, source, list, compare, taken: () => wakes.splice(0) };
+    return { tracker, source, list, compare, settled, taken: () => wakes.splice(0) };
   }
 
   test('signals every change of digest, one that reverts too, and nothing else', () => {
@@ -116,6 +118,14 @@ describe('the tracker', () => {
     expect(taken()).toEqual(['reconcile b']);
     compare({});
     expect(taken()).toEqual(['reconcile a']);
+  });
+
+  test('lets a workflow start as Settled whether a list or the sweep asks for it, but not for a live change', () => {
+    const { tracker, source, compare, settled } = track(object('a', 'grey'));
+    compare({});
+    tracker.revisit({ name: 'a' }, 'the sweep');
+    source.change(object('b', 'grey'), false);
+    expect(settled).toEqual(['It is grey', 'It is grey', undefined]);
   });
 
   test('with a version, skips what its workflow stored, and puts what has changed first', () => {
