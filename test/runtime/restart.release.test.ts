@@ -31,15 +31,18 @@ test('an unchanged Klusterlet costs nothing, and one that was damaged meanwhile 
     startWatcher(),
     installation.start('worker', [], { KUBECONFIG: worked.kubeconfig }),
   ]);
-  const [still, damaged] = await Promise.all([1, 2].map(() => new Edge(installation).install(SINGLETON)));
+  // Each pass reads the Klusterlet that made the shared objects, so that must not be the one whose requests are counted.
+  const damaged = await new Edge(installation).install(SINGLETON);
+  await damaged.has({ Available: 'True KlusterletAvailable' });
+  const still = await new Edge(installation).install(SINGLETON);
   const role = { name: `open-cluster-management:${damaged.name}-work:agent` };
   const damage = async () => kube.delete(ClusterRoles, (await kube.get(ClusterRoles, role)).metadata);
   const repaired = () => eventually(async () => expect(await kube.get(ClusterRoles, role)).toBeDefined());
-  await Promise.all([still, damaged].map((each) => each.has({ Available: 'True KlusterletAvailable' })));
+  await still.has({ Available: 'True KlusterletAvailable' });
   await Promise.all([still, damaged].map(({ workflow }) => workflow.rests()));
 
-  const requests = () => worked.seen(RegExp(still.name)).length;
-  const before = requests();
+  const requests = () => worked.seen(RegExp(still.name)).map(({ url }) => url);
+  const before = requests().length;
   const cost = await still.workflow.costOf(async () => {
     await first.kill();
     await damage();
@@ -52,7 +55,7 @@ test('an unchanged Klusterlet costs nothing, and one that was damaged meanwhile 
     await repaired();
     await damaged.workflow.rests();
   });
-  expect([cost, requests()]).toEqual([NO_ACTIONS, before]);
+  expect([cost, requests().slice(before)]).toEqual([NO_ACTIONS, []]);
   await installation.stop();
 });
 
