@@ -1,5 +1,6 @@
 // How long the API server takes to answer an eviction, without the budget's webhook and with it.
 import { loadavg } from 'node:os';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createZonalSet } from '../dist/controllers/zone-aware-update/sandbox/stateful-set.js';
 import { zoneDisruptionBudget } from '../dist/controllers/zone-disruption-budget/controller.js';
 import { ZoneDisruptionBudgets } from '../dist/controllers/zone-disruption-budget/domain/resource.js';
@@ -9,6 +10,8 @@ import { median, range, timed, until } from './support/rig.js';
 
 const SAMPLES = 200;
 const WARM_UP = 10;
+/** The API server checks a kind's cache against etcd at most every 100 ms, and a list that comes sooner waits for that. */
+const PAUSE_MS = 120;
 const namespace = 'evictions';
 
 const p99 = (times) => times.toSorted((a, b) => a - b)[Math.ceil(times.length * 0.99) - 1];
@@ -36,6 +39,7 @@ async function evictions(kube, set, { refused = false } = {}) {
       return pod && isReady(pod) && (refused || pod.metadata.uid !== last) && pod;
     });
     last = metadata.uid;
+    await sleep(PAUSE_MS);
     let code = 201;
     const ms = await timed(() => kube.evict(metadata).catch((error) => (code = error.code)));
     if (code !== (refused ? 429 : 201)) throw new Error(`evicting ${metadata.name} gave ${code}`);
