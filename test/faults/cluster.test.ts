@@ -1,4 +1,5 @@
 // On EKS, which has the most to leak, with operator v2, which deletes claims with its pods.
+import assert from 'node:assert/strict';
 import { StorageClasses } from '../../controllers/cluster/domain/kinds.ts';
 import { ID } from '../../controllers/cluster/domain/names.ts';
 import { Clusters } from '../../controllers/cluster/domain/resource.ts';
@@ -22,9 +23,9 @@ const tikv = (replicas) => ({ ...SIZE, replicas, machineType: 'large', storage: 
 const FEWEST = { pd: 1, tikv: 3 };
 let copies = 0;
 
-/** Notes, by Cluster id, each loss of something that retained data needs, and each key that is made. */
+/** Notes, by Cluster id, each loss of something that retained data needs, and each key that is made or is to be deleted. */
 function referee({ aws }) {
-  const [losses, keys, passwords] = [[], [], new Map()];
+  const [losses, keys, keyDeletions, passwords] = [[], [], [], new Map()];
   const { signal } = workspace;
   void react(kube, Volumes, { signal }, ({ metadata: { name }, spec }, deleted) => {
     // An edit that is put back leaves the volumes of the replicas that it added, which may go.
@@ -44,10 +45,11 @@ function referee({ aws }) {
         )
       : undefined,
   );
-  return { losses, keys };
+  aws.rules.add(({ action, text }) => void (action === 'ScheduleKeyDeletion' && keyDeletions.push(text)));
+  return { losses, keys, keyDeletions };
 }
 
-async function stage(site, { losses, keys }, copy) {
+async function stage(site, { losses, keys, keyDeletions }, copy) {
   const shop = await Shop.prepare(site, 'eks', undefined, { suffix: copy, zones: ['a'] });
   const { ec2, eks, kms } = site.console;
   const network = `10.${100 + (++copies >> 8)}.${copies & 255}.0`;
@@ -67,10 +69,11 @@ async function stage(site, { losses, keys }, copy) {
   }
   async function runs(stores) {
     const { metadata, status } = await look();
-    expect(status).toMatchObject({
-      syncedGeneration: metadata.generation,
-      db: { replicas: { tikv: stores } },
-    });
+    // Most polls fail, and `expect` would format the whole status for each.
+    assert.deepEqual(
+      { generation: status?.syncedGeneration, stores: status?.db?.replicas?.tikv },
+      { generation: metadata.generation, stores },
+    );
   }
 
   /** What one life has left outside the control plane. */
@@ -121,16 +124,12 @@ async function stage(site, { losses, keys }, copy) {
     removal: {
       name: 'delete',
       do: () => deleteIfPresent(Clusters, shop),
-      done: async () => expect(await look()).toBeUndefined(),
+      done: async () => assert.ok(!(await look()), 'the Cluster still exists'),
     },
     never: {
       'retained data is lost': () => losses.filter(({ id }) => served.has(id)).map(({ what }) => what),
       'the key of retained data is to be deleted': () =>
-        site.aws.calls.some(
-          ({ action, text }) =>
-            action === 'ScheduleKeyDeletion' &&
-            [...served.values()].some((arn) => text.includes(arn.split('/')[1])),
-        ),
+        [...served.values()].some((arn) => keyDeletions.some((text) => text.includes(arn.split('/')[1]))),
     },
     async state() {
       const { status } = (await look()) ?? {};
@@ -178,7 +177,8 @@ const namePlaneWrite = (exchange) =>
   nameKubernetesWrite(exchange)?.replace(/(?<=data-\w+-\w+-\d{3})[\da-f-]+/, '');
 
 faultTests({
-  lanes: 12,
+  // Every request of every copy passes through this one process, so more lanes only make each copy slower.
+  lanes: 8,
   strikes: 6,
   fixed: {
     networkName: 'immutable',

@@ -92,12 +92,18 @@ export async function startAws(workspace: Workspace, plane: DataPlane): Promise<
   };
   const sessions = new Map<string, { role: string; secret: string }>();
   const { clusters } = aws;
+  /** By token, the cluster that it is signed for. Finding that takes one signature for each cluster, so it is done once. */
+  const signedFor = new Map<string, string | undefined>();
 
   plane.logins.push((token) => {
     if (!token.startsWith('k8s-aws-v1.')) return false;
     const url = new URL(Buffer.from(token.slice('k8s-aws-v1.'.length), 'base64url').toString());
     aws.secrets.add(token);
-    return [...clusters].some((cluster) => isSigned(url, cluster, (keyId) => sessions.get(keyId)?.secret));
+    const cluster =
+      signedFor.get(token) ??
+      [...clusters].find((each) => isSigned(url, each, (keyId) => sessions.get(keyId)?.secret));
+    signedFor.set(token, cluster);
+    return cluster !== undefined && clusters.has(cluster);
   });
 
   function amend(action: string, request: string, body: string): string {
