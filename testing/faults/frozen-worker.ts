@@ -46,7 +46,7 @@ async function freeze(strike: Strike): Promise<void> {
   // The copies start together, so that none holds its read for long.
   await meet(() => undefined);
   const deliver = await holdLastRead(strike);
-  await meet(() => run.site.freezeWorker());
+  await meet(() => run.site.swapWorkers());
   deliver();
   await run.endsAs('settled');
 
@@ -62,8 +62,12 @@ export const frozenWorker: Fault = {
   name: 'frozen worker',
   shared: true,
   kills: true,
-  // While a thawed worker read its token file again, Temporal's SDK would cancel the attempt, and hide a missing fence.
-  before: (site) => site.inlineToken(),
+  async before(site) {
+    // While a thawed worker read its token file again, Temporal's SDK would cancel the attempt, and hide a missing fence.
+    await site.inlineToken();
+    // So would the held read's timeout, most of which a worker's start can use up on a busy machine.
+    await site.startSpareWorker();
+  },
   // Not in the removal, which takes so long that the read would time out, and no fence would be needed.
   cases: ({ reference }) =>
     reference.keyWrites

@@ -115,17 +115,23 @@ export class Site {
     ]);
   }
 
-  /** Freezes the worker, and starts a second. */
-  async freezeWorker(): Promise<void> {
-    this.#frozen = this.process('worker');
-    this.#frozen.daemon.send('SIGSTOP');
+  /** Starts a second worker and freezes it, so that it can take over later without the wait for a start. */
+  async startSpareWorker(): Promise<void> {
+    await this.start('worker');
+    this.swapWorkers(this.#running.at(-1));
+  }
+
+  /** Freezes one worker, and thaws the one that was frozen. */
+  swapWorkers(freezing = this.process('worker')): void {
+    freezing.daemon.send('SIGSTOP');
     // Temporal would hand a task to each poll that the frozen worker left open, and wait for each to time out.
     this.temporalLink.down();
     this.temporalLink.up();
-    await this.start('worker');
+    this.#frozen?.daemon.send('SIGCONT');
+    this.#frozen = freezing;
   }
 
-  /** Thaws the frozen worker, if there is one, and stops the second. */
+  /** Thaws the frozen worker, if there is one, and stops the other. */
   async thawWorker(): Promise<void> {
     const frozen = this.#frozen;
     if (!frozen) return;
