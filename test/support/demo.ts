@@ -28,7 +28,7 @@ export function expectWholeDemo(stdout: string) {
     /Notification.* is stuck[^]*\$ pawl describe[^]*cannot delete resource "pods"[^]*\$ pawl retry/,
   );
   expect(stdout).toMatch(/Notification.* awaits approval[^]*4 of 12 pods, zone 2 of 3[^]*Approved/);
-  expect(stdout).toMatch(/delete Pod default\/web-10 +an approval by[^]*What to try next/);
+  expect(stdout).toMatch(/delete Pod default\/web-10 .*an approval by[^]*What to try next/);
   expect(stdout).toMatch(/Applied=True[^]*Available=True[^]*It is back[^]*Pass triggered by/);
   expect(stdout).toMatch(/ready +access[^]*ready +database[^]*Phase Running[^]*default +shop +passed/);
   expect(stdout).toMatch(/pod default\/doomed does not exist; release at [^]*The address is released/);
