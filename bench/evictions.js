@@ -10,7 +10,7 @@ import { median, range, timed, until } from './support/rig.js';
 
 const SAMPLES = 200;
 const WARM_UP = 10;
-/** The API server checks a kind's cache against etcd at most every 100 ms, and a list that comes sooner waits for that. */
+/** The gap between evictions. The API server can hold a list for up to 100 ms when it closely follows another. */
 const PAUSE_MS = 120;
 const namespace = 'evictions';
 

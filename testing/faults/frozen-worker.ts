@@ -65,7 +65,7 @@ export const frozenWorker: Fault = {
   async before(site) {
     // While a thawed worker read its token file again, Temporal's SDK would cancel the attempt, and hide a missing fence.
     await site.inlineToken();
-    // So would the held read's timeout, most of which a worker's start can use up on a busy machine.
+    // A held read that times out also hides a missing fence, and on a busy machine a worker's start takes most of that time.
     await site.startSpareWorker();
   },
   // Not in the removal, which takes so long that the read would time out, and no fence would be needed.

@@ -92,7 +92,7 @@ export async function startAws(workspace: Workspace, plane: DataPlane): Promise<
   };
   const sessions = new Map<string, { role: string; secret: string }>();
   const { clusters } = aws;
-  /** By token, the cluster that it is signed for. Finding that takes one signature for each cluster, so it is done once. */
+  /** The cluster that each token is signed for. It is remembered, since finding it costs a signature for every cluster. */
   const signedFor = new Map<string, string | undefined>();
 
   plane.logins.push((token) => {
