@@ -80,7 +80,7 @@ export class Site {
     role: Role,
     release = this.rig.release,
     user: Partial<Access> = { tokenFile: this.#tokenFile },
-  ): Promise<void> {
+  ): Promise<Process> {
     const { workspace, api, clusterName, flags, env } = this.rig;
     const listen = `${LOOPBACK}:${await freePort()}`;
     const own = [`--cluster-name=${clusterName}`, `--listen=${listen}`];
@@ -90,8 +90,10 @@ export class Site {
       TEMPORAL_ADDRESS: this.temporalLink.address,
     });
     const url = `http://${listen}`;
-    this.#running.push({ role, release, url, daemon });
+    const started = { role, release, url, daemon };
+    this.#running.push(started);
     await daemon.until(async () => (await fetch(`${url}/readyz`)).ok, workspace.signal);
+    return started;
   }
 
   async stop(
@@ -117,18 +119,22 @@ export class Site {
 
   /** Starts a second worker and freezes it, so that it can take over later without the wait for a start. */
   async startSpareWorker(): Promise<void> {
-    await this.start('worker');
-    this.swapWorkers(this.#running.at(-1));
+    this.#freeze(await this.start('worker'));
   }
 
   /** Freezes one worker, and thaws the one that was frozen. */
-  swapWorkers(freezing = this.process('worker')): void {
-    freezing.daemon.send('SIGSTOP');
+  swapWorkers(): void {
+    const thawing = this.#frozen;
+    this.#freeze(this.process('worker'));
+    thawing?.daemon.send('SIGCONT');
+  }
+
+  #freeze(worker: Process): void {
+    worker.daemon.send('SIGSTOP');
     // Temporal would hand a task to each poll that the frozen worker left open, and wait for each to time out.
     this.temporalLink.down();
     this.temporalLink.up();
-    this.#frozen?.daemon.send('SIGCONT');
-    this.#frozen = freezing;
+    this.#frozen = worker;
   }
 
   /** Thaws the frozen worker, if there is one, and stops the other. */
