@@ -51,6 +51,11 @@ export function approvalOf({
   return gate ? { gate, by: annotations[APPROVED_BY] } : undefined;
 }
 
+/** How `pawl history` and `pawl changes` name an approval that started a pass. */
+export function approvalCause(by = 'annotation'): string {
+  return `an approval by ${by}`;
+}
+
 /** The metadata of a merge patch that stores an approval. */
 export function approvalPatch(gate: string, by: string): { annotations: Record<string, string> } {
   return { annotations: { [APPROVED]: gate, [APPROVED_BY]: by } };

@@ -21,7 +21,8 @@ function triggerText({ cause, from, why, by, times }: Trigger, wide: boolean): s
 export function causeOf({ triggers }: PassRecord, wide = false): string {
   // What a person asked for comes first, since only the first few are shown.
   const ordered = [...triggers.filter(({ why }) => !why), ...triggers.filter(({ why }) => why)];
-  return some(ordered.map((trigger) => triggerText(trigger, wide))) || 'the pass before';
+  // The watcher and `pawl approve` both report an approval.
+  return some([...new Set(ordered.map((trigger) => triggerText(trigger, wide)))]) || 'the pass before';
 }
 
 export interface Changes {

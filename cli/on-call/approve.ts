@@ -1,6 +1,7 @@
 /** `pawl approve`. It writes the approval to Kubernetes itself, so that RBAC decides who may give one. */
 import { writeApproval } from '../../clients/kubernetes/approvals.ts';
 import { readTimeline } from '../../clients/temporal/history.ts';
+import { approvalCause } from '../../domain/approval.ts';
 import { AWAITS_APPROVAL } from '../../domain/report.ts';
 import { oneLine } from '../../domain/text.ts';
 import { assertSameCluster, checkCluster } from './cluster-check.ts';
@@ -30,7 +31,7 @@ export async function approve(call: Call<WaitFlags & { gate?: string }>): Promis
   ]);
   await writeApproval(kube, type, entry, { gate, by });
   // The watcher signals too, but may be down.
-  await session.signal(entry, 'reconcile');
+  await session.signal(entry, 'reconcile', approvalCause(by));
   print(`Approved ${title(entry)}${oneLine(reason).slice(AWAITS_APPROVAL.length)}`);
   if (call.wait ?? call.untilSettled) await waitFor(session, entry, call);
 }

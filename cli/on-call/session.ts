@@ -238,8 +238,8 @@ export class Session {
     return { entry: { ...entry, state: 'Gone', reason, since, progress: undefined }, description };
   }
 
-  async signal({ workflowId }: Entry, signal: Signal): Promise<void> {
-    const hint: SignalHint = { by: process.env.USER };
+  async signal({ workflowId }: Entry, signal: Signal, why?: string): Promise<void> {
+    const hint: SignalHint = { by: process.env.USER, why };
     await this.temporal.call(({ workflow }) => workflow.getHandle(workflowId).signal(signal, hint));
   }
 

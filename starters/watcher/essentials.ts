@@ -1,5 +1,5 @@
 import { inspect } from 'node:util';
-import { approvalOf } from '../../domain/approval.ts';
+import { approvalCause, approvalOf } from '../../domain/approval.ts';
 import { shortHash } from '../../domain/identity.ts';
 import type { Key, KubeObject, Labels } from '../../domain/kubernetes.ts';
 import { showsUnsettled, type CommonStatus } from '../../domain/report.ts';
@@ -64,6 +64,6 @@ export function ownChange(before: Essentials | undefined, after: Essentials | un
   if (after.suspended !== before?.suspended)
     return after.suspended ? 'its suspension' : 'the end of its suspension';
   if (after.approval && after.approval.gate !== before?.approval?.gate)
-    return `an approval by ${after.approval.by ?? 'annotation'}`;
+    return approvalCause(after.approval.by);
   return after.generation === before?.generation ? undefined : 'an edit of its spec';
 }

@@ -382,6 +382,12 @@ test.concurrent('approve opens the gate that describe names, and records who did
   expect((await kube.get(ZoneAwareUpdates, rollout.key)).metadata.annotations['pawl.dev/approved-by']).toBe(
     'admin',
   );
+  // The command's own signal may be the one that starts the pass, so it names the cause too.
+  expect(
+    (await json(rollout, 'history zau/web --limit 1000')).flatMap(({ triggers }) => triggers),
+  ).toContainEqual(
+    expect.objectContaining({ from: expect.stringMatching(/^pawl-cli/), why: 'an approval by admin' }),
+  );
 });
 
 test.concurrent('a user who may not read kube-system proves the cluster by the resource itself', async () => {

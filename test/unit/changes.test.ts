@@ -57,6 +57,16 @@ test('a person’s request is named before any number of changes', () => {
   );
 });
 
+test('an approval that both the command and the watcher report is named once', () => {
+  const triggers = ['pawl-cli:2@h', 'pawl-watcher:1@h'].map((from) => ({
+    cause: 'reconcile',
+    from,
+    why: 'an approval by ana',
+    times: 1,
+  }));
+  expect(causeOf({ triggers })).toBe('an approval by ana');
+});
+
 test('writes from history cannot drive a terminal, and malformed ones are dropped', () =>
   expect(writesIn([null, { at: '1' }, { at: 1, verb: 'a\u001b[2J', object: 'b\nc' }])).toEqual([
     { at: 1, verb: 'a [2J', object: 'b c' },
