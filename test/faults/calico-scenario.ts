@@ -154,7 +154,7 @@ export const calicoFaultTests = (group) =>
     guards: [
       {
         name: 'the preconditions of a block’s deletion',
-        patch: WITHOUT.blockPreconditions,
+        patches: WITHOUT.blockPreconditions,
         fault: 'late write',
         at: /: DELETE ipamblocks/,
         caught: /was freed while/,

@@ -220,7 +220,7 @@ faultTests({
   guards: [
     {
       name: 'the ban on the AWS SDK’s own retries',
-      patch: WITHOUT.banOnAwsRetries,
+      patches: WITHOUT.banOnAwsRetries,
       fault: 'lost reply',
       at: /: CreateKey$/,
       caught: /PendingDeletion/,

@@ -98,7 +98,7 @@ faultTests({
   guards: [
     {
       name: 'the uid precondition of a deletion',
-      patch: WITHOUT.deletionUid,
+      patches: WITHOUT.deletionUid,
       fault: 'late write',
       at: /: DELETE deployments\/\*-agent$/,
       caught: /the last agent/,

@@ -222,7 +222,7 @@ faultTests({
   guards: [
     {
       name: 'the uid precondition of an eviction',
-      patch: WITHOUT.evictionUid,
+      patches: WITHOUT.evictionUid,
       fault: 'late write',
       at: /eviction$/,
       caught: /evicted after the handover/,

@@ -138,14 +138,14 @@ faultTests({
   guards: [
     {
       name: 'the uid precondition of a deletion',
-      patch: WITHOUT.deletionUid,
+      patches: WITHOUT.deletionUid,
       fault: 'late write',
       at: /: DELETE pods\/web-[14]$/,
       caught: /deleted although it was up to date/,
     },
     {
       name: 'the fence',
-      patch: WITHOUT.fence,
+      patches: WITHOUT.fence,
       fault: 'frozen worker',
       at: /DELETE pods/,
       caught: /the thawed worker wrote: DELETE pods/,

@@ -114,7 +114,7 @@ faultTests({
   guards: [
     {
       name: 'the fence',
-      patch: WITHOUT.fence,
+      patches: WITHOUT.fence,
       fault: 'frozen worker',
       at: /PATCH zonedisruptionbudgets/,
       // The last read is of a Node. Its name lacks the copy's id, so it can be held only if there is one copy.

@@ -2,7 +2,7 @@
 import { transform } from 'esbuild';
 import { NEXT_RELEASE, patchedFiles, WITHOUT } from '../faults/harness/patches.ts';
 
-const guards = Object.entries(WITHOUT).map(([guard, patch]) => [`the build without ${guard}`, [patch]]);
+const guards = Object.entries(WITHOUT).map(([guard, patches]) => [`the build without ${guard}`, patches]);
 
 test.each([['the next release', NEXT_RELEASE], ...guards])('%s can be made from dist', async (_, patches) => {
   for (const text of patchedFiles(patches).values()) await expect(transform(text)).resolves.toBeDefined();

@@ -53,9 +53,11 @@ async function freeze(strike: Strike): Promise<void> {
   // The second worker has left nothing to do, so any write from now on is the old attempt's.
   const before = run.writes.length;
   await meet(() => run.site.thawWorker());
-  await run.endsAs('settled');
-  const late = run.writesAfter(before);
-  if (late.length > 0) throw new Error(`the thawed worker wrote: ${late.join(', ')}`);
+  // Such a write can also spoil the end state. It is the cause, so it is what the failure names.
+  await run.endsAs('settled').finally(() => {
+    const late = run.writesAfter(before);
+    if (late.length > 0) throw new Error(`the thawed worker wrote: ${late.join(', ')}`);
+  });
 }
 
 export const frozenWorker: Fault = {

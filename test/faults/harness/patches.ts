@@ -27,16 +27,23 @@ export const NEXT_RELEASE: Patch[] = [
 ];
 
 export const WITHOUT = {
-  fence: ['activities/fence.js', 'const door = { permit };', 'const door = { permit: async () => {} };'],
-  deletionUid: ['clients/kubernetes/client.js', 'preconditions: { uid: key.uid }, ', ''],
-  evictionUid: ['clients/kubernetes/client.js', 'deleteOptions: { preconditions: { uid } },', ''],
-  banOnAwsRetries: ['controllers/cluster/clients/aws.js', 'maxAttempts: 1', 'maxAttempts: 3'],
-  blockPreconditions: [
-    'controllers/calico-node/clients/kubernetes-datastore.js',
-    'this.kube.deleteUnchanged(resourceOf(kind, this.group), last)',
-    'this.kube.delete(resourceOf(kind, this.group), { name: last.metadata.name })',
+  fence: [
+    ['activities/fence.js', 'const door = { permit };', 'const door = { permit: async () => {} };'],
+    // A cancellation or the read's timeout may also stop a thawed worker. Both race with its write, so both go too.
+    ['activities/fence.js', "signal.addEventListener('abort', follow);", ''],
+    ['clients/kubernetes/client.js', 'REQUEST_TIMEOUT_MS = 20_000', 'REQUEST_TIMEOUT_MS = 3_600_000'],
   ],
-} satisfies Record<string, Patch>;
+  deletionUid: [['clients/kubernetes/client.js', 'preconditions: { uid: key.uid }, ', '']],
+  evictionUid: [['clients/kubernetes/client.js', 'deleteOptions: { preconditions: { uid } },', '']],
+  banOnAwsRetries: [['controllers/cluster/clients/aws.js', 'maxAttempts: 1', 'maxAttempts: 3']],
+  blockPreconditions: [
+    [
+      'controllers/calico-node/clients/kubernetes-datastore.js',
+      'this.kube.deleteUnchanged(resourceOf(kind, this.group), last)',
+      'this.kube.delete(resourceOf(kind, this.group), { name: last.metadata.name })',
+    ],
+  ],
+} satisfies Record<string, Patch[]>;
 
 /** The new text of each file that the patches change. Throws unless each patch fits in exactly one place. */
 export function patchedFiles(patches: Patch[]) {

@@ -24,7 +24,7 @@ interface BuiltIn extends Omit<Scenario, 'copy'> {
   /** By top-level field of the spec, why `edits` leaves it out. */
   fixed?: Record<string, string>;
   /** Guards whose removal the harness must notice: in the cases that `at` matches, with the complaint `caught`. */
-  guards: { name: string; patch: Patch; fault: string; at: RegExp; caught: RegExp; lanes?: number }[];
+  guards: { name: string; patches: Patch[]; fault: string; at: RegExp; caught: RegExp; lanes?: number }[];
 }
 
 export function faultTests({ prepare, variant, fixed, guards, ...options }: BuiltIn) {
@@ -81,8 +81,8 @@ export function faultTests({ prepare, variant, fixed, guards, ...options }: Buil
     if (guards.length > 0)
       (process.env.FAULT_CASES ? test.skip : test).each(guards)(
         'is caught without its guard: $name',
-        async ({ patch, fault, at, caught, lanes = options.lanes }) => {
-          const release = await buildRelease(controller, [patch]);
+        async ({ patches, fault, at, caught, lanes = options.lanes }) => {
+          const release = await buildRelease(controller, patches);
           await expect(
             crashTest({ ...rig, release }, { ...scenario, faults: [fault], only: at, lanes }),
           ).rejects.toThrow(caught);
