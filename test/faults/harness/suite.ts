@@ -12,6 +12,7 @@ import { soak } from './soak.ts';
 
 const { FAULTS = 'sample', FAULT_SEED, FAULT_PATIENCE_MS = 240_000, SOAK_MINUTES = 20 } = process.env;
 const seed = Number(FAULT_SEED ?? (FAULTS === 'sample' ? 1 : randomInt(2 ** 31)));
+/** Each wait has its own limit, and a failure there names the case. Jest's limit on a whole test must not come first. */
 const HOURS = 3 * 60 * 60_000;
 
 interface BuiltIn extends Omit<Scenario, 'copy'> {
@@ -61,13 +62,17 @@ export function faultTests({ prepare, variant, fixed, guards, ...options }: Buil
   }, HOURS);
 
   if (mode === 'sample') {
-    test('is safe and ends the same after a sample of crashes and lost replies', async () => {
-      const sample = Math.min(2, options.lanes);
-      expect(await crashTest(rig, { ...scenario, faults: ['crash', 'lost reply'], sample })).toEqual({
-        injected: { crash: sample, 'lost reply': sample },
-        resting: [],
-      });
-    });
+    test(
+      'is safe and ends the same after a sample of crashes and lost replies',
+      async () => {
+        const sample = Math.min(2, options.lanes);
+        expect(await crashTest(rig, { ...scenario, faults: ['crash', 'lost reply'], sample })).toEqual({
+          injected: { crash: sample, 'lost reply': sample },
+          resting: [],
+        });
+      },
+      HOURS,
+    );
   }
 
   if (mode === 'sweep') {
