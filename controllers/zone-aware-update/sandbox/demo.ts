@@ -5,8 +5,6 @@ import { APPROVE_ANNOTATION, ZoneAwareUpdates } from '../domain/resource.ts';
 import { drawPods, REPLICAS, WEB } from './picture.ts';
 import { createZonalSet, setImage } from './stateful-set.ts';
 
-const KILL_AFTER_BATCH = 4;
-
 async function setUp(stage: Stage): Promise<void> {
   const { kube } = stage.sandbox;
   const simulate = { [SIMULATE.startMs]: '900', [SIMULATE.stopMs]: '500' };
@@ -27,15 +25,8 @@ async function follow(stage: Stage, told: number, toGate: boolean): Promise<numb
     const { updateStep = 0, conditions: [ready] = [] } =
       (await stage.sandbox.kube.get(ZoneAwareUpdates, WEB))?.status ?? {};
     const finished = await drawPods(stage, 'app:v2');
-    if (updateStep > told) {
+    if (updateStep > told)
       stage.say(`  batch ${(told = updateStep)}: ${ready?.message?.split(';')[0] ?? ''}`);
-      if (told === KILL_AFTER_BATCH) {
-        await stage.crashWorker();
-        stage.say(
-          colors.red('  Killed the worker with SIGKILL. A new one carries on from the same workflow.'),
-        );
-      }
-    }
     return toGate ? ready?.reason === 'AwaitingApproval' : finished && updateStep === 0;
   });
   stage.freeze();
@@ -80,6 +71,9 @@ export async function rolloutScene(stage: Stage): Promise<void> {
   chapter('4. Approve', 'An annotation holds the rollout after its first zone, until a person has looked.');
   await stage.notification('awaiting-approval');
   await stage.command('get zau/web');
+  // At the gate no step is deleting pods. A kill during one would keep its deletions out of `pawl changes`.
+  await stage.crashWorker();
+  stage.say(colors.red('Killed the worker with SIGKILL. A new one carries on from the same workflow.'));
   await stage.command('approve zau/web');
   await follow(stage, batches, false);
   stage.say(`Rollout complete: all ${REPLICAS} pods run app:v2, and no two zones were disrupted at once.`);
