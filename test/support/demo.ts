@@ -29,7 +29,7 @@ export function expectWholeDemo(stdout: string) {
   );
   expect(stdout).toMatch(/Notification.* awaits approval[^]*4 of 12 pods, zone 2 of 3[^]*Approved/);
   expect(stdout.match(/Z +ZoneAwareUpdate default\/web +delete Pod/g)).toHaveLength(12);
-  expect(stdout).toMatch(/delete Pod default\/web-10 .*an approval by[^]*What to try next/);
+  expect(stdout).toMatch(/delete Pod default\/web-10 +an approval by[^]*What to try next/);
   expect(stdout).toMatch(/Applied=True[^]*Available=True[^]*It is back[^]*Pass triggered by/);
   expect(stdout).toMatch(/ready +access[^]*ready +database[^]*Phase Running[^]*default +shop +passed/);
   expect(stdout).toMatch(/pod default\/doomed does not exist; release at [^]*The address is released/);
