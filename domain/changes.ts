@@ -21,7 +21,7 @@ function triggerText({ cause, from, why, by, times }: Trigger, wide: boolean): s
 export function causeOf({ triggers }: PassRecord, wide = false): string {
   // What a person asked for comes first, since only the first few are shown.
   const ordered = [...triggers.filter(({ why }) => !why), ...triggers.filter(({ why }) => why)];
-  // The watcher and `pawl approve` both report an approval.
+  // The watcher and `pawl approve` both report an approval, so equal causes are shown once.
   return some([...new Set(ordered.map((trigger) => triggerText(trigger, wide)))]) || 'the pass before';
 }
 

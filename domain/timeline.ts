@@ -42,7 +42,7 @@ export interface Trigger {
   /** A signal's name, or `start`, `timer`, `takeover` or `cancellation`. */
   cause: string;
   from?: string;
-  /** What the watcher saw. */
+  /** The change that the watcher or `pawl approve` reported. */
   why?: string;
   /** Who ran the command. */
   by?: string;

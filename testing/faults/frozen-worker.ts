@@ -53,7 +53,7 @@ async function freeze(strike: Strike): Promise<void> {
   // The second worker has left nothing to do, so any write from now on is the old attempt's.
   const before = run.writes.length;
   await meet(() => run.site.thawWorker());
-  // Such a write can also spoil the end state. It is the cause, so it is what the failure names.
+  // A write by the thawed worker can also fail the check of the end state. The error then names that write.
   await run.endsAs('settled').finally(() => {
     const late = run.writesAfter(before);
     if (late.length > 0) throw new Error(`the thawed worker wrote: ${late.join(', ')}`);

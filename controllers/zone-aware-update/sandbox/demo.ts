@@ -71,7 +71,7 @@ export async function rolloutScene(stage: Stage): Promise<void> {
   chapter('4. Approve', 'An annotation holds the rollout after its first zone, until a person has looked.');
   await stage.notification('awaiting-approval');
   await stage.command('get zau/web');
-  // At the gate no step is deleting pods. A kill during one would keep its deletions out of `pawl changes`.
+  // The worker is killed at the gate, since `pawl changes` can miss the deletions of a step that is cut short.
   await stage.crashWorker();
   stage.say(colors.red('Killed the worker with SIGKILL. A new one carries on from the same workflow.'));
   await stage.command('approve zau/web');

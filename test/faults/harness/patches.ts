@@ -29,7 +29,7 @@ export const NEXT_RELEASE: Patch[] = [
 export const WITHOUT = {
   fence: [
     ['activities/fence.js', 'const door = { permit };', 'const door = { permit: async () => {} };'],
-    // A cancellation or the read's timeout may also stop a thawed worker. Both race with its write, so both go too.
+    // A cancellation or a request timeout could stop a thawed worker before it writes, and hide the missing fence.
     ['activities/fence.js', "signal.addEventListener('abort', follow);", ''],
     ['clients/kubernetes/client.js', 'REQUEST_TIMEOUT_MS = 20_000', 'REQUEST_TIMEOUT_MS = 3_600_000'],
   ],

@@ -12,7 +12,7 @@ import { soak } from './soak.ts';
 
 const { FAULTS = 'sample', FAULT_SEED, FAULT_PATIENCE_MS = 240_000, SOAK_MINUTES = 20 } = process.env;
 const seed = Number(FAULT_SEED ?? (FAULTS === 'sample' ? 1 : randomInt(2 ** 31)));
-/** Each wait has its own limit, and a failure there names the case. Jest's limit on a whole test must not come first. */
+/** Jest's limit on a test. It is long so that the harness's limit on each wait, whose error names the case, comes first. */
 const HOURS = 3 * 60 * 60_000;
 
 interface BuiltIn extends Omit<Scenario, 'copy'> {
