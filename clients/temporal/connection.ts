@@ -22,6 +22,7 @@ const RETIREMENT_MS = 60_000;
 
 /** Callers retry and report. The default of ten attempts would hide an outage for most of a minute. */
 const BRIEF_RETRIES = defaultGrpcRetryOptions({ maxAttempts: 3 });
+const NO_RETRIES = defaultGrpcRetryOptions({ maxAttempts: 1 });
 /** Twelve attempts over about 8 s, which fits within a call's deadline. */
 const THROTTLED_RETRIES = defaultGrpcRetryOptions({
   maxAttempts: 12,
@@ -60,14 +61,20 @@ function explain(error: unknown, namespace: string, timeoutMs: number): string {
   return `unreachable (${messageOf(cause ?? grpc.details)})`;
 }
 
-/** By default a server answers 10 lists or counts a second for a whole namespace, so a throttled one waits its turn. */
+function retriesOf(method: string, code: status): typeof BRIEF_RETRIES {
+  // By default a server answers 10 lists or counts a second for a whole namespace, so a throttled one waits its turn.
+  if (/\/(List|Count)WorkflowExecutions$/.test(method) && code === status.RESOURCE_EXHAUSTED)
+    return THROTTLED_RETRIES;
+  // A watcher learns from its broken poll that Temporal may have been restored. A retry would hide a quick restart.
+  if (method.endsWith('/PollWorkflowTaskQueue') && code !== status.RESOURCE_EXHAUSTED) return NO_RETRIES;
+  return BRIEF_RETRIES;
+}
+
 const retry: Interceptor = (options, nextCall) => {
-  const lists = /\/(List|Count)WorkflowExecutions$/.test(options.method_definition.path);
-  const policy = (code: status): typeof BRIEF_RETRIES =>
-    lists && code === status.RESOURCE_EXHAUSTED ? THROTTLED_RETRIES : BRIEF_RETRIES;
+  const { path } = options.method_definition;
   return makeGrpcRetryInterceptor({
-    retryableDecider: (attempt, answer) => policy(answer.code).retryableDecider(attempt, answer),
-    delayFunction: (attempt, answer) => policy(answer.code).delayFunction(attempt, answer),
+    retryableDecider: (attempt, answer) => retriesOf(path, answer.code).retryableDecider(attempt, answer),
+    delayFunction: (attempt, answer) => retriesOf(path, answer.code).delayFunction(attempt, answer),
   })(options, nextCall);
 };
 

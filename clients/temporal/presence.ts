@@ -27,7 +27,7 @@ function queueOf(clusterName: string): { name: string; kind: number } {
   return { name: `${taskQueue(clusterName, '')}/watchers`, kind };
 }
 
-/** Polls until `signal` aborts. Temporal records the time at which the poll arrives. */
+/** Polls until `signal` aborts or the connection breaks. Temporal records the time at which the poll arrives. */
 export async function announce(
   temporal: Temporal,
   clusterName: string,

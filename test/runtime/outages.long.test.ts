@@ -1,11 +1,12 @@
 import { copyFileSync } from 'node:fs';
+import { announce, listWatchers } from '../../clients/temporal/presence.ts';
 import { SIMULATE } from '../../sandbox/kubelet.ts';
 import { startTemporal } from '../../sandbox/temporal.ts';
 import { eventually } from '../support/eventually.ts';
 import { withInstallation } from '../support/pawl.ts';
 import { apiProxy, tcpProxy } from '../support/proxies.ts';
 import { Rollout } from '../support/rollout.ts';
-import { connectTemporal, sandbox, workspace } from '../support/stack.ts';
+import { connectTemporal, sandbox, unique, workspace } from '../support/stack.ts';
 
 const SLOW = { [SIMULATE.startMs]: '700' };
 const SIX = [[3], [0], [4, 1], [5, 2]];
@@ -72,6 +73,22 @@ test.concurrent(
     expect([losses().length, signalled()]).toEqual([1, before]);
     await server.daemon.stop();
   }),
+);
+
+test.concurrent(
+  'a watcher’s poll fails when its connection breaks, though Temporal is back at once',
+  async () => {
+    const link = await tcpProxy(sandbox.address);
+    const [temporal, clusterName] = [connectTemporal(link.address), unique('c')];
+    const me = { id: 'i', name: 'n', cluster: 'c', scope: 's', controllers: ['x'], since: 1, behind: false };
+    const poll = announce(temporal, clusterName, me, workspace.signal);
+    await eventually(async () => expect(await listWatchers(temporal, clusterName)).toHaveLength(1));
+
+    link.down();
+    link.up();
+    await expect(poll).rejects.toThrow(link.address);
+    await expect(poll).rejects.not.toThrow('no answer');
+  },
 );
 
 test.concurrent(
